@@ -1,0 +1,1 @@
+"""Metrics, fitting calibration, and parity. Nothing here needs PyTorch."""

@@ -1,0 +1,24 @@
+"""Named-entity recognition with confidence scores that can be trusted."""
+
+from pathlib import Path
+
+from surespan.errors import GateError, InputError, SurespanError
+from surespan.extractor import Extractor
+from surespan.spans import Entity, Example, Span
+from surespan.version import __version__
+
+# `training`, `export`, `eval` and `serving` are top-level folders in the repository. A checkout
+# links them in here and a wheel copies them, but a bento drops the links.
+if not (Path(__file__).parent / "serving").is_dir():
+    __path__.append(str(Path(__file__).parent.parent))
+
+__all__ = [
+    "Entity",
+    "Example",
+    "Extractor",
+    "GateError",
+    "InputError",
+    "Span",
+    "SurespanError",
+    "__version__",
+]

@@ -1,0 +1,3 @@
+from surespan.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Runs and bundles: finding them, describing them, checking them and writing them."""

@@ -1,0 +1,81 @@
+"""An artifact's folder: reading it with its hashes checked, and writing it whole or not at all."""
+
+import json
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from surespan.artifacts.manifest import MANIFEST, TOKENIZER, Kind, Manifest, read_record
+from surespan.errors import InputError
+from surespan.files import check_writable, replacing_folder, sha256_of
+
+_REMEDY = "Copy it again from its source, or make it again."
+_LIST_OF_NUMBERS = re.compile(r"\[\n[-+\d.e,\s]+\]")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """The folder's manifest, once every file is known to be the one that it describes."""
+    manifest = read_record(folder / MANIFEST, Manifest, remedy=_REMEDY)
+    damaged = f"the {manifest.kind} {folder} is damaged"
+    graphs = [file for graphs in manifest.graphs.values() for file in graphs.values()]
+    for name in ("config.json", TOKENIZER, *graphs):
+        if name not in manifest.files:
+            raise InputError(f"{damaged}: {MANIFEST} has no hash for {name}. {_REMEDY}")
+    for name, expected in manifest.files.items():
+        if not (folder / name).is_file():
+            raise InputError(f"{damaged}: {name} is missing. {_REMEDY}")
+        if sha256_of(folder / name) != expected:
+            raise InputError(f"{damaged}: {name} does not match its hash in {MANIFEST}. {_REMEDY}")
+    return manifest
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> Manifest:
+    """Describe the files that are in `folder` now, and return the manifest as written."""
+    paths = sorted(path for path in folder.iterdir() if path.is_file() and path.name != MANIFEST)
+    manifest = manifest.changed(files={path.name: sha256_of(path) for path in paths})
+    text = _LIST_OF_NUMBERS.sub(
+        lambda numbers: "".join(numbers[0].split()), manifest.model_dump_json(indent=2)
+    )
+    (folder / MANIFEST).write_text(text + "\n", encoding="utf-8")
+    # safetensors writes for its owner alone, which would lock out a server's own user.
+    for path in paths:
+        shutil.copymode(folder / MANIFEST, path)
+    return manifest
+
+
+def copy_files(names: Iterable[str], source: Path, target: Path) -> None:
+    for name in names:
+        shutil.copyfile(source / name, target / name)
+
+
+def check_target(target: Path, kind: Kind) -> None:
+    """Refuse to replace anything but an empty folder or an earlier artifact of the same kind."""
+    check_writable(target)
+    if not target.exists():
+        return
+    if not target.is_dir():
+        raise InputError(f"{target} is a file, and a {kind} is a folder. Choose another --out.")
+    try:
+        # Read loosely, so that a damaged artifact can be made again in place.
+        old = json.loads((target / MANIFEST).read_bytes())
+        old_kind, owned = old["kind"], {MANIFEST, *old["files"]}
+    except (OSError, ValueError, KeyError, TypeError):
+        old_kind, owned = kind, set()
+    if old_kind != kind:
+        raise InputError(f"{target} holds a {old_kind}, not a {kind}. Choose another --out.")
+    if foreign := sorted(path.name for path in target.iterdir() if path.name not in owned):
+        raise InputError(
+            f"writing a {kind} to {target} would delete files that are not part of one "
+            f"({', '.join(foreign[:3])}). Move them, or choose another --out."
+        )
+
+
+@contextmanager
+def drafting(target: Path, kind: Kind) -> Iterator[Path]:
+    """An empty folder that becomes the artifact `target` if the block ends without an error."""
+    check_target(target, kind)
+    with replacing_folder(target) as draft:
+        yield draft
+        check_target(target, kind)

@@ -1,0 +1,84 @@
+"""From what a user calls a model to a folder on this machine."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from surespan.artifacts.manifest import MANIFEST, BaseCheckpoint
+from surespan.errors import InputError, first_line
+
+_HUB_NAME = re.compile(r"(?P<repo>(?:\w[\w.\-]*/)?\w[\w.\-]*)(?:@(?P<revision>[\w.\-/]+))?")
+_STORE_TAG = re.compile(r"[\w.\-]+:[\w.\-]+")
+_KINDS = "a run, a bundle, a checkpoint folder, a hub name or a BentoML tag such as ner:latest"
+
+
+@dataclass(frozen=True)
+class Location:
+    """`name` is the user's own spelling, for messages."""
+
+    name: str
+    folder: Path
+    origin: BaseCheckpoint
+
+    @property
+    def is_artifact(self) -> bool:
+        return (self.folder / MANIFEST).is_file()
+
+
+ModelName = str | os.PathLike[str] | Location
+
+
+def locate(model: ModelName) -> Location:
+    """A path that exists wins. Then `name:version` is a BentoML tag, and `org/name` a hub model."""
+    if isinstance(model, Location):
+        return model
+    name = os.fspath(model)
+    path = Path(name).expanduser()
+    if name and path.is_dir():
+        # The folder's own name only: an artifact travels, and must not carry a user's paths.
+        return Location(name, path, BaseCheckpoint(name=path.resolve().name))
+    if path.is_file():
+        raise InputError(f"{name} is a file. A model is {_KINDS}.")
+    if isinstance(model, str):
+        if _STORE_TAG.fullmatch(name):
+            return _from_store(name)
+        hub = _HUB_NAME.fullmatch(name)
+        if hub and not (len(path.parts) > 1 and path.parent.is_dir()):
+            return _from_hub(name, hub["repo"], hub["revision"])
+    raise InputError(f"the model {name!r} does not exist. Give {_KINDS}.")
+
+
+def _from_store(tag: str) -> Location:
+    import bentoml
+    from bentoml.exceptions import BentoMLException
+
+    try:
+        stored = bentoml.models.get(tag)
+    except (BentoMLException, ValueError):
+        raise InputError(
+            f"BentoML's model store has no {tag!r}. `bentoml models list` shows what it has."
+        ) from None
+    return Location(tag, Path(stored.path), BaseCheckpoint(name=str(stored.tag)))
+
+
+def _from_hub(name: str, repo: str, revision: str | None) -> Location:
+    from huggingface_hub import snapshot_download
+
+    def fetch(*patterns: str) -> Path:
+        return Path(
+            snapshot_download(
+                repo, revision=revision, allow_patterns=list(patterns), ignore_patterns=["*/*"]
+            )
+        )
+
+    try:
+        folder = fetch("*.json", "*.txt", "*.model", "*.codes", "model*.safetensors")
+        if not any(folder.glob("model*.safetensors")):
+            fetch("*.onnx*" if (folder / MANIFEST).exists() else "pytorch_model*.bin")
+    except Exception as error:  # The client's errors share no base across its versions.
+        raise InputError(
+            f"the model {name!r} is not a folder here, and could not be fetched from the Hugging "
+            f"Face hub ({first_line(error)}). Give {_KINDS}."
+        ) from error
+    return Location(name, folder, BaseCheckpoint(name=repo, revision=folder.name))

@@ -1,0 +1,175 @@
+"""`surespan.json`, the file with which a run or a bundle describes itself."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from surespan.confidence import Calibration
+from surespan.errors import InputError, explain, first_line
+from surespan.tagger.tags import Scheme, model_labels, possible_schemes
+from surespan.text.sentences import SentenceRule
+from surespan.text.windows import WindowShape
+from surespan.text.words import WordRule
+
+MANIFEST = "surespan.json"
+TOKENIZER = "tokenizer.json"
+FORMAT_VERSION = 1
+
+Kind = Literal["run", "bundle"]
+# A plain name, so that a manifest cannot point outside its folder.
+FileName = Annotated[str, Field(pattern=r"^\w[\w.\-]*$")]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class BaseCheckpoint(Record):
+    """What the model was trained or calibrated from. A local folder has no revision."""
+
+    name: str
+    revision: str | None = None
+
+
+class Fingerprint(Record):
+    """Identifies a corpus without holding any of it."""
+
+    sha256: str
+    examples: int
+    entities: int
+
+
+class Reference(Record):
+    """An input, and the logits `[pieces, tags]` that the original model gave for it."""
+
+    pieces: list[int] = Field(min_length=1)
+    logits: list[list[float]]
+
+
+class Check(Record):
+    """One line of a gate. The value is None where the data gives nothing to measure."""
+
+    value: float | None
+    bound: Literal["at_least", "at_most"]
+    limit: float
+    # A fraction is shown to people as points out of 100.
+    unit: Literal["fraction", "logit", "count"]
+    passed: bool
+
+    def value_text(self) -> str:
+        return "-" if self.value is None else self._text(self.value)
+
+    def limit_text(self) -> str:
+        return f"{'>=' if self.bound == 'at_least' else '<='} {self._text(self.limit)}"
+
+    def _text(self, number: float) -> str:
+        return f"{100 * number if self.unit == 'fraction' else number:.4g}"
+
+
+class Parity(Record):
+    """How one graph compared with PyTorch, and on what."""
+
+    passed: bool
+    provider: str
+    entities: int
+    thin_evidence: bool
+    data: Fingerprint
+    checks: dict[str, Check]
+
+
+class Epoch(Record):
+    epoch: int
+    dev_f1: float
+
+
+class Training(Record):
+    config: dict[str, Any]
+    epochs: list[Epoch]
+    best_epoch: int
+    inexpressible_entities: int
+
+
+class Manifest(Record):
+    format_version: int = FORMAT_VERSION
+    kind: Kind
+    head: Literal["tagger"] = "tagger"
+    labels: list[str]
+    # The model's outputs, in the order of its logits.
+    tags: list[str]
+    scheme: Scheme
+    sentence_rule: SentenceRule = "prose/1"
+    word_rule: WordRule
+    window: WindowShape
+    # The most pieces that the model's positions reach, if they have an end.
+    longest_input: int | None = None
+    calibration: Calibration = Calibration()
+    # For a bundle that was calibrated again: the calibration that it was exported with.
+    refitted_from: Calibration | None = None
+    base_model: BaseCheckpoint
+    weights_sha256: str
+    training: Training | None = None
+    # By role: train, dev and calibration.
+    data: dict[str, Fingerprint] = {}
+    libraries: dict[str, str] = {}
+    exporter: str | None = None
+    # Precision -> graph name -> file. The tagger head has one graph, named after it.
+    graphs: dict[str, dict[str, FileName]] = {}
+    parity: dict[str, Parity] = {}
+    files: dict[FileName, str] = {}
+    references: list[Reference] = []
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.labels != model_labels(self.tags):
+            raise ValueError(f"labels {self.labels} are not those of tags {self.tags}")
+        if self.scheme not in possible_schemes(self.tags):
+            raise ValueError(f"scheme {self.scheme!r} does not suit tags {self.tags}")
+        if self.longest_input and self.window.size > self.longest_input:
+            raise ValueError(f"the window is over the model's {self.longest_input} pieces")
+        if self.kind == "bundle" and "fp32" not in self.graphs:
+            raise ValueError("a bundle must list an fp32 graph")
+        if any(self.head not in graphs for graphs in self.graphs.values()):
+            raise ValueError(f"each precision must list a graph named {self.head!r}")
+        for reference in self.references:
+            if [len(row) for row in reference.logits] != [len(self.tags)] * len(reference.pieces):
+                raise ValueError("the reference logits do not have one value for each tag")
+        return self
+
+    def changed(self, **fields: Any) -> Self:
+        """A validated copy with some fields replaced."""
+        return self.model_validate({**dict(self), **fields})
+
+    def settings(self) -> dict[str, Any]:
+        """All that decides an answer, apart from the weights and the tokenizer."""
+        names = {"head", "tags", "scheme", "sentence_rule", "word_rule", "window", "calibration"}
+        return self.model_dump(include=names)
+
+    def model_id(self, precision: str) -> str:
+        identity = json.dumps([self.weights_sha256, self.settings(), precision], sort_keys=True)
+        return hashlib.sha256(identity.encode()).hexdigest()[:16]
+
+
+R = TypeVar("R", bound=Record)
+
+
+def read_record(path: Path, shape: type[R], *, remedy: str) -> R:
+    """Read a JSON file that has a `format_version`."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON ({first_line(error)}). {remedy}") from None
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if type(version) is not int or version < 1:
+        raise InputError(f"{path} has format_version {version!r}, not a number from 1. {remedy}")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format_version {version}, and this surespan reads up to "
+            f"{FORMAT_VERSION}. Upgrade surespan."
+        )
+    try:
+        return shape.model_validate(content)
+    except ValidationError as error:
+        raise InputError(f"{path} is damaged: {explain(error)}. {remedy}") from None

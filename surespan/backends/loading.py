@@ -1,0 +1,114 @@
+"""Opening a bundle, a run or a bare checkpoint as the parts that an Extractor needs."""
+
+from typing import TYPE_CHECKING, NamedTuple, get_args
+
+import numpy as np
+
+from surespan.artifacts.folder import read_manifest
+from surespan.artifacts.locate import Location
+from surespan.artifacts.manifest import MANIFEST, TOKENIZER, Manifest
+from surespan.backends.base import Backend, Device
+from surespan.backends.references import LOGIT_TOLERANCE, make_references, reference_gap
+from surespan.confidence import log_softmax
+from surespan.errors import InputError, first_line
+from surespan.extras import require
+from surespan.tagger.tags import read_model_tags
+from surespan.text.encoder import Encoder
+from surespan.text.pieces import PieceTokenizer
+
+if TYPE_CHECKING:
+    from surespan.backends.pytorch import TorchBackend
+
+
+class Parts(NamedTuple):
+    manifest: Manifest
+    tokenizer: PieceTokenizer
+    backend: Backend
+
+
+def open_model(location: Location, *, device: Device, precision: str) -> Parts:
+    if device not in get_args(Device):
+        raise InputError(f"device {device!r} is unknown. Choose auto, cpu or cuda.")
+    manifest = read_manifest(location.folder) if location.is_artifact else None
+    offered = list(manifest.graphs) if manifest and manifest.graphs else ["fp32"]
+    precision = "fp32" if precision == "auto" else precision
+    if precision not in offered:
+        raise InputError(
+            f"{location.name} has no precision {precision!r}. Choose auto or {', '.join(offered)}."
+        )
+    if manifest is None:
+        return _open_checkpoint(location, device)
+
+    tokenizer = _read_tokenizer(location)
+    if manifest.kind == "run":
+        return Parts(manifest, tokenizer, _torch_backend(location, device))
+    from surespan.backends.onnx import OnnxBackend
+
+    graph = location.folder / manifest.graphs[precision][manifest.head]
+    return Parts(manifest, tokenizer, OnnxBackend(graph, precision=precision, device=device))
+
+
+def check_references(location: Location, manifest: Manifest, backend: Backend) -> None:
+    gap = reference_gap(manifest.references, backend)
+    if gap > LOGIT_TOLERANCE:
+        libraries = ("transformers", "torch", "onnxruntime", "onnxruntime-gpu")
+        made_with = [f"{n} {v}" for n, v in manifest.libraries.items() if n in libraries]
+        raise InputError(
+            f"{location.name} does not compute here what it did when it was made: its reference "
+            f"logits move by {gap:.3g} on {backend.provider}, and the limit is {LOGIT_TOLERANCE}. "
+            f"Use the libraries that made it ({', '.join(made_with)}), or make it again."
+        )
+
+
+def _read_tokenizer(location: Location) -> PieceTokenizer:
+    try:
+        return PieceTokenizer((location.folder / TOKENIZER).read_text(encoding="utf-8"))
+    except Exception as error:  # tokenizers raises plain Exception.
+        raise InputError(
+            f"cannot read the {TOKENIZER} of {location.name} ({first_line(error)}). "
+            "Upgrade tokenizers, or make the model again."
+        ) from error
+
+
+def _torch_backend(location: Location, device: Device) -> "TorchBackend":
+    purpose = f"{location.name} is not a bundle, and opening it"
+    require("torch", "transformers", extra="train", purpose=purpose)
+    from surespan.backends import pytorch
+
+    target = pytorch.choose_device(device)
+    return pytorch.TorchBackend(pytorch.load_model(location).to(target))
+
+
+def _open_checkpoint(location: Location, device: Device) -> Parts:
+    """Describe a checkpoint that has no manifest, with the settings that most of them need."""
+    if (location.folder / "model.onnx").exists() and not any(location.folder.glob("*.safetensors")):
+        raise InputError(
+            f"{location.name} has an ONNX graph but no {MANIFEST}, so it is a damaged bundle or "
+            "none at all. Make one with `surespan export`."
+        )
+    backend = _torch_backend(location, device)
+    from surespan.backends import pytorch
+
+    manifest, tokenizer = pytorch.describe(location, backend.model, word_rule="treebank/1")
+    references = make_references(encoder_for(manifest, tokenizer), backend)
+    manifest = manifest.changed(references=references)
+    if manifest.scheme == "iob2" and _seldom_begins(manifest):
+        manifest = manifest.changed(scheme="iob1")
+    return Parts(manifest, tokenizer, backend)
+
+
+def encoder_for(manifest: Manifest, tokenizer: PieceTokenizer) -> Encoder:
+    return Encoder(
+        tokenizer=tokenizer,
+        sentence_rule=manifest.sentence_rule,
+        word_rule=manifest.word_rule,
+        window=manifest.window,
+    )
+
+
+def _seldom_begins(manifest: Manifest) -> bool:
+    """The mark of IOB1, where B only parts two adjacent entities and so has little probability."""
+    rows = [row for reference in manifest.references for row in reference.logits]
+    mass = np.exp(log_softmax(np.array(rows, dtype=np.float32))).sum(axis=0)
+    roles = np.array([tag.role if tag else "" for tag in read_model_tags(manifest.tags)])
+    return bool(mass[roles == "B"].sum() < 0.1 * mass[roles == "I"].sum())

@@ -1,0 +1,196 @@
+"""The PyTorch backend, and reading Hugging Face checkpoints. Works with transformers 4.57 and 5."""
+
+import hashlib
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from numpy.typing import NDArray
+
+from surespan.artifacts.locate import Location
+from surespan.artifacts.manifest import Manifest
+from surespan.backends.base import PIECE_BUDGETS, Device, Logits, no_cuda
+from surespan.errors import InputError, first_line
+from surespan.tagger.tags import model_labels, possible_schemes
+from surespan.text.pieces import PieceTokenizer
+from surespan.text.windows import DEFAULT_SIZE, WindowShape
+from surespan.text.words import WordRule
+
+# transformers' own annotations do not follow its Auto classes.
+Model = Any
+HubTokenizer = Any
+
+
+class TorchBackend:
+    """Runs a model in fp32 on whichever device it is on."""
+
+    precision = "fp32"
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.provider = f"pytorch:{model.device.type}"
+        self.piece_budget = PIECE_BUDGETS.get(model.device.type, PIECE_BUDGETS["cpu"])
+
+    def forward(self, pieces: NDArray[np.int64], mask: NDArray[np.int64]) -> Logits:
+        self.model.eval()
+        with torch.no_grad():
+            output = self.model(
+                input_ids=torch.from_numpy(pieces).to(self.model.device),
+                attention_mask=torch.from_numpy(mask).to(self.model.device),
+            )
+        logits: Logits = output.logits.float().cpu().numpy()
+        return logits
+
+
+def choose_device(device: Device) -> str:
+    if device != "cpu" and torch.cuda.is_available():
+        return "cuda"
+    if device == "cuda":
+        problem = (
+            f"PyTorch {torch.__version__} was built without CUDA. Install a CUDA build"
+            if torch.version.cuda is None
+            else "PyTorch finds no usable GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES"
+        )
+        raise no_cuda(problem)
+    return "cpu"
+
+
+def load_config(location: Location) -> Any:
+    if not (location.folder / "config.json").is_file():
+        raise InputError(
+            f"{location.name} has no config.json, so it is not a run, a bundle or a Hugging Face "
+            "checkpoint. Give the folder that holds the model's files."
+        )
+    with _reading(location):
+        return transformers.AutoConfig.from_pretrained(location.folder, trust_remote_code=False)
+
+
+def load_model(location: Location, *, tags: list[str] | None = None) -> Model:
+    """A token classifier on the CPU. Given `tags`, it gets a new head where it needs one."""
+    config = load_config(location)
+    architectures = config.architectures or ["ForTokenClassification"]
+    if tags is not None:
+        config.id2label = dict(enumerate(tags))
+        config.label2id = {tag: index for index, tag in enumerate(tags)}
+    elif not any(name.endswith("ForTokenClassification") for name in architectures):
+        raise _no_head(location, f"it is a {architectures[0]}")
+    with _reading(location):
+        model, report = transformers.AutoModelForTokenClassification.from_pretrained(
+            location.folder,
+            config=config,
+            dtype=torch.float32,
+            ignore_mismatched_sizes=tags is not None,
+            output_loading_info=True,
+            trust_remote_code=False,
+        )
+    # transformers fills whatever the files lack with random numbers, and only logs it.
+    invented = sorted(
+        [*report["missing_keys"], *(key[0] for key in report.get("mismatched_keys", []))]
+    )
+    if in_encoder := [key for key in invented if key.startswith(model.base_model_prefix + ".")]:
+        raise InputError(
+            f"{location.name} is incomplete: it has no weights that fit {in_encoder[0]}. "
+            "Download or save it again."
+        )
+    if invented and tags is None:
+        raise _no_head(location, f"it has no weights for {invented[0]}")
+    return model.eval()
+
+
+def load_tokenizer(location: Location) -> HubTokenizer:
+    with _reading(location):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            location.folder, trust_remote_code=False
+        )
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        raise InputError(
+            f"{location.name} uses {type(tokenizer).__name__}, which cannot be saved as a "
+            "tokenizer.json. Use a model that has a fast tokenizer."
+        )
+    # Without its files, transformers builds a tokenizer that knows only the special pieces.
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 2:
+        raise InputError(
+            f"{location.name} has no tokenizer files. Save the tokenizer into the same folder."
+        )
+    return tokenizer
+
+
+def describe(
+    location: Location, model: Model, *, word_rule: WordRule
+) -> tuple[Manifest, PieceTokenizer]:
+    """A first manifest for a model that was loaded from `location`, and its tokenizer."""
+    tags, longest = tag_names(model.config), longest_input(model)
+    manifest = Manifest(
+        kind="run",
+        labels=model_labels(tags),
+        tags=tags,
+        scheme=possible_schemes(tags)[0],
+        word_rule=word_rule,
+        window=WindowShape.of_size(min(DEFAULT_SIZE, longest or DEFAULT_SIZE)),
+        longest_input=longest,
+        base_model=location.origin,
+        weights_sha256=weights_sha256(model),
+    )
+    return manifest, PieceTokenizer(load_tokenizer(location).backend_tokenizer.to_str())
+
+
+def tag_names(config: Any) -> list[str]:
+    return [str(name) for _, name in sorted(config.id2label.items())]
+
+
+def longest_input(model: Model) -> int | None:
+    """The most pieces that the model's positions reach, if they have an end."""
+    limit = getattr(model.config, "max_position_embeddings", None)
+    if not isinstance(limit, int) or limit < 1:
+        return None
+    # RoBERTa's family counts positions from just after the padding index.
+    positions = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+    padding: int | None = getattr(positions, "padding_idx", None)
+    return limit if padding is None else limit - padding - 1
+
+
+def weights_sha256(model: Model) -> str:
+    """A hash of the values alone, since tensor names and file layouts change between versions."""
+    digests = sorted(
+        hashlib.sha256(weight.detach().cpu().contiguous().numpy().data).digest()
+        for weight in model.parameters()
+    )
+    return hashlib.sha256(b"".join(digests)).hexdigest()
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Silence its load reports and bars. What matters in them is checked and reported here."""
+    log = transformers.utils.logging
+    verbosity, bars = log.get_verbosity(), log.is_progress_bar_enabled()
+    log.set_verbosity(logging.CRITICAL)
+    log.disable_progress_bar()
+    try:
+        yield
+    finally:
+        log.set_verbosity(verbosity)
+        if bars:
+            log.enable_progress_bar()
+
+
+@contextmanager
+def _reading(location: Location) -> Iterator[None]:
+    try:
+        with quiet_transformers():
+            yield
+    except Exception as error:  # A bad checkpoint can raise nearly anything.
+        raise InputError(
+            f"transformers {transformers.__version__} cannot load {location.name} "
+            f"({first_line(error)}). Give a complete checkpoint of an encoder that it supports."
+        ) from error
+
+
+def _no_head(location: Location, reason: str) -> InputError:
+    return InputError(
+        f"{location.name} has no token-classification head: {reason}. Fine-tune it with "
+        "`surespan train`, or use a model that was trained to tag entities."
+    )

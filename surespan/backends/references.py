@@ -1,0 +1,46 @@
+"""Stored inputs and logits that show whether a model still computes what it did when it was made.
+
+A file hash cannot show that: another version of a library may read the same files differently.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from surespan.artifacts.manifest import Reference
+from surespan.backends.base import Backend, Logits, run_rows
+from surespan.text.encoder import Encoder
+
+# fp32 arithmetic in another order moves logits by about 1e-5.
+LOGIT_TOLERANCE = 2e-3
+
+PROBE_TEXTS = (
+    "Oslo",
+    "Ingrid Halvorsen left Lufthansa for a job in New York.",
+    "On Tuesday the European Commission asked Tomas Okafor, a Nigerian economist who taught in "
+    "Kyoto and Buenos Aires, to explain why Toyota, Nokia and the World Bank had disagreed about "
+    "the 2019 figures for Kenya, and whether the Danish and Brazilian delegates, who arrived late "
+    "from Geneva after a storm closed the airport, could still vote before the Olympic Games.",
+)
+
+
+def make_references(encoder: Encoder, backend: Backend) -> list[Reference]:
+    rows = [encoder.encode(text)[0].windows[0].pieces for text in PROBE_TEXTS]
+    return [
+        Reference(pieces=row, logits=logits.astype(np.float64).round(5).tolist())
+        for row, logits in zip(rows, run_rows(backend, rows), strict=True)
+    ]
+
+
+def reference_gap(references: Sequence[Reference], backend: Backend) -> float:
+    """The largest change in any logit."""
+    found = run_rows(backend, [reference.pieces for reference in references])
+    return largest_gap([np.array(item.logits, dtype=np.float32) for item in references], found)
+
+
+def largest_gap(expected: Sequence[Logits], found: Sequence[Logits]) -> float:
+    """The largest difference between two lists of logits; infinite if they cannot be compared."""
+    if [logits.shape for logits in expected] != [logits.shape for logits in found]:
+        return float("inf")
+    gaps = (float(np.abs(a - b).max()) for a, b in zip(expected, found, strict=True))
+    return max(gaps, default=0.0)

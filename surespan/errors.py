@@ -1,0 +1,41 @@
+"""The errors that a user can act on. Any other exception is a fault of ours."""
+
+import reprlib
+
+from pydantic import ValidationError
+
+
+class SurespanError(Exception):
+    """An error whose message gives the value, the rule and the remedy."""
+
+
+class InputError(SurespanError, ValueError):
+    """A file, model or option cannot be used. The command line exits with 2."""
+
+
+class BackendError(InputError):
+    """A model that loaded could not run, or gave logits that are not numbers."""
+
+
+class GateError(SurespanError):
+    """A check on a model's answers failed. The command line exits with 1."""
+
+
+def first_line(error: BaseException) -> str:
+    """The gist of a library's error, to quote inside one of ours."""
+    lines = str(error).strip().splitlines()
+    return lines[0][:300] if lines else type(error).__name__
+
+
+def explain(error: ValidationError) -> str:
+    """Pydantic's first few complaints on one line."""
+    problems = []
+    for problem in error.errors()[:3]:
+        field = ".".join(str(part) for part in problem["loc"])
+        message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            message = "no such field"
+        elif field and problem["type"] != "missing":
+            message += f", got {reprlib.repr(problem['input'])}"
+        problems.append(f"{field!r}: {message}" if field else message)
+    return "; ".join(problems)

@@ -1,0 +1,126 @@
+"""The one path from raw text to entities."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from surespan.artifacts.locate import ModelName, locate
+from surespan.artifacts.manifest import Manifest
+from surespan.backends.base import Backend, Device, Logits, run_rows
+from surespan.backends.loading import check_references, encoder_for, open_model
+from surespan.errors import InputError
+from surespan.spans import Entity
+from surespan.tagger.head import Tagger
+from surespan.text.encoder import Sentence
+from surespan.text.pieces import PieceTokenizer
+
+
+@dataclass(frozen=True)
+class ScoredText:
+    """A text after the backend and before decoding, with logits `[words, tags]` by sentence."""
+
+    text: str
+    sentences: list[Sentence]
+    logits: list[Logits]
+
+
+class Extractor:
+    """Text -> sentences -> words -> pieces -> windows -> backend -> spans -> confidence.
+
+    Evaluation, calibration, parity, bulk prediction and HTTP all go through it, so they agree.
+    It keeps no state between calls, and threads may share one.
+    """
+
+    def __init__(self, manifest: Manifest, tokenizer: PieceTokenizer, backend: Backend) -> None:
+        self.manifest = manifest
+        self.backend = backend
+        self.encoder = encoder_for(manifest, tokenizer)
+        self.tagger = Tagger(manifest.tags, manifest.scheme)
+        self.model_id = manifest.model_id(backend.precision)
+
+    @classmethod
+    def load(cls, model: ModelName, device: Device = "auto", precision: str = "auto") -> Self:
+        """Open a bundle, a run, a checkpoint folder, a hub name or a BentoML model tag.
+
+        A bundle runs on ONNX Runtime; the others need the [train] extra and run on PyTorch.
+        """
+        location = locate(model)
+        manifest, tokenizer, backend = open_model(location, device=device, precision=precision)
+        if location.is_artifact:
+            check_references(location, manifest, backend)
+        return cls(manifest, tokenizer, backend)
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.manifest.labels)
+
+    def extract(
+        self,
+        texts: Iterable[str],
+        *,
+        threshold: float | None = None,
+        labels: Collection[str] | None = None,
+        progress: bool = False,
+    ) -> list[list[Entity]]:
+        """Each text's entities, in order of position. A text may be of any length.
+
+        `threshold` is the lowest confidence to return, and `labels` the labels to return.
+        """
+        self.check_filters(threshold, labels)
+        return [
+            [
+                entity
+                for entity in self.decode(scored)
+                if entity.confidence >= (threshold or 0)
+                and (labels is None or entity.label in labels)
+            ]
+            for scored in self.score(texts, progress=progress)
+        ]
+
+    def check_filters(self, threshold: float | None, labels: Collection[str] | None) -> None:
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise InputError(f"threshold {threshold} is not a confidence. Give one from 0 to 1.")
+        if isinstance(labels, str):
+            raise InputError(f"labels is the string {labels!r}. Give a list: [{labels!r}].")
+        if unknown := [label for label in labels or () if label not in self.manifest.labels]:
+            raise InputError(
+                f"the model has no label {unknown[0]!r:.60}. Choose from {', '.join(self.labels)}."
+            )
+
+    def score(self, texts: Iterable[str], *, progress: bool = False) -> list[ScoredText]:
+        """The costly half of `extract`. Its result can be decoded under many calibrations."""
+        encoded = [(text, self.encoder.encode(text)) for text in _checked(texts)]
+        windows = [w for _, sentences in encoded for s in sentences for w in s.windows]
+        outputs = iter(run_rows(self.backend, [w.pieces for w in windows], progress=progress))
+
+        def stitch(sentence: Sentence) -> Logits:
+            return np.concatenate([next(outputs)[w.positions] for w in sentence.windows])
+
+        return [
+            ScoredText(text, sentences, [stitch(sentence) for sentence in sentences])
+            for text, sentences in encoded
+        ]
+
+    def decode(self, scored: ScoredText) -> list[Entity]:
+        calibration = self.manifest.calibration
+        return [
+            entity
+            for sentence, logits in zip(scored.sentences, scored.logits, strict=True)
+            for entity in self.tagger.decode(scored.text, sentence, logits, calibration)
+        ]
+
+    def changed(self, **fields: Any) -> Self:
+        """The same loaded model with some fields of its manifest replaced."""
+        return type(self)(self.manifest.changed(**fields), self.encoder.tokenizer, self.backend)
+
+
+def _checked(texts: Iterable[str]) -> list[str]:
+    if isinstance(texts, str | bytes):
+        raise InputError("texts is a single string. Give a list of texts: extract([text]).")
+    listed = list(texts)
+    for index, text in enumerate(listed):
+        if not isinstance(text, str):
+            raise InputError(f"texts[{index}] is {type(text).__name__}. Give a str for each text.")
+    return listed

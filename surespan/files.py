@@ -1,0 +1,123 @@
+"""Writing beside a target and renaming into place, so that a failure leaves the old one whole."""
+
+import ctypes
+import hashlib
+import os
+import secrets
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from surespan.errors import InputError
+
+_AT_FDCWD = -100
+_RENAME_EXCHANGE = 2
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def check_readable(path: Path) -> None:
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file.")
+
+
+def check_writable(target: Path) -> None:
+    """Fail now, before any long work, if nothing could be written beside `target`."""
+    parent = next((folder for folder in target.resolve().parents if folder.exists()), None)
+    if parent is None or not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise InputError(
+            f"cannot write {target}: {parent} is not a folder that you may write to. "
+            "Choose another path."
+        )
+
+
+def check_file_target(target: Path) -> None:
+    if target.is_dir():
+        raise InputError(f"cannot write {target}: it is a folder. Give the name of a file.")
+    if not _is_stream(target):
+        check_writable(target)
+
+
+@contextmanager
+def replacing_file(target: Path) -> Iterator[TextIO]:
+    """A UTF-8 stream that becomes `target` if the block ends without an error."""
+    check_file_target(target)
+    if _is_stream(target):
+        with target.open("w", encoding="utf-8", newline="\n") as stream:
+            yield stream
+        return
+    target = target.resolve()
+    draft = _beside(target, "draft")
+    try:
+        with draft.open("x", encoding="utf-8", newline="\n") as stream:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield stream
+        _flush(draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_folder(target: Path) -> Iterator[Path]:
+    """An empty folder that becomes `target` if the block ends without an error."""
+    check_writable(target)
+    target = target.resolve()
+    draft = _beside(target, "draft")
+    draft.mkdir()
+    try:
+        yield draft
+        for path in draft.iterdir():
+            if path.is_file():
+                _flush(path)
+        if target.exists():
+            _swap(draft, target)
+        else:
+            draft.rename(target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _is_stream(target: Path) -> bool:
+    """Devices and pipes, such as /dev/stdout, are written to and never replaced."""
+    return target.is_char_device() or target.is_fifo()
+
+
+def _beside(target: Path, role: str) -> Path:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return target.with_name(f".{target.name}.{role}-{secrets.token_hex(4)}")
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb+") as stream:
+        os.fsync(stream.fileno())
+
+
+def _swap(draft: Path, target: Path) -> None:
+    if _exchange(draft, target):
+        return
+    old = _beside(target, "old")
+    target.rename(old)
+    try:
+        draft.rename(target)
+    except BaseException:
+        old.rename(target)
+        raise
+    old.rename(draft)
+
+
+def _exchange(first: Path, second: Path) -> bool:
+    """Swap two folders in one step, where the system can. Python has no binding for it."""
+    renameat2 = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    if renameat2 is None:
+        return False
+    return not renameat2(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _RENAME_EXCHANGE)

@@ -1,0 +1,86 @@
+"""Words to the tokenizer's pieces, one word at a time, so that spacing cannot change them."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+
+import regex
+from tokenizers import Encoding, Tokenizer
+
+from surespan.text.words import spelling
+
+_GRAPHEME = regex.compile(r"\X")
+_LONGEST_CACHED = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """A stretch of an unspaced run, and its pieces."""
+
+    start: int
+    end: int
+    pieces: tuple[int, ...]
+
+
+class PieceTokenizer:
+    """A WordPiece, byte-level BPE or SentencePiece tokenizer behind one interface."""
+
+    def __init__(self, tokenizer_json: str) -> None:
+        self._tokenizer = Tokenizer.from_str(tokenizer_json)
+        # A tokenizer file can carry truncation and padding settings of its own.
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
+        self._tokenizer.encode_special_tokens = True
+
+        framed = self._tokenizer.encode("a")
+        inner = [i for i, special in enumerate(framed.special_tokens_mask) if not special]
+        self.opening: tuple[int, ...] = tuple(framed.ids[: inner[0]])
+        self.closing: tuple[int, ...] = tuple(framed.ids[inner[-1] + 1 :])
+        # Post-processors only add the frame and trim offsets, and both are done here.
+        self._tokenizer.post_processor = None
+
+        # Byte-level vocabularies hold a word together with the space before it.
+        apart = self._encode("a").ids + self._encode("the").ids
+        self._space = "" if self._encode("a the").ids == apart else " "
+        # Stands for a word that the tokenizer erases, as every word needs a piece to be tagged on.
+        self._unknown = tuple(self._encode(self._space + "\U00013000").ids[-1:] or framed.ids[:1])
+        self._cached_pieces = lru_cache(maxsize=2**16)(self._pieces)
+
+    def pieces(self, word: str) -> tuple[int, ...]:
+        """The ids of a word's pieces: always at least one."""
+        return self._cached_pieces(word) if len(word) <= _LONGEST_CACHED else self._pieces(word)
+
+    def divide(self, run: str) -> list[Part]:
+        """Tokenise an unspaced run whole, and cut it wherever a piece starts a new grapheme."""
+        spelt = self._space
+        # For each character that the tokenizer sees, where its grapheme lies in the run.
+        places = [(0, 0)] * len(spelt)
+        for grapheme in _GRAPHEME.finditer(run):
+            seen = spelling(grapheme[0])
+            spelt += seen
+            places += [grapheme.span()] * len(seen)
+
+        encoding = self._encode(spelt)
+        starts: list[int] = [0]
+        groups: list[list[int]] = [[]]
+        covered = 0
+        for piece, (first, last) in zip(encoding.ids, encoding.offsets, strict=True):
+            if last > first:
+                if covered and places[first][0] >= covered:
+                    starts.append(places[first][0])
+                    groups.append([])
+                covered = max(covered, places[last - 1][1])
+            groups[-1].append(piece)
+
+        visible_end = {this[0]: last[1] for last, this in pairwise(places) if last != this}
+        ends = [visible_end[start] for start in starts[1:]] + [len(run)]
+        return [
+            Part(start, end, tuple(group) or self._unknown)
+            for start, end, group in zip(starts, ends, groups, strict=True)
+        ]
+
+    def _pieces(self, word: str) -> tuple[int, ...]:
+        return tuple(self._encode(self._space + spelling(word)).ids) or self._unknown
+
+    def _encode(self, text: str) -> Encoding:
+        return self._tokenizer.encode(text, add_special_tokens=False)

@@ -1,0 +1,1 @@
+"""Losses, augmenters and the trainer."""
