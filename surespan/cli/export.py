@@ -1,0 +1,37 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from surespan.cli.options import DataOption, DeviceOption, RunArgument, comma_list
+from surespan.cli.tables import parity_tables
+from surespan.export.exporters import Exporter
+from surespan.pipelines import export as pipeline
+
+
+def export(
+    run: RunArgument,
+    data: DataOption,
+    out: Annotated[Path, typer.Option(help="The bundle's folder.")],
+    precision: Annotated[str, typer.Option(help="The graphs to export.")] = "fp32",
+    exporter: Annotated[
+        Exporter, typer.Option(help="optimum needs the [optimum] extra.")
+    ] = "transformers",
+    store: Annotated[
+        str | None, typer.Option(help="Also add the bundle to BentoML's model store by this name.")
+    ] = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Export to ONNX, and keep the bundle only if it answers as PyTorch does on the data."""
+    manifest = pipeline.export(
+        run,
+        data=data,
+        out=out,
+        precisions=comma_list(precision),
+        exporter=exporter,
+        store=store,
+        device=device,
+        progress=True,
+    )
+    print(parity_tables(manifest.parity))
+    print(f"Wrote the bundle {out}.")

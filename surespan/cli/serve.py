@@ -1,0 +1,18 @@
+from typing import Annotated
+
+import typer
+
+from surespan.cli.options import BundleArgument, DeviceOption, PrecisionOption
+
+
+def serve(
+    bundle: BundleArgument,
+    host: Annotated[str, typer.Option(help="0.0.0.0 opens it to the network.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
+    precision: PrecisionOption = "auto",
+    device: DeviceOption = "auto",
+) -> None:
+    """Serve a bundle over HTTP, as `SURESPAN_MODEL=BUNDLE bentoml serve` does."""
+    from surespan.serving.launch import launch
+
+    launch(bundle, host=host, port=port, precision=precision, device=device)

@@ -1,0 +1,35 @@
+"""Results as text for people. Figures are points out of 100."""
+
+from collections.abc import Mapping, Sequence
+
+from surespan.artifacts.manifest import Parity
+
+
+def points(fraction: float | None) -> str:
+    return "-" if fraction is None else f"{100 * fraction:.2f}"
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """The first column to the left, and the others to the right."""
+    cells = [[cell if cell.isprintable() else ascii(cell) for cell in row] for row in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return "\n".join(
+        "  ".join([name.ljust(first), *map(str.rjust, values, widths)]).rstrip()
+        for name, *values in cells
+    )
+
+
+def parity_tables(results: Mapping[str, Parity]) -> str:
+    return "\n\n".join(_parity_table(precision, result) for precision, result in results.items())
+
+
+def _parity_table(precision: str, result: Parity) -> str:
+    rows = [["check", "value", "limit", ""]]
+    for name, check in result.checks.items():
+        rows.append(
+            [name, check.value_text(), check.limit_text(), "ok" if check.passed else "FAILED"]
+        )
+    verdict = "passed" if result.passed else "FAILED"
+    heading = f"{precision} {verdict} on {result.provider}, over {result.entities} entities"
+    thin = " (fewer than 1,000, so the evidence is thin)" if result.thin_evidence else ""
+    return f"{heading}{thin}\n{table(rows)}"

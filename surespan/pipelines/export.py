@@ -1,0 +1,67 @@
+"""A run, or a bare checkpoint, to a bundle that has passed its gate."""
+
+import logging
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from surespan.artifacts.folder import check_target
+from surespan.artifacts.locate import ModelName, locate
+from surespan.artifacts.manifest import Manifest
+from surespan.backends.base import Device
+from surespan.corpus import read_corpus
+from surespan.errors import InputError
+from surespan.export.exporters import Exporter, require_exporter
+from surespan.export.store import add_to_store, check_store_name
+from surespan.extractor import Extractor
+from surespan.pipelines.save import save_artifact
+
+logger = logging.getLogger(__name__)
+
+
+def export(
+    run: ModelName,
+    *,
+    data: Path,
+    out: Path,
+    precisions: Sequence[str] = ("fp32",),
+    exporter: Exporter = "transformers",
+    store: str | None = None,
+    device: Device = "auto",
+    progress: bool = False,
+) -> Manifest:
+    """Export, fuse and gate. `device` is where the gate runs the graph.
+
+    A failed gate raises GateError, and leaves `out` as it was.
+    """
+    if unknown := [precision for precision in precisions if precision != "fp32"]:
+        raise InputError(f"precision {unknown[0]!r} cannot be exported. Choose fp32.")
+    require_exporter(exporter)
+    if store is not None:
+        check_store_name(store)
+    check_target(out, "bundle")
+    corpus = read_corpus(data)
+
+    from surespan.backends.onnx import check_device
+    from surespan.export.bundle import build_bundle
+
+    check_device(device)
+    source = locate(run)
+    original = Extractor.load(source, device="cpu")
+    if original.manifest.kind == "bundle":
+        raise InputError(f"{source.name} is a bundle already. Give the run that it was made from.")
+    corpus.require_labels_within(original.labels)
+    if original.manifest.calibration.method == "none":
+        logger.warning("%s is not calibrated; `surespan calibrate` does that.", source.name)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        if not source.is_artifact:
+            written = save_artifact(original, source, Path(scratch, "run"))
+            original = original.changed(files=written.files)
+            source = locate(Path(scratch, "run"))
+        manifest = build_bundle(
+            source, original, corpus, out, exporter=exporter, device=device, progress=progress
+        )
+    if store is not None:
+        logger.info("Added to BentoML's model store as %s.", add_to_store(out, manifest, store))
+    return manifest

@@ -1,0 +1,32 @@
+"""Writing a loaded model out as a run or a bundle."""
+
+from pathlib import Path
+
+from surespan.artifacts.folder import copy_files, drafting, write_manifest
+from surespan.artifacts.locate import Location
+from surespan.artifacts.manifest import TOKENIZER, Manifest
+from surespan.extractor import Extractor
+from surespan.extras import library_versions
+
+
+def save_artifact(extractor: Extractor, source: Location, out: Path) -> Manifest:
+    """Save the extractor that was loaded or trained from `source`, replacing `out` in one step."""
+    manifest = extractor.manifest
+    with drafting(out, manifest.kind) as draft:
+        if manifest.files:
+            copy_files(manifest.files, source.folder, draft)
+        else:
+            _save_checkpoint(extractor, source, draft)
+            manifest = manifest.changed(libraries=library_versions())
+        return write_manifest(draft, manifest)
+
+
+def _save_checkpoint(extractor: Extractor, source: Location, folder: Path) -> None:
+    from surespan.backends import pytorch
+
+    assert isinstance(extractor.backend, pytorch.TorchBackend)
+    tokenizer = pytorch.load_tokenizer(source)
+    with pytorch.quiet_transformers():
+        extractor.backend.model.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+    tokenizer.backend_tokenizer.save(str(folder / TOKENIZER))
