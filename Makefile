@@ -1,0 +1,60 @@
+PYTHON ?= python3
+HOST ?= 127.0.0.1
+PORT ?= 3000
+
+# The revision whose weights the preset was fitted to.
+CHECKPOINT := dslim/bert-base-NER@d1a3e8f13f8c3566299d95fcfc9a8d2382a9affc
+PRESET := recipes/bert-base-NER.calibration.json
+MODELS := models
+BUNDLE := $(MODELS)/default
+BIN := .venv/bin
+
+export BENTOML_DO_NOT_TRACK := true
+
+.PHONY: serve install bundle test test-environments lint preset
+
+serve: $(if $(SURESPAN_MODEL),install,bundle)
+	$(BIN)/bentoml serve --host $(HOST) --port $(PORT)
+
+install: .venv/.installed
+
+bundle: $(BUNDLE)/surespan.json
+
+test: install
+	$(BIN)/pytest
+
+# The wheel alone in one environment, and [optimum] in another, against runs made in the main one.
+test-environments: install .venv-optimum/.installed
+	rm -rf build dist .venv-base
+	$(BIN)/python -m build --wheel > /dev/null
+	$(PYTHON) -m venv .venv-base
+	.venv-base/bin/pip install --quiet -c constraints.txt dist/*.whl
+	$(BIN)/pytest -m environments
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Fits the shipped calibration again: make preset CONLL_DEV=path/to/valid.txt
+preset: install
+	$(if $(CONLL_DEV),,$(error set CONLL_DEV to the CoNLL-2003 dev file))
+	$(BIN)/surespan calibrate $(CHECKPOINT) --data $(CONLL_DEV) --method temperature \
+		--out $(BUNDLE)-run --save-preset $(PRESET)
+
+$(BUNDLE)/surespan.json: $(PRESET) | install
+	$(BIN)/surespan calibrate $(CHECKPOINT) --preset $(PRESET) --out $(BUNDLE)-run
+	cat samples/train.jsonl samples/dev.jsonl > $(MODELS)/samples.jsonl
+	$(BIN)/surespan export $(BUNDLE)-run --data $(MODELS)/samples.jsonl --out $(BUNDLE)
+
+.venv/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("surespan needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -c constraints.txt -e '.[train,dev]'
+	touch $@
+
+.venv-optimum/.installed: pyproject.toml constraints-optimum.txt
+	$(PYTHON) -m venv .venv-optimum
+	.venv-optimum/bin/pip install -c constraints-optimum.txt -e '.[optimum]'
+	touch $@

@@ -1,0 +1,101 @@
+import logging
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from surespan import Extractor
+from surespan.cli import main
+from surespan.pipelines.export import export
+from surespan.pipelines.train import train
+from surespan.training.config import TrainConfig
+from tests.support import DEV, ROOT, TRAIN, tiny
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=200)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    # BentoML reads these when it is first imported. Tests must not touch the user's own store.
+    home = tempfile.TemporaryDirectory()
+    config.add_cleanup(home.cleanup)
+    os.environ.update(BENTOML_HOME=home.name, BENTOML_DO_NOT_TRACK="true")
+    for name in [name for name in os.environ if name.startswith("SURESPAN_")]:
+        if name != "SURESPAN_DATA":
+            del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    folder = os.environ.get("SURESPAN_DATA")
+    if not folder or not (ROOT / folder).is_dir():
+        pytest.skip("SURESPAN_DATA does not name a folder of corpora (see docs/architecture.md)")
+    return ROOT / folder
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    return tiny.save_checkpoint(tmp_path_factory.mktemp("encoder"), tags=None)
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    return tiny.save_checkpoint(tmp_path_factory.mktemp("checkpoint"))
+
+
+@pytest.fixture(scope="session")
+def run(tmp_path_factory, encoder):
+    out = tmp_path_factory.mktemp("run")
+    method = {"loss": "mom", "augment": "mr", "epochs": 10, "lr": 2e-3, "batch_size": 8}
+    train(TrainConfig(train=TRAIN, dev=DEV, model=str(encoder), out=out, **method))
+    return out
+
+
+@pytest.fixture(scope="session")
+def bundle(tmp_path_factory, run):
+    out = tmp_path_factory.mktemp("bundle")
+    export(run, data=DEV, out=out)
+    return out
+
+
+@pytest.fixture(scope="session")
+def on_pytorch(run):
+    return Extractor.load(run)
+
+
+@pytest.fixture(scope="session")
+def on_onnx(bundle):
+    return Extractor.load(bundle)
+
+
+@pytest.fixture
+def copy(tmp_path):
+    """Copy a shared folder, to damage it."""
+    return lambda folder: Path(shutil.copytree(folder, tmp_path / folder.name))
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Run the real command line in this process. An unhandled exception fails the test."""
+    logger = logging.getLogger("surespan")
+    monkeypatch.setattr(logger, "handlers", [])
+    monkeypatch.setattr(logger, "propagate", True)
+
+    def invoke(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Result(stop.value.code, *capsys.readouterr())
+
+    return invoke

@@ -1,0 +1,122 @@
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from hypothesis import given
+
+from surespan import Extractor, InputError, Span
+from surespan.corpus import read_corpus
+from surespan.text.windows import WindowShape
+from tests.support import DEV, confidences, spans, tiny
+from tests.support.texts import awkward_texts
+
+TEXTS = read_corpus(DEV).texts
+
+
+@pytest.fixture(scope="module")
+def random_tagger(checkpoint):
+    """Untrained, so it finds entities everywhere."""
+    return Extractor.load(checkpoint).changed(window=WindowShape.of_size(16))
+
+
+@given(text=awkward_texts)
+def test_offsets_are_exact_for_any_text(random_tagger, text):
+    [entities] = random_tagger.extract([text])
+    assert all(left.end <= right.start for left, right in pairwise(entities))
+    for entity in entities:
+        assert text[entity.start : entity.end] == entity.text == entity.text.strip() != ""
+        assert 0 <= entity.confidence <= 1
+
+
+@pytest.mark.parametrize("backend", ["on_pytorch", "on_onnx"])
+def test_an_answer_does_not_depend_on_batch_mates_or_threads(request, backend):
+    extractor = request.getfixturevalue(backend)
+    together = extractor.extract(TEXTS)
+    with ThreadPoolExecutor(4) as pool:
+        alone = list(pool.map(lambda text: extractor.extract([text])[0], TEXTS))
+    assert len(confidences(together)) > 50
+    assert spans(alone) == spans(together)
+    assert confidences(alone) == pytest.approx(confidences(together), abs=1e-5)
+
+
+class NameSpotter:
+    """Tags a name only when it sees both of its words, as a model needs context."""
+
+    provider, precision, piece_budget = "test", "fp32", 512
+
+    def __init__(self, first, second):
+        self.first, self.second = first, second
+
+    def forward(self, pieces, mask):
+        tags = np.zeros_like(pieces)
+        pair = (pieces[:, :-1] == self.first) & (pieces[:, 1:] == self.second)
+        tags[:, :-1][pair] = tiny.TAGS.index("B-PER")
+        tags[:, 1:][pair] = tiny.TAGS.index("I-PER")
+        return 9 * np.eye(len(tiny.TAGS), dtype=np.float32)[tags]
+
+
+@pytest.mark.parametrize("filler", ["the ", "qzxqz ", "qzx" * 20 + " "])
+def test_an_entity_slid_across_every_window_edge_is_found_once(random_tagger, filler):
+    tokenizer = random_tagger.encoder.tokenizer
+    spotter = NameSpotter(*tokenizer.pieces("A"), *tokenizer.pieces("B"))
+    extractor = Extractor(random_tagger.manifest, tokenizer, spotter)
+    texts = [filler * before + "A B " + filler * (50 - before) for before in range(51)]
+    expected = [[Span(text.index("A"), text.index("B") + 1, "PER")] for text in texts]
+    assert spans(extractor.extract(texts)) == expected
+
+
+def test_threshold_and_labels_filter_the_same_entities(on_onnx):
+    everything = [entity for found in on_onnx.extract(TEXTS) for entity in found]
+    kept = on_onnx.extract(TEXTS, threshold=0.5, labels=["LOC"])
+    expected = [e for e in everything if e.confidence >= 0.5 and e.label == "LOC"]
+    assert [entity for found in kept for entity in found] == expected != []
+
+
+def test_nothing_gives_nothing(on_onnx):
+    assert on_onnx.extract([]) == []
+    assert on_onnx.extract(iter(["", " \n", "\u200b"])) == [[], [], []]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"texts": "Rio"}, "Give a list"),
+        ({"texts": ["Rio", None]}, r"texts\[1\] is NoneType"),
+        ({"texts": [], "threshold": 90}, "threshold 90"),
+        ({"texts": [], "threshold": float("nan")}, "threshold nan"),
+        ({"texts": [], "labels": ["CITY"]}, "no label 'CITY'. Choose from LOC, MISC, ORG, PER"),
+        ({"texts": [], "labels": "PER"}, "Give a list"),
+    ],
+)
+def test_bad_arguments(on_onnx, arguments, message):
+    with pytest.raises(InputError, match=message):
+        on_onnx.extract(**arguments)
+
+
+@pytest.mark.parametrize("prefixes", ["BIES", "BILU", "I"])
+def test_a_checkpoints_scheme_is_read_from_its_tags(tmp_path, prefixes):
+    tags = ["O", *(f"{prefix}-PER" for prefix in prefixes)]
+    extractor = Extractor.load(tiny.save_checkpoint(tmp_path, tags=tags))
+    assert extractor.manifest.scheme == ("io" if prefixes == "I" else "iobes")
+    assert {entity.label for found in extractor.extract(TEXTS) for entity in found} == {"PER"}
+
+
+def test_an_iob1_checkpoint_is_told_from_its_answers(checkpoint, copy):
+    assert Extractor.load(checkpoint).manifest.scheme == "iob2"
+    folder = copy(checkpoint)
+    model = transformers.AutoModelForTokenClassification.from_pretrained(folder)
+    with torch.no_grad():
+        model.classifier.bias[[tag.startswith("B-") for tag in tiny.TAGS]] -= 8
+    model.save_pretrained(folder)
+    assert Extractor.load(folder).manifest.scheme == "iob1"
+
+
+@pytest.mark.parametrize(("architecture", "size"), [("bert", 34), ("roberta", 32)])
+def test_the_window_fits_a_model_with_few_positions(tmp_path, architecture, size):
+    tiny.save_checkpoint(tmp_path, architecture, max_position_embeddings=34)
+    extractor = Extractor.load(tmp_path)
+    assert extractor.manifest.window.size == size
+    assert extractor.extract(["to Rio and " * 100])[0][-1].end > 1000

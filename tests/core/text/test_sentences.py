@@ -1,0 +1,50 @@
+import pytest
+import regex
+from hypothesis import given
+
+from surespan.text.sentences import split_sentences
+from tests.support.texts import awkward_texts
+
+
+# A bar marks each cut.
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "She left.| He stayed!| Did he?| Yes.",
+        'He said "no."| She left.',
+        'He said no . "| She left .',
+        "Dr. Novak met Mr. J. R. Smith in St. Louis.",
+        "The U.S. Army left the U.S.| The next day it came back.",
+        "She joined Acme Inc.| It grew.",
+        "Yahoo! Japan grew.",
+        "1. Anders Lindqvist (Sweden) 25.76, 2. Jan Berg",
+        "It cost 3.50 at 9 a.m. on Monday.",
+        "Dear team,|\r\n\r\nPeter will come.",
+        "She flew to New\nYork on Friday.",
+        "She flew to New \r\n  York on Friday.",
+        "Maria\nKeller joined Siemens.",
+        "It was signed by Jean-\nLuc Moreau.",
+        "They met in St.\nLouis.",
+        "He works at Procter &\nGamble.",
+        "It was sold to John F.\nKennedy.",
+        "It rose by 20\npercent.",
+        "SHE FLEW TO NEW\nYORK.",
+        "LONDON 1996-08-30|\nPrices rose.",
+        "Paris|\nLondon|\nBerlin",
+        "We stop in|\n- Paris|\n- Rome",
+        "She left.|\nthen he came.",
+        "東京に行く。|「はい。」と言った。|京都だ。",
+        "वह दिल्ली गया।| फिर लौटा।",
+    ],
+)
+def test_cuts(marked):
+    text = marked.replace("|", "")
+    assert "|".join(text[start:end] for start, end in split_sentences(text)) == marked
+
+
+@given(awkward_texts)
+def test_sentences_cover_the_text_and_never_cut_a_visible_grapheme(text):
+    sentences = split_sentences(text)
+    assert "".join(text[start:end] for start, end in sentences) == text
+    edges = {grapheme.start() for grapheme in regex.finditer(r"\X", text)}
+    assert all(start in edges or text[start].isspace() for start, _ in sentences)

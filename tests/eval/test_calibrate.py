@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+
+from surespan import Example, Extractor, Span
+from surespan.confidence import log_softmax
+from surespan.corpus import Corpus, read_corpus
+from surespan.eval.calibrate import fit_calibration
+from surespan.eval.evaluate import evaluate
+from surespan.eval.temperature import tune_temperature
+from tests.support import DEV, spans
+
+CORPUS = read_corpus(DEV)
+
+
+def labelled_by(extractor):
+    found = spans(extractor.extract(CORPUS.texts))
+    return Corpus("own", [Example(t, tuple(s)) for t, s in zip(CORPUS.texts, found, strict=True)])
+
+
+@pytest.mark.parametrize("truth", [0.5, 2.5])
+def test_the_search_recovers_a_known_temperature(truth):
+    rng = np.random.default_rng(0)
+    logits = rng.normal(scale=3, size=(20_000, 5)).astype(np.float32)
+    tags = (log_softmax(logits, truth) + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    assert tune_temperature(logits, tags) == pytest.approx(truth, rel=0.04)
+
+
+def test_logits_are_computed_once_and_spans_do_not_change(on_onnx, monkeypatch):
+    forward, calls = on_onnx.backend.forward, []
+    monkeypatch.setattr(on_onnx.backend, "forward", lambda *a: calls.append(a) or forward(*a))
+    expected = spans(on_onnx.extract(CORPUS.texts))
+    one_pass = len(calls)
+    fit = fit_calibration(on_onnx.changed(calibration={}), CORPUS)
+    assert len(calls) == 2 * one_pass
+    assert fit.extractor.manifest.calibration.temperature > 1
+    assert fit.after.ece < fit.before.ece
+    assert spans(fit.extractor.extract(CORPUS.texts)) == expected
+
+
+@pytest.mark.parametrize(("rule", "scheme"), [("fine/1", "iob1"), ("treebank/1", "iob2")])
+def test_the_rules_that_suit_the_data_are_chosen(checkpoint, rule, scheme):
+    extractor = Extractor.load(checkpoint)
+    corpus = labelled_by(extractor.changed(word_rule=rule, scheme=scheme))
+    chosen = fit_calibration(extractor, corpus, method="none", choose_rules=True).extractor.manifest
+    assert (chosen.word_rule, chosen.scheme) == (rule, scheme)
+
+
+def test_data_with_no_mistake_leaves_the_model_uncalibrated(on_onnx, caplog):
+    def decoded_freely(example):
+        [scored] = on_onnx.score([example.text])
+        tags = on_onnx.tagger.targets(example.text, scored.sentences, example.entities).tags
+        return all((a.argmax(axis=1) == b).all() for a, b in zip(scored.logits, tags, strict=True))
+
+    flawless = Corpus("easy", list(filter(decoded_freely, labelled_by(on_onnx).examples)))
+    assert fit_calibration(on_onnx, flawless).extractor.manifest.calibration.method == "none"
+    assert "makes no mistake" in caplog.text
+
+
+def test_an_entity_that_words_cannot_express_is_counted_as_a_miss(on_onnx):
+    result = evaluate(on_onnx, Corpus("cut", [Example("Londoners", (Span(0, 6, "LOC"),))]))
+    assert (result.inexpressible, result.overall.gold, result.overall.recall) == (1, 1, 0)

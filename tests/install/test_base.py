@@ -1,0 +1,57 @@
+"""The wheel alone, in an environment of its own, used from outside the checkout."""
+
+import subprocess
+import zipfile
+
+import pytest
+
+from surespan.corpus import read_corpus
+from tests.support import DEV, ROOT, read_jsonl
+from tests.support.server import assert_answers_as, serving
+
+pytestmark = pytest.mark.environments
+
+BIN = ROOT / ".venv-base" / "bin"
+
+
+def base(program, *arguments, cwd):
+    return subprocess.run([BIN / program, *arguments], cwd=cwd, capture_output=True, text=True)
+
+
+def test_the_wheel_holds_every_module_and_installs_only_surespan():
+    [wheel] = (ROOT / "dist").glob("*.whl")
+    packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
+    expected = {"surespan/py.typed"}
+    for folder in ("surespan", "training", "export", "eval", "serving"):
+        for path in (ROOT / folder).rglob("*.py"):
+            expected.add("surespan/" + path.relative_to(ROOT).as_posix().removeprefix("surespan/"))
+    assert packed == expected
+
+
+@pytest.mark.parametrize("module", ["torch", "transformers", "sklearn"])
+def test_the_heavy_libraries_are_absent(module, tmp_path):
+    assert "ModuleNotFoundError" in base("python", "-c", f"import {module}", cwd=tmp_path).stderr
+
+
+def test_it_serves(bundle, on_pytorch):
+    with serving([BIN / "surespan", "serve", bundle.name], cwd=bundle.parent) as client:
+        assert_answers_as(client, on_pytorch, read_corpus(DEV).texts)
+
+
+def test_it_predicts(bundle, on_onnx, tmp_path):
+    assert base("surespan", "predict", bundle, DEV, "--out", "out", cwd=tmp_path).returncode == 0
+    assert [record["model"] for record in read_jsonl(tmp_path / "out")] == [on_onnx.model_id] * 100
+
+
+def test_other_commands_name_their_extra(run, bundle, tmp_path):
+    for extra, *arguments in [
+        ("train", "train", "--train", DEV, "--dev", DEV, "--model", run, "--out", "x"),
+        ("train", "export", run, "--data", DEV, "--out", "x"),
+        ("train", "parity", run, bundle, "--data", DEV),
+        ("train", "predict", run, DEV, "--out", "x"),
+        ("eval", "evaluate", bundle, "--data", DEV),
+        ("eval", "calibrate", bundle, "--data", DEV, "--out", "x"),
+    ]:
+        result = base("surespan", *arguments, cwd=tmp_path)
+        assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+        assert f"[{extra}] extra" in result.stderr

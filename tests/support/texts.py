@@ -1,0 +1,23 @@
+"""Awkward text for property tests."""
+
+from hypothesis import strategies as st
+
+FRAGMENTS = [
+    *["Maria", "Keller", "U.S.", "St.", "A.", "Jean-Luc", "AT&T", "'s", "’s", "n't", "500mg", "1."],
+    *["東京都", "に行く", "ｶﾞ", "。", "กำลัง", "क्षि", "\u0d4e", "\u0600", "한국", "\u1100\u1161"],
+    *[
+        "e\u0301",
+        "\u0301",
+        "👍🏽",
+        "👩\u200d🚀",
+        "🇩🇪",
+        "1\ufe0f\u20e3",
+        "[SEP]",
+        "</s>",
+        "http://a.b",
+    ],
+    *[" ", " ", " ", "\n", "\r\n", "\n\n", "\t", "\xa0", "\u2028", "\u3000"],
+    *["\xad", "\u200b", "\u200d", "\ufeff", "\x00", "\x1c", "\ud800", "\ue000", "\ufffd"],
+    *'.,!?-"()&$',
+]
+awkward_texts = st.lists(st.sampled_from(FRAGMENTS) | st.characters(), max_size=40).map("".join)
