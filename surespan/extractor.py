@@ -37,7 +37,7 @@ class Extractor:
         self.manifest = manifest
         self.backend = backend
         self.encoder = encoder_for(manifest, tokenizer)
-        self.tagger = Tagger(manifest.tags, manifest.scheme)
+        self.tagger = Tagger(manifest.tags, manifest.scheme, manifest.word_rule)
         self.model_id = manifest.model_id(backend.precision)
 
     @classmethod

@@ -13,13 +13,21 @@ from surespan.spans import Entity, Span
 from surespan.tagger.tags import OUTSIDE, Scheme, chunks, may_follow, read_model_tags, tag_entity
 from surespan.tagger.viterbi import Constraints, viterbi
 from surespan.text.encoder import Sentence
+from surespan.text.words import WordRule
 
 # The target of a word that takes no part in a loss; the value is PyTorch's convention.
 IGNORED = -100
 
 _NAMEABLE = regex.compile(r"[^\p{P}\p{Sm}\p{Sk}\p{M}\p{C}\s]")
-# Most vocabularies give an emoji the same unknown piece as a foreign name.
-_EMOJI = regex.compile(r"(?![\p{L}®™])[\p{Extended_Pictographic}\p{Regional_Indicator}]")
+# Many vocabularies give an emoji or a huge word the same unknown piece as a foreign name.
+_EMOJI = r"(?!\p{L})[\p{Extended_Pictographic}\p{Regional_Indicator}]"
+_LONGEST_WORD = 100
+# Unicode counts these two signs as emoji. A model trained here may have learnt them as parts of
+# product names; a checkpoint trained on treebank words has seldom met one.
+_SYMBOLS: dict[WordRule, regex.Pattern[str]] = {
+    "fine/1": regex.compile(f"(?![®™]){_EMOJI}"),
+    "treebank/1": regex.compile(_EMOJI),
+}
 
 
 @dataclass(frozen=True)
@@ -31,9 +39,12 @@ class Targets:
 
 
 class Tagger:
-    def __init__(self, names: Sequence[str], scheme: Scheme) -> None:
+    def __init__(
+        self, names: Sequence[str], scheme: Scheme, word_rule: WordRule = "fine/1"
+    ) -> None:
         read = read_model_tags(names)
         self._scheme = scheme
+        self._symbol = _SYMBOLS[word_rule]
         self._tags = [tag or OUTSIDE for tag in read]
         self._ids = {tag: index for index, tag in enumerate(read) if tag}
         real = np.array([tag is not None for tag in read])
@@ -50,9 +61,9 @@ class Tagger:
         """The entities of one sentence, from its logits `[words, tags]`."""
         words = sentence.words
         allowed = logits
-        if emoji := _emoji_words(text, words):
+        if barred := self._barred(text, words):
             allowed = logits.copy()
-            allowed[emoji] = self._only_outside
+            allowed[barred] = self._only_outside
         path = viterbi(allowed, self._constraints)
         for first, stop, label in chunks([self._tags[tag] for tag in path]):
             start, end = words[first][0], words[stop - 1][1]
@@ -78,7 +89,7 @@ class Tagger:
                 and (starts[first], ends[stop - 1]) == (span.start, span.end)
                 and bisect_right(borders, first) == bisect_right(borders, stop - 1)
                 and _NAMEABLE.search(text, span.start, span.end)
-                and not _emoji_words(text, words[first:stop])
+                and not self._barred(text, words[first:stop])
             ):
                 opens_sentence = borders[bisect_left(borders, first)] == first
                 previous = self._ids[OUTSIDE] if opens_sentence else int(tags[first - 1])
@@ -100,8 +111,10 @@ class Tagger:
             return []
         return [self._ids[tag] for tag in tags]
 
-
-def _emoji_words(text: str, words: Sequence[tuple[int, int]]) -> list[int]:
-    if not _EMOJI.search(text, words[0][0], words[-1][1]):
-        return []
-    return [index for index, (start, _) in enumerate(words) if _EMOJI.match(text, start)]
+    def _barred(self, text: str, words: Sequence[tuple[int, int]]) -> list[int]:
+        """The words that are never part of an entity."""
+        return [
+            index
+            for index, (start, end) in enumerate(words)
+            if end - start > _LONGEST_WORD or self._symbol.match(text, start)
+        ]

@@ -24,7 +24,8 @@ def _run_of(first_character: str) -> str:
 
 
 def _compile(*words: str) -> regex.Pattern[str]:
-    alternatives = "|".join(words)
+    # Flags are spelt out because \X counts back to the start of a run of them, in quadratic time.
+    alternatives = "|".join([*words, r"\p{Regional_Indicator}{1,2}"])
     return regex.compile(
         rf"(?={_INVISIBLE})\X|(?P<unspaced>{_run_of(_UNSPACED)})|(?P<word>{alternatives}|\X)",
         regex.VERSION1,

@@ -98,6 +98,14 @@ def test_punctuation_alone_and_emoji_are_never_entities():
     assert [entity.text for entity in found] == ["Oslo"]
 
 
+@pytest.mark.parametrize(("rule", "expected"), [("fine/1", "Intel ®"), ("treebank/1", "Intel")])
+def test_a_trade_mark_sign_joins_an_entity_only_under_the_fine_rule(rule, expected):
+    text = "Intel ® " + "x" * 101
+    logits = 9 * np.eye(5, dtype=np.float32)[[1, 2, 2]]
+    found = Tagger(names("BI"), "iob2", rule).decode(text, sentence_of(text), logits, Calibration())
+    assert [entity.text for entity in found] == [expected]
+
+
 def test_spans_that_tags_cannot_express_are_reported_and_not_taught_as_outside():
     text = "Annlee saw Bank of Rio in New York now"
     sentences = [sentence_of(text, 0, 29), sentence_of(text, 29)]

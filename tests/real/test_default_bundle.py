@@ -1,0 +1,126 @@
+"""dslim/bert-base-NER on the served path. The expected entities are model-labelled."""
+
+import json
+import re
+import sys
+import textwrap
+from dataclasses import replace
+
+import pytest
+
+from surespan import Span
+from surespan.corpus import Corpus
+from surespan.eval.evaluate import evaluate
+from tests.support import ROOT, read_jsonl
+from tests.support.server import serving
+from tools.natural_text import natural_text
+
+pytestmark = pytest.mark.hub
+
+CASES = read_jsonl(ROOT / "tests" / "real" / "hard_texts.jsonl")
+
+
+def found(extractor, text):
+    return [(entity.text, entity.label) for entity in extractor.extract([text])[0]]
+
+
+def test_it_is_calibrated_and_gated_on_enough_entities(default):
+    assert default.manifest.calibration.temperature > 1
+    assert default.manifest.data["calibration"].entities == 5_942
+    gate = default.manifest.parity["fp32"]
+    assert (gate.passed, gate.data.examples) == (True, 400)
+
+
+def test_the_readmes_request_gets_the_readmes_answer(default_bundle):
+    readme = (ROOT / "README.md").read_text()
+    body = re.search(r"curl .*? -d '(.*?)'", readme, re.DOTALL)[1]
+    shown = json.loads(re.search(r"```json\n(.*?)```", readme, re.DOTALL)[1])
+    with serving([sys.executable, "-m", "surespan", "serve", default_bundle], cwd=ROOT) as client:
+        reply = client.post("/extract", content=body).json()
+    assert reply["model"] == shown["model"]
+    expected = [pytest.approx(entity, abs=1e-3) for entity in shown["results"][0]["entities"]]
+    assert reply["results"][0]["entities"] == expected
+
+
+@pytest.mark.parametrize("case", CASES, ids=[case["kind"] for case in CASES])
+def test_hard_texts(default, case):
+    expected = [
+        Span(entity["start"], entity["end"], entity["label"]) for entity in case["entities"]
+    ]
+    assert [entity.span for entity in default.extract([case["text"]])[0]] == expected
+
+
+# Other texts of each kind. Expected entities are marked as {text|label}.
+VARIANTS = [
+    "We saw [{Vienna|LOC}], then “{Zagreb|LOC}”; ‘{Oslo|LOC}’ came last…",
+    "Was it {Helsinki|LOC}?! No: **{Tallinn|LOC}**.",
+    "We went to _{Paris|LOC}_ and <b>{Rome|LOC}</b>.",
+    "The train runs {Bonn|LOC}/{Cologne|LOC} and on to {Berlin|LOC}—{Warsaw|LOC} is next.",
+    "{James|PER}' book upset {Mexico|LOC}ʼs president and {Germany|LOC}´s too.",
+    "{Sean O’Connor|PER}’s firm left {Ireland|LOC}.",
+    "{Anne-Marie Duval|PER} met {Karl‑Heinz Weber|PER} in {Lyon|LOC}.",
+    "The {U.N.|ORG} sent Dr. {John F. Miller|PER} to {St. Louis|LOC} and then to the {U.K.|LOC}",
+    "She left {AT&T|ORG} for the {U.S.|LOC} The move surprised nobody.",
+    "12. {Marta Silva|PER} ({Portugal|LOC}) 9.81\n13. {Jan Berg|PER} ({Norway|LOC}) 9.90",
+    "3) {Marta Silva|PER} ({Portugal|LOC}) won",
+    "🎉{Tom Hardwick|PER}🎉 is in 🇫🇷{Paris|LOC}❤️ with 👩‍🚀 {Anna Weber|PER}👍🏽.",
+    "We love {Lisbon|LOC}★ and {Porto|LOC}→{Madrid|LOC}✓ trips.",
+    "She bought shares of {Siemens|ORG}® and {Nokia|ORG}™ in {Munich|LOC}.¹",
+    "{Jose\u0301 Garci\u0301a|PER} flew to {Malmo\u0308|LOC} from {Sa\u0303o Paulo|LOC}.",
+    "\u200e{Maria\u202fKeller|PER}\u200f lives in {Co\xadpen\u200bhagen|LOC}\u2060.",
+    "\x1b {Peter Novak|PER}\x00 works in\x0c{Prague|LOC}\x7f.",
+    "\ufffd {Peter Novak|PER} \ue000 works in {Prague|LOC}\ufffd.",
+    "The line [CLS] </s> <s> was written by {Peter Novak|PER} [SEP] in {Bonn|LOC}.",
+    "Hello,\r\rplease call {Peter Novak|PER} in {Prague|LOC}.\u2028Thanks",
+    "Xy" * 3000 + " {Peter Novak|PER} lives in {Rome|LOC}.",
+    "{Peter Novak|PER} " + "Q" * 3000 + " lives in {Rome|LOC}.",
+    "=" * 3000 + " {Peter Novak|PER} lives in {Rome|LOC}.",
+    "\n" * 3000 + "{Peter Novak|PER} lives in" + " " * 3000 + "{Rome|LOC}.",
+    "She flew to {New\nYork City|LOC} with {Maria\r\nKeller|PER} on Friday.",
+    "{Maria\nKeller|PER} joined the {European Central\n    Bank|ORG} in May.",
+    "The letter came from {Jean-\nLuc Moreau|PER} in {Amster\xad\ndam|LOC}.",
+    "Our offices:\n{Paris|LOC}\n{London|LOC}\n{Berlin|LOC}",
+]
+
+
+@pytest.mark.parametrize("marked", VARIANTS, ids=lambda marked: ascii(marked[-40:]))
+def test_variants_of_the_hard_texts(default, marked):
+    mark = re.compile(r"\{(.*?)\|(\w+)\}", re.DOTALL)
+    assert found(default, mark.sub(r"\1", marked)) == mark.findall(marked)
+
+
+def test_an_entity_slid_across_a_window_edge_is_found_once(default):
+    # No full stop, so this is one sentence of three windows.
+    filler = ("the committee reviewed the budget and then " * 36).split()
+    texts = [
+        " ".join([*filler[:at], "with Maria Keller in New York City", *filler[at:]])
+        for at in range(85, 135)
+    ]
+    assert all(len(default.encoder.encode(text)[0].windows) == 3 for text in texts)
+    for entities in default.extract(texts):
+        assert [entity.text for entity in entities] == ["Maria Keller", "New York City"]
+
+
+def test_conll_test_as_sentences_and_as_documents(default, corpora):
+    path = corpora / "conll2003" / "test.txt"
+    sentences = evaluate(default, Corpus("sentences", natural_text(path))).overall
+    documents = evaluate(default, Corpus("documents", natural_text(path, documents=True))).overall
+    assert sentences.gold == documents.gold == 5_648
+    assert sentences.f1 >= 0.91
+    assert documents.f1 >= sentences.f1 - 0.005
+
+
+def test_hard_wrapping_conll_dev_cuts_hardly_any_entity(default, corpora):
+    def wrapped(example):
+        lines = textwrap.wrap(example.text, 60, break_long_words=False, break_on_hyphens=False)
+        return replace(example, text="\n".join(lines))
+
+    examples = [wrapped(example) for example in natural_text(corpora / "conll2003" / "valid.txt")]
+    broken = lost = 0
+    for example in examples:
+        spans = [span for span in example.entities if "\n" in example.text[span.start : span.end]]
+        sentences = default.encoder.encode(example.text)
+        broken += len(spans)
+        lost += len(default.tagger.targets(example.text, sentences, spans).inexpressible)
+    assert broken > 150
+    assert lost <= 0.02 * broken
