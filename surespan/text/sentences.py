@@ -32,7 +32,14 @@ _COMMON_START = regex.compile(
     r"|When|His|Her|Their|Our|Its|(?:He|A|An|I)(?= \p{Ll}))\b"
 )
 _BULLET = regex.compile(r"(?:[-*•‣◦–—#]+|\d{1,3}[.)])\s")
-_PROSE = regex.compile(r"(?<!\S)[\p{Ll}\p{Lo}]")
+# "Channel 4", "MI5", "Yahoo!" and 'the "Mirror"' can all be the first part of a name.
+_NAME_TAIL = regex.compile(r"""(?r)\b\p{Lu}\p{L}*(?: ?\d{1,4}|[!"”+])\Z""")
+_PROSE_IN_CAPITALS = r"(?:THE|IN|TO|ON|FOR|WITH|BY|FROM|THAT|IS|WAS|HAS|HAD|SAID)(?!\S)"
+_PROSE = regex.compile(rf"(?<!\S)(?:[\p{{Ll}}\p{{Lo}}]|{_PROSE_IN_CAPITALS})")
+_NAME_WORD = rf"(?!{_PROSE_IN_CAPITALS})[\p{{Lu}}\p{{N}}&][^\s,;:]*+"
+_PARTICLE = r"(?:of|the|for|and|on|upon|de[lnrs]?|d[aiou]s?|l[ae]s?|v[ao]n|y|al|el|bin|am) "
+_NAME_LINE = regex.compile(rf"{_NAME_WORD}(?: (?:{_PARTICLE}){{0,2}}{_NAME_WORD}){{0,5}}")
+_CASELESS_NAME_LINE = regex.compile(r"[\p{Lo}\p{Lm}\p{M}・]{1,10}+(?: [\p{Lo}\p{M}]{1,10}+)?")
 
 
 def split_sentences(text: str, rule: SentenceRule = "prose/1") -> list[tuple[int, int]]:
@@ -48,14 +55,14 @@ def _prose_cuts(text: str) -> Iterator[int]:
         elif start and end < len(text):
             if gap[0] == " " and text[start - 1].isalnum():
                 continue
-            before = _LINE_END.split(text[max(0, start - _REACH) : start])[-1]
-            after = _LINE_END.split(text[end : end + _REACH])[0]
+            *above, before = _LINE_END.split(text[max(0, start - _REACH) : start])
+            after, *below = _LINE_END.split(text[end : end + _REACH])
             line_ends = len(_LINE_END.findall(gap[0]))
             if (
                 line_ends > 1
                 or "\u2029" in gap[0]
                 or _ends_sentence(before, after)
-                or (line_ends == 1 and not _is_wrap(before, after))
+                or (line_ends == 1 and not _is_wrap(before, after, [*above[-1:], *below[:1]]))
             ):
                 yield start
 
@@ -71,15 +78,33 @@ def _ends_sentence(before: str, after: str) -> bool:
     return True
 
 
-def _is_wrap(line: str, next_line: str) -> bool:
+def _is_wrap(line: str, next_line: str, around: list[str]) -> bool:
     """Whether one line end lies inside a sentence, and not after a heading or a list item."""
     if _BULLET.match(next_line):
         return False
     if next_line[:1].islower():
         return bool(_ABBREVIATION_END.search(line) or not _STOP.search(line))
-    if not (_OPEN_END.search(line) or _ABBREVIATION_END.search(line)):
+    if not any(end.search(line) for end in (_OPEN_END, _ABBREVIATION_END, _NAME_TAIL)):
         return False
-    return bool(_PROSE.search(line) or _PROSE.search(next_line) or _STOP.search(next_line))
+    if _STOP.search(next_line) or _TITLE_END.search(line) or line.rfind("(") > line.rfind(")"):
+        return True
+    if _is_list([line, next_line], around):
+        return False
+    return bool(_PROSE.search(line) or _PROSE.search(next_line) or _runs_on(line, next_line))
+
+
+def _runs_on(line: str, next_line: str) -> bool:
+    """Names parted by commas, as against rows such as "Paris, France", which have as many each."""
+    first, second = line.count(", "), next_line.count(", ")
+    return first > 2 or (0 < first != second and first + second > 1)
+
+
+def _is_list(lines: list[str], around: list[str]) -> bool:
+    """Names one to a line. With "of" or "van" in one, it takes a third line to show that."""
+    if all(_CASELESS_NAME_LINE.fullmatch(line.strip()) for line in lines):
+        return True
+    third = any(_NAME_LINE.fullmatch(other.strip()) or other.endswith(":") for other in around)
+    return third and all(_NAME_LINE.fullmatch(line.strip()) for line in lines)
 
 
 _RULES: dict[SentenceRule, Callable[[str], Iterator[int]]] = {"prose/1": _prose_cuts}

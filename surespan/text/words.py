@@ -15,6 +15,7 @@ _LETTER = rf"[\p{{L}}--{_UNSPACED}]"
 # Soft hyphens, zero-width spaces and direction marks: a reader sees one word around them.
 _HIDDEN = r"\p{Cf}*+"
 _WRAP = r"(?:\r\n|\n|\r)[ \t]*+"
+_TERMINAL_COLOUR = r"\x1b\[[0-9;]{0,40}[mK]"
 _INVISIBLE = r"[\s\p{Cc}\p{Cf}\p{Cs}\p{Default_Ignorable_Code_Point}]"
 
 
@@ -27,7 +28,8 @@ def _compile(*words: str) -> regex.Pattern[str]:
     # Flags are spelt out because \X counts back to the start of a run of them, in quadratic time.
     alternatives = "|".join([*words, r"\p{Regional_Indicator}{1,2}"])
     return regex.compile(
-        rf"(?={_INVISIBLE})\X|(?P<unspaced>{_run_of(_UNSPACED)})|(?P<word>{alternatives}|\X)",
+        rf"{_TERMINAL_COLOUR}|(?={_INVISIBLE})\X"
+        rf"|(?P<unspaced>{_run_of(_UNSPACED)})|(?P<word>{alternatives}|\X)",
         regex.VERSION1,
     )
 
