@@ -11,6 +11,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from surespan.backends.base import PIECE_BUDGETS, Device, Logits, no_cuda
+from surespan.backends.cpus import inference_threads
 from surespan.errors import BackendError, InputError, first_line
 
 logger = logging.getLogger(__name__)
@@ -93,6 +94,7 @@ def _missing_for_cuda() -> str | None:
 def _session(graph: Path, providers: list[object]) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _ERRORS_ONLY
+    options.intra_op_num_threads = inference_threads()
     try:
         return onnxruntime.InferenceSession(str(graph), options, providers=providers)
     except Exception as error:  # ONNX Runtime's errors derive from Exception alone.
