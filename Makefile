@@ -23,12 +23,14 @@ bundle: $(BUNDLE)/surespan.json
 test: install
 	$(BIN)/pytest
 
-# The wheel alone in one environment, and [optimum] in another, against runs made in the main one.
+# The wheel alone, with [eval] and with [optimum], each in an environment of its own.
 test-environments: install .venv-optimum/.installed
-	rm -rf build dist .venv-base
+	rm -rf build dist .venv-base .venv-eval
 	$(BIN)/python -m build --wheel > /dev/null
 	$(PYTHON) -m venv .venv-base
 	.venv-base/bin/pip install --quiet -c constraints.txt dist/*.whl
+	$(PYTHON) -m venv .venv-eval
+	.venv-eval/bin/pip install --quiet -c constraints.txt "$$(echo dist/*.whl)[eval]"
 	$(BIN)/pytest -m environments
 
 lint: install
@@ -40,7 +42,7 @@ lint: install
 # Fits the shipped calibration again: make preset CONLL_DEV=path/to/valid.txt
 preset: install
 	$(if $(CONLL_DEV),,$(error set CONLL_DEV to the CoNLL-2003 dev file))
-	$(BIN)/surespan calibrate $(CHECKPOINT) --data $(CONLL_DEV) --method temperature \
+	$(BIN)/surespan calibrate $(CHECKPOINT) --data $(CONLL_DEV) \
 		--out $(BUNDLE)-run --save-preset $(PRESET)
 
 $(BUNDLE)/surespan.json: $(PRESET) | install

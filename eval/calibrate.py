@@ -1,20 +1,22 @@
 """Fitting confidence to a labelled corpus, on logits that are computed once."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
 
 from surespan.artifacts.manifest import Fingerprint
-from surespan.confidence import Calibration, Method
+from surespan.confidence import Method
+from surespan.confidence.features import mention_hash
 from surespan.corpus import Corpus
 from surespan.errors import InputError
-from surespan.eval.evaluate import check_labels, outcomes_of, targets_of
+from surespan.eval.evaluate import check_labels, outcomes_of
+from surespan.eval.fitting.goal import Goal, choose_thresholds
+from surespan.eval.fitting.methods import fit_method
+from surespan.eval.fitting.sample import FOLDS, make_sample
 from surespan.eval.metrics import Scores
-from surespan.eval.temperature import HIGHEST, tune_temperature
 from surespan.extractor import Extractor, ScoredText
-from surespan.tagger.head import IGNORED
 from surespan.tagger.tags import possible_schemes
 from surespan.text.words import WordRule
 
@@ -23,11 +25,16 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Fit:
-    """The calibrated extractor, and its scores on the calibration data before and after."""
+    """The calibrated extractor, and scores on the calibration data.
+
+    `after` and `at_threshold` use cross-validated confidences if `held_out`.
+    """
 
     extractor: Extractor
     before: Scores
     after: Scores
+    held_out: bool
+    at_threshold: Scores | None
 
 
 def fingerprint(corpus: Corpus) -> Fingerprint:
@@ -40,28 +47,72 @@ def fit_calibration(
     extractor: Extractor,
     corpus: Corpus,
     *,
-    method: Method = "temperature",
+    method: Method = "auto",
+    goal: Goal | None = None,
+    seen_in: Corpus | None = None,
     choose_rules: bool = False,
     progress: bool = False,
 ) -> Fit:
-    """With `choose_rules`, first pick the word rule and tag scheme that give the best F1."""
+    """Fit confidence and, given a goal, thresholds. Earlier thresholds are dropped.
+
+    `seen_in` is the model's training corpus, whose mentions then become a feature. With
+    `choose_rules`, the word rule and tag scheme that give the best F1 are picked first.
+    """
     if method not in get_args(Method):
-        raise InputError(f"method {method!r} is unknown. Choose {' or '.join(get_args(Method))}.")
+        raise InputError(f"method {method!r} is unknown. Choose {', '.join(get_args(Method))}.")
+    labels = check_labels(extractor, corpus)
     corpus.require_entities()
-    check_labels(extractor, corpus)
+    seen = _mentions(seen_in, extractor, method) if seen_in else frozenset()
     if choose_rules:
         extractor, scored = _best_rules(extractor, corpus, progress)
     else:
         scored = extractor.score(corpus.texts, progress=progress)
-    calibration = Calibration() if method == "none" else _fit_temperature(extractor, scored, corpus)
-    calibrated = extractor.changed(
-        calibration=calibration,
-        data={**extractor.manifest.data, "calibration": fingerprint(corpus)},
-    )
+
+    document = corpus.document_numbers()
+    if goal is None and document.max() < FOLDS:
+        # A method can be chosen on sentences; only a claim about precision needs documents.
+        document = np.arange(len(document))
+    sample = make_sample(extractor, scored, corpus, document)
+    old = extractor.manifest.calibration
+    if old.threshold and goal is None:
+        logger.warning("The old thresholds are dropped; --target-precision finds new ones.")
+    fallback = old.model_copy(update={"threshold": None})
+    fitted = fit_method(sample, method, fallback=fallback, seen=seen)
+
+    before = outcomes_of(extractor, scored, corpus)
+    calibration, held_out = fitted.calibration, fitted.held_out
+    confidence = calibration.confidence(sample.candidates) if held_out is None else held_out
+    after, at_threshold = replace(before, confidence=confidence), None
+    if goal:
+        covered = labels if goal.per_label else extractor.labels
+        threshold = choose_thresholds(goal, sample, held_out, covered)
+        calibration = calibration.model_copy(update={"threshold": threshold})
+        at_threshold = after.at(threshold.by_label).scores()
+    data = extractor.manifest.data
+    if fitted.calibration is not fallback:
+        data = {**data, "calibration": fingerprint(corpus)}
     return Fit(
-        calibrated,
-        before=outcomes_of(extractor, scored, corpus).scores(),
-        after=outcomes_of(calibrated, scored, corpus).scores(),
+        extractor.changed(calibration=calibration, data=data),
+        before=before.scores(),
+        after=after.scores(),
+        held_out=held_out is not None,
+        at_threshold=at_threshold,
+    )
+
+
+def _mentions(train: Corpus, extractor: Extractor, method: Method) -> frozenset[str]:
+    if method not in ("auto", "span"):
+        raise InputError(f"--seen-in is a feature of the span calibrator, not of {method!r}.")
+    if extractor.manifest.data.get("train") != fingerprint(train):
+        raise InputError(
+            f"{train.name} is not the corpus that `surespan train` trained this model on. Give "
+            "that file to --seen-in, or leave the option out."
+        )
+    logger.warning("Hashed mentions let anyone with the model test who is in its training data.")
+    return frozenset(
+        mention_hash(example.text[span.start : span.end], span.label)
+        for example in train.examples
+        for span in example.entities
     )
 
 
@@ -80,34 +131,3 @@ def _best_rules(
             candidates.append((f1, candidate, scored))
     _, best, scored = max(candidates, key=lambda candidate: candidate[0])
     return best, scored
-
-
-def _fit_temperature(extractor: Extractor, scored: list[ScoredText], corpus: Corpus) -> Calibration:
-    targets = targets_of(extractor, scored, corpus)
-    left_out = sum(len(target.inexpressible) for target in targets)
-    if left_out == corpus.labels.total():
-        raise InputError(
-            f"no entity in {corpus.name} starts and ends on the edges of the model's words. "
-            "Check that offsets count code points from 0, with the end excluded."
-        )
-    if left_out:
-        logger.warning(
-            "The model's words cannot express %d of the entities in %s; the fit leaves them out.",
-            left_out,
-            corpus.name,
-        )
-    tags = np.concatenate([tags for target in targets for tags in target.tags])
-    logits = np.concatenate([logits for item in scored for logits in item.logits])
-    logits, tags = logits[tags != IGNORED], tags[tags != IGNORED]
-    if (logits.argmax(axis=1) == tags).all():
-        # The loss would fall all the way to the lowest temperature, and every confidence be 1.
-        logger.warning(
-            "The model makes no mistake on %s, so there is nothing to fit and it stays "
-            "uncalibrated. Calibrate on more text, which the model was not trained on.",
-            corpus.name,
-        )
-        return Calibration()
-    temperature = tune_temperature(logits, tags)
-    if temperature > 0.98 * HIGHEST:
-        logger.warning("The temperature is at its limit: the model does not suit %s.", corpus.name)
-    return Calibration(method="temperature", temperature=temperature)

@@ -1,62 +1,171 @@
 """Scoring a model on a labelled corpus."""
 
 import logging
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from surespan.confidence import Calibration
 from surespan.corpus import Corpus
-from surespan.eval.metrics import Outcomes, Scores, judge
+from surespan.eval.metrics import Outcomes, Scores, judge, sentence_ece
+from surespan.eval.mistakes import count_kinds, find_mistakes
+from surespan.eval.sampling import RESAMPLES, Interval, bootstrap_intervals, ece_floor
 from surespan.extractor import Extractor, ScoredText
+from surespan.spans import Entity
 from surespan.tagger.head import Targets
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    model: str
-    examples: int
-    # Gold entities that no tagging of the model's words could give. Each counts as a miss.
-    inexpressible: int
+class Breakdown:
     overall: Scores
     labels: dict[str, Scores]
 
     def as_dict(self) -> dict[str, Any]:
-        """The overall scores at the top level, beside the other fields."""
-        fields = asdict(self)
-        return {**fields.pop("overall"), **fields}
+        labels = {label: asdict(scores) for label, scores in self.labels.items()}
+        return {**asdict(self.overall), "labels": labels}
 
 
-def evaluate(extractor: Extractor, corpus: Corpus, *, progress: bool = False) -> Evaluation:
-    check_labels(extractor, corpus)
+@dataclass(frozen=True)
+class Slice:
+    scores: Scores
+    ece_floor: float | None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Figures are without any threshold, except `at_threshold`."""
+
+    model: str
+    corpus: Corpus
+    entities: list[list[Entity]]
+    outcomes: Outcomes
+    uncalibrated: Outcomes
+    scores: Breakdown
+    intervals: dict[str, Interval | None]
+    ece_floor: float | None
+    sentence_ece: float | None
+    # Gold entities that no tagging of the model's words could give. Each counts as a miss.
+    inexpressible: int
+    # By label; empty if the model has no default threshold and none was given.
+    thresholds: dict[str, float]
+    at_threshold: Breakdown | None
+    by: str | None
+    slices: dict[str, Slice]
+
+    @property
+    def overall(self) -> Scores:
+        return self.scores.overall
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "model": self.model,
+            "examples": len(self.corpus.examples),
+            **self.scores.as_dict(),
+            "intervals": self.intervals,
+            "ece_floor": self.ece_floor,
+            "sentence_ece": self.sentence_ece,
+            "uncalibrated": asdict(self.uncalibrated.scores()),
+            "inexpressible": self.inexpressible,
+            "mistakes": count_kinds(find_mistakes(self.entities, self.corpus.examples)),
+            "thresholds": self.thresholds,
+            "at_threshold": self.at_threshold and self.at_threshold.as_dict(),
+            "by": self.by,
+            "slices": {
+                value: {**asdict(part.scores), "ece_floor": part.ece_floor}
+                for value, part in self.slices.items()
+            },
+        }
+
+
+def evaluate(
+    extractor: Extractor,
+    corpus: Corpus,
+    *,
+    threshold: float | None = None,
+    by: str | None = None,
+    resamples: int = RESAMPLES,
+    progress: bool = False,
+) -> Evaluation:
+    """`threshold` stands in for the model's default, and `by` names a field of the records."""
+    labels = check_labels(extractor, corpus)
+    extractor.check_filters(threshold, None)
+    values = np.array(corpus.field_values(by) if by else [], dtype=np.str_)
     scored = extractor.score(corpus.texts, progress=progress)
-    outcomes = outcomes_of(extractor, scored, corpus)
+    entities = entities_of(extractor, scored, corpus)
+    outcomes = judge(entities, corpus.gold)
+
+    def breakdown(part: Outcomes) -> Breakdown:
+        return Breakdown(part.scores(), {label: part.of_label(label).scores() for label in labels})
+
+    thresholds = {k: v for k, v in extractor.thresholds(threshold).items() if k in labels}
+    parts = {str(value): outcomes.of_examples(values == value) for value in np.unique(values)}
     return Evaluation(
         model=extractor.model_id,
-        examples=len(corpus.examples),
+        corpus=corpus,
+        entities=entities,
+        outcomes=outcomes,
+        uncalibrated=outcomes_of(extractor.changed(calibration=Calibration()), scored, corpus),
+        scores=breakdown(outcomes),
+        intervals=bootstrap_intervals(outcomes, corpus.document_numbers(), resamples=resamples),
+        ece_floor=ece_floor(outcomes.confidence),
+        sentence_ece=sentence_ece(outcomes, _sentence_numbers(scored, entities)),
         inexpressible=sum(len(t.inexpressible) for t in targets_of(extractor, scored, corpus)),
-        overall=outcomes.scores(),
-        labels={label: outcomes.scores(label) for label in extractor.labels},
+        thresholds=thresholds,
+        at_threshold=breakdown(outcomes.at(thresholds)) if thresholds else None,
+        by=by,
+        slices={k: Slice(part.scores(), ece_floor(part.confidence)) for k, part in parts.items()},
     )
 
 
-def check_labels(extractor: Extractor, corpus: Corpus) -> None:
-    corpus.require_labels_within(extractor.labels)
-    if absent := sorted(set(extractor.labels) - set(corpus.labels)):
+def check_labels(extractor: Extractor, corpus: Corpus) -> list[str]:
+    """The model's labels that the corpus can judge."""
+    if corpus.scope is not None:
+        extractor.check_filters(None, corpus.scope)
+    corpus.require_labels_within(
+        extractor.labels,
+        remedy="Rename the others with --label-map, or name those to keep with --labels.",
+    )
+    labels = [label for label in extractor.labels if corpus.judges(label)]
+    if corpus.scope is None and (absent := sorted(set(labels) - set(corpus.labels))):
         logger.warning(
-            "%s has no entity labelled %s, so any that the model finds counts as a mistake.",
+            "%s has no entity labelled %s, so any that the model finds counts as a mistake. If "
+            "it was not labelled for them, name the labels that it has with --labels.",
             corpus.name,
             ", ".join(absent),
         )
+    return labels
+
+
+def entities_of(
+    extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus
+) -> list[list[Entity]]:
+    return [[e for e in extractor.decode(item) if corpus.judges(e.label)] for item in scored]
 
 
 def outcomes_of(extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus) -> Outcomes:
-    return judge(map(extractor.decode, scored), (example.entities for example in corpus.examples))
+    return judge(entities_of(extractor, scored, corpus), corpus.gold)
 
 
 def targets_of(extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus) -> list[Targets]:
     return [
-        extractor.tagger.targets(item.text, item.sentences, example.entities)
-        for item, example in zip(scored, corpus.examples, strict=True)
+        extractor.tagger.targets(item.text, item.sentences, spans)
+        for item, spans in zip(scored, corpus.gold, strict=True)
     ]
+
+
+def _sentence_numbers(
+    scored: Sequence[ScoredText], entities: Sequence[Sequence[Entity]]
+) -> NDArray[np.intp]:
+    numbers: list[int] = []
+    before = 0
+    for item, found in zip(scored, entities, strict=True):
+        starts = [sentence.words[0][0] for sentence in item.sentences]
+        numbers += [before + bisect_right(starts, entity.start) for entity in found]
+        before += len(starts)
+    return np.array(numbers, dtype=np.intp)

@@ -1,8 +1,8 @@
 """Metrics over predicted entities, as fractions. None means that there was nothing to measure."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,10 @@ from sklearn.metrics import average_precision_score
 from surespan.spans import Entity, Span
 
 BINS = 10
+METRICS = ("f1", "precision", "recall", "ece", "mce", "auprc", "brier")
+
+# A mask, or indices, which may repeat.
+Choice = NDArray[np.bool_] | NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -29,19 +33,42 @@ class Scores:
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Each predicted entity's label, confidence and verdict, and the gold count by label."""
+    """Arrays with one entry for each predicted entity, then two with one for each gold span."""
 
-    labels: NDArray[np.str_]
+    example: NDArray[np.intp]
+    label: NDArray[np.str_]
     confidence: NDArray[np.float64]
     correct: NDArray[np.bool_]
-    gold: Counter[str]
+    gold_example: NDArray[np.intp]
+    gold_label: NDArray[np.str_]
 
-    def scores(self, label: str | None = None) -> Scores:
-        """For one label, or pooled over all."""
-        chosen = slice(None) if label is None else self.labels == label
-        confidence, correct = self.confidence[chosen], self.correct[chosen]
-        gold = self.gold.total() if label is None else self.gold[label]
-        predicted, hits = len(correct), int(correct.sum())
+    def take(self, predicted: Choice, gold: Choice | None = None) -> Self:
+        """Some of the predictions, against some of the gold spans or all of them."""
+        spans = slice(None) if gold is None else gold
+        return replace(
+            self,
+            example=self.example[predicted],
+            label=self.label[predicted],
+            confidence=self.confidence[predicted],
+            correct=self.correct[predicted],
+            gold_example=self.gold_example[spans],
+            gold_label=self.gold_label[spans],
+        )
+
+    def of_examples(self, chosen: NDArray[np.bool_]) -> Self:
+        return self.take(chosen[self.example], chosen[self.gold_example])
+
+    def of_label(self, label: str) -> Self:
+        return self.take(self.label == label, self.gold_label == label)
+
+    def at(self, thresholds: Mapping[str, float]) -> Self:
+        """Without the predictions that are below their label's threshold."""
+        lowest = np.array([thresholds.get(label, 0.0) for label in self.label])
+        return self.take(self.confidence >= lowest)
+
+    def scores(self) -> Scores:
+        confidence, correct = self.confidence, self.correct
+        gold, predicted, hits = len(self.gold_label), len(correct), int(correct.sum())
         ece, mce = calibration_errors(confidence, correct) if predicted else (None, None)
         return Scores(
             f1=_ratio(2 * hits, gold + predicted),
@@ -59,30 +86,47 @@ class Outcomes:
 
 def judge(predicted: Iterable[Sequence[Entity]], gold: Iterable[Sequence[Span]]) -> Outcomes:
     """Text by text: an entity is correct when its label, start and end are a gold span's."""
-    entities: list[Entity] = []
-    correct: list[bool] = []
-    counts: Counter[str] = Counter()
-    for found, spans in zip(predicted, gold, strict=True):
-        wanted = set(spans)
-        entities += found
-        correct += [entity.span in wanted for entity in found]
-        counts.update(span.label for span in wanted)
+    wanted = [set(spans) for spans in gold]
+    found = [
+        (index, entity)
+        for index, (entities, _) in enumerate(zip(predicted, wanted, strict=True))
+        for entity in entities
+    ]
+    spans = [(index, span) for index, spans in enumerate(wanted) for span in sorted(spans)]
     return Outcomes(
-        labels=np.array([entity.label for entity in entities], dtype=np.str_),
-        confidence=np.array([entity.confidence for entity in entities], dtype=np.float64),
-        correct=np.array(correct, dtype=np.bool_),
-        gold=counts,
+        example=np.array([index for index, _ in found], dtype=np.intp),
+        label=np.array([entity.label for _, entity in found], dtype=np.str_),
+        confidence=np.array([entity.confidence for _, entity in found], dtype=np.float64),
+        correct=np.array([entity.span in wanted[i] for i, entity in found], dtype=np.bool_),
+        gold_example=np.array([index for index, _ in spans], dtype=np.intp),
+        gold_label=np.array([span.label for _, span in spans], dtype=np.str_),
     )
+
+
+def bin_of(confidence: NDArray[np.float64]) -> NDArray[np.intp]:
+    """Ten equal-width bins, each of which includes its upper edge."""
+    return np.searchsorted(np.arange(1, BINS) / BINS, confidence)
 
 
 def calibration_errors(
     confidence: NDArray[np.float64], correct: NDArray[np.bool_]
 ) -> tuple[float, float]:
-    """ECE and MCE over ten equal-width bins, each of which includes its upper edge."""
-    bins = np.searchsorted(np.arange(1, BINS) / BINS, confidence)
+    """ECE and MCE, pooled over all the entities."""
+    bins = bin_of(confidence)
     counts = np.bincount(bins, minlength=BINS)
     gaps = np.abs(np.bincount(bins, weights=confidence - correct, minlength=BINS))
     return float(gaps.sum() / counts.sum()), float((gaps / np.maximum(counts, 1)).max())
+
+
+def sentence_ece(outcomes: Outcomes, sentence: NDArray[np.intp]) -> float | None:
+    """ECE inside each sentence that has a prediction, averaged. Not comparable with pooled ECE."""
+    if not len(sentence):
+        return None
+    _, sentence, counts = np.unique(sentence, return_inverse=True, return_counts=True)
+    cells = sentence * BINS + bin_of(outcomes.confidence)
+    errors = outcomes.confidence - outcomes.correct
+    gaps = np.abs(np.bincount(cells, weights=errors, minlength=len(counts) * BINS))
+    return float((gaps.reshape(-1, BINS).sum(axis=1) / counts).mean())
 
 
 def _ratio(part: float, whole: int) -> float | None:

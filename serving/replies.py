@@ -45,11 +45,13 @@ def extract_reply(extractor: Extractor, request: ExtractRequest, limits: Limits)
 
 def model_reply(extractor: Extractor, limits: Limits) -> dict[str, Any]:
     described = {"labels", "head", "word_rule", "window", "calibration", "parity", "base_model"}
+    # Hashed training mentions would let any client test who is in the training data.
+    private = {"calibration": {"span": {"seen"}}}
     return {
         "model": extractor.model_id,
         "provider": extractor.backend.provider,
         "precision": extractor.backend.precision,
-        **extractor.manifest.model_dump(mode="json", include=described),
+        **extractor.manifest.model_dump(mode="json", include=described, exclude=private),
         "limits": limits.model_dump(),
     }
 

@@ -12,7 +12,7 @@ class ExtractRequest(BaseModel):
 
     texts: list[StrictStr] = Field(examples=[["Maria Keller joined Siemens in Munich."]])
     threshold: Annotated[float, Field(ge=0, le=1, strict=True, allow_inf_nan=False)] | None = Field(
-        default=None, description="The lowest confidence to return."
+        default=None, description="The lowest confidence to return, in place of the model's own."
     )
     labels: list[StrictStr] | None = Field(default=None, description="The labels to return.")
     offsets: Offsets = Field(default="codepoint", description="The unit of start and end.")

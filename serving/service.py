@@ -1,5 +1,6 @@
 """The BentoML service that `bentofile.yaml` names."""
 
+import sys
 from typing import Any, cast
 
 import bentoml
@@ -8,6 +9,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
+from surespan.artifacts.folder import read_manifest
+from surespan.artifacts.locate import locate
+from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.serving.guard import RequestGuard
 from surespan.serving.refusals import Refusal
@@ -27,6 +31,17 @@ async def _describe_model(_: Request) -> JSONResponse:
 @bentoml.service(name="surespan", traffic={"timeout": LIMITS.deadline_seconds})
 class Surespan:
     """Named entities, each with the probability that it is exactly right."""
+
+    @bentoml.on_deployment
+    def check_model() -> None:  # type: ignore[misc]
+        """Runs once, before any worker. A worker that fails would be restarted without end."""
+        try:
+            location = locate(ModelChoice.from_environment().model)
+            if location.is_artifact:
+                read_manifest(location.folder)
+        except InputError as error:
+            print(f"error: {error}", file=sys.stderr)
+            sys.exit(2)
 
     def __init__(self) -> None:
         choice = ModelChoice.from_environment()

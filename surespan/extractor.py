@@ -1,7 +1,8 @@
 """The one path from raw text to entities."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,8 @@ import numpy as np
 from surespan.artifacts.locate import ModelName, locate
 from surespan.artifacts.manifest import Manifest
 from surespan.backends.base import Backend, Device, Logits, run_rows
-from surespan.backends.loading import check_references, encoder_for, open_model
+from surespan.backends.loading import check_unchanged, encoder_for, open_model
+from surespan.confidence import Candidate
 from surespan.errors import InputError
 from surespan.spans import Entity
 from surespan.tagger.head import Tagger
@@ -49,7 +51,7 @@ class Extractor:
         location = locate(model)
         manifest, tokenizer, backend = open_model(location, device=device, precision=precision)
         if location.is_artifact:
-            check_references(location, manifest, backend)
+            check_unchanged(location, manifest, backend)
         return cls(manifest, tokenizer, backend)
 
     @property
@@ -66,22 +68,33 @@ class Extractor:
     ) -> list[list[Entity]]:
         """Each text's entities, in order of position. A text may be of any length.
 
-        `threshold` is the lowest confidence to return, and `labels` the labels to return.
+        `threshold` is the lowest confidence to return. Without one the model's stored thresholds
+        apply, if it has any, and 0 returns everything. `labels` are the labels to return.
         """
+        if isinstance(labels, Iterator):
+            labels = list(labels)
         self.check_filters(threshold, labels)
+        lowest = self.thresholds(threshold)
         return [
             [
                 entity
                 for entity in self.decode(scored)
-                if entity.confidence >= (threshold or 0)
+                if entity.confidence >= lowest.get(entity.label, 0)
                 and (labels is None or entity.label in labels)
             ]
             for scored in self.score(texts, progress=progress)
         ]
 
+    def thresholds(self, threshold: float | None = None) -> dict[str, float]:
+        """The lowest confidence by label: the one given, or else those stored with the model."""
+        if threshold is not None:
+            return dict.fromkeys(self.labels, threshold)
+        stored = self.manifest.calibration.threshold
+        return dict(stored.by_label) if stored else {}
+
     def check_filters(self, threshold: float | None, labels: Collection[str] | None) -> None:
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise InputError(f"threshold {threshold} is not a confidence. Give one from 0 to 1.")
+        if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+            raise InputError(f"threshold {threshold!r} is not a confidence. Give one from 0 to 1.")
         if isinstance(labels, str):
             raise InputError(f"labels is the string {labels!r}. Give a list: [{labels!r}].")
         if unknown := [label for label in labels or () if label not in self.manifest.labels]:
@@ -103,12 +116,21 @@ class Extractor:
             for text, sentences in encoded
         ]
 
-    def decode(self, scored: ScoredText) -> list[Entity]:
-        calibration = self.manifest.calibration
+    def candidates(self, scored: ScoredText) -> list[Candidate]:
+        """The spans, which no calibration changes."""
         return [
-            entity
+            candidate
             for sentence, logits in zip(scored.sentences, scored.logits, strict=True)
-            for entity in self.tagger.decode(scored.text, sentence, logits, calibration)
+            for candidate in self.tagger.decode(scored.text, sentence, logits)
+        ]
+
+    def decode(self, scored: ScoredText) -> list[Entity]:
+        """Every entity, with no threshold."""
+        candidates = self.candidates(scored)
+        confidences = self.manifest.calibration.confidence(candidates).tolist()
+        return [
+            Entity(found.text, found.span.label, found.span.start, found.span.end, confidence)
+            for found, confidence in zip(candidates, confidences, strict=True)
         ]
 
     def changed(self, **fields: Any) -> Self:
@@ -119,6 +141,8 @@ class Extractor:
 def _checked(texts: Iterable[str]) -> list[str]:
     if isinstance(texts, str | bytes):
         raise InputError("texts is a single string. Give a list of texts: extract([text]).")
+    if not isinstance(texts, Iterable):
+        raise InputError(f"texts is {type(texts).__name__}. Give a list of texts.")
     listed = list(texts)
     for index, text in enumerate(listed):
         if not isinstance(text, str):

@@ -6,7 +6,7 @@ import os
 import secrets
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
@@ -15,6 +15,9 @@ from surespan.errors import InputError
 
 _AT_FDCWD = -100
 _RENAME_EXCHANGE = 2
+_DESCRIPTOR_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
+
+PathName = str | os.PathLike[str]
 
 
 def sha256_of(path: Path) -> str:
@@ -31,7 +34,11 @@ def check_readable(path: Path) -> None:
 
 def check_writable(target: Path) -> None:
     """Fail now, before any long work, if nothing could be written beside `target`."""
-    parent = next((folder for folder in target.resolve().parents if folder.exists()), None)
+    try:
+        parents = target.resolve().parents
+    except RuntimeError:
+        raise InputError(f"cannot write {target}: its links form a loop. Mend them.") from None
+    parent = next((folder for folder in parents if folder.exists()), None)
     if parent is None or not parent.is_dir() or not os.access(parent, os.W_OK):
         raise InputError(
             f"cannot write {target}: {parent} is not a folder that you may write to. "
@@ -39,7 +46,9 @@ def check_writable(target: Path) -> None:
         )
 
 
-def check_file_target(target: Path) -> None:
+def check_file_target(target: Path, *, inputs: Iterable[PathName] = ()) -> None:
+    if target.is_file() and any(target.samefile(path) for path in inputs):
+        raise InputError(f"{target} is the input file. Write to another, so that it is kept.")
     if target.is_dir():
         raise InputError(f"cannot write {target}: it is a folder. Give the name of a file.")
     if not _is_stream(target):
@@ -51,7 +60,7 @@ def replacing_file(target: Path) -> Iterator[TextIO]:
     """A UTF-8 stream that becomes `target` if the block ends without an error."""
     check_file_target(target)
     if _is_stream(target):
-        with target.open("w", encoding="utf-8", newline="\n") as stream:
+        with target.open("a", encoding="utf-8", newline="\n") as stream:
             yield stream
         return
     target = target.resolve()
@@ -88,8 +97,9 @@ def replacing_folder(target: Path) -> Iterator[Path]:
 
 
 def _is_stream(target: Path) -> bool:
-    """Devices and pipes, such as /dev/stdout, are written to and never replaced."""
-    return target.is_char_device() or target.is_fifo()
+    """Devices and pipes are written to, never replaced. So is /dev/stdout, wherever it leads."""
+    descriptor = target.exists() and target.absolute().parent in _DESCRIPTOR_FOLDERS
+    return descriptor or target.is_char_device() or target.is_fifo()
 
 
 def _beside(target: Path, role: str) -> Path:

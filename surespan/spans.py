@@ -1,6 +1,7 @@
 """Text with character spans. Offsets are code points, and the end is excluded."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -34,3 +35,5 @@ class Example:
     text: str
     entities: tuple[Span, ...] = ()
     document: str | None = None
+    # The record's other plain values, such as a genre, as text.
+    fields: Mapping[str, str] = field(default_factory=dict, compare=False)

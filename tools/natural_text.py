@@ -66,4 +66,4 @@ if __name__ == "__main__":
     parser.add_argument("--documents", action="store_true")
     arguments = parser.parse_args()
     for example in natural_text(arguments.file, documents=arguments.documents):
-        print(json.dumps(asdict(example)))
+        print(json.dumps({key: value for key, value in asdict(example).items() if key != "fields"}))

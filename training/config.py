@@ -1,25 +1,25 @@
 """Everything that decides a training run. Importing it does not import PyTorch."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 
 from surespan.backends.base import Device
 from surespan.corpus.lines import read_lines
 from surespan.errors import InputError, explain
+from surespan.records import Record
 
 Loss = Literal["ce", "mom"]
 Augmenter = Literal["none", "mr"]
 Head = Literal["tagger"]
 
 
-class TrainConfig(BaseModel):
+class TrainConfig(Record):
     """The keys of a training recipe; docs/training.md describes each."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     train: Path
     dev: Path
@@ -42,6 +42,11 @@ class TrainConfig(BaseModel):
     device: Device = "auto"
     mixed_precision: bool = True
 
+    @field_validator("train", "dev", "out")
+    @classmethod
+    def _as_a_shell_would_read_it(cls, path: Path) -> Path:
+        return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises for an unknown user)
+
 
 def read_config(recipe: Path | None, overrides: Mapping[str, Any]) -> TrainConfig:
     """A YAML recipe's values under `overrides`. An override of None leaves the recipe's value."""
@@ -59,9 +64,10 @@ def read_config(recipe: Path | None, overrides: Mapping[str, Any]) -> TrainConfi
 
 
 def _read_recipe(path: Path) -> dict[str, Any]:
+    text = "\n".join(line for _, line in read_lines(path))
     try:
-        values = yaml.safe_load("\n".join(line for _, line in read_lines(path)))
-    except yaml.YAMLError as error:
+        values = yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:  # ValueError: a bad date.
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(values, dict | None):
         raise InputError(f"{path} does not hold settings. Write one a line, such as `epochs: 3`.")

@@ -12,6 +12,8 @@ from surespan.errors import InputError
 from surespan.files import check_writable, replacing_folder, sha256_of
 
 _REMEDY = "Copy it again from its source, or make it again."
+# What file browsers leave in any folder that they show.
+_LITTER = {".DS_Store", "Thumbs.db"}
 _LIST_OF_NUMBERS = re.compile(r"\[\n[-+\d.e,\s]+\]")
 
 
@@ -65,7 +67,7 @@ def check_target(target: Path, kind: Kind) -> None:
         old_kind, owned = kind, set()
     if old_kind != kind:
         raise InputError(f"{target} holds a {old_kind}, not a {kind}. Choose another --out.")
-    if foreign := sorted(path.name for path in target.iterdir() if path.name not in owned):
+    if foreign := sorted({path.name for path in target.iterdir()} - owned - _LITTER):
         raise InputError(
             f"writing a {kind} to {target} would delete files that are not part of one "
             f"({', '.join(foreign[:3])}). Move them, or choose another --out."

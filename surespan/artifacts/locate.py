@@ -33,8 +33,10 @@ def locate(model: ModelName) -> Location:
     """A path that exists wins. Then `name:version` is a BentoML tag, and `org/name` a hub model."""
     if isinstance(model, Location):
         return model
+    if not isinstance(model, str | os.PathLike):
+        raise InputError(f"the model is {type(model).__name__}. Give {_KINDS}.")
     name = os.fspath(model)
-    path = Path(name).expanduser()
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises for an unknown user)
     if name and path.is_dir():
         # The folder's own name only: an artifact travels, and must not carry a user's paths.
         return Location(name, path, BaseCheckpoint(name=path.resolve().name))

@@ -5,10 +5,11 @@ import json
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from surespan.confidence import Calibration
 from surespan.errors import InputError, explain, first_line
+from surespan.records import Record
 from surespan.tagger.tags import Scheme, model_labels, possible_schemes
 from surespan.text.sentences import SentenceRule
 from surespan.text.windows import WindowShape
@@ -21,10 +22,6 @@ FORMAT_VERSION = 1
 Kind = Literal["run", "bundle"]
 # A plain name, so that a manifest cannot point outside its folder.
 FileName = Annotated[str, Field(pattern=r"^\w[\w.\-]*$")]
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class BaseCheckpoint(Record):
@@ -112,14 +109,14 @@ class Manifest(Record):
     weights_sha256: str
     training: Training | None = None
     # By role: train, dev and calibration.
-    data: dict[str, Fingerprint] = {}
-    libraries: dict[str, str] = {}
+    data: dict[str, Fingerprint] = Field(default_factory=dict)
+    libraries: dict[str, str] = Field(default_factory=dict)
     exporter: str | None = None
     # Precision -> graph name -> file. The tagger head has one graph, named after it.
-    graphs: dict[str, dict[str, FileName]] = {}
-    parity: dict[str, Parity] = {}
-    files: dict[FileName, str] = {}
-    references: list[Reference] = []
+    graphs: dict[str, dict[str, FileName]] = Field(default_factory=dict)
+    parity: dict[str, Parity] = Field(default_factory=dict)
+    files: dict[FileName, str] = Field(default_factory=dict)
+    references: list[Reference] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -127,6 +124,9 @@ class Manifest(Record):
             raise ValueError(f"labels {self.labels} are not those of tags {self.tags}")
         if self.scheme not in possible_schemes(self.tags):
             raise ValueError(f"scheme {self.scheme!r} does not suit tags {self.tags}")
+        threshold = self.calibration.threshold
+        if threshold and not set(threshold.by_label) <= set(self.labels):
+            raise ValueError(f"the thresholds are for other labels than {self.labels}")
         if self.longest_input and self.window.size > self.longest_input:
             raise ValueError(f"the window is over the model's {self.longest_input} pieces")
         if self.kind == "bundle" and "fp32" not in self.graphs:

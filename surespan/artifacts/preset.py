@@ -8,12 +8,12 @@ from surespan.artifacts.manifest import (
     BaseCheckpoint,
     Fingerprint,
     Manifest,
-    Record,
     read_record,
 )
 from surespan.confidence import Calibration
 from surespan.errors import InputError
 from surespan.files import check_readable, replacing_file
+from surespan.records import Record
 from surespan.tagger.tags import Scheme
 from surespan.text.sentences import SentenceRule
 from surespan.text.windows import WindowShape
@@ -38,6 +38,8 @@ class Preset(Record):
 
     @classmethod
     def of(cls, manifest: Manifest) -> Self:
+        if "calibration" not in manifest.data:
+            raise InputError("nothing was fitted, so there is no preset to save. Give more data.")
         names = ("base_model", "weights_sha256", "tags", *_SETTINGS)
         return cls(data=manifest.data["calibration"], **{n: getattr(manifest, n) for n in names})
 

@@ -1,5 +1,6 @@
 """Opening a bundle, a run or a bare checkpoint as the parts that an Extractor needs."""
 
+import json
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
 import numpy as np
@@ -48,7 +49,14 @@ def open_model(location: Location, *, device: Device, precision: str) -> Parts:
     return Parts(manifest, tokenizer, OnnxBackend(graph, precision=precision, device=device))
 
 
-def check_references(location: Location, manifest: Manifest, backend: Backend) -> None:
+def check_unchanged(location: Location, manifest: Manifest, backend: Backend) -> None:
+    """What file hashes cannot show: an edited manifest, or a library that computes otherwise."""
+    names = json.loads((location.folder / "config.json").read_bytes()).get("id2label", {})
+    if names != {str(index): tag for index, tag in enumerate(manifest.tags)}:
+        raise InputError(
+            f"the {manifest.kind} {location.name} is damaged: the tags in {MANIFEST} are not those "
+            "of its config.json. Copy it again from its source, or make it again."
+        )
     gap = reference_gap(manifest.references, backend)
     if gap > LOGIT_TOLERANCE:
         libraries = ("transformers", "torch", "onnxruntime", "onnxruntime-gpu")

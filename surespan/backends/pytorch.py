@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import Manifest
 from surespan.backends.base import PIECE_BUDGETS, Device, Logits, no_cuda
-from surespan.errors import InputError, first_line
+from surespan.errors import BackendError, InputError, first_line
 from surespan.tagger.tags import model_labels, possible_schemes
 from surespan.text.pieces import PieceTokenizer
 from surespan.text.windows import DEFAULT_SIZE, WindowShape
@@ -37,11 +37,17 @@ class TorchBackend:
 
     def forward(self, pieces: NDArray[np.int64], mask: NDArray[np.int64]) -> Logits:
         self.model.eval()
-        with torch.no_grad():
-            output = self.model(
-                input_ids=torch.from_numpy(pieces).to(self.model.device),
-                attention_mask=torch.from_numpy(mask).to(self.model.device),
-            )
+        try:
+            with torch.no_grad():
+                output = self.model(
+                    input_ids=torch.from_numpy(pieces).to(self.model.device),
+                    attention_mask=torch.from_numpy(mask).to(self.model.device),
+                )
+        except (IndexError, RuntimeError, ValueError) as error:
+            raise BackendError(
+                f"{self.provider} failed on a batch of shape {pieces.shape} ({first_line(error)}). "
+                "Check that the tokenizer is the model's own, or choose another device."
+            ) from error
         logits: Logits = output.logits.float().cpu().numpy()
         return logits
 

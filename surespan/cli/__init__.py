@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from typing import Annotated, NoReturn
@@ -54,6 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     logger.handlers = [logging.StreamHandler()]
     logger.setLevel(logging.INFO)
     logger.propagate = False
+    # Unwinding removes the drafts that a plain kill would leave beside the output.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(args=arguments, prog_name="surespan")
     except GateError as error:

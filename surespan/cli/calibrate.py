@@ -1,13 +1,24 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from surespan.cli.options import DeviceOption, ModelArgument
-from surespan.cli.tables import points
+from surespan.cli.options import (
+    DeviceOption,
+    LabelMapOption,
+    LabelsOption,
+    ModelArgument,
+    label_list,
+    label_pairs,
+)
+from surespan.cli.tables import thresholds_text
 from surespan.confidence import Method
 from surespan.errors import InputError
 from surespan.pipelines import calibrate as pipeline
+from surespan.points import points
+
+if TYPE_CHECKING:
+    from surespan.eval.calibrate import Fit
 
 
 def calibrate(
@@ -16,7 +27,19 @@ def calibrate(
     data: Annotated[
         Path | None, typer.Option(help="Labelled text that the model was not trained on.")
     ] = None,
-    method: Annotated[Method | None, typer.Option(help="[default: temperature]")] = None,
+    method: Annotated[Method, typer.Option(help="auto chooses by cross-validation.")] = "auto",
+    labels: LabelsOption = None,
+    label_map: LabelMapOption = None,
+    target_precision: Annotated[
+        float | None, typer.Option(help="Store the threshold that reaches this, such as 0.95.")
+    ] = None,
+    per_label: Annotated[
+        bool, typer.Option("--per-label", help="Reach the target for each label.")
+    ] = False,
+    seen_in: Annotated[
+        Path | None,
+        typer.Option(help="The run's training file, as a feature. Reveals who is in it."),
+    ] = None,
     save_preset: Annotated[
         Path | None, typer.Option(help="Also write the fitted numbers to this JSON file.")
     ] = None,
@@ -26,26 +49,43 @@ def calibrate(
     device: DeviceOption = "auto",
 ) -> None:
     """Fit a model's confidence to labelled text."""
-    if preset and not (data or method or save_preset):
+    fitting = (data, labels, label_map, target_precision, per_label, seen_in, save_preset)
+    if preset and method == "auto" and not any(fitting):
         manifest = pipeline.apply_preset(model, preset=preset, out=out, device=device)
     elif data and not preset:
         fit = pipeline.calibrate(
             model,
             data=data,
             out=out,
-            method=method or "temperature",
+            method=method,
+            labels=label_list(labels),
+            label_map=label_pairs(label_map),
+            target_precision=target_precision,
+            per_label=per_label,
+            seen_in=seen_in,
             save_preset=save_preset,
             device=device,
             progress=True,
         )
         manifest = fit.extractor.manifest
-        print(
-            f"On {data}: F1 {points(fit.after.f1)}, "
-            f"ECE {points(fit.before.ece)} before and {points(fit.after.ece)} after."
-        )
+        _print_fit(fit)
     else:
         raise InputError("give --data to fit a calibration, or --preset alone to apply one.")
     print(
-        f"Wrote the {manifest.kind} {out}: temperature {manifest.calibration.temperature}, "
-        f"{manifest.word_rule} words, {manifest.scheme} tags."
+        f"Wrote the {manifest.kind} {out}: method {manifest.calibration.method}, temperature "
+        f"{manifest.calibration.temperature}, {manifest.word_rule} words, {manifest.scheme} tags."
     )
+
+
+def _print_fit(fit: "Fit") -> None:
+    before, after, kept = fit.before, fit.after, fit.at_threshold
+    print(
+        f"F1 {points(after.f1)}. ECE {points(before.ece)} before and {points(after.ece)} after"
+        f"{' (cross-validated)' if fit.held_out else ''}."
+    )
+    if kept:
+        print(
+            f"At {thresholds_text(fit.extractor.thresholds())}, precision goes from "
+            f"{points(after.precision)} to {points(kept.precision)}, and recall from "
+            f"{points(after.recall)} to {points(kept.recall)}. This holds only for text like this."
+        )

@@ -1,40 +1,90 @@
 import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from surespan.cli.options import (
     DataOption,
     DeviceOption,
     JsonOption,
+    LabelMapOption,
+    LabelsOption,
     ModelArgument,
     PrecisionOption,
+    label_list,
+    label_pairs,
 )
-from surespan.cli.tables import points, table
-from surespan.corpus import read_corpus
-from surespan.extractor import Extractor
-from surespan.extras import require
+from surespan.cli.tables import table, thresholds_text
+from surespan.pipelines import evaluate as pipeline
+from surespan.points import points
 
-_METRICS = ("f1", "precision", "recall", "ece", "mce", "auprc", "brier")
+if TYPE_CHECKING:
+    from surespan.eval.evaluate import Evaluation
+    from surespan.eval.metrics import Scores
 
 
 def evaluate(
     model: ModelArgument,
     data: DataOption,
     as_json: JsonOption = False,
+    labels: LabelsOption = None,
+    label_map: LabelMapOption = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="Also report at this one. [default: the model's own]")
+    ] = None,
+    by: Annotated[str | None, typer.Option(help="Slice by this field of the records.")] = None,
+    report: Annotated[Path | None, typer.Option(help="Write an HTML report here.")] = None,
+    diagram: Annotated[Path | None, typer.Option(help="Write its reliability SVG here.")] = None,
     precision: PrecisionOption = "auto",
     device: DeviceOption = "auto",
 ) -> None:
     """Measure F1 and calibration on labelled text, overall and for each label."""
-    require("sklearn", extra="eval", purpose="evaluating")
-    from surespan.eval.evaluate import evaluate as run
-
-    corpus = read_corpus(data)
-    result = run(Extractor.load(model, device=device, precision=precision), corpus, progress=True)
+    result = pipeline.evaluate(
+        model,
+        data=data,
+        labels=label_list(labels),
+        label_map=label_pairs(label_map),
+        threshold=threshold,
+        by=by,
+        report=report,
+        diagram=diagram,
+        precision=precision,
+        device=device,
+        progress=True,
+    )
     if as_json:
         print(json.dumps(result.as_dict()))
-        return
-    rows = [
-        [name, *(points(getattr(scores, metric)) for metric in _METRICS), str(scores.gold)]
-        for name, scores in [*result.labels.items(), ("all", result.overall)]
+    else:
+        _print_tables(result)
+
+
+def _print_tables(result: "Evaluation") -> None:
+    metrics = list(result.intervals)
+
+    def rows(heading: str, named: Iterable[tuple[str, "Scores"]]) -> list[list[str]]:
+        return [
+            [heading, *metrics, "gold"],
+            *(
+                [name, *(points(getattr(scores, metric)) for metric in metrics), str(scores.gold)]
+                for name, scores in named
+            ),
+        ]
+
+    ends = [
+        [name, *(points(ends and ends[side]) for ends in result.intervals.values()), ""]
+        for side, name in enumerate(("95% from", "to"))
     ]
-    print(table([["label", *_METRICS, "gold"], *rows]))
+    print(table(rows("label", [*result.scores.labels.items(), ("all", result.overall)]) + ends))
+    print(
+        f"ECE floor {points(result.ece_floor)}; ECE before calibration "
+        f"{points(result.uncalibrated.scores().ece)}; sentence ECE {points(result.sentence_ece)}."
+    )
     if result.inexpressible:
         print(f"Gold entities that the model's words cannot express: {result.inexpressible}.")
+    if kept := result.at_threshold:
+        print(f"\nAt {thresholds_text(result.thresholds)}:")
+        print(table(rows("label", [*kept.labels.items(), ("all", kept.overall)])))
+    if result.by:
+        print("\n" + table(rows(result.by, ((k, v.scores) for k, v in result.slices.items()))))

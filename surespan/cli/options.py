@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from surespan.backends.base import Device
+from surespan.errors import InputError
 
 ModelArgument = Annotated[
     str,
@@ -16,6 +17,14 @@ BundleArgument = Annotated[str, typer.Argument(help="A bundle's folder or BentoM
 DataOption = Annotated[Path, typer.Option(help="Labelled text, as CoNLL or JSON Lines.")]
 DeviceOption = Annotated[Device, typer.Option(help="auto takes a GPU if one really works.")]
 PrecisionOption = Annotated[str, typer.Option(help="Which of a bundle's graphs to run.")]
+LabelsOption = Annotated[
+    str | None,
+    typer.Option(help="The only labels that the data has, as PER,LOC. Others are not judged."),
+]
+LabelMapOption = Annotated[
+    str | None,
+    typer.Option(help="The data's labels as the model's: person=PER,city=LOC. =O drops one."),
+]
 JsonOption = Annotated[
     bool, typer.Option("--json", help="Print one JSON object, with metrics as fractions.")
 ]
@@ -23,3 +32,20 @@ JsonOption = Annotated[
 
 def comma_list(value: str) -> list[str]:
     return [item.strip() for item in value.split(",")]
+
+
+def label_list(value: str | None) -> list[str] | None:
+    return None if value is None else comma_list(value)
+
+
+def label_pairs(value: str | None) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for item in label_list(value) or []:
+        old, _, new = (part.strip() for part in item.partition("="))
+        if not old or not new or old in pairs:
+            raise InputError(
+                f"--label-map has {item!r}. Name each of the data's labels once, as DATA=MODEL: "
+                "person=PER,city=LOC."
+            )
+        pairs[old] = new
+    return pairs

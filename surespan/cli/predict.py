@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from surespan.cli.options import DeviceOption, ModelArgument, PrecisionOption, comma_list
+from surespan.cli.options import DeviceOption, ModelArgument, PrecisionOption, label_list
 from surespan.pipelines import predict as pipeline
 
 
@@ -14,7 +14,9 @@ def predict(
         Path, typer.Argument(metavar="INPUT", help='JSON Lines, with a "text" in each record.')
     ],
     out: Annotated[Path, typer.Option(help='The same records, with "entities" and "model".')],
-    threshold: Annotated[float | None, typer.Option(help="The lowest confidence to keep.")] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="The lowest confidence to keep. [default: the model's own]")
+    ] = None,
     labels: Annotated[str | None, typer.Option(help="The labels to keep, as PER,LOC.")] = None,
     precision: PrecisionOption = "auto",
     device: DeviceOption = "auto",
@@ -25,7 +27,7 @@ def predict(
         source,
         out=out,
         threshold=threshold,
-        labels=None if labels is None else comma_list(labels),
+        labels=label_list(labels),
         precision=precision,
         device=device,
         progress=True,

@@ -2,15 +2,18 @@ from typing import Annotated
 
 import typer
 
-from surespan.cli.options import BundleArgument, DeviceOption, PrecisionOption
+from surespan.backends.base import Device
+from surespan.cli.options import BundleArgument
 
 
 def serve(
     bundle: BundleArgument,
     host: Annotated[str, typer.Option(help="0.0.0.0 opens it to the network.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
-    precision: PrecisionOption = "auto",
-    device: DeviceOption = "auto",
+    precision: Annotated[
+        str, typer.Option(envvar="SURESPAN_PRECISION", help="Which of its graphs to run.")
+    ] = "auto",
+    device: Annotated[Device, typer.Option(envvar="SURESPAN_DEVICE")] = "auto",
 ) -> None:
     """Serve a bundle over HTTP, as `SURESPAN_MODEL=BUNDLE bentoml serve` does."""
     from surespan.serving.launch import launch

@@ -5,10 +5,6 @@ from collections.abc import Mapping, Sequence
 from surespan.artifacts.manifest import Parity
 
 
-def points(fraction: float | None) -> str:
-    return "-" if fraction is None else f"{100 * fraction:.2f}"
-
-
 def table(rows: Sequence[Sequence[str]]) -> str:
     """The first column to the left, and the others to the right."""
     cells = [[cell if cell.isprintable() else ascii(cell) for cell in row] for row in rows]
@@ -33,3 +29,9 @@ def _parity_table(precision: str, result: Parity) -> str:
     heading = f"{precision} {verdict} on {result.provider}, over {result.entities} entities"
     thin = " (fewer than 1,000, so the evidence is thin)" if result.thin_evidence else ""
     return f"{heading}{thin}\n{table(rows)}"
+
+
+def thresholds_text(by_label: Mapping[str, float]) -> str:
+    if len(values := set(by_label.values())) == 1:
+        return f"threshold {values.pop()}"
+    return "thresholds " + ", ".join(f"{label} {value}" for label, value in by_label.items())

@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from surespan.backends.base import Device
-from surespan.cli.tables import points
 from surespan.pipelines import train as pipeline
+from surespan.points import points
 from surespan.training.config import Augmenter, Head, Loss, read_config
 
 
@@ -34,5 +34,5 @@ def train(
     best = manifest.training.epochs[manifest.training.best_epoch - 1]
     print(
         f"Wrote the run {settings.out}: epoch {best.epoch}, dev F1 {points(best.dev_f1)}, "
-        f"temperature {manifest.calibration.temperature}."
+        f"calibration {manifest.calibration.method}."
     )

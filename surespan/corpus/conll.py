@@ -12,17 +12,21 @@ from surespan.tagger.tags import Tag, chunks, parse_tag
 # Not str.split(): a word may be a no-break space, or hold one.
 _SEPARATOR = re.compile(r"[ \t]+")
 _COMMENT = re.compile(r"# (id |[\w ]+ = |newdoc|newpar)")
+_NUMBERED = "the first column counts the words. Remove it, so that the word comes first."
 
 
 def parse_conll(lines: Iterable[tuple[int, str]], path: Path) -> Iterator[Example]:
     """One example a sentence, its words joined by spaces. Any tag scheme is read."""
     words: list[str] = []
     tags: list[Tag] = []
-    documents = 0
+    documents = opened = 0
     width = None
+    numbered = True
     for number, line in chain(lines, [(0, "")]):
         columns = _SEPARATOR.split(line.strip(" \t"))
         if columns[0] in ("", "-DOCSTART-"):
+            if len(words) > 2 and numbered and width != 2:
+                raise line_error(path, opened, _NUMBERED)
             if words:
                 yield _example(words, tags, str(documents) if documents else None)
             words, tags = [], []
@@ -34,7 +38,9 @@ def parse_conll(lines: Iterable[tuple[int, str]], path: Path) -> Iterator[Exampl
             tag = parse_tag(columns[-1])
             if tag is None:
                 raise line_error(path, number, _tag_problem(columns[-1]))
+            opened = opened if words else number
             words.append(columns[0])
+            numbered = numbered and columns[0] == str(len(words))
             tags.append(tag)
 
 

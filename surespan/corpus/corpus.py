@@ -2,18 +2,22 @@
 
 import hashlib
 import json
-import os
 import re
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from surespan.corpus.conll import parse_conll
 from surespan.corpus.jsonl import parse_jsonl
 from surespan.corpus.lines import read_lines
 from surespan.errors import InputError
-from surespan.spans import Example
+from surespan.files import PathName
+from surespan.spans import Example, Span
 
 _JSON_START = re.compile(r'\s*(\{\s*["\'].*:|\[\s*\{|[\[{]\s*$)')
 
@@ -24,6 +28,8 @@ class Corpus:
 
     name: str
     examples: list[Example]
+    # The only labels that it was labelled for, where that is known to be fewer than a model's.
+    scope: frozenset[str] | None = None
 
     @property
     def texts(self) -> list[str]:
@@ -32,6 +38,54 @@ class Corpus:
     @property
     def labels(self) -> Counter[str]:
         return Counter(span.label for example in self.examples for span in example.entities)
+
+    @property
+    def gold(self) -> list[tuple[Span, ...]]:
+        return [example.entities for example in self.examples]
+
+    def judges(self, label: str) -> bool:
+        """Whether the absence of a span with this label means that there is none."""
+        return self.scope is None or label in self.scope
+
+    def relabelled(
+        self, *, label_map: Mapping[str, str] | None = None, labels: Collection[str] | None = None
+    ) -> Self:
+        """With its labels renamed by `label_map` (to "O": dropped), then limited to `labels`."""
+        names = label_map or {}
+        if names and not set(names) & set(self.labels):
+            raise InputError(
+                f"--label-map renames {', '.join(names)}, but the labels of {self.name} are "
+                f"{', '.join(sorted(self.labels))}. Write each pair as DATA=MODEL."
+            )
+        view = replace(self, scope=self.scope if labels is None else frozenset(labels))
+
+        def kept(example: Example) -> tuple[Span, ...]:
+            spans = {replace(s, label=names.get(s.label, s.label)) for s in example.entities}
+            return tuple(sorted(s for s in spans if s.label != "O" and view.judges(s.label)))
+
+        view = replace(view, examples=[replace(e, entities=kept(e)) for e in self.examples])
+        if absent := sorted(set(labels or ()) - set(view.labels)):
+            raise InputError(
+                f"--labels names {absent[0]!r}, and {self.name} has no such entity (its labels are "
+                f"{', '.join(sorted(self.labels))}). Leave it out, or rename one with --label-map."
+            )
+        return view
+
+    def document_numbers(self) -> NDArray[np.intp]:
+        """Each example's document, counted from 0. One that names none is a document by itself."""
+        numbers: dict[str | int, int] = {}
+        keys = (i if e.document is None else e.document for i, e in enumerate(self.examples))
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.intp)
+
+    def field_values(self, name: str) -> list[str]:
+        records = [{"document": example.document, **example.fields} for example in self.examples]
+        known = {key for record in records for key, value in record.items() if value is not None}
+        if name not in known:
+            raise InputError(
+                f"no record of {self.name} has a field {name!r} with a string or a number in it. "
+                f"Its fields are: {', '.join(sorted(known)) or 'none'}."
+            )
+        return [record.get(name) or "(none)" for record in records]
 
     def sha256(self) -> str:
         """A hash of the texts and spans, whatever format they came in."""
@@ -45,16 +99,22 @@ class Corpus:
         if not self.labels:
             raise InputError(f"{self.name} has no entities. Give a file with labelled spans.")
 
-    def require_labels_within(self, known: Collection[str], owner: str = "the model") -> None:
+    def require_labels_within(
+        self,
+        known: Collection[str],
+        *,
+        owner: str = "the model",
+        remedy: str = "Rename or remove the others in the file.",
+    ) -> None:
         if unknown := sorted(set(self.labels) - set(known)):
             raise InputError(
                 f"{self.name} uses labels that {owner} does not have: "
                 f"{', '.join(map(repr, unknown[:10]))}. Its labels are {', '.join(sorted(known))}. "
-                "Rename or remove the others in the file, or train a model that has them."
+                f"{remedy}"
             )
 
 
-def read_corpus(path: str | os.PathLike[str]) -> Corpus:
+def read_corpus(path: PathName) -> Corpus:
     """Read the native JSON Lines or CoNLL columns."""
     path = Path(path)
     lines = list(read_lines(path))

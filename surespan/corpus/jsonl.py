@@ -1,10 +1,11 @@
 """The native format: one `{"text", "entities"}` object a line."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import regex
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from surespan.corpus.lines import line_error
@@ -12,6 +13,10 @@ from surespan.errors import explain, first_line
 from surespan.spans import Example, Span
 
 _SHAPE = '{"text": "...", "entities": [{"start": 0, "end": 5, "label": "PER"}]}'
+_DECODER = json.JSONDecoder()
+_COLON = regex.compile(r"\s*:\s*")
+# UTF-8 cannot hold a lone surrogate, and some readers take the others for line ends.
+_NEEDS_ESCAPE = regex.compile(r"[\p{Cs}\x85\u2028\u2029]")
 
 
 class _Entity(BaseModel):
@@ -32,8 +37,8 @@ class _Labels(BaseModel):
 
 def parse_records(
     lines: Iterable[tuple[int, str]], path: Path
-) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Stream (line number, object), where each object has a string `text`."""
+) -> Iterator[tuple[int, str, dict[str, Any]]]:
+    """Stream (line number, line, object), where each object has a string `text`."""
     for number, line in lines:
         if not line.strip():
             continue
@@ -49,11 +54,30 @@ def parse_records(
             raise line_error(path, number, problem) from None
         if not isinstance(record, dict) or not isinstance(record.get("text"), str):
             raise line_error(path, number, f'expected an object with a string "text": {_SHAPE}')
-        yield number, record
+        yield number, line, record
+
+
+def with_fields(line: str, fields: Mapping[str, Any]) -> str:
+    """A line that `parse_records` took, with some fields set and the others exactly as written.
+
+    Decoding and encoding the others would round long decimals, and make 1e999 invalid JSON.
+    """
+    members = []
+    position = 0
+    while (start := line.find('"', position)) >= 0:
+        key, position = _DECODER.raw_decode(line, start)
+        colon = _COLON.match(line, position)
+        assert colon is not None
+        _, position = _DECODER.raw_decode(line, colon.end())
+        if key not in fields:
+            members.append(line[start:position])
+    members.append(json.dumps(fields, ensure_ascii=False)[1:-1])
+    written = "{" + ", ".join(members) + "}"
+    return _NEEDS_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", written)
 
 
 def parse_jsonl(lines: Iterable[tuple[int, str]], path: Path) -> Iterator[Example]:
-    for number, record in parse_records(lines, path):
+    for number, _, record in parse_records(lines, path):
         try:
             labels = _Labels.model_validate(record)
         except ValidationError as error:
@@ -63,7 +87,12 @@ def parse_jsonl(lines: Iterable[tuple[int, str]], path: Path) -> Iterator[Exampl
                 raise line_error(path, number, problem)
         spans = {Span(entity.start, entity.end, entity.label) for entity in labels.entities}
         document = None if labels.document is None else str(labels.document)
-        yield Example(record["text"], tuple(sorted(spans)), document)
+        fields = {
+            key: value if isinstance(value, str) else json.dumps(value)
+            for key, value in record.items()
+            if key != "text" and isinstance(value, str | int | float)
+        }
+        yield Example(record["text"], tuple(sorted(spans)), document, fields)
 
 
 def _problem(entity: _Entity, text: str) -> str | None:

@@ -1,5 +1,6 @@
 """A model and labelled text, or a preset, to a calibrated run or bundle."""
 
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,7 @@ from surespan.corpus import read_corpus
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.extras import require
-from surespan.files import check_file_target
+from surespan.files import PathName, check_file_target
 from surespan.pipelines.save import save_artifact
 
 if TYPE_CHECKING:
@@ -23,36 +24,57 @@ if TYPE_CHECKING:
 def calibrate(
     model: ModelName,
     *,
-    data: Path,
-    out: Path,
-    method: Method = "temperature",
-    save_preset: Path | None = None,
+    data: PathName,
+    out: PathName,
+    method: Method = "auto",
+    labels: Collection[str] | None = None,
+    label_map: Mapping[str, str] | None = None,
+    target_precision: float | None = None,
+    per_label: bool = False,
+    seen_in: PathName | None = None,
+    save_preset: PathName | None = None,
     device: Device = "auto",
     progress: bool = False,
 ) -> "Fit":
     """Fit confidence on `data`. A bundle gives a bundle, and anything else a run."""
     require("optuna", "sklearn", extra="eval", purpose="calibrating")
     from surespan.eval.calibrate import fit_calibration
+    from surespan.eval.fitting.goal import Goal
 
-    corpus = read_corpus(data)
+    if per_label and target_precision is None:
+        raise InputError("--per-label applies to a goal. Add --target-precision.")
+    goal = None if target_precision is None else Goal(target_precision, per_label)
+    corpus = read_corpus(data).relabelled(label_map=label_map, labels=labels)
+    train = read_corpus(seen_in) if seen_in else None
     if save_preset:
-        check_file_target(save_preset)
+        check_file_target(Path(save_preset), inputs=filter(None, [data, seen_in]))
+        if Path(save_preset).resolve().is_relative_to(Path(out).resolve()):
+            raise InputError(f"--save-preset {save_preset} lies in --out. Put it elsewhere.")
     source, extractor = _open(model, out, device)
     old = extractor.manifest
     # A run trained here knows its rules, and a bundle's are the ones that passed its gate.
     choose_rules = old.kind == "run" and old.training is None
     fit = fit_calibration(
-        extractor, corpus, method=method, choose_rules=choose_rules, progress=progress
+        extractor,
+        corpus,
+        method=method,
+        goal=goal,
+        seen_in=train,
+        choose_rules=choose_rules,
+        progress=progress,
     )
-    manifest = _save(old, fit.extractor, source, out)
-    if save_preset:
-        Preset.of(manifest).write(save_preset)
+    preset = Preset.of(fit.extractor.manifest) if save_preset else None
+    _save(old, fit.extractor, source, out)
+    if preset and save_preset:
+        preset.write(Path(save_preset))
     return fit
 
 
-def apply_preset(model: ModelName, *, preset: Path, out: Path, device: Device = "auto") -> Manifest:
+def apply_preset(
+    model: ModelName, *, preset: PathName, out: PathName, device: Device = "auto"
+) -> Manifest:
     """Give a model the calibration that `calibrate` once fitted to the same weights."""
-    stored = Preset.read(preset)
+    stored = Preset.read(Path(preset))
     source, extractor = _open(model, out, device)
     old = extractor.manifest
     new = stored.applied_to(old)
@@ -66,14 +88,14 @@ def apply_preset(model: ModelName, *, preset: Path, out: Path, device: Device = 
     return _save(old, Extractor(new, extractor.encoder.tokenizer, extractor.backend), source, out)
 
 
-def _open(model: ModelName, out: Path, device: Device) -> tuple[Location, Extractor]:
+def _open(model: ModelName, out: PathName, device: Device) -> tuple[Location, Extractor]:
     source = locate(model)
     extractor = Extractor.load(source, device=device, precision="fp32")
-    check_target(out, extractor.manifest.kind)
+    check_target(Path(out), extractor.manifest.kind)
     return source, extractor
 
 
-def _save(old: Manifest, calibrated: Extractor, source: Location, out: Path) -> Manifest:
+def _save(old: Manifest, calibrated: Extractor, source: Location, out: PathName) -> Manifest:
     if old.kind == "bundle":
         calibrated = calibrated.changed(refitted_from=old.refitted_from or old.calibration)
-    return save_artifact(calibrated, source, out)
+    return save_artifact(calibrated, source, Path(out))

@@ -14,6 +14,7 @@ from surespan.errors import InputError
 from surespan.export.exporters import Exporter, require_exporter
 from surespan.export.store import add_to_store, check_store_name
 from surespan.extractor import Extractor
+from surespan.files import PathName
 from surespan.pipelines.save import save_artifact
 
 logger = logging.getLogger(__name__)
@@ -22,8 +23,8 @@ logger = logging.getLogger(__name__)
 def export(
     run: ModelName,
     *,
-    data: Path,
-    out: Path,
+    data: PathName,
+    out: PathName,
     precisions: Sequence[str] = ("fp32",),
     exporter: Exporter = "transformers",
     store: str | None = None,
@@ -39,6 +40,7 @@ def export(
     require_exporter(exporter)
     if store is not None:
         check_store_name(store)
+    out = Path(out)
     check_target(out, "bundle")
     corpus = read_corpus(data)
 

@@ -1,7 +1,5 @@
 """Checking each graph of a bundle against the run that it was made from."""
 
-from pathlib import Path
-
 from surespan.artifacts.locate import ModelName, locate
 from surespan.artifacts.manifest import Parity
 from surespan.backends.base import Device
@@ -10,13 +8,14 @@ from surespan.corpus import read_corpus
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.extras import require
+from surespan.files import PathName
 
 
 def parity(
     run: ModelName,
     bundle: ModelName,
     *,
-    data: Path,
+    data: PathName,
     device: Device = "auto",
     progress: bool = False,
 ) -> dict[str, Parity]:

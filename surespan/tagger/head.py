@@ -1,4 +1,4 @@
-"""From word logits to entities, and from gold spans to the tags that a model should give."""
+"""From word logits to spans, and from gold spans to the tags that a model should give."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
@@ -8,8 +8,9 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from surespan.confidence import Calibration
-from surespan.spans import Entity, Span
+from surespan.confidence import Candidate
+from surespan.confidence.features import surfaces
+from surespan.spans import Span
 from surespan.tagger.tags import OUTSIDE, Scheme, chunks, may_follow, read_model_tags, tag_entity
 from surespan.tagger.viterbi import Constraints, viterbi
 from surespan.text.encoder import Sentence
@@ -56,20 +57,31 @@ class Tagger:
         self._only_outside[outside] = 0
 
     def decode(
-        self, text: str, sentence: Sentence, logits: NDArray[np.float32], calibration: Calibration
-    ) -> Iterator[Entity]:
-        """The entities of one sentence, from its logits `[words, tags]`."""
+        self, text: str, sentence: Sentence, logits: NDArray[np.float32]
+    ) -> Iterator[Candidate]:
+        """The spans of one sentence, from its logits `[words, tags]`."""
         words = sentence.words
         allowed = logits
         if barred := self._barred(text, words):
             allowed = logits.copy()
             allowed[barred] = self._only_outside
         path = viterbi(allowed, self._constraints)
-        for first, stop, label in chunks([self._tags[tag] for tag in path]):
+        found = chunks([self._tags[tag] for tag in path])
+        written = [text[start:end] for start, end in words]
+        described = surfaces(written, sentence.piece_counts, [chunk[:2] for chunk in found])
+        for (first, stop, label), surface in zip(found, described, strict=True):
             start, end = words[first][0], words[stop - 1][1]
             if _NAMEABLE.search(text, start, end):
-                confidence = calibration.confidence(logits[first:stop], path[first:stop])
-                yield Entity(text[start:end], label, start, end, confidence)
+                near = np.arange(max(first - 1, 0), min(stop + 1, len(words)))
+                yield Candidate(
+                    span=Span(start, end, label),
+                    text=text[start:end],
+                    logits=logits[near],
+                    tags=path[near],
+                    inside=(near >= first) & (near < stop),
+                    outside=self._ids[OUTSIDE],
+                    surface=surface,
+                )
 
     def targets(self, text: str, sentences: Sequence[Sentence], spans: Sequence[Span]) -> Targets:
         """Tag the words. Those under a span that `decode` could never return are IGNORED."""

@@ -1,5 +1,6 @@
 """Tag schemes. BILOU is IOBES under other letters, and is read as such."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -9,6 +10,12 @@ from surespan.errors import InputError
 Scheme = Literal["iob1", "iob2", "iobes", "io"]
 
 _ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
+_USUAL_SPELLING = re.compile(r"(?P<role>[BIMELSU])-(?P<label>.+)")
+_SPELLINGS = (
+    re.compile(r"(?P<role>[BIMELSU])[-_](?P<label>.+)", re.IGNORECASE),
+    re.compile(r"(?P<label>.+)[-_](?P<role>[BIMELSU])", re.IGNORECASE),
+)
+_FILLER = re.compile(r"\[\w+\]|</?\w+>|X|_|PAD|UNK|START|STOP|-100|", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,8 +33,12 @@ def parse_tag(name: str) -> Tag | None:
     """Read `O` or a name such as `B-PER`; None for anything else."""
     if name == "O":
         return OUTSIDE
-    prefix, _, label = name.partition("-")
-    return Tag(_ROLES[prefix], label) if prefix in _ROLES and label else None
+    return _spelt(name, _USUAL_SPELLING)
+
+
+def _spelt(name: str, spelling: re.Pattern[str]) -> Tag | None:
+    match = spelling.fullmatch(name)
+    return Tag(_ROLES[match["role"].upper()], match["label"]) if match else None
 
 
 def chunks(tags: Sequence[Tag]) -> list[tuple[int, int, str]]:
@@ -75,15 +86,19 @@ def iob2_names(labels: Iterable[str]) -> list[str]:
 
 def read_model_tags(names: Sequence[str]) -> list[Tag | None]:
     """A model's outputs as tags. None marks a filler, such as `[PAD]`, that is never decoded."""
-    tags = [parse_tag(name) for name in names]
-    if OUTSIDE not in tags or len(names) < 2:
+    named = [name for name in names if name != "O" and not _FILLER.fullmatch(name)]
+    readings = [{name: _spelt(name, spelling) for name in named} for spelling in _SPELLINGS]
+    if not any(map(parse_tag, named)):
+        readings.append({name: Tag("I", name) for name in named})
+    whole = next((reading for reading in readings if all(reading.values())), None)
+    if "O" not in names or not whole:
+        shown = sorted(names, key=lambda name: parse_tag(name) is not None)[:6]
         raise InputError(
-            f"the model's outputs are named {', '.join(names[:6])}, but an entity tagger needs "
-            "'O' and tags such as 'B-PER'. Set id2label in its config.json, or use another model."
+            f"the model has outputs named {', '.join(shown)}, but an entity tagger needs 'O' and "
+            "tags in one form, such as 'B-PER'. Set id2label in its config.json, or use another "
+            "model."
         )
-    if all(tag in (None, OUTSIDE) for tag in tags):
-        return [tag or Tag("I", name) for tag, name in zip(tags, names, strict=True)]
-    return tags
+    return [OUTSIDE if name == "O" else whole.get(name) for name in names]
 
 
 def model_labels(names: Sequence[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from surespan.text.pieces import PieceTokenizer
 from surespan.text.sentences import SentenceRule, split_sentences
@@ -23,6 +24,7 @@ class Sentence:
     """Each word's (start, end) in the whole text, and windows that tag each word once, in order."""
 
     words: list[tuple[int, int]]
+    piece_counts: list[int]
     windows: list[Window]
 
 
@@ -62,7 +64,8 @@ class Encoder:
                 first_pieces, len(pieces), room=room, overlap=self.window.overlap
             )
         ]
-        return Sentence(words, windows)
+        counts = [stop - first for first, stop in pairwise([*first_pieces, len(pieces)])]
+        return Sentence(words, counts, windows)
 
     def _words(self, sentence: str) -> Iterator[tuple[int, int, tuple[int, ...]]]:
         for word in split_words(sentence, self.word_rule):

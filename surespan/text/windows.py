@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
+
+from surespan.records import Record
 
 DEFAULT_SIZE = 128
 
 
-class WindowShape(BaseModel):
+class WindowShape(Record):
     """Counted in pieces. The size includes the special pieces at each end."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     size: int = Field(ge=16)
     overlap: int = Field(ge=0)

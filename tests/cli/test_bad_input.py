@@ -8,7 +8,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from surespan.backends import onnx
-from tests.support import DEV, contents, edit_json, write_jsonl
+from tests.support import DEV, contents, edit_json, tiny, write_jsonl
 
 
 @pytest.fixture
@@ -28,6 +28,8 @@ def refused(cli, tmp_path, monkeypatch, run, bundle, encoder, checkpoint):
     write_jsonl(tmp_path / "textless", [{"text": "a"}, {"body": "b"}])
     (tmp_path / "typo.yaml").write_text("epoch: 3")
     (tmp_path / "broken.yaml").write_text("a: [")
+    (tmp_path / "date.yaml").write_text("epochs: 2020-13-45")
+    (tmp_path / "numbered").write_text("1 Ann B-PER\n2 has O\n3 left O\n")
     (tmp_path / "notes").mkdir()
     (tmp_path / "notes" / "mine.txt").write_text("precious")
     monkeypatch.chdir(tmp_path)
@@ -59,6 +61,7 @@ TRAIN = "train --train dev --dev dev --model encoder"
         (f"{TRAIN} --out run --epochs 0", "'epochs': Input should be greater than or equal to 1"),
         (f"{TRAIN} --out run --config typo.yaml", "'epoch': no such field"),
         (f"{TRAIN} --out run --config broken.yaml", "not valid YAML"),
+        (f"{TRAIN} --out run --config date.yaml", "not valid YAML"),
         (f"{TRAIN} --out notes", "would delete files that are not part of one (mine.txt)"),
         (f"{TRAIN} --out encoder", "would delete"),
         (f"{TRAIN} --out dev", "dev is a file"),
@@ -68,6 +71,11 @@ TRAIN = "train --train dev --dev dev --model encoder"
         ("calibrate ckpt --data nope --out run", "nope does not exist"),
         ("calibrate ckpt --out run", "give --data"),
         ("calibrate ckpt --preset dev --out run", "not valid JSON"),
+        ("calibrate run --data dev --out new --save-preset dev", "is the input file"),
+        ("calibrate run --data dev --out run --save-preset run/p.json", "lies in --out"),
+        ("calibrate run --data dev --out new --target-precision 95", "95.0 is not between 0 and 1"),
+        ("calibrate run --data dev --out new --per-label", "Add --target-precision"),
+        ("calibrate run --data dev --out new --seen-in dev", "is not the corpus that"),
         ("calibrate bundle --data dev --out run", "holds a run"),
         ("export encoder --data dev --out bundle", "no token-classification head"),
         ("export run --data drugs --out bundle", "'DRUG'"),
@@ -80,6 +88,16 @@ TRAIN = "train --train dev --dev dev --model encoder"
         ("parity bundle run --data dev", "Give the run first"),
         ("parity run bundle --data drugs", "'DRUG'"),
         ("evaluate bundle --data drugs", "'DRUG'"),
+        ("evaluate bundle --data drugs --label-map DRUG", "as DATA=MODEL"),
+        ("evaluate bundle --data drugs --label-map MISC=DRUG", "as DATA=MODEL"),
+        ("evaluate bundle --data drugs --label-map DRUG=PILL", "'PILL'"),
+        ("evaluate bundle --data drugs --labels PER", "has no such entity"),
+        ("evaluate bundle --data drugs --labels DRUG", "no label 'DRUG'"),
+        ("evaluate bundle --data dev --by colour", "has a field 'colour'"),
+        ("evaluate bundle --data dev --report dev", "is the input file"),
+        ("evaluate bundle --data dev --threshold 2", "threshold 2"),
+        ("evaluate bundle --data numbered", "line 1: the first column counts the words"),
+        ("evaluate ~nobody-here/x --data dev", "does not exist"),
         ("evaluate bundle --data notes", "is a folder"),
         ("evaluate notes --data dev", "has no config.json"),
         ("evaluate dev --data dev", "dev is a file"),
@@ -124,6 +142,9 @@ def without_weights(prefix):
         ("bundle/surespan.json", edited(format_version=99, new=1), "99, and this surespan reads"),
         ("bundle/surespan.json", edited(word_rule="fine/9"), "'word_rule'"),
         ("bundle/surespan.json", edited(calibration={"temperature": 0}), "temperature"),
+        ("bundle/surespan.json", edited(calibration={"temperature": 2}), "has temperature 1"),
+        ("bundle/surespan.json", edited(calibration={"method": "span"}), "go together"),
+        ("bundle/surespan.json", edited(tags=tiny.TAGS[::-1]), "not those of its config.json"),
         ("bundle/surespan.json", edited(labels=["PER"]), "are not those of tags"),
         ("bundle/surespan.json", edited(files={}), "no hash for config.json"),
         ("bundle/surespan.json", edited(files={"../dev": ""}), "should match pattern"),

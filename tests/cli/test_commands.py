@@ -5,7 +5,7 @@ import pytest
 
 from surespan import Extractor
 from surespan.artifacts.folder import read_manifest
-from tests.support import DEV, TRAIN, read_jsonl, write_jsonl
+from tests.support import DEV, read_jsonl, write_jsonl
 
 METRICS = {"f1", "precision", "recall", "ece", "mce", "auprc", "brier"}
 
@@ -51,6 +51,14 @@ def test_predict_keeps_order_and_other_fields(cli, bundle, on_onnx, tmp_path, mo
     ]
 
 
+def test_predict_writes_other_fields_back_as_they_were(cli, bundle, on_onnx, tmp_path):
+    kept = '"a\\"" :[1e999, {"model": 0.12345678901234567890}], "text": ""'
+    (tmp_path / "in").write_text(f' {{"model": "old", {kept} ,"entities":[1]}}')
+    assert cli("predict", bundle, tmp_path / "in", "--out", tmp_path / "out").code == 0
+    expected = f'{{{kept}, "entities": [], "model": "{on_onnx.model_id}"}}\n'
+    assert (tmp_path / "out").read_text() == expected
+
+
 def test_a_preset_gives_a_checkpoint_the_fitted_calibration(cli, checkpoint, run, tmp_path):
     fitted, applied, preset = tmp_path / "fitted", tmp_path / "applied", tmp_path / "preset.json"
     fit = cli("calibrate", checkpoint, "--data", DEV, "--out", fitted, "--save-preset", preset)
@@ -65,7 +73,8 @@ def test_a_preset_gives_a_checkpoint_the_fitted_calibration(cli, checkpoint, run
 
 def test_a_bundle_calibrated_in_place_is_a_bundle_that_passes_parity(cli, run, bundle, copy):
     folder = copy(bundle)
-    assert cli("calibrate", folder, "--data", TRAIN, "--out", folder).code == 0
+    (folder / ".DS_Store").touch()
+    assert cli("calibrate", folder, "--data", DEV, "--out", folder, "--method", "none").code == 0
     old, new = read_manifest(bundle), read_manifest(folder)
     assert new.refitted_from == old.calibration != new.calibration
     assert new.model_id("fp32") != old.model_id("fp32")

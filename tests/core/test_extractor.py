@@ -70,7 +70,7 @@ def test_an_entity_slid_across_every_window_edge_is_found_once(random_tagger, fi
 
 def test_threshold_and_labels_filter_the_same_entities(on_onnx):
     everything = [entity for found in on_onnx.extract(TEXTS) for entity in found]
-    kept = on_onnx.extract(TEXTS, threshold=0.5, labels=["LOC"])
+    kept = on_onnx.extract(TEXTS, threshold=0.5, labels=iter(["LOC"]))
     expected = [e for e in everything if e.confidence >= 0.5 and e.label == "LOC"]
     assert [entity for found in kept for entity in found] == expected != []
 
@@ -85,6 +85,8 @@ def test_nothing_gives_nothing(on_onnx):
     [
         ({"texts": "Rio"}, "Give a list"),
         ({"texts": ["Rio", None]}, r"texts\[1\] is NoneType"),
+        ({"texts": None}, "texts is NoneType"),
+        ({"texts": [], "threshold": "0.5"}, "threshold '0.5'"),
         ({"texts": [], "threshold": 90}, "threshold 90"),
         ({"texts": [], "threshold": float("nan")}, "threshold nan"),
         ({"texts": [], "labels": ["CITY"]}, "no label 'CITY'. Choose from LOC, MISC, ORG, PER"),
@@ -120,3 +122,12 @@ def test_the_window_fits_a_model_with_few_positions(tmp_path, architecture, size
     extractor = Extractor.load(tmp_path)
     assert extractor.manifest.window.size == size
     assert extractor.extract(["to Rio and " * 100])[0][-1].end > 1000
+
+
+def test_a_tokenizer_with_more_pieces_than_the_model_is_an_error(checkpoint, copy):
+    folder = copy(checkpoint)
+    model = transformers.AutoModelForTokenClassification.from_pretrained(folder)
+    model.resize_token_embeddings(50)
+    model.save_pretrained(folder)
+    with pytest.raises(InputError, match="the tokenizer is the model's own"):
+        Extractor.load(folder)

@@ -1,9 +1,10 @@
 import os
 import threading
+from pathlib import Path
 
 import pytest
 
-from surespan import files
+from surespan import InputError, files
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
@@ -46,3 +47,17 @@ def test_a_folder_is_replaced_whole(tmp_path, monkeypatch, can_exchange):
         with files.replacing_folder(target) as draft:
             (draft / name).touch()
     assert sorted(target.parent.rglob("*")) == [target, target / "new"]
+
+
+def test_a_descriptor_that_leads_to_a_file_is_added_to(tmp_path):
+    log = tmp_path / "log"
+    log.write_text("old ")
+    with log.open("a") as held, files.replacing_file(Path(f"/dev/fd/{held.fileno()}")) as stream:
+        stream.write("new")
+    assert log.read_text() == "old new"
+
+
+def test_a_loop_of_links_is_an_error(tmp_path):
+    (tmp_path / "loop").symlink_to(tmp_path / "loop")
+    with pytest.raises(InputError, match="loop"):
+        files.check_writable(tmp_path / "loop")

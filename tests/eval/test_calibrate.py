@@ -6,7 +6,7 @@ from surespan.confidence import log_softmax
 from surespan.corpus import Corpus, read_corpus
 from surespan.eval.calibrate import fit_calibration
 from surespan.eval.evaluate import evaluate
-from surespan.eval.temperature import tune_temperature
+from surespan.eval.fitting.temperature import solve_temperature, tune_temperature
 from tests.support import DEV, spans
 
 CORPUS = read_corpus(DEV)
@@ -22,16 +22,20 @@ def test_the_search_recovers_a_known_temperature(truth):
     rng = np.random.default_rng(0)
     logits = rng.normal(scale=3, size=(20_000, 5)).astype(np.float32)
     tags = (log_softmax(logits, truth) + rng.gumbel(size=logits.shape)).argmax(axis=1)
-    assert tune_temperature(logits, tags) == pytest.approx(truth, rel=0.04)
+    tuned = tune_temperature(logits, tags)
+    assert tuned == pytest.approx(truth, rel=0.04)
+    assert solve_temperature(logits, tags) == pytest.approx(tuned, rel=0.02)
 
 
-def test_logits_are_computed_once_and_spans_do_not_change(on_onnx, monkeypatch):
+@pytest.mark.parametrize("method", ["temperature", "span"])
+def test_logits_are_computed_once_and_spans_do_not_change(on_onnx, monkeypatch, method):
     forward, calls = on_onnx.backend.forward, []
     monkeypatch.setattr(on_onnx.backend, "forward", lambda *a: calls.append(a) or forward(*a))
     expected = spans(on_onnx.extract(CORPUS.texts))
     one_pass = len(calls)
-    fit = fit_calibration(on_onnx.changed(calibration={}), CORPUS)
+    fit = fit_calibration(on_onnx.changed(calibration={}), CORPUS, method=method)
     assert len(calls) == 2 * one_pass
+    assert fit.extractor.manifest.calibration.method == method
     assert fit.extractor.manifest.calibration.temperature > 1
     assert fit.after.ece < fit.before.ece
     assert spans(fit.extractor.extract(CORPUS.texts)) == expected
@@ -45,15 +49,26 @@ def test_the_rules_that_suit_the_data_are_chosen(checkpoint, rule, scheme):
     assert (chosen.word_rule, chosen.scheme) == (rule, scheme)
 
 
-def test_data_with_no_mistake_leaves_the_model_uncalibrated(on_onnx, caplog):
+def test_data_with_no_mistake_leaves_the_calibration_as_it_was(on_onnx, caplog):
     def decoded_freely(example):
         [scored] = on_onnx.score([example.text])
         tags = on_onnx.tagger.targets(example.text, scored.sentences, example.entities).tags
         return all((a.argmax(axis=1) == b).all() for a, b in zip(scored.logits, tags, strict=True))
 
     flawless = Corpus("easy", list(filter(decoded_freely, labelled_by(on_onnx).examples)))
-    assert fit_calibration(on_onnx, flawless).extractor.manifest.calibration.method == "none"
-    assert "makes no mistake" in caplog.text
+    assert fit_calibration(on_onnx, flawless).extractor.manifest == on_onnx.manifest
+    assert "left as it was: the model finds" in caplog.text
+    assert "0 wrong" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"), [(3, "left as it was"), (12, "from the span calibrator to temperature")]
+)
+def test_little_data_falls_back_and_says_so(on_onnx, caplog, texts, message):
+    few = Corpus("few", CORPUS.examples[:texts])
+    fit = fit_calibration(on_onnx.changed(calibration={}), few, method="span")
+    assert fit.extractor.manifest.calibration.method == ("none" if texts == 3 else "temperature")
+    assert message in caplog.text
 
 
 def test_an_entity_that_words_cannot_express_is_counted_as_a_miss(on_onnx):

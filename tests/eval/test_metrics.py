@@ -3,11 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from seqeval import metrics as seqeval
-from sklearn.metrics import brier_score_loss
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import brier_score_loss, precision_recall_curve
 
 from surespan import Entity, Span
-from surespan.eval.metrics import calibration_errors, judge
+from surespan.eval.metrics import calibration_errors, judge, sentence_ece
 from surespan.tagger.tags import chunks, parse_tag
+from tests.support.outcomes import outcomes_with
 
 
 def test_a_worked_example():
@@ -26,8 +28,13 @@ def test_a_worked_example():
     assert scores.auprc == pytest.approx((1 + 2 / 3) / 2)
     assert scores.brier == pytest.approx((0.05**2 + 0.92**2 + 0.35**2 + 0.3**2) / 4)
     assert scores.brier == pytest.approx(brier_score_loss(outcomes.correct, outcomes.confidence))
-    assert outcomes.scores("PER").f1 == pytest.approx(2 / 5)
-    assert outcomes.scores("LOC").ece == pytest.approx(0.325)
+    assert outcomes.of_label("PER").scores().f1 == pytest.approx(2 / 5)
+    assert outcomes.of_label("LOC").scores().ece == pytest.approx(0.325)
+    kept = outcomes.at({"PER": 0.95, "LOC": 0.5}).scores()
+    assert (kept.precision, kept.recall) == (1, 2 / 5)
+    # The first sentence has one bin, and the second two.
+    by_sentence = sentence_ece(outcomes, np.array([3, 3, 3, 9]))
+    assert by_sentence == pytest.approx(((2 * 0.435 + 0.35) / 3 + 0.30) / 2)
 
 
 def test_no_score_is_not_zero():
@@ -39,6 +46,23 @@ def test_no_score_is_not_zero():
 def test_a_bin_includes_its_upper_edge():
     confidence, correct = np.array([0.0, 0.3, 0.25, 1.0]), np.array([False, True, False, True])
     assert calibration_errors(confidence, correct) == pytest.approx((0.45 / 4, 0.225))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_confidence_metrics_equal_scikit_learns(seed):
+    rng = np.random.default_rng(seed)
+    confidence = rng.beta(4, 1, size=500).round(2)
+    correct = rng.random(500) < confidence**2
+    scores = outcomes_with(confidence, correct).scores()
+
+    accuracy, stated = calibration_curve(correct, confidence, n_bins=10)
+    counts = np.bincount(np.ceil(confidence * 10 - 1e-9).astype(int))
+    gaps = np.abs(accuracy - stated)
+    assert scores.ece == pytest.approx(np.average(gaps, weights=counts[counts > 0]))
+    assert scores.mce == pytest.approx(gaps.max())
+    assert scores.brier == pytest.approx(brier_score_loss(correct, confidence))
+    precision, recall, _ = precision_recall_curve(correct, confidence)
+    assert scores.auprc == pytest.approx(-np.diff(recall) @ precision[:-1])
 
 
 _tag = st.sampled_from(["O", "O", *(f"{role}-{label}" for role in "BIES" for label in "XY")])

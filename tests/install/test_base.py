@@ -21,7 +21,7 @@ def base(program, *arguments, cwd):
 def test_the_wheel_holds_every_module_and_installs_only_surespan():
     [wheel] = (ROOT / "dist").glob("*.whl")
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
-    expected = {"surespan/py.typed"}
+    expected = {"surespan/py.typed", "surespan/eval/report/report.html"}
     for folder in ("surespan", "training", "export", "eval", "serving"):
         for path in (ROOT / folder).rglob("*.py"):
             expected.add("surespan/" + path.relative_to(ROOT).as_posix().removeprefix("surespan/"))
@@ -55,3 +55,14 @@ def test_other_commands_name_their_extra(run, bundle, tmp_path):
         result = base("surespan", *arguments, cwd=tmp_path)
         assert (result.returncode, result.stderr.count("\n")) == (2, 1)
         assert f"[{extra}] extra" in result.stderr
+
+
+def test_the_eval_extra_recalibrates_and_reports_without_torch(bundle, tmp_path):
+    def there(program, *arguments):
+        command = [ROOT / ".venv-eval" / "bin" / program, *arguments]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).returncode
+
+    assert there("python", "-c", "import torch") == 1
+    assert there("surespan", "calibrate", bundle, "--data", DEV, "--out", "new") == 0
+    assert there("surespan", "evaluate", "new", "--data", DEV, "--report", "report.html") == 0
+    assert "Reliability" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -79,6 +79,9 @@ VARIANTS = [
     "She flew to {New\nYork City|LOC} with {Maria\r\nKeller|PER} on Friday.",
     "{Maria\nKeller|PER} joined the {European Central\n    Bank|ORG} in May.",
     "The letter came from {Jean-\nLuc Moreau|PER} in {Amster\xad\ndam|LOC}.",
+    "\x1b[1;32m{Peter Novak|PER}\x1b[0m works in {Prague|LOC}.",
+    "He spoke to {Channel 4\nNews|ORG} in {London|LOC} on Monday.",
+    "{Bank of England|ORG}\n{Deutsche Bank|ORG}\n{Bank of America|ORG}",
     "Our offices:\n{Paris|LOC}\n{London|LOC}\n{Berlin|LOC}",
 ]
 
@@ -103,11 +106,15 @@ def test_an_entity_slid_across_a_window_edge_is_found_once(default):
 
 def test_conll_test_as_sentences_and_as_documents(default, corpora):
     path = corpora / "conll2003" / "test.txt"
-    sentences = evaluate(default, Corpus("sentences", natural_text(path))).overall
-    documents = evaluate(default, Corpus("documents", natural_text(path, documents=True))).overall
+    sentences, documents = (
+        evaluate(default, Corpus("test", natural_text(path, documents=whole)), resamples=0).overall
+        for whole in (False, True)
+    )
     assert sentences.gold == documents.gold == 5_648
     assert sentences.f1 >= 0.91
     assert documents.f1 >= sentences.f1 - 0.005
+    assert sentences.ece <= 0.035
+    assert sentences.brier <= 0.06
 
 
 def test_hard_wrapping_conll_dev_cuts_hardly_any_entity(default, corpora):

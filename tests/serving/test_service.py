@@ -1,3 +1,5 @@
+import os
+import subprocess
 import sys
 
 import bentoml
@@ -99,3 +101,18 @@ def test_bentomls_own_routes_and_client(client):
     assert "/extract" in client.get("/docs.json").json()["paths"]
     with bentoml.SyncHTTPClient(str(client.base_url)) as theirs:
         assert theirs.extract(texts=[""])["results"] == [{"entities": []}]
+
+
+def test_a_damaged_bundle_stops_plain_bentoml_serve_with_one_message(bundle, copy):
+    folder = copy(bundle)
+    (folder / "model.onnx").write_bytes(b"")
+    result = subprocess.run(
+        [sys.executable, "-m", "bentoml", "serve", "--host", "127.0.0.1"],
+        cwd=ROOT,
+        env={**os.environ, "SURESPAN_MODEL": str(folder)},
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert "is damaged" in result.stderr

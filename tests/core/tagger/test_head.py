@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from surespan import InputError, Span
 from surespan.confidence import Calibration
 from surespan.tagger.head import IGNORED, Tagger
-from surespan.tagger.tags import possible_schemes
+from surespan.tagger.tags import model_labels, possible_schemes
 from surespan.text.encoder import Sentence
 
 
@@ -19,14 +19,14 @@ def names(prefixes):
 
 def sentence_of(text, start=0, end=None):
     words = re.compile(r"\S+").finditer(text, start, end or len(text))
-    return Sentence([word.span() for word in words], [])
+    places = [word.span() for word in words]
+    return Sentence(places, [1] * len(places), [])
 
 
-def decode(tags, scheme, text, wanted, temperature=1.0):
+def decode(tags, scheme, text, wanted):
     """`wanted` gives each word's logits by tag; the others are zero."""
     logits = np.array([[row.get(tag, 0) for tag in tags] for row in wanted], dtype=np.float32)
-    calibration = Calibration(temperature=temperature)
-    return list(Tagger(tags, scheme).decode(text, sentence_of(text), logits, calibration))
+    return list(Tagger(tags, scheme).decode(text, sentence_of(text), logits))
 
 
 TEXT = "Ann Lee Bo saw Rio de Janeiro"
@@ -83,13 +83,14 @@ def test_the_scheme_overrules_a_forbidden_best_tag():
 
 def test_a_filler_output_is_never_decoded():
     found = decode([*names("BI"), "[PAD]"], "iob2", "Ann", [{"[PAD]": 9, "B-PER": 1}])
-    assert [entity.label for entity in found] == ["PER"]
+    assert [entity.span.label for entity in found] == ["PER"]
 
 
 def test_confidence_is_the_product_of_tag_probabilities_at_the_temperature():
     wanted = [{"B-PER": 2 * math.log(16)}, {"I-PER": 2 * math.log(6)}]
-    [entity] = decode(names("BI"), "iob2", "Ann Lee", wanted, temperature=2)
-    assert entity.confidence == pytest.approx(16 / 20 * 6 / 10)
+    found = decode(names("BI"), "iob2", "Ann Lee", wanted)
+    calibration = Calibration(method="temperature", temperature=2)
+    assert calibration.confidence(found) == pytest.approx([16 / 20 * 6 / 10])
 
 
 def test_punctuation_alone_and_emoji_are_never_entities():
@@ -102,7 +103,7 @@ def test_punctuation_alone_and_emoji_are_never_entities():
 def test_a_trade_mark_sign_joins_an_entity_only_under_the_fine_rule(rule, expected):
     text = "Intel ® " + "x" * 101
     logits = 9 * np.eye(5, dtype=np.float32)[[1, 2, 2]]
-    found = Tagger(names("BI"), "iob2", rule).decode(text, sentence_of(text), logits, Calibration())
+    found = Tagger(names("BI"), "iob2", rule).decode(text, sentence_of(text), logits)
     assert [entity.text for entity in found] == [expected]
 
 
@@ -131,7 +132,20 @@ def test_schemes_from_tag_names(tags, expected):
     assert possible_schemes(tags) == expected
 
 
-@pytest.mark.parametrize("tags", [["LABEL_0", "LABEL_1"], ["NOUN", "VERB"], names("IE")])
+@pytest.mark.parametrize(
+    "tags", [["B_PER", "I_PER"], ["PER-B", "PER-I"], ["b-PER", "i-PER"], ["B-PER", "I-PER", "X"]]
+)
+def test_other_spellings_of_tags(tags):
+    assert (model_labels(["O", *tags]), possible_schemes(["O", *tags])[0]) == (["PER"], "iob2")
+
+
+def test_a_bare_label_may_look_like_a_tag():
+    assert model_labels(["O", "E_MAIL", "PHONE"]) == ["E_MAIL", "PHONE"]
+
+
+@pytest.mark.parametrize(
+    "tags", [["LABEL_0", "LABEL_1"], ["NOUN", "VERB"], names("IE"), ["O", "LOC", "B-PER", "I-PER"]]
+)
 def test_other_outputs_are_refused(tags):
     with pytest.raises(InputError, match=tags[1]):
         possible_schemes(tags)

@@ -3,6 +3,7 @@
 import numpy as np
 import optuna
 from numpy.typing import NDArray
+from scipy import optimize
 
 from surespan.backends.base import Logits
 from surespan.confidence import log_softmax
@@ -14,6 +15,14 @@ LOWEST, HIGHEST, STEP = 0.001, 5.0, 0.001
 def word_loss(logits: Logits, tags: NDArray[np.intp], temperature: float) -> float:
     """Mean cross-entropy of logits `[words, tags]` against gold tags `[words]`."""
     return float(-log_softmax(logits, temperature)[np.arange(len(tags)), tags].mean())
+
+
+def solve_temperature(logits: Logits, tags: NDArray[np.intp]) -> float:
+    """The same minimum in a tenth of the steps, for the many fits of cross-validation."""
+    found = optimize.minimize_scalar(
+        lambda t: word_loss(logits, tags, t), bounds=(LOWEST, HIGHEST), options={"xatol": 5 * STEP}
+    )
+    return float(found.x)
 
 
 def tune_temperature(logits: Logits, tags: NDArray[np.intp], *, seed: int = 0) -> float:

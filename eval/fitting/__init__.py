@@ -1,0 +1,1 @@
+"""The parts of a calibration: temperature, span calibrator, choice of method, thresholds."""

@@ -1,0 +1,107 @@
+"""A decoded corpus, in the form that every part of a calibration is fitted on."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surespan.backends.base import Logits
+from surespan.confidence import Candidate
+from surespan.corpus import Corpus
+from surespan.errors import InputError
+from surespan.eval.evaluate import targets_of
+from surespan.extractor import Extractor, ScoredText
+from surespan.tagger.head import IGNORED
+from surespan.tagger.tags import read_model_tags
+
+logger = logging.getLogger(__name__)
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The predicted spans and the words, each with its truth and the number of its document."""
+
+    candidates: list[Candidate]
+    correct: NDArray[np.bool_]
+    document: NDArray[np.intp]
+    word_logits: Logits
+    word_tags: NDArray[np.intp]
+    word_document: NDArray[np.intp]
+
+    @property
+    def labels(self) -> NDArray[np.str_]:
+        return np.array([candidate.span.label for candidate in self.candidates], dtype=np.str_)
+
+    @property
+    def documents(self) -> NDArray[np.intp]:
+        """Those that hold a prediction."""
+        return np.unique(self.document)
+
+    def where(self, spans: NDArray[np.bool_], words: NDArray[np.bool_]) -> Self:
+        return replace(
+            self,
+            candidates=list(compress(self.candidates, spans)),
+            correct=self.correct[spans],
+            document=self.document[spans],
+            word_logits=self.word_logits[words],
+            word_tags=self.word_tags[words],
+            word_document=self.word_document[words],
+        )
+
+    def folds(self) -> Iterator[tuple[Self, NDArray[np.bool_]]]:
+        """For each fold of whole documents: the rest of the sample, and a mask of its own spans."""
+        shuffled = np.random.default_rng(0).permutation(self.documents)
+        for held_out in np.array_split(shuffled, FOLDS):
+            spans = np.isin(self.document, held_out)
+            yield self.where(~spans, ~np.isin(self.word_document, held_out)), spans
+
+
+def make_sample(
+    extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus, document: NDArray[np.intp]
+) -> Sample:
+    """`document[i]` numbers the document of the corpus's example i."""
+    targets = targets_of(extractor, scored, corpus)
+    _report_inexpressible(sum(len(target.inexpressible) for target in targets), corpus)
+    found = [
+        (index, candidate)
+        for index, item in enumerate(scored)
+        for candidate in extractor.candidates(item)
+        if corpus.judges(candidate.span.label)
+    ]
+    gold = [set(spans) for spans in corpus.gold]
+    tags = np.concatenate([tags for target in targets for tags in target.tags])
+    logits = np.concatenate([logits for item in scored for logits in item.logits])
+    words = [sum(map(len, target.tags)) for target in targets]
+
+    # Where the corpus does not judge a label, its O says nothing about a word given that label.
+    read = read_model_tags(extractor.manifest.tags)
+    outside = np.array([tag is not None and not tag.label for tag in read])
+    unjudged = np.array([bool(tag and tag.label and not corpus.judges(tag.label)) for tag in read])
+    unknown = outside[np.maximum(tags, 0)] & unjudged[logits.argmax(axis=1)]
+    kept = (tags != IGNORED) & ~unknown
+    return Sample(
+        candidates=[candidate for _, candidate in found],
+        correct=np.array([candidate.span in gold[i] for i, candidate in found], dtype=np.bool_),
+        document=document[[index for index, _ in found]],
+        word_logits=logits[kept],
+        word_tags=tags[kept],
+        word_document=np.repeat(document, words)[kept],
+    )
+
+
+def _report_inexpressible(count: int, corpus: Corpus) -> None:
+    if count == corpus.labels.total():
+        raise InputError(
+            f"no entity in {corpus.name} starts and ends on the edges of the model's words. "
+            "Check that offsets count code points from 0, with the end excluded."
+        )
+    if count:
+        logger.warning(
+            "The model's words cannot express %d of the entities in %s.", count, corpus.name
+        )

@@ -1,0 +1,57 @@
+"""What kind of mistakes a model makes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from surespan.spans import Entity, Example, Span
+
+Kind = Literal["type", "boundary", "missed", "spurious"]
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A wrong entity and the gold spans that it touches, or a gold span that nothing touches."""
+
+    kind: Kind
+    text: str
+    entity: Entity | None
+    gold: tuple[Span, ...]
+
+
+def find_mistakes(
+    predicted: Sequence[Sequence[Entity]], examples: Sequence[Example]
+) -> list[Mistake]:
+    mistakes = []
+    for entities, example in zip(predicted, examples, strict=True):
+        gold, right = set(example.entities), {entity.span for entity in entities}
+        touched = gold & right
+        for entity in entities:
+            if entity.span in gold:
+                continue
+            under = [s for s in example.entities if s.start < entity.end and entity.start < s.end]
+            same_edges = any((s.start, s.end) == (entity.start, entity.end) for s in under)
+            kind: Kind = "type" if same_edges else "boundary" if under else "spurious"
+            mistakes.append(Mistake(kind, example.text, entity, tuple(under)))
+            touched.update(under)
+        mistakes += [Mistake("missed", example.text, None, (s,)) for s in sorted(gold - touched)]
+    return mistakes
+
+
+def count_kinds(mistakes: Sequence[Mistake]) -> dict[str, int]:
+    counts = Counter(mistake.kind for mistake in mistakes)
+    return {kind: counts[kind] for kind in get_args(Kind)}
+
+
+def confusions(
+    predicted: Sequence[Sequence[Entity]], examples: Sequence[Example]
+) -> Counter[tuple[str | None, str | None]]:
+    """Counts by (gold label, predicted label). None: the other side has no span with such edges."""
+    counts: Counter[tuple[str | None, str | None]] = Counter()
+    for entities, example in zip(predicted, examples, strict=True):
+        found = {(entity.start, entity.end): entity.label for entity in entities}
+        counts.update((span.label, found.get((span.start, span.end))) for span in example.entities)
+        edges = {(span.start, span.end) for span in example.entities}
+        counts.update((None, label) for place, label in found.items() if place not in edges)
+    return counts

@@ -1,0 +1,66 @@
+"""The report's charts, as SVG. No text of the user's goes into one."""
+
+import io
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from surespan.eval.evaluate import Evaluation
+from surespan.eval.metrics import BINS, bin_of
+
+_BEFORE, _AFTER, _GUIDE = "#d1751d", "#1f66b0", "#888888"
+# A bin with fewer entities says little, and is drawn hollow.
+_FEW = 20
+
+
+def reliability_diagram(evaluation: Evaluation) -> str:
+    figure = Figure(figsize=(5.2, 5.2), layout="constrained")
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=[4, 1])
+    top.plot([0, 1], [0, 1], color=_GUIDE, linestyle="--", linewidth=1)
+    for name, outcomes, colour, shift in (
+        ("before calibration", evaluation.uncalibrated, _BEFORE, 0.3),
+        ("after calibration", evaluation.outcomes, _AFTER, 0.7),
+    ):
+        if (ece := outcomes.scores().ece) is None:
+            continue
+        bins = bin_of(outcomes.confidence)
+        used, counts = np.unique(bins, return_counts=True)
+        stated = np.bincount(bins, weights=outcomes.confidence)[used] / counts
+        right = np.bincount(bins, weights=outcomes.correct)[used] / counts
+        top.plot(stated, right, color=colour, label=f"{name}: ECE {100 * ece:.1f}")
+        faces = ["white" if count < _FEW else colour for count in counts]
+        top.scatter(stated, right, facecolors=faces, edgecolors=colour, zorder=3, clip_on=False)
+        bottom.bar((used + shift) / BINS, counts, width=0.4 / BINS, color=colour, log=True)
+        top.legend(loc="upper left", frameon=False)
+    top.set(xlim=(0, 1), ylim=(0, 1), ylabel="share of entities that are right")
+    bottom.set(xlabel=f"confidence (hollow: fewer than {_FEW} entities)", ylabel="entities")
+    return _svg(figure)
+
+
+def threshold_chart(evaluation: Evaluation) -> str:
+    outcomes = evaluation.outcomes
+    order = np.argsort(-outcomes.confidence)
+    hits = np.cumsum(outcomes.correct[order])
+    # At most 400 points, so that the page stays small for any corpus.
+    shown = np.unique(np.linspace(0, len(order) - 1, min(400, len(order))).astype(int))
+    thresholds = outcomes.confidence[order][shown]
+
+    figure = Figure(figsize=(5.2, 5.2), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(thresholds, hits[shown] / (shown + 1), color=_AFTER, label="precision")
+    axes.plot(thresholds, hits[shown] / max(evaluation.overall.gold, 1), "k", label="recall")
+    for index, threshold in enumerate(sorted(set(evaluation.thresholds.values()))):
+        axes.axvline(threshold, color=_GUIDE, linestyle=":", label=None if index else "in use")
+    axes.set(xlim=(0, 1), ylim=(0, 1.01), xlabel="threshold")
+    axes.grid(alpha=0.2)
+    axes.legend(loc="lower left", frameon=False)
+    return _svg(figure)
+
+
+def _svg(figure: Figure) -> str:
+    drawn = io.StringIO()
+    # With a fixed salt and no date, the same figures give the same file.
+    with matplotlib.rc_context({"svg.hashsalt": "surespan"}):
+        figure.savefig(drawn, format="svg", metadata={"Date": None})
+    return drawn.getvalue()

@@ -1,0 +1,83 @@
+"""The fitted numbers behind a confidence, as they are stored and applied."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, field_serializer, model_validator
+
+from surespan.confidence.features import (
+    SCORE_FEATURES,
+    SEEN_FEATURE,
+    SURFACE_FEATURES,
+    Candidate,
+    plain_log_odds,
+    span_features,
+)
+from surespan.records import Record
+
+Method = Literal["auto", "none", "temperature", "span"]
+
+
+class SpanModel(Record):
+    """A logistic regression that adds to the log odds of the temperature-scaled product."""
+
+    bias: float
+    weights: dict[str, float]
+    # A label that the calibration data did not judge has none, and gets the shared terms alone.
+    label_biases: dict[str, float]
+    # Hashes of the training mentions, only if that feature was asked for.
+    seen: frozenset[str] = frozenset()
+
+    @model_validator(mode="after")
+    def _weighs_the_features(self) -> Self:
+        expected = {*SCORE_FEATURES, *SURFACE_FEATURES, *([SEEN_FEATURE] if self.seen else [])}
+        if odd := sorted(expected ^ set(self.weights)):
+            raise ValueError(f"the weights do not match the features in {', '.join(odd)}")
+        return self
+
+    @field_serializer("seen")
+    def _in_a_fixed_order(self, seen: frozenset[str]) -> list[str]:
+        return sorted(seen)
+
+
+class Threshold(Record):
+    """The default thresholds, and the precision that they were shown to reach."""
+
+    target_precision: float
+    confidence_level: float
+    per_label: bool
+    by_label: dict[str, Annotated[float, Field(ge=0, le=1)]]
+
+
+class Calibration(Record):
+    method: Literal["none", "temperature", "span"] = "none"
+    # product/1 is the product of the span's tag probabilities; span/1 is all of features.py.
+    features: Literal["product/1", "span/1"] = "product/1"
+    temperature: float = Field(default=1.0, gt=0)
+    span: SpanModel | None = None
+    threshold: Threshold | None = None
+
+    @model_validator(mode="after")
+    def _holds_what_its_method_needs(self) -> Self:
+        if not (self.method == "span") == (self.features == "span/1") == (self.span is not None):
+            raise ValueError("method 'span', features 'span/1' and a span model go together")
+        if self.method == "none" and self.temperature != 1:
+            raise ValueError(f"method 'none' has temperature 1, not {self.temperature}")
+        return self
+
+    def confidence(self, candidates: Sequence[Candidate]) -> NDArray[np.float64]:
+        """Each candidate's confidence, which depends on that candidate alone."""
+        if not candidates:
+            return np.zeros(0)
+        model = self.span
+        features = span_features(candidates, self.temperature, model.seen if model else ())
+        if model is None:
+            return np.exp(features["span"])
+        odds = plain_log_odds(features) + model.bias
+        odds += [model.label_biases.get(candidate.span.label, 0.0) for candidate in candidates]
+        for name, weight in model.weights.items():
+            odds += weight * features[name]
+        probability: NDArray[np.float64] = np.exp(-np.logaddexp(0, -odds))
+        return probability

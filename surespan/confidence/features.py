@@ -1,0 +1,134 @@
+"""What a span's confidence is worked out from.
+
+Stored weights refer to these features as `span/1`, so a change to any of them is a new version.
+"""
+
+import hashlib
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surespan.spans import Span
+
+# Probabilities nearer than this to 0 or 1 are noise of fp32 arithmetic.
+_TINY = 1e-6
+
+# Read from the logits, at the calibration's temperature. "not_" is the log of one minus it.
+SCORE_FEATURES = (
+    "span",  # log probability of the span's tags
+    "not_span",
+    "neighbours",  # the same for the word on each side
+    "not_neighbours",
+    "not_both",
+    "outside",  # log of the highest probability of O among the span's words
+    "weakest_logit",  # the lowest logit of a chosen tag, which is low for unfamiliar input
+)
+# Read from the text.
+SURFACE_FEATURES = (
+    "log_words",
+    "log_characters",
+    "log_pieces_per_word",
+    "starts_lower",
+    "capital_beside",
+    "sentence_upper",
+    "sentence_lower_share",
+    "sentence_digit_share",
+)
+SEEN_FEATURE = "seen_in_training"
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A decoded span before it has a confidence.
+
+    `logits` `[words, tags]` and `tags` `[words]` cover the span and, where the sentence has one,
+    a word on each side; `inside` `[words]` marks the span's own. `outside` is the tag id of O.
+    """
+
+    span: Span
+    text: str
+    logits: NDArray[np.float32]
+    tags: NDArray[np.intp]
+    inside: NDArray[np.bool_]
+    outside: int
+    surface: tuple[float, ...]
+
+
+def log_softmax(logits: NDArray[np.float32], temperature: float = 1.0) -> NDArray[np.float64]:
+    """Log probabilities over the last axis."""
+    scaled = logits.astype(np.float64) / temperature
+    scaled -= scaled.max(axis=-1, keepdims=True)
+    scaled -= np.log(np.exp(scaled).sum(axis=-1, keepdims=True))
+    return scaled
+
+
+def surfaces(
+    words: Sequence[str], piece_counts: Sequence[int], spans: Sequence[tuple[int, int]]
+) -> Iterator[tuple[float, ...]]:
+    """SURFACE_FEATURES for each (first word, last word + 1) of one sentence."""
+    sentence = (
+        "".join(words).isupper(),
+        sum(word[0].islower() for word in words) / len(words),
+        sum(word[0].isdigit() for word in words) / len(words),
+    )
+    for first, stop in spans:
+        # A sentence's first word has a capital in any case.
+        beside = [*words[max(first - 1, 1) : first], *words[stop : stop + 1]]
+        yield (
+            math.log(stop - first),
+            math.log(sum(map(len, words[first:stop]))),
+            math.log(sum(piece_counts[first:stop]) / (stop - first)),
+            words[first][0].islower(),
+            any(word[0].isupper() for word in beside),
+            *sentence,
+        )
+
+
+def mention_hash(mention: str, label: str) -> str:
+    key = f"{label}\t{''.join(mention.casefold().split())}"
+    return hashlib.sha256(key.encode("utf-8", "surrogatepass")).hexdigest()[:12]
+
+
+def span_features(
+    candidates: Sequence[Candidate], temperature: float, seen: Collection[str] = ()
+) -> dict[str, NDArray[np.float64]]:
+    """Each feature's values `[candidates]`, for at least one candidate."""
+    starts = np.cumsum([0, *(len(candidate.tags) for candidate in candidates[:-1])])
+    logits = np.concatenate([candidate.logits for candidate in candidates])
+    inside = np.concatenate([candidate.inside for candidate in candidates])
+    chosen = np.arange(len(logits)), np.concatenate([candidate.tags for candidate in candidates])
+    logs = log_softmax(logits, temperature)
+
+    span = np.add.reduceat(np.where(inside, logs[chosen], 0), starts)
+    neighbours = np.add.reduceat(np.where(inside, 0, logs[chosen]), starts)
+    outside = np.maximum.reduceat(np.where(inside, logs[:, candidates[0].outside], -np.inf), starts)
+    weakest = np.minimum.reduceat(np.where(inside, logits[chosen], np.inf), starts)
+    floor = math.log(_TINY)
+    scores = (
+        span,
+        _log_complement(span),
+        np.maximum(neighbours, floor),
+        _log_complement(neighbours),
+        _log_complement(span + neighbours),
+        np.maximum(outside, floor),
+        weakest.astype(np.float64) / temperature,
+    )
+    surface = np.array([candidate.surface for candidate in candidates], dtype=np.float64).T
+    features = dict(zip(SCORE_FEATURES + SURFACE_FEATURES, (*scores, *surface), strict=True))
+    if seen:
+        known = [mention_hash(c.text, c.span.label) in seen for c in candidates]
+        features[SEEN_FEATURE] = np.array(known, dtype=np.float64)
+    return features
+
+
+def plain_log_odds(features: dict[str, NDArray[np.float64]]) -> NDArray[np.float64]:
+    """The log odds of the product of the tag probabilities, which a span model corrects."""
+    return features["span"] - features["not_span"]
+
+
+def _log_complement(log_probability: NDArray[np.float64]) -> NDArray[np.float64]:
+    complement: NDArray[np.float64] = np.log(np.maximum(-np.expm1(log_probability), _TINY))
+    return complement

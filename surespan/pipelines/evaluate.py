@@ -1,0 +1,48 @@
+"""A model and labelled text to figures, and to a report."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from surespan.artifacts.locate import ModelName
+from surespan.backends.base import Device
+from surespan.corpus import read_corpus
+from surespan.extractor import Extractor
+from surespan.extras import require
+from surespan.files import PathName, check_file_target, replacing_file
+
+if TYPE_CHECKING:
+    from surespan.eval.evaluate import Evaluation
+
+
+def evaluate(
+    model: ModelName,
+    *,
+    data: PathName,
+    labels: Collection[str] | None = None,
+    label_map: Mapping[str, str] | None = None,
+    threshold: float | None = None,
+    by: str | None = None,
+    report: PathName | None = None,
+    diagram: PathName | None = None,
+    precision: str = "auto",
+    device: Device = "auto",
+    progress: bool = False,
+) -> "Evaluation":
+    """`report` is where to write the HTML page, and `diagram` its reliability diagram as SVG."""
+    require("sklearn", "matplotlib", extra="eval", purpose="evaluating")
+    from surespan.eval.evaluate import evaluate as measure
+
+    corpus = read_corpus(data).relabelled(label_map=label_map, labels=labels)
+    for target in filter(None, (report, diagram)):
+        check_file_target(Path(target), inputs=[data])
+    extractor = Extractor.load(model, device=device, precision=precision)
+    result = measure(extractor, corpus, threshold=threshold, by=by, progress=progress)
+    if report or diagram:
+        from surespan.eval.report import reliability_diagram, render_report
+
+        for path, render in ((report, render_report), (diagram, reliability_diagram)):
+            if path:
+                with replacing_file(Path(path)) as stream:
+                    stream.write(render(result))
+    return result

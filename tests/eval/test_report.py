@@ -1,0 +1,72 @@
+import base64
+import re
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+
+from surespan import Entity, Example, Span
+from surespan.corpus import Corpus
+from surespan.eval.evaluate import evaluate
+from surespan.eval.mistakes import confusions, count_kinds, find_mistakes
+from surespan.eval.report import render_report
+from tests.support import DEV, read_jsonl, write_jsonl
+
+MARKUP = '<script>alert(1)</script><img src=x onerror="f()">{{7*7}}&amp;'
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.sources, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.sources += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_mistakes_by_kind_and_confusions():
+    gold = (Span(0, 1, "PER"), Span(2, 3, "PER"), Span(4, 7, "LOC"), Span(8, 9, "ORG"))
+    found = [Span(0, 1, "PER"), Span(2, 3, "ORG"), Span(4, 5, "LOC"), Span(10, 11, "LOC")]
+    pair = [[Entity("", s.label, s.start, s.end, 1) for s in found]], [Example("", gold)]
+    kinds = count_kinds(find_mistakes(*pair))
+    assert kinds == {"type": 1, "boundary": 1, "missed": 1, "spurious": 1}
+    assert confusions(*pair) == {
+        ("PER", "PER"): 1,
+        ("PER", "ORG"): 1,
+        ("LOC", None): 1,
+        ("ORG", None): 1,
+        (None, "LOC"): 2,
+    }
+
+
+def test_the_page_stands_alone_and_users_text_stays_text(cli, bundle, tmp_path):
+    records = [
+        {"text": f"{r['text']}\n\n{MARKUP}\ud800", "entities": [], MARKUP: MARKUP}
+        for r in read_jsonl(DEV)
+    ]
+    data = write_jsonl(tmp_path / "<b>.jsonl", records)
+    report, diagram = tmp_path / "report.html", tmp_path / "diagram.svg"
+    outputs = ["--report", report, "--diagram", diagram, "--threshold", 0.5, "--by", MARKUP]
+    assert cli("evaluate", bundle, "--data", data, *outputs).code == 0
+
+    page = Page(report.read_text(encoding="utf-8"))
+    assert not page.tags & {"script", "b", "link"}
+    assert "mark" in page.tags
+    assert page.text.count(MARKUP) > 10
+    assert "<b>.jsonl" in page.text
+    charts = [re.fullmatch(r"data:image/svg\+xml;base64,(.*)", s)[1] for s in page.sources]
+    reliability, _ = (base64.b64decode(chart).decode() for chart in charts)
+    assert reliability == diagram.read_text(encoding="utf-8")
+    assert ElementTree.fromstring(reliability).tag.endswith("svg")
+
+
+@pytest.mark.parametrize("gold", [(), (Span(0, 3, "PER"),)])
+def test_a_corpus_in_which_nothing_is_found_gets_a_page(on_onnx, gold):
+    result = evaluate(on_onnx, Corpus("empty", [Example("the", gold)]))
+    assert result.overall.predicted == 0
+    assert "Errors by kind" in render_report(result)

@@ -1,0 +1,75 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from surespan.confidence import Calibration, SpanModel
+from surespan.confidence.features import SCORE_FEATURES, SURFACE_FEATURES, span_features
+from surespan.eval.fitting.methods import fit_method
+from surespan.eval.fitting.temperature import solve_temperature
+from surespan.tagger.head import Tagger
+from surespan.text.encoder import Sentence
+from tests.support.outcomes import sample_with
+
+
+def fitted(sample, method="auto"):
+    return fit_method(sample, method, fallback=Calibration(), search=solve_temperature)
+
+
+@pytest.fixture
+def ann_lee():
+    text = "met Ann Lee 7"
+    chances = np.array([[0.9, 0.05, 0.05], [0.1, 0.8, 0.1], [0.3, 0.2, 0.5], [0.6, 0.2, 0.2]])
+    sentence = Sentence([(0, 3), (4, 7), (8, 11), (12, 13)], [1, 1, 2, 1], [])
+    tagger = Tagger(["O", "B-PER", "I-PER"], "iob2")
+    return list(tagger.decode(text, sentence, np.log(chances).astype(np.float32)))
+
+
+def test_the_features_of_a_worked_example(ann_lee):
+    """Stored calibrators depend on these values: a change needs a new version of the features."""
+    logs = {"span": 0.4, "not_span": 0.6, "neighbours": 0.54, "not_neighbours": 0.46}
+    logs |= {"not_both": 1 - 0.4 * 0.54, "outside": 0.3, "weakest_logit": 0.5}
+    logs |= {"log_words": 2, "log_characters": 6, "log_pieces_per_word": 1.5}
+    expected = {name: math.log(value) for name, value in logs.items()}
+    expected |= {"starts_lower": 0, "capital_beside": 0, "sentence_upper": 0}
+    expected |= {"sentence_lower_share": 0.25, "sentence_digit_share": 0.25}
+    found = {name: values[0] for name, values in span_features(ann_lee, 1.0).items()}
+    assert found == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_span_model_adds_to_the_log_odds(ann_lee):
+    weights = dict.fromkeys(SCORE_FEATURES + SURFACE_FEATURES, 0.0) | {"log_words": 1.0}
+    model = SpanModel(bias=math.log(3), weights=weights, label_biases={"PER": math.log(0.5)})
+    odds = 0.4 / 0.6 * 2 * 3 * 0.5
+    calibration = Calibration(method="span", features="span/1", span=model)
+    assert calibration.confidence(ann_lee) == pytest.approx([odds / (1 + odds)])
+
+
+def test_it_learns_what_a_temperature_cannot():
+    sample, _ = sample_with(4000, seed=0, temperature=1.5, lower_case_penalty=2)
+    fresh, chance = sample_with(2000, seed=1, temperature=1.5, lower_case_penalty=2)
+    chosen = fitted(sample).calibration
+    assert chosen.method == "span"
+    assert chosen.span.weights["starts_lower"] == pytest.approx(-2, abs=0.25)
+    stored = Calibration.model_validate_json(chosen.model_dump_json())
+    assert np.abs(stored.confidence(fresh.candidates) - chance).mean() < 0.02
+    plain = fitted(sample, "temperature").calibration
+    assert np.abs(plain.confidence(fresh.candidates) - chance).mean() > 0.15
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_auto_does_no_harm_to_a_calibrated_model(seed):
+    chosen = fitted(sample_with(400, seed=seed)[0]).calibration
+    fresh, chance = sample_with(2000, seed=9)
+    assert np.abs(chosen.confidence(fresh.candidates) - chance).mean() < 0.03
+
+
+def test_a_held_out_confidence_ignores_the_truth_of_its_own_document():
+    sample, _ = sample_with(2000, seed=0, temperature=2)
+    own = sample.document == 7
+    flipped = sample.correct ^ own
+    other = replace(sample, correct=flipped, word_tags=flipped.astype(int))
+    before, after = (fitted(s, "temperature").held_out for s in (sample, other))
+    assert (before[own] == after[own]).all()
+    assert (before != after).mean() > 0.5
