@@ -86,6 +86,8 @@ def _is_wrap(line: str, next_line: str, around: list[str]) -> bool:
         return bool(_ABBREVIATION_END.search(line) or not _STOP.search(line))
     if not any(end.search(line) for end in (_OPEN_END, _ABBREVIATION_END, _NAME_TAIL)):
         return False
+    if line[-1].isdigit() and any(other[-1:].isdigit() for other in (next_line, *around)):
+        return False  # A column of figures.
     if _STOP.search(next_line) or _TITLE_END.search(line) or line.rfind("(") > line.rfind(")"):
         return True
     if _is_list([line, next_line], around):

@@ -43,6 +43,7 @@ from tests.support.texts import awkward_texts
         "Bank of England|\nDeutsche Bank|\nBank of America",
         "Invited:|\nLudwig van Beethoven|\nMaria Keller",
         "東京|\n大阪",
+        "Law lbw b Vaas 13|\nBevan not out 56",
         "Essex 12|\nKent 9",
         "LONDON 1996-08-30|\nPrices rose.",
         "Paris|\nLondon|\nBerlin",
