@@ -11,7 +11,7 @@ BIN := .venv/bin
 
 export BENTOML_DO_NOT_TRACK := true
 
-.PHONY: serve install bundle test test-environments lint preset
+.PHONY: serve install bundle test test-environments test-gpu lint preset
 
 serve: $(if $(SURESPAN_MODEL),install,bundle)
 	$(BIN)/bentoml serve --host $(HOST) --port $(PORT)
@@ -32,6 +32,10 @@ test-environments: install .venv-optimum/.installed
 	$(PYTHON) -m venv .venv-eval
 	.venv-eval/bin/pip install --quiet -c constraints.txt "$$(echo dist/*.whl)[eval]"
 	$(BIN)/pytest -m environments
+
+test-gpu: install
+	$(BIN)/pip install -c constraints.txt -e '.[gpu]'
+	$(BIN)/pytest -m gpu
 
 lint: install
 	$(BIN)/ruff check .

@@ -12,6 +12,7 @@ python:
     - huggingface-hub>=0.34
     - numpy>=2
     - onnxruntime-gpu>=1.23
+    - psutil>=6
     - pydantic>=2.9
     - pyyaml>=6
     - regex>=2025.9.1

@@ -66,6 +66,10 @@ class Outcomes:
         lowest = np.array([thresholds.get(label, 0.0) for label in self.label])
         return self.take(self.confidence >= lowest)
 
+    def difference(self, other: Self, metric: str) -> float | None:
+        ours, theirs = getattr(self.scores(), metric), getattr(other.scores(), metric)
+        return None if ours is None or theirs is None else float(ours - theirs)
+
     def scores(self) -> Scores:
         confidence, correct = self.confidence, self.correct
         gold, predicted, hits = len(self.gold_label), len(correct), int(correct.sum())

@@ -3,26 +3,43 @@
 import logging
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import cycle, islice
 from typing import Literal
 
+import numpy as np
+
+from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import Check, Parity
-from surespan.backends.base import Logits
+from surespan.backends.base import Device
+from surespan.backends.loading import open_model
 from surespan.backends.references import LOGIT_TOLERANCE, PROBE_TEXTS, largest_gap, reference_gap
 from surespan.corpus import Corpus
 from surespan.errors import BackendError
 from surespan.eval.calibrate import fingerprint
-from surespan.eval.metrics import Scores, judge
-from surespan.extractor import Extractor
+from surespan.eval.metrics import Outcomes, judge
+from surespan.eval.sampling import Interval, paired_interval
+from surespan.extractor import Extractor, ScoredText
 from surespan.spans import Entity
 
 logger = logging.getLogger(__name__)
 
-# The fp32 gate, as fractions.
-AGREEMENT = 0.999
-F1_LOSS = 0.0005
-ECE_RISE = 0.001
-CONFIDENCE_CHANGE = 0.001
+
+@dataclass(frozen=True)
+class Limits:
+    """As fractions. The confidence change is the largest for fp32, and the mean for the others."""
+
+    agreement: float
+    f1_loss: float
+    ece_rise: float
+    confidence_change: float
+
+
+LIMITS = {
+    "fp32": Limits(0.999, 0.0005, 0.001, 0.001),
+    "fp16": Limits(0.995, 0.001, 0.002, 0.002),
+    "int8": Limits(0.98, 0.003, 0.005, 0.01),
+}
 # Wider than for the references: this is the worst of any number of words.
 LOGIT_CHANGE = 5 * LOGIT_TOLERANCE
 THIN_EVIDENCE = 1_000
@@ -32,48 +49,93 @@ THIN_EVIDENCE = 1_000
 class _Answers:
     """One side's answers on the corpus and the shapes. Only the corpus has gold to score on."""
 
-    logits: list[Logits]
+    scored: list[ScoredText]
     entities: list[list[Entity]]
-    scores: Scores
+    outcomes: Outcomes
 
 
-def compare(
-    original: Extractor, candidate: Extractor, corpus: Corpus, *, progress: bool = False
-) -> Parity:
-    """Run both sides, each with its own settings, on the corpus and on built-in shapes."""
-    if candidate.manifest.refitted_from is not None:
-        original = original.changed(calibration=candidate.manifest.calibration)
-    shapes = shape_batches(original.manifest.window.size)
-    references = [*original.manifest.references, *candidate.manifest.references]
-    ours, theirs = original.manifest.settings(), candidate.manifest.settings()
+class Gate:
+    """Runs each side, with its own settings, on a corpus and on built-in shapes."""
 
-    expected = _answer(original, corpus, shapes, progress)
-    try:
-        found = _answer(candidate, corpus, shapes, progress)
-        reference_change = reference_gap(references, candidate.backend)
-    except BackendError as error:
-        logger.error("The graph does not run: %s", error)
-        checks = {"failed_runs": _check(1, 0, unit="count")}
-    else:
-        logit_change = largest_gap(expected.logits, found.logits)
-        checks = {
-            "agreement": _check(_agreement(expected, found), AGREEMENT, bound="at_least"),
-            "f1_loss": _check(_difference(expected.scores.f1, found.scores.f1), F1_LOSS),
-            "ece_rise": _check(_difference(found.scores.ece, expected.scores.ece), ECE_RISE),
-            "confidence_change": _check(_confidence_change(expected, found), CONFIDENCE_CHANGE),
-            # The last three catch what entities cannot show, such as a label that the data lacks.
-            "logit_change": _check(logit_change, LOGIT_CHANGE, unit="logit"),
-            "reference_change": _check(reference_change, LOGIT_TOLERANCE, unit="logit"),
-            "settings_changed": _check(sum(ours[k] != theirs[k] for k in ours), 0, unit="count"),
+    def __init__(self, original: Extractor, corpus: Corpus, *, progress: bool = False) -> None:
+        self._original = original
+        self._corpus = corpus
+        self._progress = progress
+
+    def check(self, bundle: Location, precision: str, *, device: Device) -> Parity:
+        """`device` is where the graph runs, unless it is int8, which is for CPUs."""
+        device = "cpu" if precision == "int8" else device
+        # Not Extractor.load: here a graph that misses its references is a result, not an error.
+        candidate = Extractor(*open_model(bundle, device=device, precision=precision))
+        original = self._original
+        if candidate.manifest.refitted_from is not None:
+            original = original.changed(calibration=candidate.manifest.calibration)
+        expected = self._answers(original, self._original_logits)
+        references = [*original.manifest.references, *candidate.manifest.references]
+        gap = math.inf
+        try:
+            found = self._answers(candidate, self._score(candidate))
+            gap = reference_gap(references, candidate.backend)
+        except BackendError as error:
+            logger.error("The graph does not run: %s", error)
+            checks = {"failed_runs": _check(1, 0, unit="count")}
+        else:
+            checks = self._entity_checks(expected, found, precision)
+            # These catch what entities cannot show, such as a label that the data lacks.
+            if precision == "fp32":
+                logits = ([a for item in s.scored for a in item.logits] for s in (expected, found))
+                checks["logit_change"] = _check(largest_gap(*logits), LOGIT_CHANGE, unit="logit")
+                checks["reference_change"] = _check(gap, LOGIT_TOLERANCE, unit="logit")
+            ours, theirs = original.manifest.settings(), candidate.manifest.settings()
+            changed = sum(ours[name] != theirs[name] for name in ours)
+            checks["settings_changed"] = _check(changed, 0, unit="count")
+        entities = len(expected.outcomes.correct)
+        return Parity(
+            passed=all(check.passed for check in checks.values()),
+            provider=candidate.backend.provider,
+            entities=entities,
+            thin_evidence=entities < THIN_EVIDENCE,
+            data=fingerprint(self._corpus),
+            checks=checks,
+            reference_gap=gap if math.isfinite(gap) else None,
+        )
+
+    @cached_property
+    def _original_logits(self) -> list[ScoredText]:
+        return self._score(self._original)
+
+    def _score(self, side: Extractor) -> list[ScoredText]:
+        scored = side.score(self._corpus.texts, progress=self._progress)
+        for texts in shape_batches(self._original.manifest.window.size):
+            scored += side.score(texts)
+        return scored
+
+    def _answers(self, side: Extractor, scored: list[ScoredText]) -> _Answers:
+        entities, gold = [side.decode(item) for item in scored], self._corpus.gold
+        return _Answers(scored, entities, judge(entities[: len(gold)], gold))
+
+    def _entity_checks(
+        self, expected: _Answers, found: _Answers, precision: str
+    ) -> dict[str, Check]:
+        limits, exact = LIMITS[precision], precision == "fp32"
+
+        def excess(metric: str, first: _Answers, second: _Answers, limit: float) -> Check:
+            value = first.outcomes.difference(second.outcomes, metric)
+            if exact or value is None or value <= limit:
+                return _check(value, limit)
+            # On a small sample one flipped entity is past the limit, so chance is ruled out first.
+            documents = self._corpus.document_numbers()
+            interval = paired_interval(first.outcomes, second.outcomes, metric, documents)
+            return _check(value, limit, interval=interval)
+
+        changes = _confidence_changes(expected, found)
+        change = float((np.max if exact else np.mean)(changes)) if changes else None
+        return {
+            "agreement": _check(_agreement(expected, found), limits.agreement, bound="at_least"),
+            "f1_loss": excess("f1", expected, found, limits.f1_loss),
+            "ece_rise": excess("ece", found, expected, limits.ece_rise),
+            "confidence_change": _check(change, limits.confidence_change),
         }
-    return Parity(
-        passed=all(check.passed for check in checks.values()),
-        provider=candidate.backend.provider,
-        entities=expected.scores.predicted,
-        thin_evidence=expected.scores.predicted < THIN_EVIDENCE,
-        data=fingerprint(corpus),
-        checks=checks,
-    )
 
 
 def failures(parity: Parity) -> str:
@@ -95,34 +157,17 @@ def shape_batches(window: int) -> list[list[str]]:
     return [[PROBE_TEXTS[0]], [*PROBE_TEXTS, *mixed], [run_on(window)], [run_on(3 * window)]]
 
 
-def _answer(side: Extractor, corpus: Corpus, shapes: list[list[str]], progress: bool) -> _Answers:
-    scored = side.score(corpus.texts, progress=progress)
-    for texts in shapes:
-        scored += side.score(texts)
-    entities = [side.decode(item) for item in scored]
-    gold = [example.entities for example in corpus.examples]
-    return _Answers(
-        logits=[logits for item in scored for logits in item.logits],
-        entities=entities,
-        scores=judge(entities[: len(gold)], gold).scores(),
-    )
-
-
 def _agreement(expected: _Answers, found: _Answers) -> float | None:
     spans = ([entity.span for entity in entities] for entities in expected.entities)
     return judge(found.entities, spans).scores().f1
 
 
-def _confidence_change(expected: _Answers, found: _Answers) -> float | None:
+def _confidence_changes(expected: _Answers, found: _Answers) -> list[float]:
     changes = []
     for ours, theirs in zip(expected.entities, found.entities, strict=True):
         known = {entity.span: entity.confidence for entity in ours}
         changes += [abs(e.confidence - known[e.span]) for e in theirs if e.span in known]
-    return max(changes, default=None)
-
-
-def _difference(first: float | None, second: float | None) -> float | None:
-    return None if first is None or second is None else first - second
+    return changes
 
 
 def _check(
@@ -131,8 +176,10 @@ def _check(
     *,
     bound: Literal["at_least", "at_most"] = "at_most",
     unit: Literal["fraction", "logit", "count"] = "fraction",
+    interval: Interval | None = None,
 ) -> Check:
     if value is not None and not math.isfinite(value):
         return Check(value=None, bound=bound, limit=limit, unit=unit, passed=False)
     passed = value is None or (value >= limit if bound == "at_least" else value <= limit)
-    return Check(value=value, bound=bound, limit=limit, unit=unit, passed=passed)
+    passed = passed or (interval is not None and interval[0] <= 0)
+    return Check(value=value, bound=bound, limit=limit, unit=unit, passed=passed, interval=interval)

@@ -1,5 +1,7 @@
 """How much of a figure is chance. Seeded, so that the same data gives the same answer."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,23 +20,33 @@ def bootstrap_intervals(
 
     Whole documents are drawn, since a mistake tends to repeat within one.
     """
+    draws = [draw.scores() for draw in _resampled(outcomes, document, resamples)]
+    return {metric: _interval(getattr(draw, metric) for draw in draws) for metric in METRICS}
+
+
+def paired_interval(
+    first: Outcomes, second: Outcomes, metric: str, document: NDArray[np.intp]
+) -> Interval | None:
+    """The 95% interval of first minus second, with the same documents drawn for both."""
+    draws = (_resampled(outcomes, document, RESAMPLES) for outcomes in (first, second))
+    return _interval(ours.difference(theirs, metric) for ours, theirs in zip(*draws, strict=True))
+
+
+def _resampled(outcomes: Outcomes, document: NDArray[np.intp], times: int) -> Iterator[Outcomes]:
     rng = np.random.default_rng(0)
     total = int(document.max()) + 1
     owners = document[outcomes.example], document[outcomes.gold_example]
-    draws = []
-    for _ in range(resamples if total > 1 else 0):
-        times = np.bincount(rng.integers(total, size=total), minlength=total)
-        predicted, gold = (np.repeat(np.arange(len(owner)), times[owner]) for owner in owners)
-        draws.append(outcomes.take(predicted, gold).scores())
+    for _ in range(times if total > 1 else 0):
+        drawn = np.bincount(rng.integers(total, size=total), minlength=total)
+        predicted, gold = (np.repeat(np.arange(len(owner)), drawn[owner]) for owner in owners)
+        yield outcomes.take(predicted, gold)
 
-    def interval(metric: str) -> Interval | None:
-        values = [value for draw in draws if (value := getattr(draw, metric)) is not None]
-        if not values:
-            return None
-        low, high = np.quantile(values, [0.025, 0.975])
-        return float(low), float(high)
 
-    return {metric: interval(metric) for metric in METRICS}
+def _interval(draws: Iterable[float | None]) -> Interval | None:
+    if not (values := [value for value in draws if value is not None]):
+        return None
+    low, high = np.quantile(values, [0.025, 0.975])
+    return float(low), float(high)
 
 
 def ece_floor(confidence: NDArray[np.float64]) -> float | None:

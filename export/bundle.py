@@ -4,25 +4,25 @@ import contextlib
 import io
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from surespan.artifacts.folder import copy_files, drafting, write_manifest
 from surespan.artifacts.locate import Location, locate
-from surespan.artifacts.manifest import Manifest
+from surespan.artifacts.manifest import PRECISIONS, Manifest
 from surespan.backends import pytorch
 from surespan.backends.base import Device
-from surespan.backends.loading import open_model
 from surespan.corpus import Corpus
 from surespan.errors import GateError, InputError, first_line
-from surespan.eval.parity import compare, failures
+from surespan.eval.parity import Gate, failures
 from surespan.export.exporters import Exporter
+from surespan.export.precisions import write_precision
 from surespan.extractor import Extractor
 from surespan.extras import library_versions
 
 logger = logging.getLogger(__name__)
 
-GRAPH = "model.onnx"
+GRAPHS = {"fp32": "model.onnx", "fp16": "model.fp16.onnx", "int8": "model.int8.onnx"}
 
 
 def build_bundle(
@@ -31,34 +31,51 @@ def build_bundle(
     corpus: Corpus,
     out: Path,
     *,
+    precisions: Collection[str] | None,
     exporter: Exporter,
     device: Device,
     progress: bool = False,
 ) -> Manifest:
-    """`original` is `run` loaded on PyTorch."""
+    """`original` is `run` loaded on PyTorch.
+
+    Each of `precisions` must pass its gate. With None all are tried, and only fp32 must.
+    """
     with drafting(out, "bundle") as draft:
         logger.info("Exporting with %s.", exporter)
-        _write_graph(run, original.manifest, exporter, draft / GRAPH)
+        _write_graph(run, original.manifest, exporter, draft / GRAPHS["fp32"])
         # The config and every tokenizer file, so that other libraries can open the bundle too.
         copied = [name for name in original.manifest.files if ".safetensors" not in name]
         copy_files(copied, run.folder, draft)
+        wanted = [p for p in PRECISIONS if p == "fp32" or precisions is None or p in precisions]
+        for precision in wanted[1:]:
+            write_precision(draft / GRAPHS["fp32"], precision, draft / GRAPHS[precision])
         manifest = original.manifest.changed(
             kind="bundle",
             exporter=exporter,
-            graphs={"fp32": {original.manifest.head: GRAPH}},
+            graphs={precision: {original.manifest.head: GRAPHS[precision]} for precision in wanted},
             libraries=library_versions(),
         )
         write_manifest(draft, manifest)
 
-        logger.info("Comparing the graph with PyTorch on %s.", corpus.name)
-        candidate = Extractor(*open_model(locate(draft), device=device, precision="fp32"))
-        parity = compare(original, candidate, corpus, progress=progress)
-        if not parity.passed:
-            raise GateError(
-                f"the fp32 graph does not answer as PyTorch does, so {out} was not written: "
-                f"{failures(parity)}. Try the other --exporter."
-            )
-        return write_manifest(draft, manifest.changed(parity={"fp32": parity}))
+        gate, results = Gate(original, corpus, progress=progress), {}
+        for precision in wanted:
+            logger.info("Comparing the %s graph with PyTorch on %s.", precision, corpus.name)
+            results[precision] = result = gate.check(locate(draft), precision, device=device)
+            if result.passed:
+                continue
+            failed = f"the {precision} graph does not answer as PyTorch does"
+            if precision == "fp32" or precisions is not None:
+                remedy = "Try the other --exporter" if precision == "fp32" else "Leave it out"
+                raise GateError(
+                    f"{failed}, so {out} was not written: {failures(result)}. {remedy}."
+                )
+            logger.warning("Left out: %s: %s.", failed, failures(result))
+
+        passed = {p: graphs for p, graphs in manifest.graphs.items() if results[p].passed}
+        for precision in results.keys() - passed.keys():
+            for path in draft.glob(f"{GRAPHS[precision]}*"):
+                path.unlink()
+        return write_manifest(draft, manifest.changed(graphs=passed, parity=results))
 
 
 def _write_graph(run: Location, manifest: Manifest, exporter: Exporter, graph: Path) -> None:

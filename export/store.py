@@ -25,6 +25,7 @@ def add_to_store(bundle: Path, manifest: Manifest, name: str) -> str:
     """Returns the new tag, which `name:latest` now points to."""
     import bentoml
 
-    with bentoml.models.create(name, metadata={"model": manifest.model_id("fp32")}) as stored:
+    model_ids = {precision: manifest.model_id(precision) for precision in manifest.graphs}
+    with bentoml.models.create(name, metadata=model_ids) as stored:
         copy_files([MANIFEST, *manifest.files], bundle, Path(stored.path))
         return str(stored.tag)

@@ -1,18 +1,23 @@
-"""Checks on a request before BentoML reads it.
+"""Checks on a request before BentoML reads it, and an end to work that nobody waits for.
 
 Left alone, BentoML buffers a body of any size, accepts misspelt keys, writes rejected input to its
 log, and refuses JSON that `curl -d` sends without a content type.
 """
 
+import asyncio
+
 from pydantic import ValidationError
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from surespan.errors import explain
 from surespan.serving.refusals import Refusal
 from surespan.serving.schemas import ExtractRequest
 from surespan.serving.settings import Limits
+
+_CLIENT_GONE = 499
 
 
 class RequestGuard:
@@ -27,19 +32,43 @@ class RequestGuard:
         try:
             body = await self._read_body(Request(scope, receive))
             self._check(body)
+            await self._answer(scope, body, receive, send)
         except ClientDisconnect:
-            return
+            # Nobody reads it, but BentoML holds a request until its deadline if none is sent.
+            await Response(status_code=_CLIENT_GONE)(scope, receive, send)
         except Refusal as refusal:
             await refusal.response()(scope, receive, send)
-            return
 
+    async def _answer(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
+        """Run the route until it has a reply, the client goes or the deadline passes."""
         MutableHeaders(scope=scope)["content-type"] = "application/json"
         unread: list[Message] = [{"type": "http.request", "body": body}]
+        reply: list[Message] = []
+        # With the body read, the only message left to come is the disconnect.
+        gone = asyncio.ensure_future(receive())
 
         async def replay() -> Message:
-            return unread.pop() if unread else await receive()
+            return unread.pop() if unread else await asyncio.shield(gone)
 
-        await self._app(scope, replay, send)
+        async def hold(message: Message) -> None:
+            reply.append(message)
+
+        work = asyncio.ensure_future(self._app(scope, replay, hold))
+        seconds = self._limits.deadline_seconds
+        try:
+            done, _ = await asyncio.wait(
+                (work, gone), timeout=seconds, return_when=asyncio.FIRST_COMPLETED
+            )
+        finally:
+            work.cancel()
+            gone.cancel()
+        if not done:
+            raise Refusal("deadline", f"there was no answer within {seconds} s. Send less at once.")
+        if work not in done:
+            raise ClientDisconnect
+        work.result()
+        for message in reply:
+            await send(message)
 
     async def _read_body(self, request: Request) -> bytes:
         limit = self._limits.max_body_bytes

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from surespan.errors import InputError
 from surespan.extractor import Extractor
+from surespan.serving.engine import Engine
 from surespan.serving.refusals import Refusal
 from surespan.serving.schemas import (
     Answer,
@@ -25,13 +25,10 @@ _UNITS: dict[Offsets, tuple[str, int]] = {
 }
 
 
-def extract_reply(extractor: Extractor, request: ExtractRequest, limits: Limits) -> ExtractReply:
+async def extract_reply(engine: Engine, request: ExtractRequest, limits: Limits) -> ExtractReply:
     limit = limits.max_text_characters
     accepted = [text if len(text) <= limit else "" for text in request.texts]
-    try:
-        found = extractor.extract(accepted, threshold=request.threshold, labels=request.labels)
-    except InputError as error:
-        raise Refusal("invalid_request", str(error)) from None
+    found = await engine.extract(accepted, request.threshold, request.labels)
 
     results: list[Answer | Failure] = []
     for text, entities in zip(request.texts, found, strict=True):
@@ -40,7 +37,7 @@ def extract_reply(extractor: Extractor, request: ExtractRequest, limits: Limits)
             results.append(Refusal("too_large", message).body())
         else:
             results.append(Answer(entities=list(_in_units(text, entities, request.offsets))))
-    return ExtractReply(model=extractor.model_id, results=results)
+    return ExtractReply(model=engine.extractor.model_id, results=results)
 
 
 def model_reply(extractor: Extractor, limits: Limits) -> dict[str, Any]:
@@ -51,6 +48,7 @@ def model_reply(extractor: Extractor, limits: Limits) -> dict[str, Any]:
         "model": extractor.model_id,
         "provider": extractor.backend.provider,
         "precision": extractor.backend.precision,
+        "piece_budget": extractor.backend.piece_budget,
         **extractor.manifest.model_dump(mode="json", include=described, exclude=private),
         "limits": limits.model_dump(),
     }

@@ -11,8 +11,10 @@ from starlette.routing import Route
 
 from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.locate import locate
+from surespan.backends.onnx.choice import check_device
 from surespan.errors import InputError
 from surespan.extractor import Extractor
+from surespan.serving.engine import Engine
 from surespan.serving.guard import RequestGuard
 from surespan.serving.refusals import Refusal
 from surespan.serving.replies import extract_reply, model_reply
@@ -20,40 +22,48 @@ from surespan.serving.schemas import ExtractReply, ExtractRequest
 from surespan.serving.settings import Limits, ModelChoice
 
 LIMITS = Limits.from_environment()
+CHOICE = ModelChoice.from_environment()
+WORKERS = CHOICE.workers()
 
 
 async def _describe_model(_: Request) -> JSONResponse:
-    return JSONResponse(model_reply(bentoml.get_current_service().extractor, LIMITS))
+    return JSONResponse(model_reply(bentoml.get_current_service().engine.extractor, LIMITS))
 
 
 # BentoML's own routes are all POST, so the GET route is a mounted application.
 @bentoml.asgi_app(Starlette(routes=[Route("/model", _describe_model)]))
-@bentoml.service(name="surespan", traffic={"timeout": LIMITS.deadline_seconds})
+# The guard's deadline comes first, as BentoML's has another error shape.
+@bentoml.service(name="surespan", workers=WORKERS, traffic={"timeout": LIMITS.deadline_seconds + 5})
 class Surespan:
     """Named entities, each with the probability that it is exactly right."""
 
-    @bentoml.on_deployment
-    def check_model() -> None:  # type: ignore[misc]
+    @bentoml.on_deployment  # type: ignore[untyped-decorator]
+    @staticmethod
+    def check_model() -> None:
         """Runs once, before any worker. A worker that fails would be restarted without end."""
         try:
-            location = locate(ModelChoice.from_environment().model)
+            location = locate(CHOICE.model)
             if location.is_artifact:
                 read_manifest(location.folder)
+            check_device(CHOICE.device)
         except InputError as error:
             print(f"error: {error}", file=sys.stderr)
             sys.exit(2)
 
     def __init__(self) -> None:
-        choice = ModelChoice.from_environment()
-        self.extractor = Extractor.load(
-            choice.model, device=choice.device, precision=choice.precision
-        )
+        gpu = ((bentoml.server_context.worker_index or 1) - 1) % WORKERS
+        extractor = Extractor.load(CHOICE.model, CHOICE.device, CHOICE.precision, gpu=gpu)
+        self.engine = Engine(extractor, deadline_seconds=LIMITS.deadline_seconds)
+
+    @bentoml.on_shutdown  # type: ignore[untyped-decorator]
+    def close(self) -> None:
+        self.engine.close()
 
     @bentoml.api(input_spec=ExtractRequest)  # type: ignore[untyped-decorator]
-    def extract(self, **fields: Any) -> ExtractReply:
+    async def extract(self, **fields: Any) -> ExtractReply:
         """The entities of each text, in the order of the texts."""
         try:
-            return extract_reply(self.extractor, ExtractRequest(**fields), LIMITS)
+            return await extract_reply(self.engine, ExtractRequest(**fields), LIMITS)
         except Refusal as refusal:
             # BentoML sends a Response as it is; the annotation gives the OpenAPI document.
             return cast(ExtractReply, refusal.response())

@@ -6,6 +6,7 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
 
 from surespan.backends.base import Device
+from surespan.backends.onnx import cuda
 from surespan.errors import InputError, explain
 
 
@@ -36,3 +37,8 @@ class ModelChoice(_FromEnvironment):
     model: str = "./models/default"
     device: Device = "auto"
     precision: str = "auto"
+
+    def workers(self) -> int:
+        """One for each GPU. On a CPU one worker has every core, and sees every request to batch."""
+        on_cpu = self.device == "cpu" or self.precision == "int8"
+        return 1 if on_cpu else max(1, len(cuda.find_gpus().memory))

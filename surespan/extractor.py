@@ -28,6 +28,29 @@ class ScoredText:
     logits: list[Logits]
 
 
+@dataclass(frozen=True)
+class EncodedTexts:
+    """Texts before the backend, each with its sentences."""
+
+    texts: list[tuple[str, list[Sentence]]]
+
+    @property
+    def rows(self) -> list[list[int]]:
+        return [w.pieces for _, sentences in self.texts for s in sentences for w in s.windows]
+
+    def scored(self, logits: Iterable[Logits]) -> list[ScoredText]:
+        """`logits` has `[pieces, tags]` for each of `rows`."""
+        outputs = iter(logits)
+
+        def stitch(sentence: Sentence) -> Logits:
+            return np.concatenate([next(outputs)[w.positions] for w in sentence.windows])
+
+        return [
+            ScoredText(text, sentences, [stitch(sentence) for sentence in sentences])
+            for text, sentences in self.texts
+        ]
+
+
 class Extractor:
     """Text -> sentences -> words -> pieces -> windows -> backend -> spans -> confidence.
 
@@ -43,16 +66,20 @@ class Extractor:
         self.model_id = manifest.model_id(backend.precision)
 
     @classmethod
-    def load(cls, model: ModelName, device: Device = "auto", precision: str = "auto") -> Self:
+    def load(
+        cls, model: ModelName, device: Device = "auto", precision: str = "auto", *, gpu: int = 0
+    ) -> Self:
         """Open a bundle, a run, a checkpoint folder, a hub name or a BentoML model tag.
 
         A bundle runs on ONNX Runtime; the others need the [train] extra and run on PyTorch.
+        Precision "auto" is the bundle's fastest graph for the device. `gpu` numbers the GPU that a
+        bundle runs on.
         """
         location = locate(model)
-        manifest, tokenizer, backend = open_model(location, device=device, precision=precision)
+        parts = open_model(location, device=device, precision=precision, gpu=gpu)
         if location.is_artifact:
-            check_unchanged(location, manifest, backend)
-        return cls(manifest, tokenizer, backend)
+            check_unchanged(location, parts.manifest, parts.backend)
+        return cls(*parts)
 
     @property
     def labels(self) -> list[str]:
@@ -74,15 +101,20 @@ class Extractor:
         if isinstance(labels, Iterator):
             labels = list(labels)
         self.check_filters(threshold, labels)
+        return [
+            self.select(self.decode(scored), threshold, labels)
+            for scored in self.score(texts, progress=progress)
+        ]
+
+    def select(
+        self, entities: Iterable[Entity], threshold: float | None, labels: Collection[str] | None
+    ) -> list[Entity]:
         lowest = self.thresholds(threshold)
         return [
-            [
-                entity
-                for entity in self.decode(scored)
-                if entity.confidence >= lowest.get(entity.label, 0)
-                and (labels is None or entity.label in labels)
-            ]
-            for scored in self.score(texts, progress=progress)
+            entity
+            for entity in entities
+            if entity.confidence >= lowest.get(entity.label, 0)
+            and (labels is None or entity.label in labels)
         ]
 
     def thresholds(self, threshold: float | None = None) -> dict[str, float]:
@@ -104,17 +136,12 @@ class Extractor:
 
     def score(self, texts: Iterable[str], *, progress: bool = False) -> list[ScoredText]:
         """The costly half of `extract`. Its result can be decoded under many calibrations."""
-        encoded = [(text, self.encoder.encode(text)) for text in _checked(texts)]
-        windows = [w for _, sentences in encoded for s in sentences for w in s.windows]
-        outputs = iter(run_rows(self.backend, [w.pieces for w in windows], progress=progress))
+        encoded = self.encode(texts)
+        return encoded.scored(run_rows(self.backend, encoded.rows, progress=progress))
 
-        def stitch(sentence: Sentence) -> Logits:
-            return np.concatenate([next(outputs)[w.positions] for w in sentence.windows])
-
-        return [
-            ScoredText(text, sentences, [stitch(sentence) for sentence in sentences])
-            for text, sentences in encoded
-        ]
+    def encode(self, texts: Iterable[str]) -> EncodedTexts:
+        """For a caller that schedules the backend itself, as the service does."""
+        return EncodedTexts([(text, self.encoder.encode(text)) for text in _checked(texts)])
 
     def candidates(self, scored: ScoredText) -> list[Candidate]:
         """The spans, which no calibration changes."""

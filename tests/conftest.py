@@ -58,7 +58,14 @@ def run(tmp_path_factory, encoder):
 @pytest.fixture(scope="session")
 def bundle(tmp_path_factory, run):
     out = tmp_path_factory.mktemp("bundle")
-    export(run, data=DEV, out=out)
+    export(run, data=DEV, out=out, precisions=["fp32"])
+    return out
+
+
+@pytest.fixture(scope="session")
+def full_bundle(tmp_path_factory, run):
+    out = tmp_path_factory.mktemp("full")
+    export(run, data=TRAIN, out=out, precisions=["fp16", "int8"])
     return out
 
 

@@ -75,7 +75,7 @@ if __name__ == "__main__":
     parser.add_argument("model")
     parser.add_argument("data")
     parser.add_argument("--labels", nargs="+")
-    parser.add_argument("--documents", type=int, required=True)
+    parser.add_argument("--documents", type=int, nargs="+", required=True)
     parser.add_argument("--targets", type=float, nargs="+", required=True)
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
@@ -83,5 +83,6 @@ if __name__ == "__main__":
     corpus = read_corpus(arguments.data).relabelled(labels=arguments.labels)
     whole = make_sample(extractor, extractor.score(corpus.texts), corpus, corpus.document_numbers())
     print(f"Precision with no threshold: {whole.correct.mean():.4f}")
-    for item in coverage(whole, documents=arguments.documents, targets=arguments.targets).items():
-        print(*item)
+    for size in arguments.documents:
+        for target, tally in coverage(whole, documents=size, targets=arguments.targets).items():
+            print(f"{size} documents, target {target}: {tally}")

@@ -15,7 +15,7 @@ LEVEL = 0.95
 _GRID = np.concatenate([np.arange(999, 900, -1), np.arange(900, -1, -5)]) / 1000
 
 # A count for each document.
-Counts = NDArray[np.float64]
+Counts = NDArray[np.number]
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,10 +26,11 @@ def read_manifest(folder: Path) -> Manifest:
     for name in ("config.json", TOKENIZER, *graphs):
         if name not in manifest.files:
             raise InputError(f"{damaged}: {MANIFEST} has no hash for {name}. {_REMEDY}")
-    for name, expected in manifest.files.items():
+    for name in manifest.files:
         if not (folder / name).is_file():
             raise InputError(f"{damaged}: {name} is missing. {_REMEDY}")
-        if sha256_of(folder / name) != expected:
+    for name, found in _hashes(folder / name for name in manifest.files).items():
+        if found != manifest.files[name]:
             raise InputError(f"{damaged}: {name} does not match its hash in {MANIFEST}. {_REMEDY}")
     return manifest
 
@@ -36,7 +38,7 @@ def read_manifest(folder: Path) -> Manifest:
 def write_manifest(folder: Path, manifest: Manifest) -> Manifest:
     """Describe the files that are in `folder` now, and return the manifest as written."""
     paths = sorted(path for path in folder.iterdir() if path.is_file() and path.name != MANIFEST)
-    manifest = manifest.changed(files={path.name: sha256_of(path) for path in paths})
+    manifest = manifest.changed(files=_hashes(paths))
     text = _LIST_OF_NUMBERS.sub(
         lambda numbers: "".join(numbers[0].split()), manifest.model_dump_json(indent=2)
     )
@@ -45,6 +47,12 @@ def write_manifest(folder: Path, manifest: Manifest) -> Manifest:
     for path in paths:
         shutil.copymode(folder / MANIFEST, path)
     return manifest
+
+
+def _hashes(paths: Iterable[Path]) -> dict[str, str]:
+    """Side by side, as a bundle's graphs are most of the time that it takes to open."""
+    with ThreadPoolExecutor() as pool:
+        return dict(pool.map(lambda path: (path.name, sha256_of(path)), paths))
 
 
 def copy_files(names: Iterable[str], source: Path, target: Path) -> None:

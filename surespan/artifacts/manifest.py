@@ -18,6 +18,7 @@ from surespan.text.words import WordRule
 MANIFEST = "surespan.json"
 TOKENIZER = "tokenizer.json"
 FORMAT_VERSION = 1
+PRECISIONS = ("fp32", "fp16", "int8")
 
 Kind = Literal["run", "bundle"]
 # A plain name, so that a manifest cannot point outside its folder.
@@ -55,9 +56,14 @@ class Check(Record):
     # A fraction is shown to people as points out of 100.
     unit: Literal["fraction", "logit", "count"]
     passed: bool
+    # For a value that is past its limit and might be chance: it passes if this holds zero.
+    interval: tuple[float, float] | None = None
 
     def value_text(self) -> str:
-        return "-" if self.value is None else self._text(self.value)
+        if self.value is None:
+            return "-"
+        ends = f" ({' to '.join(map(self._text, self.interval))})" if self.interval else ""
+        return self._text(self.value) + ends
 
     def limit_text(self) -> str:
         return f"{'>=' if self.bound == 'at_least' else '<='} {self._text(self.limit)}"
@@ -75,6 +81,8 @@ class Parity(Record):
     thin_evidence: bool
     data: Fingerprint
     checks: dict[str, Check]
+    # The largest change in the reference logits, which later loads are held to.
+    reference_gap: float | None = None
 
 
 class Epoch(Record):
@@ -114,6 +122,7 @@ class Manifest(Record):
     exporter: str | None = None
     # Precision -> graph name -> file. The tagger head has one graph, named after it.
     graphs: dict[str, dict[str, FileName]] = Field(default_factory=dict)
+    # By precision, including any that failed and so has no graph.
     parity: dict[str, Parity] = Field(default_factory=dict)
     files: dict[FileName, str] = Field(default_factory=dict)
     references: list[Reference] = Field(default_factory=list)
@@ -131,6 +140,8 @@ class Manifest(Record):
             raise ValueError(f"the window is over the model's {self.longest_input} pieces")
         if self.kind == "bundle" and "fp32" not in self.graphs:
             raise ValueError("a bundle must list an fp32 graph")
+        if unknown := sorted(set(self.graphs) - set(PRECISIONS)):
+            raise ValueError(f"precision {unknown[0]!r} is not one of {', '.join(PRECISIONS)}")
         if any(self.head not in graphs for graphs in self.graphs.values()):
             raise ValueError(f"each precision must list a graph named {self.head!r}")
         for reference in self.references:

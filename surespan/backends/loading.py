@@ -1,6 +1,7 @@
 """Opening a bundle, a run or a bare checkpoint as the parts that an Extractor needs."""
 
 import json
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
 import numpy as np
@@ -9,9 +10,14 @@ from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import MANIFEST, TOKENIZER, Manifest
 from surespan.backends.base import Backend, Device
-from surespan.backends.references import LOGIT_TOLERANCE, make_references, reference_gap
+from surespan.backends.references import (
+    make_references,
+    padding_changes_logits,
+    reference_gap,
+    reference_limit,
+)
 from surespan.confidence import log_softmax
-from surespan.errors import InputError, first_line
+from surespan.errors import BackendError, InputError, first_line
 from surespan.extras import require
 from surespan.tagger.tags import read_model_tags
 from surespan.text.encoder import Encoder
@@ -27,13 +33,12 @@ class Parts(NamedTuple):
     backend: Backend
 
 
-def open_model(location: Location, *, device: Device, precision: str) -> Parts:
+def open_model(location: Location, *, device: Device, precision: str, gpu: int = 0) -> Parts:
     if device not in get_args(Device):
         raise InputError(f"device {device!r} is unknown. Choose auto, cpu or cuda.")
     manifest = read_manifest(location.folder) if location.is_artifact else None
     offered = list(manifest.graphs) if manifest and manifest.graphs else ["fp32"]
-    precision = "fp32" if precision == "auto" else precision
-    if precision not in offered:
+    if precision not in ("auto", *offered):
         raise InputError(
             f"{location.name} has no precision {precision!r}. Choose auto or {', '.join(offered)}."
         )
@@ -43,10 +48,17 @@ def open_model(location: Location, *, device: Device, precision: str) -> Parts:
     tokenizer = _read_tokenizer(location)
     if manifest.kind == "run":
         return Parts(manifest, tokenizer, _torch_backend(location, device))
-    from surespan.backends.onnx import OnnxBackend
+    from surespan.backends.onnx.choice import open_backend
+    from surespan.backends.onnx.session import CPU_PROVIDER
 
-    graph = location.folder / manifest.graphs[precision][manifest.head]
-    return Parts(manifest, tokenizer, OnnxBackend(graph, precision=precision, device=device))
+    chosen = offered if precision == "auto" else [precision]
+    graphs = {name: location.folder / manifest.graphs[name][manifest.head] for name in chosen}
+    backend = open_backend(graphs, device=device, window=manifest.window.size, gpu=gpu)
+    if backend.precision != "fp32" and backend.provider == CPU_PROVIDER:
+        # A graph that cannot run is reported by the check or the gate that follows.
+        with suppress(BackendError):
+            backend.may_pad = not padding_changes_logits(manifest.references, backend)
+    return Parts(manifest, tokenizer, backend)
 
 
 def check_unchanged(location: Location, manifest: Manifest, backend: Backend) -> None:
@@ -58,13 +70,14 @@ def check_unchanged(location: Location, manifest: Manifest, backend: Backend) ->
             "of its config.json. Copy it again from its source, or make it again."
         )
     gap = reference_gap(manifest.references, backend)
-    if gap > LOGIT_TOLERANCE:
+    if gap > (limit := reference_limit(manifest, backend.precision)):
         libraries = ("transformers", "torch", "onnxruntime", "onnxruntime-gpu")
         made_with = [f"{n} {v}" for n, v in manifest.libraries.items() if n in libraries]
         raise InputError(
             f"{location.name} does not compute here what it did when it was made: its reference "
-            f"logits move by {gap:.3g} on {backend.provider}, and the limit is {LOGIT_TOLERANCE}. "
-            f"Use the libraries that made it ({', '.join(made_with)}), or make it again."
+            f"logits move by {gap:.3g} in {backend.precision} on {backend.provider}, and the limit "
+            f"is {limit:.3g}. Use the libraries that made it ({', '.join(made_with)}), choose "
+            "another precision, or make it again."
         )
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import Manifest
-from surespan.backends.base import PIECE_BUDGETS, Device, Logits, no_cuda
+from surespan.backends.base import Device, Logits, no_cuda
 from surespan.errors import BackendError, InputError, first_line
 from surespan.tagger.tags import model_labels, possible_schemes
 from surespan.text.pieces import PieceTokenizer
@@ -29,13 +29,17 @@ class TorchBackend:
     """Runs a model in fp32 on whichever device it is on."""
 
     precision = "fp32"
+    may_pad = True
+    lanes = 1
 
     def __init__(self, model: Model) -> None:
         self.model = model
         self.provider = f"pytorch:{model.device.type}"
-        self.piece_budget = PIECE_BUDGETS.get(model.device.type, PIECE_BUDGETS["cpu"])
+        self.piece_budget = 16_384 if model.device.type == "cuda" else 512
 
-    def forward(self, pieces: NDArray[np.int64], mask: NDArray[np.int64]) -> Logits:
+    def forward(
+        self, pieces: NDArray[np.int64], mask: NDArray[np.int64], in_lane: bool = False
+    ) -> Logits:
         self.model.eval()
         try:
             with torch.no_grad():

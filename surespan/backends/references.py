@@ -7,12 +7,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from surespan.artifacts.manifest import Reference
-from surespan.backends.base import Backend, Logits, run_rows
+from surespan.artifacts.manifest import Manifest, Reference
+from surespan.backends.base import Backend, Logits, run_batch, run_rows
 from surespan.text.encoder import Encoder
 
 # fp32 arithmetic in another order moves logits by about 1e-5.
 LOGIT_TOLERANCE = 2e-3
+# A CPU runs an fp16 graph largely in fp32, so a gate there understates a GPU's rounding.
+_ROUNDED_TOLERANCE = 0.2
 
 PROBE_TEXTS = (
     "Oslo",
@@ -36,6 +38,26 @@ def reference_gap(references: Sequence[Reference], backend: Backend) -> float:
     """The largest change in any logit."""
     found = run_rows(backend, [reference.pieces for reference in references])
     return largest_gap([np.array(item.logits, dtype=np.float32) for item in references], found)
+
+
+def reference_limit(manifest: Manifest, precision: str) -> float:
+    """A rounded graph may be twice as far off as at its gate, since other hardware rounds anew."""
+    if precision == "fp32":
+        return LOGIT_TOLERANCE
+    gate = manifest.parity.get(precision)
+    return _ROUNDED_TOLERANCE + 2 * ((gate and gate.reference_gap) or 0)
+
+
+def padding_changes_logits(references: Sequence[Reference], backend: Backend) -> bool:
+    """Whether a row's logits differ in any bit between running alone and in a padded batch.
+
+    Rounding to int8 or fp16 makes a visible change of a last-bit difference in attention, and
+    whether there is one depends on the kernels for this CPU.
+    """
+    longest = max((reference.pieces for reference in references), key=len, default=[0])
+    rows = [longest[:length] for length in (3, 12, 21, 40)]
+    alone = [run_batch(backend, [row])[0] for row in rows[:-1]]
+    return largest_gap(alone, run_batch(backend, rows)[:-1]) > 0
 
 
 def largest_gap(expected: Sequence[Logits], found: Sequence[Logits]) -> float:

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from surespan.cli import calibrate, evaluate, export, parity, predict, serve, train
+from surespan.cli import bench, calibrate, evaluate, export, parity, predict, serve, train
 from surespan.errors import GateError, InputError
 from surespan.version import __version__
 
@@ -28,6 +28,7 @@ for _command in (
     evaluate.evaluate,
     predict.predict,
     serve.serve,
+    bench.bench,
 ):
     app.command()(_command)
 

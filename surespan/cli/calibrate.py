@@ -8,7 +8,8 @@ from surespan.cli.options import (
     LabelMapOption,
     LabelsOption,
     ModelArgument,
-    label_list,
+    PrecisionOption,
+    comma_list,
     label_pairs,
 )
 from surespan.cli.tables import thresholds_text
@@ -46,6 +47,7 @@ def calibrate(
     preset: Annotated[
         Path | None, typer.Option(help="Take the numbers from this file, and fit nothing.")
     ] = None,
+    precision: PrecisionOption = "auto",
     device: DeviceOption = "auto",
 ) -> None:
     """Fit a model's confidence to labelled text."""
@@ -58,12 +60,13 @@ def calibrate(
             data=data,
             out=out,
             method=method,
-            labels=label_list(labels),
+            labels=comma_list(labels),
             label_map=label_pairs(label_map),
             target_precision=target_precision,
             per_label=per_label,
             seen_in=seen_in,
             save_preset=save_preset,
+            precision=precision,
             device=device,
             progress=True,
         )

@@ -13,7 +13,7 @@ from surespan.cli.options import (
     LabelsOption,
     ModelArgument,
     PrecisionOption,
-    label_list,
+    comma_list,
     label_pairs,
 )
 from surespan.cli.tables import table, thresholds_text
@@ -44,7 +44,7 @@ def evaluate(
     result = pipeline.evaluate(
         model,
         data=data,
-        labels=label_list(labels),
+        labels=comma_list(labels),
         label_map=label_pairs(label_map),
         threshold=threshold,
         by=by,

@@ -13,7 +13,10 @@ def export(
     run: RunArgument,
     data: DataOption,
     out: Annotated[Path, typer.Option(help="The bundle's folder.")],
-    precision: Annotated[str, typer.Option(help="The graphs to export.")] = "fp32",
+    precision: Annotated[
+        str | None,
+        typer.Option(help="Graphs that must pass, of fp32,fp16,int8. [default: each that passes]"),
+    ] = None,
     exporter: Annotated[
         Exporter, typer.Option(help="optimum needs the [optimum] extra.")
     ] = "transformers",
@@ -34,4 +37,4 @@ def export(
         progress=True,
     )
     print(parity_tables(manifest.parity))
-    print(f"Wrote the bundle {out}.")
+    print(f"Wrote the bundle {out}, with {', '.join(manifest.graphs)}.")

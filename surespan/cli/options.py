@@ -16,7 +16,9 @@ RunArgument = Annotated[str, typer.Argument(help="A run, a checkpoint folder or 
 BundleArgument = Annotated[str, typer.Argument(help="A bundle's folder or BentoML model tag.")]
 DataOption = Annotated[Path, typer.Option(help="Labelled text, as CoNLL or JSON Lines.")]
 DeviceOption = Annotated[Device, typer.Option(help="auto takes a GPU if one really works.")]
-PrecisionOption = Annotated[str, typer.Option(help="Which of a bundle's graphs to run.")]
+PrecisionOption = Annotated[
+    str, typer.Option(help="fp32, fp16, int8, or the fastest for the device.")
+]
 LabelsOption = Annotated[
     str | None,
     typer.Option(help="The only labels that the data has, as PER,LOC. Others are not judged."),
@@ -30,17 +32,13 @@ JsonOption = Annotated[
 ]
 
 
-def comma_list(value: str) -> list[str]:
-    return [item.strip() for item in value.split(",")]
-
-
-def label_list(value: str | None) -> list[str] | None:
-    return None if value is None else comma_list(value)
+def comma_list(value: str | None) -> list[str] | None:
+    return None if value is None else [item.strip() for item in value.split(",")]
 
 
 def label_pairs(value: str | None) -> dict[str, str]:
     pairs: dict[str, str] = {}
-    for item in label_list(value) or []:
+    for item in comma_list(value) or []:
         old, _, new = (part.strip() for part in item.partition("="))
         if not old or not new or old in pairs:
             raise InputError(

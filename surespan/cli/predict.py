@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from surespan.cli.options import DeviceOption, ModelArgument, PrecisionOption, label_list
+from surespan.cli.options import DeviceOption, ModelArgument, PrecisionOption, comma_list
 from surespan.pipelines import predict as pipeline
 
 
@@ -27,7 +27,7 @@ def predict(
         source,
         out=out,
         threshold=threshold,
-        labels=label_list(labels),
+        labels=comma_list(labels),
         precision=precision,
         device=device,
         progress=True,

@@ -33,6 +33,7 @@ def calibrate(
     per_label: bool = False,
     seen_in: PathName | None = None,
     save_preset: PathName | None = None,
+    precision: str = "auto",
     device: Device = "auto",
     progress: bool = False,
 ) -> "Fit":
@@ -50,7 +51,7 @@ def calibrate(
         check_file_target(Path(save_preset), inputs=filter(None, [data, seen_in]))
         if Path(save_preset).resolve().is_relative_to(Path(out).resolve()):
             raise InputError(f"--save-preset {save_preset} lies in --out. Put it elsewhere.")
-    source, extractor = _open(model, out, device)
+    source, extractor = _open(model, out, device, precision)
     old = extractor.manifest
     # A run trained here knows its rules, and a bundle's are the ones that passed its gate.
     choose_rules = old.kind == "run" and old.training is None
@@ -88,9 +89,11 @@ def apply_preset(
     return _save(old, Extractor(new, extractor.encoder.tokenizer, extractor.backend), source, out)
 
 
-def _open(model: ModelName, out: PathName, device: Device) -> tuple[Location, Extractor]:
+def _open(
+    model: ModelName, out: PathName, device: Device, precision: str = "auto"
+) -> tuple[Location, Extractor]:
     source = locate(model)
-    extractor = Extractor.load(source, device=device, precision="fp32")
+    extractor = Extractor.load(source, device=device, precision=precision)
     check_target(Path(out), extractor.manifest.kind)
     return source, extractor
 

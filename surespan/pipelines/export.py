@@ -7,7 +7,7 @@ from pathlib import Path
 
 from surespan.artifacts.folder import check_target
 from surespan.artifacts.locate import ModelName, locate
-from surespan.artifacts.manifest import Manifest
+from surespan.artifacts.manifest import PRECISIONS, Manifest
 from surespan.backends.base import Device
 from surespan.corpus import read_corpus
 from surespan.errors import InputError
@@ -25,7 +25,7 @@ def export(
     *,
     data: PathName,
     out: PathName,
-    precisions: Sequence[str] = ("fp32",),
+    precisions: Sequence[str] | None = None,
     exporter: Exporter = "transformers",
     store: str | None = None,
     device: Device = "auto",
@@ -33,10 +33,11 @@ def export(
 ) -> Manifest:
     """Export, fuse and gate. `device` is where the gate runs the graph.
 
-    A failed gate raises GateError, and leaves `out` as it was.
+    fp32 is always exported. If it or one of `precisions` fails its gate, GateError is raised and
+    `out` is left as it was. With no `precisions`, each is tried and kept if it passes.
     """
-    if unknown := [precision for precision in precisions if precision != "fp32"]:
-        raise InputError(f"precision {unknown[0]!r} cannot be exported. Choose fp32.")
+    if unknown := [precision for precision in precisions or () if precision not in PRECISIONS]:
+        raise InputError(f"precision {unknown[0]!r} is unknown. Choose {', '.join(PRECISIONS)}.")
     require_exporter(exporter)
     if store is not None:
         check_store_name(store)
@@ -44,7 +45,7 @@ def export(
     check_target(out, "bundle")
     corpus = read_corpus(data)
 
-    from surespan.backends.onnx import check_device
+    from surespan.backends.onnx.choice import check_device
     from surespan.export.bundle import build_bundle
 
     check_device(device)
@@ -62,7 +63,14 @@ def export(
             original = original.changed(files=written.files)
             source = locate(Path(scratch, "run"))
         manifest = build_bundle(
-            source, original, corpus, out, exporter=exporter, device=device, progress=progress
+            source,
+            original,
+            corpus,
+            out,
+            precisions=precisions,
+            exporter=exporter,
+            device=device,
+            progress=progress,
         )
     if store is not None:
         logger.info("Added to BentoML's model store as %s.", add_to_store(out, manifest, store))

@@ -1,9 +1,9 @@
 """Checking each graph of a bundle against the run that it was made from."""
 
+from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.locate import ModelName, locate
 from surespan.artifacts.manifest import Parity
 from surespan.backends.base import Device
-from surespan.backends.loading import open_model
 from surespan.corpus import read_corpus
 from surespan.errors import InputError
 from surespan.extractor import Extractor
@@ -21,19 +21,21 @@ def parity(
 ) -> dict[str, Parity]:
     """The gate's result by precision. `device` is where the graphs run; PyTorch uses the CPU."""
     require("torch", "transformers", "sklearn", extra="train", purpose="parity")
-    from surespan.eval.parity import compare
+    from surespan.backends.onnx.choice import check_device
+    from surespan.eval.parity import Gate
 
+    check_device(device)
     corpus = read_corpus(data)
     exported, source = locate(bundle), locate(run)
     order = "Give the run first and its bundle second."
     if not exported.is_artifact:
         raise InputError(f"{exported.name} is not a bundle. {order}")
-    # Not Extractor.load: here a graph that misses its reference logits is a result, not an error.
-    candidate = Extractor(*open_model(exported, device=device, precision="fp32"))
-    if candidate.manifest.kind != "bundle":
+    manifest = read_manifest(exported.folder)
+    if manifest.kind != "bundle":
         raise InputError(f"{exported.name} is a run, not a bundle. {order}")
     original = Extractor.load(source, device="cpu")
     if original.manifest.kind == "bundle":
         raise InputError(f"{source.name} is a bundle, not a run. {order}")
     corpus.require_labels_within(original.labels)
-    return {"fp32": compare(original, candidate, corpus, progress=progress)}
+    gate = Gate(original, corpus, progress=progress)
+    return {name: gate.check(exported, name, device=device) for name in manifest.graphs}

@@ -37,8 +37,9 @@ _NAME_TAIL = regex.compile(r"""(?r)\b\p{Lu}\p{L}*(?: ?\d{1,4}|[!"”+])\Z""")
 _PROSE_IN_CAPITALS = r"(?:THE|IN|TO|ON|FOR|WITH|BY|FROM|THAT|IS|WAS|HAS|HAD|SAID)(?!\S)"
 _PROSE = regex.compile(rf"(?<!\S)(?:[\p{{Ll}}\p{{Lo}}]|{_PROSE_IN_CAPITALS})")
 _NAME_WORD = rf"(?!{_PROSE_IN_CAPITALS})[\p{{Lu}}\p{{N}}&][^\s,;:]*+"
-_PARTICLE = r"(?:of|the|for|and|on|upon|de[lnrs]?|d[aiou]s?|l[ae]s?|v[ao]n|y|al|el|bin|am) "
-_NAME_LINE = regex.compile(rf"{_NAME_WORD}(?: (?:{_PARTICLE}){{0,2}}{_NAME_WORD}){{0,5}}")
+_PARTICLE = r"(?:of|the|for|and|on|upon|de[lnrs]?|d[aiou]s?|l[ae]s?|v[ao]n|y|al|el|bin|am)"
+_HEADING = regex.compile(rf"\p{{Lu}}\S*+ (?:\S++ ){{0,4}}(?!{_PARTICLE}\Z)\p{{Ll}}{{3,}}")
+_NAME_LINE = regex.compile(rf"{_NAME_WORD}(?: (?:{_PARTICLE} ){{0,2}}{_NAME_WORD}){{0,5}}")
 _CASELESS_NAME_LINE = regex.compile(r"[\p{Lo}\p{Lm}\p{M}・]{1,10}+(?: [\p{Lo}\p{M}]{1,10}+)?")
 
 
@@ -88,6 +89,8 @@ def _is_wrap(line: str, next_line: str, around: list[str]) -> bool:
         return False
     if line[-1].isdigit() and any(other[-1:].isdigit() for other in (next_line, *around)):
         return False  # A column of figures.
+    if _HEADING.fullmatch(line) and next_line[-1:].isdigit():
+        return False
     if _STOP.search(next_line) or _TITLE_END.search(line) or line.rfind("(") > line.rfind(")"):
         return True
     if _is_list([line, next_line], around):

@@ -7,7 +7,7 @@ import socket
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from surespan.backends import onnx
+from surespan.backends.onnx import cuda
 from tests.support import DEV, contents, edit_json, tiny, write_jsonl
 
 
@@ -102,6 +102,9 @@ TRAIN = "train --train dev --dev dev --model encoder"
         ("evaluate notes --data dev", "has no config.json"),
         ("evaluate dev --data dev", "dev is a file"),
         ("evaluate nope:latest --data dev", "model store has no 'nope:latest'"),
+        ("bench run --data dev", "is not a bundle"),
+        ("bench bundle --data dev", "Name it with --run"),
+        ("bench bundle --data dev --rounds 0", "at least 1"),
         ("predict bundle nope --out drugs", "nope does not exist"),
         ("predict bundle textless --out drugs", "textless, line 2"),
         ("predict bundle dev --out dev", "is the input file"),
@@ -163,7 +166,7 @@ def test_damaged_models(refused, tmp_path, file, damage, message):
     assert message in refused(f"predict {file.split('/')[0]} dev --out drugs")
 
 
-@pytest.mark.skipif(onnx._missing_for_cuda() is None, reason="this machine has a GPU")
+@pytest.mark.skipif(not cuda.find_gpus().problem, reason="this machine has a GPU")
 @pytest.mark.parametrize(
     "command",
     [f"{TRAIN} --out run", "export run --data dev --out bundle", "evaluate bundle --data dev"],

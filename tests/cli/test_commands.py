@@ -83,6 +83,7 @@ def test_a_bundle_calibrated_in_place_is_a_bundle_that_passes_parity(cli, run, b
 
 
 def test_a_stored_bundle_opens_by_its_tag(cli, run, on_onnx, tmp_path):
-    assert cli("export", run, "--data", DEV, "--out", tmp_path, "--store", "tiny-ner").code == 0
+    options = ("--store", "tiny-ner", "--precision", "fp32")
+    assert cli("export", run, "--data", DEV, "--out", tmp_path, *options).code == 0
     stored = Extractor.load("tiny-ner:latest")
     assert (stored.manifest.kind, stored.model_id) == ("bundle", on_onnx.model_id)

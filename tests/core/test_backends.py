@@ -5,11 +5,13 @@ from hypothesis import strategies as st
 
 from surespan import Extractor, InputError
 from surespan.artifacts.folder import read_manifest, write_manifest
-from surespan.backends import onnx
-from surespan.backends.base import plan_batches
-from tests.support import edit_json
+from surespan.backends.base import plan_batches, run_rows
+from surespan.backends.onnx import cuda
+from surespan.backends.references import largest_gap
+from surespan.corpus import read_corpus
+from tests.support import DEV, confidences, edit_json
 
-without_gpu = pytest.mark.skipif(onnx._missing_for_cuda() is None, reason="this machine has a GPU")
+without_gpu = pytest.mark.skipif(not cuda.find_gpus().problem, reason="this machine has a GPU")
 
 
 @given(st.lists(st.integers(1, 200)), st.integers(1, 600))
@@ -23,6 +25,7 @@ def test_batches_hold_every_row_once_by_length_within_the_budget(lengths, budget
 
 def test_batches_are_filled():
     assert list(plan_batches([10, 50, 10, 10, 50], 100)) == [[0, 2, 3], [1, 4]]
+    assert list(plan_batches([10, 11, 10], 100, may_pad=False)) == [[0, 2], [1]]
 
 
 @without_gpu
@@ -36,12 +39,13 @@ def test_cuda_without_a_gpu_says_what_is_missing(request, model, missing):
 
 @without_gpu
 @pytest.mark.filterwarnings("ignore:Specified provider")
-def test_onnx_runtimes_silent_fallback_to_the_cpu_is_noticed(bundle, monkeypatch, caplog):
+def test_onnx_runtimes_silent_fallback_to_the_cpu_is_noticed(full_bundle, monkeypatch, caplog):
     # As on a machine that has a driver and lacks the CUDA libraries.
-    monkeypatch.setattr(onnx, "_missing_for_cuda", lambda: None)
+    monkeypatch.setattr(cuda, "find_gpus", lambda: cuda.Gpus([2**34]))
     with pytest.raises(InputError, match=r"\[gpu\] extra"):
-        Extractor.load(bundle, device="cuda")
-    assert Extractor.load(bundle).backend.provider == "CPUExecutionProvider"
+        Extractor.load(full_bundle, device="cuda")
+    backend = Extractor.load(full_bundle).backend
+    assert (backend.provider, backend.precision) == ("CPUExecutionProvider", "int8")
     has_cuda_build = "CUDAExecutionProvider" in onnxruntime.get_available_providers()
     assert ("Running on the CPU" in caplog.text) == has_cuda_build
 
@@ -53,3 +57,28 @@ def test_a_run_that_the_library_reads_differently_is_refused(run, copy):
     write_manifest(folder, manifest)
     with pytest.raises(InputError, match="reference logits move by"):
         Extractor.load(folder)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+def test_lanes_give_the_logits_of_one_thread(full_bundle, monkeypatch, precision):
+    found = []
+    for threads in ("1", "3"):
+        monkeypatch.setenv("SURESPAN_THREADS", threads)
+        extractor = Extractor.load(full_bundle, "cpu", precision)
+        rows = extractor.encode(read_corpus(DEV).texts).rows
+        found.append(run_rows(extractor.backend, rows))
+    assert extractor.backend._lane_session not in (None, extractor.backend._session)
+    assert largest_gap(*found) < 1e-5
+
+
+@pytest.mark.parametrize("replaced", [True, False])
+def test_a_loaded_bundle_outlives_its_files(full_bundle, copy, monkeypatch, replaced):
+    monkeypatch.setenv("SURESPAN_THREADS", "2")
+    folder, texts = copy(full_bundle), read_corpus(DEV).texts
+    expected, extractor = (Extractor.load(f, "cpu", "fp32") for f in (full_bundle, folder))
+    (folder / "model.int8.onnx").replace(folder / "model.onnx")
+    if not replaced:
+        (folder / "model.onnx").unlink()
+    assert confidences(extractor.extract(texts)) == pytest.approx(
+        confidences(expected.extract(texts)), abs=1e-5
+    )

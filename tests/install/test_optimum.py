@@ -9,9 +9,11 @@ import onnx
 import pytest
 
 from surespan.artifacts.folder import read_manifest
+from surespan.pipelines.bench import bench
 from surespan.pipelines.calibrate import calibrate
 from surespan.pipelines.parity import parity
 from tests.support import DEV, ROOT, tiny
+from tests.support.graphs import assert_lower_precisions_follow
 
 pytestmark = pytest.mark.environments
 
@@ -31,7 +33,8 @@ def there(program, *arguments):
 
 
 def export_there(run, out):
-    return there("surespan", "export", run, "--data", DEV, "--out", out, "--exporter", "optimum")
+    options = ("--exporter", "optimum", "--precision", "fp32")
+    return there("surespan", "export", run, "--data", DEV, "--out", out, *options)
 
 
 def calibrated(folder, architecture, **overrides):
@@ -58,6 +61,14 @@ def test_a_trained_run_passes_parity_in_both_environments(run, optimum_bundle):
 def test_its_graph_is_fused(optimum_bundle):
     operators = Counter(n.op_type for n in onnx.load(optimum_bundle / "model.onnx").graph.node)
     assert (operators["Attention"], operators["Softmax"]) == (2, 0)
+    assert_lower_precisions_follow(optimum_bundle)
+
+
+def test_bench_runs_optimum_in_its_own_environment(run, bundle):
+    python = ROOT / ".venv-optimum" / "bin" / "python"
+    options = {"sample": 20, "rounds": 1, "http": False, "optimum_python": python}
+    found = bench(bundle, data=DEV, run=str(run), **options).contenders
+    assert found["optimum, batched"].f1 == found["transformers, batched"].f1 > 0
 
 
 @pytest.mark.parametrize("architecture", list(tiny.ARCHITECTURES)[1:])
@@ -66,6 +77,7 @@ def test_other_architectures(tmp_path, architecture):
     result = export_there(run, tmp_path / "bundle")
     assert result.returncode == 0, result.stderr
     assert parity(run, tmp_path / "bundle", data=DEV)["fp32"].passed
+    assert_lower_precisions_follow(tmp_path / "bundle")
 
 
 def test_a_run_that_the_older_library_misreads_is_refused(tmp_path):

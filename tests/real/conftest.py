@@ -20,4 +20,4 @@ def default_bundle(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def default(default_bundle):
-    return Extractor.load(default_bundle)
+    return Extractor.load(default_bundle, "cpu")

@@ -1,55 +1,23 @@
-"""A real server on loopback, for the length of a `with` block."""
+"""A client for a real server on loopback."""
 
-import os
-import signal
-import socket
-import subprocess
-import tempfile
-import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict
 
 import httpx
 import pytest
 
+from surespan.eval.bench.server import local_server
+
 
 @contextmanager
-def serving(command, *, cwd, **environment):
-    """Start `command` with --host and --port added, and yield a client once it is ready."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with tempfile.NamedTemporaryFile("r") as log, open(log.name, "w") as sink:  # noqa: PTH123
-        process = subprocess.Popen(
-            [*map(str, command), "--host", "127.0.0.1", "--port", str(port)],
-            cwd=cwd,
-            env={**os.environ, **{name: str(value) for name, value in environment.items()}},
-            stdout=sink,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
-        try:
-            url = f"http://127.0.0.1:{port}"
-            with httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
-                _wait_until_ready(client, process, log)
-                client.read_log = log.read
-                yield client
-        finally:
-            process.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(20)
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-
-
-def _wait_until_ready(client, process, log):
-    deadline = time.monotonic() + 120
-    while process.poll() is None and time.monotonic() < deadline:
-        with suppress(httpx.TransportError):
-            if client.get("/readyz", timeout=2).status_code == 200:
-                return
-        time.sleep(0.2)
-    pytest.fail(f"the server did not become ready:\n{log.read()}")
+def serving(command, *, cwd, **settings):
+    environment = {name: str(value) for name, value in settings.items()}
+    with (
+        local_server(list(map(str, command)), cwd=cwd, environment=environment) as server,
+        httpx.Client(base_url=server.url, timeout=120, trust_env=False) as client,
+    ):
+        client.read_log = server.log.read_text
+        yield client
 
 
 def assert_answers_as(client, extractor, texts):

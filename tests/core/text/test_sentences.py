@@ -44,6 +44,7 @@ from tests.support.texts import awkward_texts
         "Invited:|\nLudwig van Beethoven|\nMaria Keller",
         "東京|\n大阪",
         "Law lbw b Vaas 13|\nBevan not out 56",
+        "Division one|\nStoke 4 Barnsley 3",
         "Essex 12|\nKent 9",
         "LONDON 1996-08-30|\nPrices rose.",
         "Paris|\nLondon|\nBerlin",

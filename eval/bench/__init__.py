@@ -1,0 +1,1 @@
+"""Measuring a bundle beside its peers, in process and over HTTP."""

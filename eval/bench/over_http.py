@@ -1,0 +1,115 @@
+"""Load on a server of our own, from this machine. It ends when the sample does."""
+
+import asyncio
+import logging
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import aiohttp
+import psutil
+
+from surespan.eval.bench.contender import Contender
+from surespan.eval.bench.in_process import Latency, long_text
+from surespan.eval.bench.machine import peak_bytes
+from surespan.eval.bench.server import local_server
+
+logger = logging.getLogger(__name__)
+
+CONCURRENCIES = (1, 8, 32)
+_LONG_CHARACTERS = 100_000
+
+
+@dataclass(frozen=True)
+class Load:
+    """One text in each request."""
+
+    requests_per_second: float
+    latency: Latency
+    errors: int
+
+
+@dataclass(frozen=True)
+class Service:
+    precision: str
+    ready_seconds: float
+    worker_peak_mb: float
+    by_concurrency: dict[int, Load]
+    # The same graph in process, measured again right beside the loads.
+    in_process_per_second: float
+    in_process_latency: Latency
+    # Short requests, one after another, for as long as one of 100,000 characters takes.
+    slowest_beside_long_ms: float
+    errors_beside_long: int
+
+
+def measure_service(ours: Contender, texts: Sequence[str], singles: Sequence[str]) -> Service:
+    setting = ours.setting
+    command = [sys.executable, "-P", "-m", "surespan", "serve", setting.model]
+    options = ["--precision", setting.precision, "--device", setting.device]
+    with local_server(command + options) as server:
+        url = f"{server.url}/extract"
+        alone = ours.time([[text] for text in singles]).seconds
+        loads = {}
+        for concurrency in CONCURRENCIES:
+            logger.info("HTTP at concurrency %d.", concurrency)
+            # Twice over, so that the start and the end of a load count for little.
+            sent = singles if concurrency == 1 else 2 * list(texts)
+            loads[concurrency] = asyncio.run(_load(url, sent, concurrency))
+        [together] = ours.time([texts]).seconds
+        logger.info("HTTP beside a long request.")
+        slowest, errors = asyncio.run(_beside_long(url, texts))
+        workers = psutil.Process(server.pid).children(recursive=True)
+        return Service(
+            precision=setting.precision,
+            ready_seconds=server.ready_seconds,
+            worker_peak_mb=max(peak_bytes(worker.pid) for worker in workers) / 1e6,
+            by_concurrency=loads,
+            in_process_per_second=len(texts) / together,
+            in_process_latency=Latency.of(alone),
+            slowest_beside_long_ms=1000 * slowest,
+            errors_beside_long=errors,
+        )
+
+
+class _Client:
+    def __init__(self, session: aiohttp.ClientSession, url: str) -> None:
+        self._session, self._url = session, url
+        self.errors = 0
+
+    async def send(self, text: str) -> float:
+        """The seconds until the whole reply has come."""
+        started = time.perf_counter()
+        try:
+            async with self._session.post(self._url, json={"texts": [text]}) as reply:
+                body = await reply.json()
+                self.errors += reply.status != 200 or "entities" not in body["results"][0]
+        except (aiohttp.ClientError, TimeoutError):
+            self.errors += 1
+        return time.perf_counter() - started
+
+
+async def _load(url: str, texts: Sequence[str], concurrency: int) -> Load:
+    async with aiohttp.ClientSession() as session:
+        client, unsent, seconds = _Client(session, url), iter(texts), []
+
+        async def send_until_done() -> None:
+            seconds.extend([await client.send(text) for text in unsent])
+
+        started = time.perf_counter()
+        await asyncio.gather(*(send_until_done() for _ in range(concurrency)))
+        return Load(
+            len(texts) / (time.perf_counter() - started), Latency.of(seconds), client.errors
+        )
+
+
+async def _beside_long(url: str, texts: Sequence[str]) -> tuple[float, int]:
+    async with aiohttp.ClientSession() as session:
+        client = _Client(session, url)
+        seconds: list[float] = []
+        long = asyncio.create_task(client.send(long_text(texts, _LONG_CHARACTERS)))
+        while not long.done():
+            seconds.append(await client.send(texts[len(seconds) % len(texts)]))
+            await asyncio.sleep(0.1)
+        return max(seconds), client.errors

@@ -1,0 +1,69 @@
+"""The pipelines that surespan is compared with. Works with transformers 4.57 and 5."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+import transformers
+
+from surespan.artifacts.locate import locate
+from surespan.backends.onnx.cpus import inference_threads
+from surespan.backends.pytorch import choose_device, quiet_transformers
+from surespan.eval.bench.contender import Setting
+from surespan.spans import Entity
+
+Extract = Callable[[Sequence[str], int], list[list[Entity]]]
+
+
+def open_peer(setting: Setting) -> Extract:
+    """Texts and a batch size to entities. Batches are of texts sorted by length."""
+    folder, device = str(locate(setting.model).folder), choose_device(setting.device)
+    torch.set_num_threads(inference_threads())
+    with quiet_transformers():
+        pipeline = (_optimum if setting.library == "optimum" else _transformers)(folder, device)
+    # A pipeline cuts a long text at its tokenizer's limit, and fails if that was never set.
+    positions = getattr(pipeline.model.config, "max_position_embeddings", math.inf)
+    pipeline.tokenizer.model_max_length = min(pipeline.tokenizer.model_max_length, positions)
+
+    def extract(texts: Sequence[str], batch_size: int) -> list[list[Entity]]:
+        order = list(range(len(texts)))
+        if batch_size > 1:
+            order.sort(key=lambda index: len(texts[index]))
+        answers = pipeline([texts[index] for index in order], batch_size=batch_size)
+        return [
+            [
+                Entity(e["word"], e["entity_group"], e["start"], e["end"], float(e["score"]))
+                for e in found
+            ]
+            for _, found in sorted(zip(order, answers, strict=True))
+        ]
+
+    return extract
+
+
+# "first" is the strategy with which a pipeline gives whole words, and its best F1.
+_OPTIONS: dict[str, Any] = {"task": "token-classification", "aggregation_strategy": "first"}
+
+
+def _transformers(folder: str, device: str) -> Any:
+    return transformers.pipeline(model=folder, device=device, **_OPTIONS)
+
+
+def _optimum(folder: str, device: str) -> Any:
+    """On the bundle's own fused fp32 graph."""
+    import onnxruntime
+    from optimum.onnxruntime import ORTModelForTokenClassification, pipeline
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = inference_threads()
+    # Only ONNX Runtime computes, and torch's idle threads would take time from it.
+    torch.set_num_threads(1)
+    model = ORTModelForTokenClassification.from_pretrained(
+        folder,
+        file_name="model.onnx",
+        provider=f"{device.upper()}ExecutionProvider",
+        session_options=options,
+    )
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    return pipeline(model=model, tokenizer=tokenizer, device=device, **_OPTIONS)

@@ -1,0 +1,19 @@
+"""The fp16 and int8 graphs, each rewritten from the fp32 graph of either exporter."""
+
+from pathlib import Path
+
+import onnx_ir as ir
+
+from surespan.export.precisions.editing import Editor
+from surespan.export.precisions.fp16 import to_fp16
+from surespan.export.precisions.int8 import to_int8
+
+_REWRITES = {"fp16": to_fp16, "int8": to_int8}
+
+
+def write_precision(fp32: Path, precision: str, graph: Path) -> None:
+    editor = Editor(ir.load(fp32))
+    _REWRITES[precision](editor)
+    editor.finish()
+    beside = fp32.with_name(f"{fp32.name}.data").exists()
+    ir.save(editor.model, graph, external_data=f"{graph.name}.data" if beside else None)

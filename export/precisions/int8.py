@@ -1,0 +1,68 @@
+"""Integer matrix products for CPUs, with a scale for each piece's activations.
+
+Stock dynamic quantisation takes one scale over the whole batch, so a text's answer would depend
+on its batch mates.
+"""
+
+from functools import cache
+
+import numpy as np
+import onnx_ir as ir
+
+from surespan.export.precisions.editing import CONTRIB, Editor, constant_of
+from surespan.export.precisions.unfusing import mask_by_length, split_projections, split_skip_norms
+
+# Without VNNI, x86 adds two products in 16 bits, and 2 x 255 x 64 is the most that fits.
+_LARGEST_WEIGHT = 64
+# GELU goes no lower than -0.17, so nearly all of the 256 levels can go to positive values.
+_ZERO_POINT, _ZERO_POINT_AFTER_GELU = 128, 16
+_SMALLEST_SCALE = np.float32(1e-12)
+
+
+def to_int8(editor: Editor) -> None:
+    mask_by_length(editor)
+    split_projections(editor)
+    split_skip_norms(editor)
+    _halve_embeddings(editor)
+
+    @cache
+    def quantised(rows: ir.Value) -> tuple[ir.Value, ir.Value, ir.Value]:
+        return _quantise_rows(editor, rows)
+
+    for node, weights in editor.encoder_products():
+        levels, row_scales, zero_point = quantised(node.inputs[0])
+        column_scales = np.maximum(np.abs(weights).max(axis=0) / _LARGEST_WEIGHT, _SMALLEST_SCALE)
+        product = editor.add(
+            "MatMulIntegerToFloat",
+            levels,
+            editor.constant(np.round(weights / column_scales).astype(np.int8)),
+            row_scales,
+            editor.constant(column_scales),
+            zero_point,
+            domain=CONTRIB,
+        )
+        node.outputs[0].replace_all_uses_with(product)
+
+
+def _halve_embeddings(editor: Editor) -> None:
+    """In fp32 the table of pieces would be half of BERT's graph, and most of XLM-R's."""
+    for node in editor.nodes("Gather"):
+        stored, pieces = node.inputs
+        if pieces and pieces.name == "input_ids" and (table := constant_of(stored)) is not None:
+            rows = editor.add("Gather", editor.constant(table.astype(np.float16)), pieces)
+            node.outputs[0].replace_all_uses_with(editor.add("Cast", rows, to=ir.DataType.FLOAT))
+
+
+def _quantise_rows(editor: Editor, rows: ir.Value) -> tuple[ir.Value, ir.Value, ir.Value]:
+    """Levels `[..., width]`, the scale of each row `[..., 1]`, and the level that means zero."""
+    source = rows.producer()
+    zero = _ZERO_POINT_AFTER_GELU if source and "Gelu" in source.op_type else _ZERO_POINT
+    needed = (
+        editor.add("Div", editor.reduce(operator, rows), editor.constant(np.float32(room)))
+        for operator, room in (("ReduceMax", 255 - zero), ("ReduceMin", -zero))
+    )
+    scales = editor.add("Max", *needed, editor.constant(_SMALLEST_SCALE))
+    scaled = editor.add("Mul", rows, editor.add("Reciprocal", scales))
+    zero_point = editor.constant(np.uint8(zero))
+    levels = editor.add("QuantizeLinear", scaled, editor.constant(np.float32(1)), zero_point)
+    return levels, scales, zero_point

@@ -1,0 +1,67 @@
+"""Rewrites that change no value, and open a fused graph to a lower precision."""
+
+import numpy as np
+import onnx_ir as ir
+
+from surespan.export.precisions.editing import CONTRIB, Editor, constant_of
+
+# Where the Attention operator takes these inputs.
+_MASK_INDEX, _ATTENTION_BIAS = 3, 5
+
+
+def mask_by_length(editor: Editor) -> None:
+    """Give Attention each row's length, in place of a bias that only hides right padding.
+
+    CUDA's fastest attention kernels take lengths and no bias, and fp16 cannot hold the bias's
+    lowest value. A bias that adds positions is not a plain Where, and is left alone.
+    """
+    [mask] = (value for value in editor.model.graph.inputs if value.name == "attention_mask")
+    total = editor.add("ReduceSum", mask, editor.constant(np.array([1])), keepdims=0)
+    lengths = editor.add("Cast", total, to=ir.DataType.INT32)
+    for node in editor.nodes("Attention", domain=CONTRIB):
+        bias = input_of(node, _ATTENTION_BIAS)
+        source = bias and bias.producer()
+        if source and source.op_type == "Where":
+            node.replace_input_with(_ATTENTION_BIAS, None)
+        elif bias or input_of(node, _MASK_INDEX) is None:
+            continue
+        node.replace_input_with(_MASK_INDEX, lengths)
+
+
+def split_projections(editor: Editor) -> None:
+    """Take the query, key and value weights out of Attention, as MatMuls of their own."""
+    for node in editor.nodes("Attention", domain=CONTRIB):
+        packed = constant_of(node.inputs[1])
+        if packed is None or node.attributes.get_int("do_rotary"):
+            continue
+        sizes = node.attributes.get_ints("qkv_hidden_sizes") or [packed.shape[1] // 3] * 3
+        projected = (
+            editor.add("MatMul", node.inputs[0], editor.constant(weights))
+            for weights in np.split(packed, np.cumsum(sizes[:2]), axis=1)
+        )
+        shared = ("num_heads", "scale", "unidirectional", "mask_filter_value")
+        attended = editor.add(
+            "MultiHeadAttention",
+            *projected,
+            *(input_of(node, index) for index in (2, _MASK_INDEX, _ATTENTION_BIAS)),
+            domain=CONTRIB,
+            **{name: node.attributes[name].value for name in shared if name in node.attributes},
+        )
+        node.outputs[0].replace_all_uses_with(attended)
+
+
+def split_skip_norms(editor: Editor) -> None:
+    """On a CPU, two additions and a LayerNormalization take a fifth of the fused one's time."""
+    for node in editor.nodes("SkipLayerNormalization", domain=CONTRIB):
+        value, skip, gain, shift, bias = (input_of(node, index) for index in range(5))
+        total = editor.add("Add", editor.add("Add", value, bias) if bias else value, skip)
+        epsilon = node.attributes.get_float("epsilon", 1e-12)
+        normalised = editor.add("LayerNormalization", total, gain, shift, epsilon=epsilon)
+        node.outputs[0].replace_all_uses_with(normalised)
+        # Models that normalise before each block carry the sum itself onward.
+        for output in node.outputs[3:]:
+            output.replace_all_uses_with(total)
+
+
+def input_of(node: ir.Node, index: int) -> ir.Value | None:
+    return node.inputs[index] if index < len(node.inputs) else None

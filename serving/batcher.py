@@ -1,0 +1,181 @@
+"""One queue of windows for all requests, and the threads that run them in batches.
+
+BentoML's own batcher counts items and not pieces, fails a whole batch for one error, and makes a
+short request wait for all of a long one.
+"""
+
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from surespan.backends.base import Backend, Logits, run_batch
+
+# The share of a batch that may be padding. Past it, a row is cheaper in a batch of its own.
+_MOST_PADDING = 0.1
+# The weight of the past in the measured speed, for each batch.
+_MEMORY = 0.95
+
+
+class OverloadedError(Exception):
+    """The queue holds as much as can be done in time. There will be room in `seconds`."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(seconds)
+        self.seconds = seconds
+
+
+@dataclass(eq=False)
+class _Job:
+    rows: Sequence[Sequence[int]]
+    # Indices of the rows that have not been taken, shortest last.
+    waiting: list[int]
+    pieces: int
+    # When its next row would end, in pieces, if all jobs were served at once at the same rate.
+    turn: float = 0
+    found: dict[int, Logits] = field(default_factory=dict)
+    future: Future[list[Logits]] = field(default_factory=Future)
+
+    @property
+    def next_length(self) -> int:
+        return len(self.rows[self.waiting[-1]])
+
+    def receive(self, index: int, result: Logits | Exception) -> None:
+        # The job may have failed already, or be cancelled at any moment.
+        with suppress(InvalidStateError):
+            if isinstance(result, Exception):
+                self.future.set_exception(result)
+                return
+            self.found[index] = result
+            if len(self.found) == len(self.rows):
+                self.future.set_result([self.found[row] for row in range(len(self.rows))])
+
+
+_Batch = list[tuple[_Job, int]]
+
+
+class Batcher:
+    """Jobs share the backend equally by pieces (self-clocked fair queueing).
+
+    A batch is whatever waits when the backend is free, so an idle queue adds no delay. It runs in
+    one lane if there is work for the others, and otherwise takes them all.
+    """
+
+    def __init__(self, backend: Backend, *, most_seconds: float) -> None:
+        self._backend = backend
+        self._most_seconds = most_seconds
+        self._changed = threading.Condition()
+        self._jobs: list[_Job] = []
+        self._clock = 0.0
+        self._recent_pieces = self._recent_seconds = 0.0
+        self._closed = False
+        self._free_lanes = backend.lanes
+        self._threads = [
+            threading.Thread(target=self._work, name="surespan-batcher", daemon=True)
+            for _ in range(backend.lanes)
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def submit(self, rows: Sequence[Sequence[int]]) -> Future[list[Logits]]:
+        """The logits of each row. Cancelling the future drops the rows that have not run."""
+        waiting = sorted(range(len(rows)), key=lambda index: -len(rows[index]))
+        job = _Job(rows, waiting, sum(map(len, rows)))
+        if not rows:
+            job.future.set_result([])
+            return job.future
+        with self._changed:
+            self.check_room(job.pieces)
+            job.turn = self._clock + job.next_length
+            self._jobs.append(job)
+            self._changed.notify()
+        return job.future
+
+    def check_room(self, pieces: int) -> None:
+        """An empty queue takes any job, since waiting would not help it."""
+        with self._changed:
+            queued = sum(job.pieces for job in self._jobs if not job.future.done())
+            pace = self._recent_seconds / max(self._recent_pieces, 1)
+        if queued and (excess := (queued + pieces) * pace - self._most_seconds) > 0:
+            raise OverloadedError(min(excess, queued * pace))
+
+    def close(self) -> None:
+        """Finish the jobs that were accepted, and stop."""
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        for thread in self._threads:
+            thread.join()
+
+    def _work(self) -> None:
+        while taken := self._next_batch():
+            batch, lanes = taken
+            started = time.perf_counter()
+            results = self._run(batch, in_lane=lanes < self._backend.lanes)
+            seconds = (time.perf_counter() - started) * lanes / self._backend.lanes
+            with self._changed:
+                self._free_lanes += lanes
+                self._recent_pieces = _MEMORY * self._recent_pieces + _pieces(batch)
+                self._recent_seconds = _MEMORY * self._recent_seconds + seconds
+                for (job, index), result in zip(batch, results, strict=True):
+                    job.receive(index, result)
+
+    def _next_batch(self) -> tuple[_Batch, int] | None:
+        """A batch and the number of lanes that it holds, or None once closed and empty."""
+        with self._changed:
+            while True:
+                self._jobs = [job for job in self._jobs if job.waiting and not job.future.done()]
+                if self._jobs and self._free_lanes:
+                    break
+                if self._closed and not self._jobs:
+                    self._changed.notify()
+                    return None
+                self._changed.wait()
+            batch, lanes = self._take(), self._backend.lanes
+            left = sum(job.pieces for job in self._jobs)
+            if self._free_lanes < lanes or left >= (lanes - 1) * _pieces(batch):
+                lanes = 1
+            self._free_lanes -= lanes
+            if left and self._free_lanes:
+                self._changed.notify()
+            return batch, lanes
+
+    def _take(self) -> _Batch:
+        """The row whose turn it is, then rows near its length, one from each job in a round."""
+        lead = min(self._jobs, key=lambda job: job.turn)
+        self._clock = max(self._clock, lead.turn)
+        offering = sorted(self._jobs, key=lambda j: (abs(j.next_length - lead.next_length), j.turn))
+        least_filled = 1 - _MOST_PADDING if self._backend.may_pad else 1
+        batch: _Batch = []
+        longest = pieces = 0
+        # The list grows: a job whose row was taken offers its next one after the others.
+        for job in offering:
+            length = job.next_length
+            size = (len(batch) + 1) * max(longest, length)
+            if batch and (
+                size > self._backend.piece_budget or pieces + length < least_filled * size
+            ):
+                continue
+            batch.append((job, job.waiting.pop()))
+            longest, pieces = max(longest, length), pieces + length
+            job.pieces -= length
+            if job.waiting:
+                job.turn += job.next_length
+                offering.append(job)
+        return batch
+
+    def _run(self, batch: _Batch, *, in_lane: bool) -> list[Logits | Exception]:
+        """If a batch fails, its rows run alone, so that only the guilty one's job fails."""
+        try:
+            rows = [job.rows[index] for job, index in batch]
+            return list(run_batch(self._backend, rows, in_lane=in_lane))
+        except Exception as error:  # noqa: BLE001 (it goes to the job, and the thread lives on)
+            if len(batch) == 1:
+                return [error]
+            return [self._run([entry], in_lane=in_lane)[0] for entry in batch]
+
+
+def _pieces(batch: _Batch) -> int:
+    return sum(len(job.rows[index]) for job, index in batch)

@@ -1,0 +1,1 @@
+"""The ONNX Runtime backends, for CPUs and for CUDA."""

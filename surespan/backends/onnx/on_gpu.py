@@ -1,0 +1,70 @@
+"""The backend for a GPU."""
+
+import logging
+import re
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from surespan.backends.base import Logits
+from surespan.backends.onnx.session import Inputs, OnnxBackend
+from surespan.backends.onnx.shapes import most_rows, padded_shape, usual_shapes
+
+logger = logging.getLogger(__name__)
+
+_OUT_OF_MEMORY = re.compile(r"Failed to allocate|out of memory|ALLOC_FAILED|Available memory of")
+
+
+class GpuBackend(OnnxBackend):
+    """Pads batches to a few shapes, binds their memory, and halves them if it runs out."""
+
+    def __init__(
+        self,
+        session: onnxruntime.InferenceSession,
+        precision: str,
+        *,
+        window: int,
+        piece_budget: int,
+    ) -> None:
+        super().__init__(session, precision, piece_budget)
+        self._window = window
+
+    def warm_up(self) -> None:
+        for shape in usual_shapes(window=self._window, budget=self.piece_budget):
+            self.forward(np.zeros(shape, dtype=np.int64), np.ones(shape, dtype=np.int64))
+
+    def _run(self, inputs: Inputs, in_lane: bool) -> Logits:
+        rows, length = inputs["input_ids"].shape
+        parts = []
+        done = 0
+        while done < rows:
+            step = min(
+                rows - done, most_rows(length, window=self._window, budget=self.piece_budget)
+            )
+            shape = padded_shape(step, length, window=self._window)
+            part = {name: _filled(ids[done : done + step], shape) for name, ids in inputs.items()}
+            try:
+                parts.append(self._run_bound(part)[:step, :length])
+                done += step
+            except Exception as error:
+                if step == 1 or not _OUT_OF_MEMORY.search(str(error)):
+                    raise
+                self.piece_budget = shape[0] * shape[1] // 2
+                logger.warning("Out of GPU memory: batches now hold %d pieces.", self.piece_budget)
+        return np.concatenate(parts)
+
+    def _run_bound(self, inputs: Inputs) -> Logits:
+        binding = self._session.io_binding()
+        for name, ids in inputs.items():
+            binding.bind_cpu_input(name, ids)
+        binding.bind_output("logits", "cpu")
+        self._session.run_with_iobinding(binding)
+        logits: Logits = binding.copy_outputs_to_cpu()[0]
+        return logits
+
+
+def _filled(ids: NDArray[np.int64], shape: tuple[int, int]) -> NDArray[np.int64]:
+    """Spare rows repeat the last one, as a row with nothing to attend to could give NaN."""
+    taller = np.pad(ids, ((0, shape[0] - len(ids)), (0, 0)), mode="edge")
+    return np.pad(taller, ((0, 0), (0, shape[1] - ids.shape[1])))

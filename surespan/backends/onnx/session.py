@@ -1,0 +1,71 @@
+"""What the backends for a CPU and a GPU share."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from surespan.backends.base import Logits
+from surespan.errors import BackendError, InputError, first_line
+
+CPU_PROVIDER = "CPUExecutionProvider"
+_FATAL_ONLY = 4
+
+Inputs = dict[str, NDArray[np.int64]]
+
+
+class OnnxBackend(ABC):
+    may_pad = True
+    lanes = 1
+
+    def __init__(
+        self, session: onnxruntime.InferenceSession, precision: str, piece_budget: int
+    ) -> None:
+        self._session = session
+        self._takes_types = any(i.name == "token_type_ids" for i in session.get_inputs())
+        self.provider: str = session.get_providers()[0]
+        self.precision = precision
+        self.piece_budget = piece_budget
+
+    def forward(
+        self, pieces: NDArray[np.int64], mask: NDArray[np.int64], in_lane: bool = False
+    ) -> Logits:
+        inputs = {"input_ids": pieces, "attention_mask": mask}
+        if self._takes_types:
+            inputs["token_type_ids"] = np.zeros_like(pieces)
+        try:
+            return self._run(inputs, in_lane)
+        except Exception as error:  # ONNX Runtime's errors derive from Exception alone.
+            raise BackendError(
+                f"{self.provider} failed on a batch of shape {pieces.shape} "
+                f"({first_line(error)}). Export the bundle again, or choose another device."
+            ) from error
+
+    @abstractmethod
+    def warm_up(self) -> None:
+        """Do now what the first batches would otherwise wait for."""
+
+    @abstractmethod
+    def _run(self, inputs: Inputs, in_lane: bool) -> Logits: ...
+
+
+def open_session(
+    graph: Path, providers: list[object], *, threads: int = 1
+) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    # Its errors are raised as well, and reported by us.
+    options.log_severity_level = _FATAL_ONLY
+    options.intra_op_num_threads = threads
+    # Export has fused what gains from it, and left the int8 graph's norms apart on purpose.
+    keep_apart = ["SkipLayerNormFusion"] if providers == [CPU_PROVIDER] else []
+    try:
+        return onnxruntime.InferenceSession(
+            str(graph), options, providers=providers, disabled_optimizers=keep_apart
+        )
+    except Exception as error:  # ONNX Runtime's errors derive from Exception alone.
+        raise InputError(
+            f"ONNX Runtime {onnxruntime.__version__} cannot load {graph} ({first_line(error)}). "
+            "Upgrade it, or export the bundle again."
+        ) from error

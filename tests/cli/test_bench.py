@@ -1,0 +1,40 @@
+"""That every figure is measured. How large they are is not a matter for tests."""
+
+import json
+
+import pytest
+
+from surespan import Extractor
+from surespan.corpus import read_corpus
+from surespan.eval.evaluate import evaluate
+from tests.support import DEV
+
+
+def test_against_the_pipeline(cli, run, full_bundle):
+    options = ("--run", run, "--rounds", 2, "--device", "cpu", "--json")
+    result = json.loads(cli("bench", full_bundle, "--data", DEV, *options).out)
+    found = result["contenders"]
+    peers = ["transformers, defaults", "transformers, batched"]
+    assert list(found) == ["surespan int8", "surespan fp32", *peers]
+    for precision in ("int8", "fp32"):
+        ours = found[f"surespan {precision}"]
+        extractor = Extractor.load(full_bundle, "cpu", precision)
+        assert ours["f1"] == evaluate(extractor, read_corpus(DEV), resamples=0).overall.f1
+        assert ours["same_spans_alone"]
+        assert 0 < ours["share_outside_runtime"] < 1
+    assert found[peers[0]]["f1"] == pytest.approx(found[peers[1]]["f1"])
+    assert found[peers[0]]["batch_size"] == 1 < found[peers[1]]["batch_size"]
+    # Each has a process of its own, and only the peers load torch.
+    assert found["surespan int8"]["peak_mb"] < found[peers[0]]["peak_mb"]
+    assert all(len(item["each_round"]) == 2 for item in found.values())
+    loads = result["http"]["by_concurrency"]
+    assert {count: load["errors"] for count, load in loads.items()} == {"1": 0, "8": 0, "32": 0}
+    assert result["http"]["errors_beside_long"] == 0
+    assert result["machine"]["threads"] >= 1
+
+
+def test_the_tables(cli, bundle):
+    result = cli("bench", bundle, "--data", DEV, "--no-peers", "--sample", 3, "--rounds", 1)
+    assert result.code == 0
+    assert result.out.startswith("3 texts on")
+    assert "concurrency 32" in result.out

@@ -1,0 +1,163 @@
+"""The queue, without a server. A backend that waits to be let go makes each order exact."""
+
+import threading
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from surespan.errors import BackendError
+from surespan.serving.batcher import Batcher, OverloadedError
+
+POISON = -1
+
+
+class Echo:
+    """Gives each piece its own id as its logit, and keeps the batches that it was given."""
+
+    provider, precision, piece_budget, may_pad, lanes = "test", "fp32", 100, True, 1
+
+    def __init__(self):
+        self.batches, self.started, self.go = [], threading.Event(), threading.Event()
+
+    def forward(self, pieces, mask, in_lane):
+        self.batches.append(pieces)
+        self.started.set()
+        assert self.go.wait(30)
+        return np.where(pieces == POISON, np.nan, pieces)[..., None].astype(np.float32)
+
+    def owners(self):
+        return [batch[:, 0].tolist() for batch in self.batches[1:]]
+
+
+def busy():
+    """A queue whose backend is held in a first batch."""
+    backend = Echo()
+    batcher = Batcher(backend, most_seconds=60)
+    batcher.submit([[0]])
+    assert backend.started.wait(30)
+    return backend, batcher
+
+
+def finish(backend, batcher):
+    backend.go.set()
+    batcher.close()
+
+
+@settings(max_examples=60)
+@given(st.lists(st.lists(st.integers(1, 130), max_size=12), max_size=8), st.booleans())
+def test_each_job_gets_its_own_rows_from_batches_within_the_budget(lengths, may_pad):
+    backend, batcher = busy()
+    backend.may_pad = may_pad
+    jobs = [
+        [[1 + 100 * job + row] * length for row, length in enumerate(rows)]
+        for job, rows in enumerate(lengths)
+    ]
+    futures = [batcher.submit(rows) for rows in jobs]
+    finish(backend, batcher)
+    assert [[logits[:, 0].tolist() for logits in f.result(0)] for f in futures] == jobs
+    assert sum(map(len, backend.owners())) == sum(map(len, jobs))
+    for batch in backend.batches[1:]:
+        assert len(batch) == 1 or batch.size <= backend.piece_budget
+        assert (batch > 0).mean() >= (0.9 if may_pad else 1) - 1e-9
+
+
+def test_requests_that_wait_together_share_a_batch():
+    backend, batcher = busy()
+    for owner in (1, 2, 3):
+        batcher.submit([[owner] * 20])
+    finish(backend, batcher)
+    assert backend.owners() == [[1, 2, 3]]
+
+
+def test_a_short_request_does_not_wait_for_a_long_one():
+    backend, batcher = busy()
+    batcher.submit([[1] * 10] * 500)
+    batcher.submit([[2] * 60])
+    finish(backend, batcher)
+    assert backend.owners().index([2]) == 1
+
+
+def test_long_requests_share_by_pieces_and_not_by_rows():
+    backend, batcher = busy()
+    batcher.submit([[1] * 10] * 200)
+    batcher.submit([[2] * 50] * 200)
+    finish(backend, batcher)
+    assert sum((batch == 1).sum() for batch in backend.batches[1:21]) == 1000
+
+
+def test_a_stream_of_short_requests_does_not_starve_a_long_one():
+    backend, batcher = busy()
+    long = batcher.submit([[1] * 100] * 3)
+    sent = []
+
+    def send_another(_=None):
+        if not long.done() and len(sent) < 1000:
+            sent.append(batcher.submit([[2] * 10]))
+            sent[-1].add_done_callback(send_another)
+
+    send_another()
+    backend.go.set()
+    long.result(30)
+    batcher.close()
+    assert 25 <= len(sent) <= 35
+
+
+def test_a_cancelled_request_is_dropped():
+    backend, batcher = busy()
+    assert batcher.submit([[1] * 10] * 50).cancel()
+    batcher.submit([[2] * 10])
+    finish(backend, batcher)
+    assert backend.owners() == [[2]]
+
+
+def test_a_row_that_fails_fails_only_its_own_request():
+    backend, batcher = busy()
+    bad, good = batcher.submit([[POISON], [1] * 90]), batcher.submit([[2]])
+    finish(backend, batcher)
+    assert isinstance(bad.exception(0), BackendError)
+    assert good.result(0)[0].tolist() == [[2]]
+    assert [1] not in backend.owners()
+
+
+def test_the_queue_holds_what_the_measured_speed_can_finish(monkeypatch):
+    each_batch_takes_a_second = SimpleNamespace(perf_counter=iter(range(1000)).__next__)
+    monkeypatch.setattr("surespan.serving.batcher.time", each_batch_takes_a_second)
+    backend = Echo()
+    batcher = Batcher(backend, most_seconds=5)
+    backend.go.set()
+    batcher.submit([[1] * 100]).result(30)  # 100 pieces a second.
+
+    backend.go.clear()
+    backend.started.clear()
+    too_long_alone = batcher.submit([[1] * 100] * 9)
+    assert backend.started.wait(30)
+    with pytest.raises(OverloadedError) as refused:
+        batcher.submit([[2] * 100])
+    assert refused.value.seconds == pytest.approx(4)
+    too_long_alone.cancel()
+    accepted = batcher.submit([[2] * 100] * 2), batcher.submit([[3] * 100] * 3)
+    finish(backend, batcher)
+    assert [len(future.result(0)) for future in accepted] == [2, 3]
+
+
+def test_a_lone_batch_takes_every_core_and_a_crowd_takes_one_each():
+    backend, lanes = Echo(), []
+    backend.lanes, together, forward = 3, threading.Barrier(3), backend.forward
+
+    def meeting(pieces, mask, in_lane):
+        lanes.append(in_lane)
+        if in_lane:
+            together.wait(30)
+        return forward(pieces, mask, in_lane)
+
+    backend.forward = meeting
+    backend.go.set()
+    batcher = Batcher(backend, most_seconds=60)
+    batcher.submit([[1] * 20] * 2).result(30)
+    rows = [[row] * 100 for row in range(3)]
+    assert [logits[:, 0].tolist() for logits in batcher.submit(rows).result(30)] == rows
+    batcher.close()
+    assert lanes == [False, True, True, True]
