@@ -22,6 +22,9 @@ from surespan.text.words import WordRule
 
 logger = logging.getLogger(__name__)
 
+# On fewer, one lucky entity would decide how all text is cut.
+_ENTITIES_FOR_RULES = 20
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -63,7 +66,7 @@ def fit_calibration(
     labels = check_labels(extractor, corpus)
     corpus.require_entities()
     seen = _mentions(seen_in, extractor, method) if seen_in else frozenset()
-    if choose_rules:
+    if choose_rules and corpus.labels.total() >= _ENTITIES_FOR_RULES:
         extractor, scored = _best_rules(extractor, corpus, progress)
     else:
         scored = extractor.score(corpus.texts, progress=progress)
@@ -77,18 +80,24 @@ def fit_calibration(
     if old.threshold and goal is None:
         logger.warning("The old thresholds are dropped; --target-precision finds new ones.")
     fallback = old.model_copy(update={"threshold": None})
-    fitted = fit_method(sample, method, fallback=fallback, seen=seen)
+    data = extractor.manifest.data
+    # One that has seen this data would win the cross-validation unfairly.
+    is_base = (
+        old.span and not (old.span.seen or seen) and data.get("calibration") != fingerprint(corpus)
+    )
+    fitted = fit_method(
+        sample, method, fallback=fallback, base=fallback if is_base else None, seen=seen
+    )
 
     before = outcomes_of(extractor, scored, corpus)
     calibration, held_out = fitted.calibration, fitted.held_out
     confidence = calibration.confidence(sample.candidates) if held_out is None else held_out
     after, at_threshold = replace(before, confidence=confidence), None
     if goal:
-        covered = labels if goal.per_label else extractor.labels
-        threshold = choose_thresholds(goal, sample, held_out, covered)
+        threshold = choose_thresholds(goal, sample, confidence, labels)
+        _warn_of_limits(corpus, sorted(set(extractor.labels) - set(labels)))
         calibration = calibration.model_copy(update={"threshold": threshold})
         at_threshold = after.at(threshold.by_label).scores()
-    data = extractor.manifest.data
     if fitted.calibration is not fallback:
         data = {**data, "calibration": fingerprint(corpus)}
     return Fit(
@@ -98,6 +107,17 @@ def fit_calibration(
         held_out=held_out is not None,
         at_threshold=at_threshold,
     )
+
+
+def _warn_of_limits(corpus: Corpus, unjudged: list[str]) -> None:
+    if unmarked := sum(example.document is None for example in corpus.examples):
+        logger.warning(
+            "%d examples name no document, and count as independent. If several share a source, "
+            'the threshold is too low: give them a "document", or -DOCSTART- lines.',
+            unmarked,
+        )
+    if unjudged:
+        logger.warning("The data does not judge %s, which get no threshold.", ", ".join(unjudged))
 
 
 def _mentions(train: Corpus, extractor: Extractor, method: Method) -> frozenset[str]:

@@ -13,7 +13,13 @@ from surespan.confidence import Calibration
 from surespan.corpus import Corpus
 from surespan.eval.metrics import Outcomes, Scores, judge, sentence_ece
 from surespan.eval.mistakes import count_kinds, find_mistakes
-from surespan.eval.sampling import RESAMPLES, Interval, bootstrap_intervals, ece_floor
+from surespan.eval.sampling import (
+    FEWEST_DOCUMENTS,
+    RESAMPLES,
+    Interval,
+    bootstrap_intervals,
+    ece_floor,
+)
 from surespan.extractor import Extractor, ScoredText
 from surespan.spans import Entity
 from surespan.tagger.head import Targets
@@ -96,6 +102,9 @@ def evaluate(
     labels = check_labels(extractor, corpus)
     extractor.check_filters(threshold, None)
     values = np.array(corpus.field_values(by) if by else [], dtype=np.str_)
+    document = corpus.document_numbers()
+    if document.max() + 1 < FEWEST_DOCUMENTS:
+        logger.warning("Intervals need %d documents or more to be trusted.", FEWEST_DOCUMENTS)
     scored = extractor.score(corpus.texts, progress=progress)
     entities = entities_of(extractor, scored, corpus)
     outcomes = judge(entities, corpus.gold)
@@ -112,7 +121,7 @@ def evaluate(
         outcomes=outcomes,
         uncalibrated=outcomes_of(extractor.changed(calibration=Calibration()), scored, corpus),
         scores=breakdown(outcomes),
-        intervals=bootstrap_intervals(outcomes, corpus.document_numbers(), resamples=resamples),
+        intervals=bootstrap_intervals(outcomes, document, resamples=resamples),
         ece_floor=ece_floor(outcomes.confidence),
         sentence_ece=sentence_ece(outcomes, _sentence_numbers(scored, entities)),
         inexpressible=sum(len(t.inexpressible) for t in targets_of(extractor, scored, corpus)),

@@ -65,40 +65,47 @@ class Gate:
     def check(self, bundle: Location, precision: str, *, device: Device) -> Parity:
         """`device` is where the graph runs, unless it is int8, which is for CPUs."""
         device = "cpu" if precision == "int8" else device
-        # Not Extractor.load: here a graph that misses its references is a result, not an error.
-        candidate = Extractor(*open_model(bundle, device=device, precision=precision))
-        original = self._original
-        if candidate.manifest.refitted_from is not None:
-            original = original.changed(calibration=candidate.manifest.calibration)
-        expected = self._answers(original, self._original_logits)
-        references = [*original.manifest.references, *candidate.manifest.references]
-        gap = math.inf
+        provider, gap = "no provider", None
         try:
-            found = self._answers(candidate, self._score(candidate))
+            # Not Extractor.load: here a graph that misses its references is a result, not an error.
+            candidate = Extractor(*open_model(bundle, device=device, precision=precision))
+            provider, scored = candidate.backend.provider, self._score(candidate)
+            references = [*self._original.manifest.references, *candidate.manifest.references]
             gap = reference_gap(references, candidate.backend)
         except BackendError as error:
             logger.error("The graph does not run: %s", error)
-            checks = {"failed_runs": _check(1, 0, unit="count")}
+            checks, entities = {"failed_runs": _check(1, 0, unit="count")}, 0
         else:
-            checks = self._entity_checks(expected, found, precision)
-            # These catch what entities cannot show, such as a label that the data lacks.
-            if precision == "fp32":
-                logits = ([a for item in s.scored for a in item.logits] for s in (expected, found))
-                checks["logit_change"] = _check(largest_gap(*logits), LOGIT_CHANGE, unit="logit")
-                checks["reference_change"] = _check(gap, LOGIT_TOLERANCE, unit="logit")
-            ours, theirs = original.manifest.settings(), candidate.manifest.settings()
-            changed = sum(ours[name] != theirs[name] for name in ours)
-            checks["settings_changed"] = _check(changed, 0, unit="count")
-        entities = len(expected.outcomes.correct)
+            checks, entities = self._compare(candidate, scored, gap)
         return Parity(
             passed=all(check.passed for check in checks.values()),
-            provider=candidate.backend.provider,
+            provider=provider,
             entities=entities,
             thin_evidence=entities < THIN_EVIDENCE,
             data=fingerprint(self._corpus),
             checks=checks,
-            reference_gap=gap if math.isfinite(gap) else None,
+            reference_gap=None if gap == math.inf else gap,
         )
+
+    def _compare(
+        self, candidate: Extractor, scored: list[ScoredText], gap: float
+    ) -> tuple[dict[str, Check], int]:
+        """The checks, and the number of entities that they rest on."""
+        original, precision = self._original, candidate.backend.precision
+        if candidate.manifest.refitted_from is not None:
+            original = original.changed(calibration=candidate.manifest.calibration)
+        expected = self._answers(original, self._original_logits)
+        found = self._answers(candidate, scored)
+        checks = self._entity_checks(expected, found, precision)
+        # These catch what entities cannot show, such as a label that the data lacks.
+        if precision == "fp32":
+            logits = ([a for item in s.scored for a in item.logits] for s in (expected, found))
+            checks["logit_change"] = _check(largest_gap(*logits), LOGIT_CHANGE, unit="logit")
+            checks["reference_change"] = _check(gap, LOGIT_TOLERANCE, unit="logit")
+        ours, theirs = original.manifest.settings(), candidate.manifest.settings()
+        changed = sum(ours[name] != theirs[name] for name in ours)
+        checks["settings_changed"] = _check(changed, 0, unit="count")
+        return checks, len(expected.outcomes.correct)
 
     @cached_property
     def _original_logits(self) -> list[ScoredText]:

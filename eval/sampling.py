@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from surespan.eval.metrics import METRICS, Outcomes, calibration_errors
 
 RESAMPLES = 1_000
+# Fewer say too little about how documents differ.
+FEWEST_DOCUMENTS = 10
 _FLOOR_DRAWS = 200
 
 Interval = tuple[float, float]

@@ -12,19 +12,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from surespan.backends.base import Backend, Logits, run_batch
+from surespan.serving.admission import check_admission
 
 # The share of a batch that may be padding. Past it, a row is cheaper in a batch of its own.
-_MOST_PADDING = 0.1
+_MOST_PADDING_ON_CPU, _MOST_PADDING_ON_GPU = 0.1, 0.6
 # The weight of the past in the measured speed, for each batch.
 _MEMORY = 0.95
-
-
-class OverloadedError(Exception):
-    """The queue holds as much as can be done in time. There will be room in `seconds`."""
-
-    def __init__(self, seconds: float) -> None:
-        super().__init__(seconds)
-        self.seconds = seconds
 
 
 @dataclass(eq=False)
@@ -33,6 +26,7 @@ class _Job:
     # Indices of the rows that have not been taken, shortest last.
     waiting: list[int]
     pieces: int
+    accepted: float
     # When its next row would end, in pieces, if all jobs were served at once at the same rate.
     turn: float = 0
     found: dict[int, Logits] = field(default_factory=dict)
@@ -63,9 +57,9 @@ class Batcher:
     one lane if there is work for the others, and otherwise takes them all.
     """
 
-    def __init__(self, backend: Backend, *, most_seconds: float) -> None:
+    def __init__(self, backend: Backend, *, deadline_seconds: float) -> None:
         self._backend = backend
-        self._most_seconds = most_seconds
+        self._deadline = deadline_seconds
         self._changed = threading.Condition()
         self._jobs: list[_Job] = []
         self._clock = 0.0
@@ -82,7 +76,7 @@ class Batcher:
     def submit(self, rows: Sequence[Sequence[int]]) -> Future[list[Logits]]:
         """The logits of each row. Cancelling the future drops the rows that have not run."""
         waiting = sorted(range(len(rows)), key=lambda index: -len(rows[index]))
-        job = _Job(rows, waiting, sum(map(len, rows)))
+        job = _Job(rows, waiting, sum(map(len, rows)), time.monotonic())
         if not rows:
             job.future.set_result([])
             return job.future
@@ -94,12 +88,12 @@ class Batcher:
         return job.future
 
     def check_room(self, pieces: int) -> None:
-        """An empty queue takes any job, since waiting would not help it."""
+        """Raises OverloadedError unless the measured speed allows a job of this size."""
         with self._changed:
-            queued = sum(job.pieces for job in self._jobs if not job.future.done())
-            pace = self._recent_seconds / max(self._recent_pieces, 1)
-        if queued and (excess := (queued + pieces) * pace - self._most_seconds) > 0:
-            raise OverloadedError(min(excess, queued * pace))
+            now, pace = time.monotonic(), self._recent_seconds / max(self._recent_pieces, 1)
+            jobs = [job for job in self._jobs if job.waiting and not job.future.done()]
+            work, waited = [j.pieces * pace for j in jobs], [now - j.accepted for j in jobs]
+        check_admission(work, waited, pieces * pace, deadline=self._deadline)
 
     def close(self) -> None:
         """Finish the jobs that were accepted, and stop."""
@@ -147,7 +141,9 @@ class Batcher:
         lead = min(self._jobs, key=lambda job: job.turn)
         self._clock = max(self._clock, lead.turn)
         offering = sorted(self._jobs, key=lambda j: (abs(j.next_length - lead.next_length), j.turn))
-        least_filled = 1 - _MOST_PADDING if self._backend.may_pad else 1
+        on_gpu = "cuda" in self._backend.provider.lower()
+        most_padding = _MOST_PADDING_ON_GPU if on_gpu else _MOST_PADDING_ON_CPU
+        least_filled = 1 - most_padding if self._backend.may_pad else 1
         batch: _Batch = []
         longest = pieces = 0
         # The list grows: a job whose row was taken offers its next one after the others.

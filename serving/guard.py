@@ -29,18 +29,28 @@ class RequestGuard:
         if scope["type"] != "http" or (scope["method"], scope["path"]) != ("POST", "/extract"):
             await self._app(scope, receive, send)
             return
+        seconds = self._limits.deadline_seconds
         try:
-            body = await self._read_body(Request(scope, receive))
-            self._check(body)
-            await self._answer(scope, body, receive, send)
+            async with asyncio.timeout(seconds):
+                body = await self._read_body(Request(scope, receive))
+                self._check(body)
+                reply = await self._answer(scope, body, receive)
+        except TimeoutError:
+            late = Refusal(
+                "deadline", f"there was no answer within {seconds} s. Send less at once."
+            )
+            await late.response()(scope, receive, send)
         except ClientDisconnect:
             # Nobody reads it, but BentoML holds a request until its deadline if none is sent.
             await Response(status_code=_CLIENT_GONE)(scope, receive, send)
         except Refusal as refusal:
             await refusal.response()(scope, receive, send)
+        else:
+            for message in reply:
+                await send(message)
 
-    async def _answer(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
-        """Run the route until it has a reply, the client goes or the deadline passes."""
+    async def _answer(self, scope: Scope, body: bytes, receive: Receive) -> list[Message]:
+        """Run the route until it has a reply or the client goes."""
         MutableHeaders(scope=scope)["content-type"] = "application/json"
         unread: list[Message] = [{"type": "http.request", "body": body}]
         reply: list[Message] = []
@@ -54,21 +64,15 @@ class RequestGuard:
             reply.append(message)
 
         work = asyncio.ensure_future(self._app(scope, replay, hold))
-        seconds = self._limits.deadline_seconds
         try:
-            done, _ = await asyncio.wait(
-                (work, gone), timeout=seconds, return_when=asyncio.FIRST_COMPLETED
-            )
+            done, _ = await asyncio.wait((work, gone), return_when=asyncio.FIRST_COMPLETED)
         finally:
             work.cancel()
             gone.cancel()
-        if not done:
-            raise Refusal("deadline", f"there was no answer within {seconds} s. Send less at once.")
         if work not in done:
             raise ClientDisconnect
         work.result()
-        for message in reply:
-            await send(message)
+        return reply
 
     async def _read_body(self, request: Request) -> bytes:
         limit = self._limits.max_body_bytes

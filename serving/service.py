@@ -1,5 +1,6 @@
 """The BentoML service that `bentofile.yaml` names."""
 
+import os
 import sys
 from typing import Any, cast
 
@@ -11,7 +12,9 @@ from starlette.routing import Route
 
 from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.locate import locate
+from surespan.backends.loading import chosen_precisions
 from surespan.backends.onnx.choice import check_device
+from surespan.backends.onnx.cpus import inference_threads
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.serving.engine import Engine
@@ -43,8 +46,9 @@ class Surespan:
         """Runs once, before any worker. A worker that fails would be restarted without end."""
         try:
             location = locate(CHOICE.model)
-            if location.is_artifact:
-                read_manifest(location.folder)
+            manifest = read_manifest(location.folder) if location.is_artifact else None
+            chosen_precisions(location, manifest, CHOICE.precision)
+            inference_threads()
             check_device(CHOICE.device)
         except InputError as error:
             print(f"error: {error}", file=sys.stderr)
@@ -52,6 +56,8 @@ class Surespan:
 
     def __init__(self) -> None:
         gpu = ((bentoml.server_context.worker_index or 1) - 1) % WORKERS
+        # If CUDA does not load after all, the workers must share the cores.
+        os.environ.setdefault("SURESPAN_THREADS", str(max(1, inference_threads() // WORKERS)))
         extractor = Extractor.load(CHOICE.model, CHOICE.device, CHOICE.precision, gpu=gpu)
         self.engine = Engine(extractor, deadline_seconds=LIMITS.deadline_seconds)
 

@@ -14,7 +14,7 @@ class InputError(SurespanError, ValueError):
 
 
 class BackendError(InputError):
-    """A model that loaded could not run, or gave logits that are not numbers."""
+    """A backend could not load or run a sound file, or gave logits that are not numbers."""
 
 
 class GateError(SurespanError):

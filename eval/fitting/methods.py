@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -24,6 +24,8 @@ _NEEDS = {"temperature": (20, 1), "span": (100, 10)}
 class _Option:
     method: Literal["none", "temperature", "span"]
     penalty: float = 0.0
+    # A span calibrator that was fitted on other data, to correct in place of starting afresh.
+    base: Calibration | None = field(default=None, hash=False)
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,15 @@ def fit_method(
     method: Method,
     *,
     fallback: Calibration,
+    base: Calibration | None = None,
     seen: frozenset[str] = frozenset(),
     search: Callable[[Logits, NDArray[np.intp]], float] = tune_temperature,
 ) -> Fitted:
-    """`fallback` is kept if the sample can support no fit at all. `search` finds T."""
-    options = _options(sample, method)
+    """`fallback` is kept if the sample can support no fit at all. `search` finds T.
+
+    `base` is a span calibration from other data, which the fit may build on.
+    """
+    options = _options(sample, method, base)
     if not options:
         return Fitted(fallback, None)
     best, held_out = options[0], None
@@ -63,13 +69,16 @@ def fit_method(
 
     if best.method == "none":
         return Fitted(Calibration(), held_out)
+    if best.base:
+        logger.info("The model's own span calibrator was adjusted to this data.")
+        return Fitted(_fit(sample, best, best.base.temperature, seen), held_out)
     temperature = search(sample.word_logits, sample.word_tags)
     if temperature > 0.98 * HIGHEST:
         logger.warning("The temperature is at its limit: the model does not suit this data.")
     return Fitted(_fit(sample, best, temperature, seen), held_out)
 
 
-def _options(sample: Sample, method: Method) -> list[_Option]:
+def _options(sample: Sample, method: Method, base: Calibration | None) -> list[_Option]:
     if method == "none":
         return [_Option("none")]
     if shortfall := _shortfall(sample, "temperature"):
@@ -84,10 +93,14 @@ def _options(sample: Sample, method: Method) -> list[_Option]:
         simple.insert(0, _Option("none"))
     if method == "temperature":
         return simple
+    adjusted = [_Option("span", penalty, base) for penalty in PENALTIES if base]
     if shortfall := _shortfall(sample, "span"):
+        if adjusted:
+            logger.warning("Falling back to a slight change of the calibration: %s.", shortfall)
+            return adjusted[:1]
         logger.warning("Falling back from the span calibrator to temperature: %s.", shortfall)
         return simple
-    spans = [_Option("span", penalty) for penalty in PENALTIES]
+    spans = adjusted + [_Option("span", penalty) for penalty in PENALTIES]
     return spans if method == "span" else simple + spans
 
 
@@ -124,5 +137,9 @@ def _fit(sample: Sample, option: _Option, temperature: float, seen: frozenset[st
         return Calibration()
     if option.method == "temperature":
         return Calibration(method="temperature", temperature=temperature)
-    model = fit_span_model(sample, temperature, penalty=option.penalty, seen=seen)
+    base = option.base
+    temperature = base.temperature if base else temperature
+    model = fit_span_model(
+        sample, temperature, penalty=option.penalty, seen=seen, base=base.span if base else None
+    )
     return Calibration(method="span", features="span/1", temperature=temperature, span=model)

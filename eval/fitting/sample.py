@@ -99,7 +99,7 @@ def _report_inexpressible(count: int, corpus: Corpus) -> None:
     if count == corpus.labels.total():
         raise InputError(
             f"no entity in {corpus.name} starts and ends on the edges of the model's words. "
-            "Check that offsets count code points from 0, with the end excluded."
+            "Give more text, and check that offsets count code points from 0 and exclude the end."
         )
     if count:
         logger.warning(

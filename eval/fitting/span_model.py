@@ -1,5 +1,7 @@
 """Fitting the span calibrator."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, special
@@ -15,9 +17,14 @@ _BIAS_PENALTY = 0.25
 
 
 def fit_span_model(
-    sample: Sample, temperature: float, *, penalty: float, seen: frozenset[str] = frozenset()
+    sample: Sample,
+    temperature: float,
+    *,
+    penalty: float,
+    seen: frozenset[str] = frozenset(),
+    base: SpanModel | None = None,
 ) -> SpanModel:
-    """With every weight at zero it is temperature scaling, which is where the penalty pulls it."""
+    """The penalty pulls it towards `base`, or with none towards plain temperature scaling."""
     features = span_features(sample.candidates, temperature, seen)
     span_labels = sample.labels
     labels = np.unique(span_labels)
@@ -26,15 +33,25 @@ def fit_span_model(
     centre, scale = columns.mean(axis=0), np.maximum(columns.std(axis=0), 1)
     design = np.column_stack([np.ones(len(columns)), (columns - centre) / scale])
     ridge = np.array([_BIAS_PENALTY, *[penalty] * columns.shape[1]])
-    bias, *scaled = _logistic(design, plain_log_odds(features), sample.correct, ridge)
+    offset = base.log_odds(features, sample.candidates) if base else plain_log_odds(features)
+    bias, *scaled = _logistic(design, offset, sample.correct, ridge)
 
-    weights = (np.array(scaled) / scale).round(6)
+    change = np.array(scaled) / scale
     return SpanModel(
-        bias=round(bias - weights @ centre, 6),
-        weights=dict(zip(features, weights[: len(features)].tolist(), strict=True)),
-        label_biases=dict(zip(labels.tolist(), weights[len(features) :].tolist(), strict=True)),
+        bias=round(bias - change @ centre + (base.bias if base else 0), 6),
+        weights=_added(base.weights if base else {}, features, change[: len(features)]),
+        label_biases=_added(
+            base.label_biases if base else {}, labels.tolist(), change[len(features) :]
+        ),
         seen=seen,
     )
+
+
+def _added(
+    old: dict[str, float], names: Iterable[str], change: NDArray[np.float64]
+) -> dict[str, float]:
+    pairs = zip(names, change.tolist(), strict=True)
+    return old | {name: round(old.get(name, 0) + value, 6) for name, value in pairs}
 
 
 def _logistic(

@@ -1,4 +1,4 @@
-"""Rewrites that change no value, and open a fused graph to a lower precision."""
+"""Rewrites that open a fused graph to a lower precision, and themselves round nothing."""
 
 import numpy as np
 import onnx_ir as ir
@@ -13,7 +13,8 @@ def mask_by_length(editor: Editor) -> None:
     """Give Attention each row's length, in place of a bias that only hides right padding.
 
     CUDA's fastest attention kernels take lengths and no bias, and fp16 cannot hold the bias's
-    lowest value. A bias that adds positions is not a plain Where, and is left alone.
+    lowest value. A bias that adds positions is not a plain Where, and is left alone. A causal
+    mask would be mistaken for padding, and the gate then leaves the graph out.
     """
     [mask] = (value for value in editor.model.graph.inputs if value.name == "attention_mask")
     total = editor.add("ReduceSum", mask, editor.constant(np.array([1])), keepdims=0)

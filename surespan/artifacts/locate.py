@@ -25,6 +25,11 @@ class Location:
     def is_artifact(self) -> bool:
         return (self.folder / MANIFEST).is_file()
 
+    def own_files(self) -> list[Path]:
+        """Those that no output may replace."""
+        patterns = (MANIFEST, "config.json", "tokenizer*", "model*")
+        return [path for pattern in patterns for path in self.folder.glob(pattern)]
+
 
 ModelName = str | os.PathLike[str] | Location
 

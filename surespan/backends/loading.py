@@ -1,7 +1,6 @@
 """Opening a bundle, a run or a bare checkpoint as the parts that an Extractor needs."""
 
 import json
-from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
 import numpy as np
@@ -17,7 +16,7 @@ from surespan.backends.references import (
     reference_limit,
 )
 from surespan.confidence import log_softmax
-from surespan.errors import BackendError, InputError, first_line
+from surespan.errors import InputError, first_line
 from surespan.extras import require
 from surespan.tagger.tags import read_model_tags
 from surespan.text.encoder import Encoder
@@ -37,28 +36,30 @@ def open_model(location: Location, *, device: Device, precision: str, gpu: int =
     if device not in get_args(Device):
         raise InputError(f"device {device!r} is unknown. Choose auto, cpu or cuda.")
     manifest = read_manifest(location.folder) if location.is_artifact else None
+    precisions = chosen_precisions(location, manifest, precision)
+    if manifest is None:
+        return _open_checkpoint(location, device)
+
+    tokenizer = _read_tokenizer(location)
+    backend: Backend
+    if manifest.kind == "run":
+        backend = _torch_backend(location, device)
+    else:
+        from surespan.backends.onnx.choice import open_backend
+
+        graphs = {p: location.folder / manifest.graphs[p][manifest.head] for p in precisions}
+        backend = open_backend(graphs, device=device, window=manifest.window.size, gpu=gpu)
+    backend.may_pad = not padding_changes_logits(manifest.references, backend)
+    return Parts(manifest, tokenizer, backend)
+
+
+def chosen_precisions(location: Location, manifest: Manifest | None, precision: str) -> list[str]:
     offered = list(manifest.graphs) if manifest and manifest.graphs else ["fp32"]
     if precision not in ("auto", *offered):
         raise InputError(
             f"{location.name} has no precision {precision!r}. Choose auto or {', '.join(offered)}."
         )
-    if manifest is None:
-        return _open_checkpoint(location, device)
-
-    tokenizer = _read_tokenizer(location)
-    if manifest.kind == "run":
-        return Parts(manifest, tokenizer, _torch_backend(location, device))
-    from surespan.backends.onnx.choice import open_backend
-    from surespan.backends.onnx.session import CPU_PROVIDER
-
-    chosen = offered if precision == "auto" else [precision]
-    graphs = {name: location.folder / manifest.graphs[name][manifest.head] for name in chosen}
-    backend = open_backend(graphs, device=device, window=manifest.window.size, gpu=gpu)
-    if backend.precision != "fp32" and backend.provider == CPU_PROVIDER:
-        # A graph that cannot run is reported by the check or the gate that follows.
-        with suppress(BackendError):
-            backend.may_pad = not padding_changes_logits(manifest.references, backend)
-    return Parts(manifest, tokenizer, backend)
+    return offered if precision == "auto" else [precision]
 
 
 def check_unchanged(location: Location, manifest: Manifest, backend: Backend) -> None:
@@ -113,6 +114,7 @@ def _open_checkpoint(location: Location, device: Device) -> Parts:
     manifest, tokenizer = pytorch.describe(location, backend.model, word_rule="treebank/1")
     references = make_references(encoder_for(manifest, tokenizer), backend)
     manifest = manifest.changed(references=references)
+    backend.may_pad = not padding_changes_logits(references, backend)
     if manifest.scheme == "iob2" and _seldom_begins(manifest):
         manifest = manifest.changed(scheme="iob1")
     return Parts(manifest, tokenizer, backend)

@@ -30,7 +30,8 @@ def make_references(encoder: Encoder, backend: Backend) -> list[Reference]:
     rows = [encoder.encode(text)[0].windows[0].pieces for text in PROBE_TEXTS]
     return [
         Reference(pieces=row, logits=logits.astype(np.float64).round(5).tolist())
-        for row, logits in zip(rows, run_rows(backend, rows), strict=True)
+        for row in rows
+        for logits in run_batch(backend, [row])
     ]
 
 
@@ -49,15 +50,18 @@ def reference_limit(manifest: Manifest, precision: str) -> float:
 
 
 def padding_changes_logits(references: Sequence[Reference], backend: Backend) -> bool:
-    """Whether a row's logits differ in any bit between running alone and in a padded batch.
+    """Whether a row's logits differ between running alone and in a padded batch.
 
-    Rounding to int8 or fp16 makes a visible change of a last-bit difference in attention, and
-    whether there is one depends on the kernels for this CPU.
+    A few architectures let padding leak in. And rounding to int8 or fp16 magnifies a last-bit
+    difference in attention, so on a CPU those graphs must show none, which depends on its kernels.
     """
+    tolerance = LOGIT_TOLERANCE
+    if backend.precision != "fp32":
+        tolerance = 0 if backend.provider.startswith("CPU") else _ROUNDED_TOLERANCE
     longest = max((reference.pieces for reference in references), key=len, default=[0])
     rows = [longest[:length] for length in (3, 12, 21, 40)]
     alone = [run_batch(backend, [row])[0] for row in rows[:-1]]
-    return largest_gap(alone, run_batch(backend, rows)[:-1]) > 0
+    return largest_gap(alone, run_batch(backend, rows)[:-1]) > tolerance
 
 
 def largest_gap(expected: Sequence[Logits], found: Sequence[Logits]) -> float:

@@ -51,9 +51,11 @@ def calibrate(
     device: DeviceOption = "auto",
 ) -> None:
     """Fit a model's confidence to labelled text."""
-    fitting = (data, labels, label_map, target_precision, per_label, seen_in, save_preset)
-    if preset and method == "auto" and not any(fitting):
-        manifest = pipeline.apply_preset(model, preset=preset, out=out, device=device)
+    fitting = (data, labels, label_map, target_precision, seen_in, save_preset)
+    if preset and method == "auto" and not per_label and set(fitting) == {None}:
+        manifest = pipeline.apply_preset(
+            model, preset=preset, out=out, precision=precision, device=device
+        )
     elif data and not preset:
         fit = pipeline.calibrate(
             model,
@@ -83,7 +85,8 @@ def calibrate(
 def _print_fit(fit: "Fit") -> None:
     before, after, kept = fit.before, fit.after, fit.at_threshold
     print(
-        f"F1 {points(after.f1)}. ECE {points(before.ece)} before and {points(after.ece)} after"
+        f"F1 {points(after.f1)}. ECE {points(before.ece)} with the old calibration, and "
+        f"{points(after.ece)} with the new"
         f"{' (cross-validated)' if fit.held_out else ''}."
     )
     if kept:

@@ -37,6 +37,15 @@ class SpanModel(Record):
             raise ValueError(f"the weights do not match the features in {', '.join(odd)}")
         return self
 
+    def log_odds(
+        self, features: dict[str, NDArray[np.float64]], candidates: Sequence[Candidate]
+    ) -> NDArray[np.float64]:
+        odds = plain_log_odds(features) + self.bias
+        odds += [self.label_biases.get(candidate.span.label, 0.0) for candidate in candidates]
+        for name, weight in self.weights.items():
+            odds += weight * features[name]
+        return odds
+
     @field_serializer("seen")
     def _in_a_fixed_order(self, seen: frozenset[str]) -> list[str]:
         return sorted(seen)
@@ -67,6 +76,13 @@ class Calibration(Record):
             raise ValueError(f"method 'none' has temperature 1, not {self.temperature}")
         return self
 
+    def without_mentions(self) -> Self:
+        if self.span is None:
+            return self
+        weights = {name: w for name, w in self.span.weights.items() if name != SEEN_FEATURE}
+        span = self.span.model_copy(update={"weights": weights, "seen": frozenset()})
+        return self.model_copy(update={"span": span})
+
     def confidence(self, candidates: Sequence[Candidate]) -> NDArray[np.float64]:
         """Each candidate's confidence, which depends on that candidate alone."""
         if not candidates:
@@ -75,9 +91,6 @@ class Calibration(Record):
         features = span_features(candidates, self.temperature, model.seen if model else ())
         if model is None:
             return np.exp(features["span"])
-        odds = plain_log_odds(features) + model.bias
-        odds += [model.label_biases.get(candidate.span.label, 0.0) for candidate in candidates]
-        for name, weight in model.weights.items():
-            odds += weight * features[name]
+        odds = model.log_odds(features, candidates)
         probability: NDArray[np.float64] = np.exp(-np.logaddexp(0, -odds))
         return probability

@@ -31,7 +31,9 @@ def parse_conll(lines: Iterable[tuple[int, str]], path: Path) -> Iterator[Exampl
                 yield _example(words, tags, str(documents) if documents else None)
             words, tags = [], []
             documents += columns[0] == "-DOCSTART-"
-        elif words or not _COMMENT.match(line):
+        elif not words and _COMMENT.match(line):
+            documents += line.startswith("# newdoc")
+        else:
             width = width or len(columns)
             if problem := _layout_problem(columns, width):
                 raise line_error(path, number, problem)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -18,6 +19,8 @@ from surespan.corpus.lines import read_lines
 from surespan.errors import InputError
 from surespan.files import PathName
 from surespan.spans import Example, Span
+
+logger = logging.getLogger(__name__)
 
 _JSON_START = re.compile(r'\s*(\{\s*["\'].*:|\[\s*\{|[\[{]\s*$)')
 
@@ -57,7 +60,16 @@ class Corpus:
                 f"--label-map renames {', '.join(names)}, but the labels of {self.name} are "
                 f"{', '.join(sorted(self.labels))}. Write each pair as DATA=MODEL."
             )
+        if unused := sorted(set(names) - set(self.labels)):
+            logger.warning("--label-map renames %s, which %s does not use.", unused, self.name)
         view = replace(self, scope=self.scope if labels is None else frozenset(labels))
+        if stray := sorted(new for new in names.values() if new != "O" and not view.judges(new)):
+            raise InputError(
+                f"--label-map gives the label {stray[0]!r}, which is not in --labels. Add it "
+                "there, or write =O to drop a label."
+            )
+        if dropped := sorted(old for old in self.labels if not view.judges(names.get(old, old))):
+            logger.info("Leaving out the entities labelled %s.", dropped)
 
         def kept(example: Example) -> tuple[Span, ...]:
             spans = {replace(s, label=names.get(s.label, s.label)) for s in example.entities}

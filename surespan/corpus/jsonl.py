@@ -86,7 +86,7 @@ def parse_jsonl(lines: Iterable[tuple[int, str]], path: Path) -> Iterator[Exampl
             if problem := _problem(entity, record["text"]):
                 raise line_error(path, number, problem)
         spans = {Span(entity.start, entity.end, entity.label) for entity in labels.entities}
-        document = None if labels.document is None else str(labels.document)
+        document = None if labels.document in (None, "") else str(labels.document)
         fields = {
             key: value if isinstance(value, str) else json.dumps(value)
             for key, value in record.items()

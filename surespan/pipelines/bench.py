@@ -1,6 +1,7 @@
 """A bundle and labelled text to a comparison of speed."""
 
 import logging
+import shutil
 import sys
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -61,6 +62,8 @@ def bench(
 
     if min(sample, rounds) < 1:
         raise InputError(f"sample is {sample} and rounds {rounds}. Give at least 1 for each.")
+    if optimum_python and not shutil.which(optimum_python):
+        raise InputError(f"{optimum_python} is not a program. Give an environment's bin/python.")
     corpus, location = _sample(read_corpus(data), sample), locate(bundle)
     extractor = Extractor.load(location, device=device)
     manifest, provider = extractor.manifest, extractor.backend.provider

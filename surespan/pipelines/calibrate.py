@@ -53,8 +53,10 @@ def calibrate(
             raise InputError(f"--save-preset {save_preset} lies in --out. Put it elsewhere.")
     source, extractor = _open(model, out, device, precision)
     old = extractor.manifest
-    # A run trained here knows its rules, and a bundle's are the ones that passed its gate.
-    choose_rules = old.kind == "run" and old.training is None
+    if save_preset:
+        check_file_target(Path(save_preset), inputs=source.own_files())
+    # Rules stay once they were trained with, calibrated under or passed a gate.
+    choose_rules = old.kind == "run" and not old.training and old.calibration.method == "none"
     fit = fit_calibration(
         extractor,
         corpus,
@@ -72,11 +74,16 @@ def calibrate(
 
 
 def apply_preset(
-    model: ModelName, *, preset: PathName, out: PathName, device: Device = "auto"
+    model: ModelName,
+    *,
+    preset: PathName,
+    out: PathName,
+    precision: str = "auto",
+    device: Device = "auto",
 ) -> Manifest:
     """Give a model the calibration that `calibrate` once fitted to the same weights."""
     stored = Preset.read(Path(preset))
-    source, extractor = _open(model, out, device)
+    source, extractor = _open(model, out, device, precision)
     old = extractor.manifest
     new = stored.applied_to(old)
     if old.kind == "bundle" and new.changed(calibration=old.calibration).settings() != (
@@ -90,7 +97,7 @@ def apply_preset(
 
 
 def _open(
-    model: ModelName, out: PathName, device: Device, precision: str = "auto"
+    model: ModelName, out: PathName, device: Device, precision: str
 ) -> tuple[Location, Extractor]:
     source = locate(model)
     extractor = Extractor.load(source, device=device, precision=precision)
@@ -100,5 +107,6 @@ def _open(
 
 def _save(old: Manifest, calibrated: Extractor, source: Location, out: PathName) -> Manifest:
     if old.kind == "bundle":
-        calibrated = calibrated.changed(refitted_from=old.refitted_from or old.calibration)
+        exported_with = old.refitted_from or old.calibration.without_mentions()
+        calibrated = calibrated.changed(refitted_from=exported_with)
     return save_artifact(calibrated, source, Path(out))

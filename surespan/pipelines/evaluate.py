@@ -4,9 +4,10 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from surespan.artifacts.locate import ModelName
+from surespan.artifacts.locate import ModelName, locate
 from surespan.backends.base import Device
 from surespan.corpus import read_corpus
+from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.extras import require
 from surespan.files import PathName, check_file_target, replacing_file
@@ -34,9 +35,12 @@ def evaluate(
     from surespan.eval.evaluate import evaluate as measure
 
     corpus = read_corpus(data).relabelled(label_map=label_map, labels=labels)
+    if report and diagram and Path(report).resolve() == Path(diagram).resolve():
+        raise InputError(f"--report and --diagram are both {report}. Give each its own file.")
+    source = locate(model)
     for target in filter(None, (report, diagram)):
-        check_file_target(Path(target), inputs=[data])
-    extractor = Extractor.load(model, device=device, precision=precision)
+        check_file_target(Path(target), inputs=[data, *source.own_files()])
+    extractor = Extractor.load(source, device=device, precision=precision)
     result = measure(extractor, corpus, threshold=threshold, by=by, progress=progress)
     if report or diagram:
         from surespan.eval.report import reliability_diagram, render_report

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from surespan.artifacts.locate import ModelName
+from surespan.artifacts.locate import ModelName, locate
 from surespan.backends.base import Device
 from surespan.corpus.jsonl import parse_records, with_fields
 from surespan.corpus.lines import read_lines
@@ -32,8 +32,9 @@ def predict(
     """Write each record back, in order, with `entities` and `model` set. Returns their number."""
     source, out = Path(source), Path(out)
     check_readable(source)
-    check_file_target(out, inputs=[source])
-    extractor = Extractor.load(model, device=device, precision=precision)
+    location = locate(model)
+    check_file_target(out, inputs=[source, *location.own_files()])
+    extractor = Extractor.load(location, device=device, precision=precision)
     extractor.check_filters(threshold, labels)
     records = (
         (line, fields["text"]) for _, line, fields in parse_records(read_lines(source), source)

@@ -38,8 +38,9 @@ def refused(cli, tmp_path, monkeypatch, run, bundle, encoder, checkpoint):
         before = contents(tmp_path)
         result = cli(*shlex.split(command))
         assert (result.code, result.out) == (2, "")
-        assert result.err.startswith("error: ")
-        assert result.err.count("\n") == 1
+        *notes, message = result.err.splitlines()
+        assert message.startswith("error: ")
+        assert all(note.startswith("Leaving out") for note in notes)
         assert contents(tmp_path) == before
         return result.err
 
@@ -95,6 +96,10 @@ TRAIN = "train --train dev --dev dev --model encoder"
         ("evaluate bundle --data drugs --labels DRUG", "no label 'DRUG'"),
         ("evaluate bundle --data dev --by colour", "has a field 'colour'"),
         ("evaluate bundle --data dev --report dev", "is the input file"),
+        ("evaluate bundle --data dev --report bundle/surespan.json", "is the input file"),
+        ("evaluate bundle --data dev --report x --diagram ./x", "Give each its own"),
+        ("evaluate bundle --data dev --labels PER,ORG --label-map MISC=ORGG", "'ORGG'"),
+        ("calibrate run --preset dev --out run --target-precision 0", "--preset alone"),
         ("evaluate bundle --data dev --threshold 2", "threshold 2"),
         ("evaluate bundle --data numbered", "line 1: the first column counts the words"),
         ("evaluate ~nobody-here/x --data dev", "does not exist"),

@@ -52,7 +52,8 @@ def test_a_refit_on_some_labels_keeps_the_graph_and_passes_parity(
     options = ("--method", "span", *SCOPE)
     assert cli("calibrate", bundle, "--data", renamed, "--out", out, *options).code == 0
     refitted = Extractor.load(out)
-    assert set(refitted.manifest.calibration.span.label_biases) == {"LOC", "PER"}
+    old, new = (e.manifest.calibration.span.label_biases for e in (on_onnx, refitted))
+    assert {label for label in new if new[label] != old[label]} == {"LOC", "PER"}
     assert refitted.manifest.files == on_onnx.manifest.files
     before, after = on_onnx.extract(TEXTS), refitted.extract(TEXTS)
     assert spans(after) == spans(before)
@@ -81,6 +82,7 @@ def test_a_goal_becomes_the_default_threshold_everywhere(cli, figures, bundle, t
 
     result = cli(*command, reachable)
     assert (result.code, "and recall from" in result.out) == (0, True)
+    assert "100 examples name no document" in result.err
     extractor = Extractor.load(out)
     [threshold] = set(extractor.thresholds().values())
     everything, kept = (confidences(extractor.extract(TEXTS, threshold=t)) for t in (0, None))
@@ -107,8 +109,13 @@ def test_a_goal_for_each_label(cli, bundle, tmp_path):
     command = ("calibrate", bundle, "--data", DEV, "--out", out, "--per-label")
     refused = cli(*command, "--target-precision", 0.999)
     assert re.findall(r"for (\w+)", refused.err) == ["LOC", "MISC", "ORG", "PER"]
-    assert cli(*command, "--target-precision", 0.05, "--labels", "PER,LOC").code == 0
-    assert set(Extractor.load(out).thresholds()) == {"LOC", "PER"}
+    for goal in (command, command[:-1]):
+        assert cli(*goal, "--target-precision", 0.05, "--labels", "PER,LOC").code == 0
+        assert set(Extractor.load(out).thresholds()) == {"LOC", "PER"}
+
+    records = [record | {"document": at % 9} for at, record in enumerate(read_jsonl(DEV))]
+    few = ("--data", write_jsonl(tmp_path / "few", records), "--target-precision", 0.05)
+    assert "for LOC the model finds them in 9" in cli(*command, *few).err
 
 
 def test_seen_in_training_is_opt_in_hashed_and_kept_from_clients(cli, run, tmp_path):
@@ -126,3 +133,10 @@ def test_seen_in_training_is_opt_in_hashed_and_kept_from_clients(cli, run, tmp_p
     extractor = Extractor.load(tmp_path)
     assert extractor.manifest.calibration.span.weights["seen_in_training"] > 0
     assert hashed not in json.dumps(model_reply(extractor, Limits()))
+    calibration = extractor.manifest.calibration
+    assert hashed not in calibration.without_mentions().model_dump_json()
+
+
+def test_a_calibrated_checkpoint_keeps_its_word_rule(cli, checkpoint, tmp_path):
+    assert cli("calibrate", checkpoint, "--data", DEV, "--out", tmp_path).err.count("F1 is") == 4
+    assert "F1 is" not in cli("calibrate", tmp_path, "--data", TRAIN, "--out", tmp_path).err

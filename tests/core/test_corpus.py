@@ -115,3 +115,9 @@ def test_published_counts(corpora, name, examples, entities):
 def test_iob1_and_iob2_copies_of_conll_dev_are_the_same(corpora):
     folder = corpora / "conll2003"
     assert read_corpus(folder / "eng.testa").sha256() == read_corpus(folder / "valid.txt").sha256()
+
+
+def test_newdoc_comments_open_documents(tmp_path):
+    path = tmp_path / "corpus"
+    path.write_text("# newdoc id = a\nA O\n\n# id = 2\nB O\n\n# newdoc\nC O\n")
+    assert read_corpus(path).document_numbers().tolist() == [0, 0, 1]

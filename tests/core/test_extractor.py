@@ -131,3 +131,13 @@ def test_a_tokenizer_with_more_pieces_than_the_model_is_an_error(checkpoint, cop
     model.save_pretrained(folder)
     with pytest.raises(InputError, match="the tokenizer is the model's own"):
         Extractor.load(folder)
+
+
+def test_a_model_that_lets_padding_leak_in_gets_none(tmp_path, monkeypatch):
+    sizes = {"embedding_size": 32, "intra_bottleneck_size": 32, "normalization_type": "layer_norm"}
+    options = tiny.ARCHITECTURES["bert"][2] | sizes
+    monkeypatch.setitem(tiny.ARCHITECTURES, "mobilebert", ("mobilebert", "wordpiece", options))
+    extractor = Extractor.load(tiny.save_checkpoint(tmp_path, "mobilebert"))
+    alone = [extractor.extract([text])[0] for text in TEXTS]
+    assert not extractor.backend.may_pad
+    assert confidences(extractor.extract(TEXTS)) == pytest.approx(confidences(alone), abs=1e-4)

@@ -49,8 +49,11 @@ def test_it_runs_only_the_shapes_that_it_warmed_up_on(bound, on_onnx):
 def test_batches_shrink_when_memory_runs_out(bound, on_onnx, caplog):
     bound.backend.memory = 300
     assert_same(bound.extract(TEXTS), on_onnx.extract(TEXTS))
-    assert bound.backend.piece_budget == 256
     assert caplog.text.count("Out of GPU memory") == 3
+
+    bound.backend.memory, bound.backend._shrunk_until = 10**9, 0
+    bound.extract(TEXTS)
+    assert max(rows * length for rows, length in bound.backend.shapes) == 2048
 
 
 def test_no_memory_for_one_row_is_an_error(bound):

@@ -73,3 +73,16 @@ def test_a_held_out_confidence_ignores_the_truth_of_its_own_document():
     before, after = (fitted(s, "temperature").held_out for s in (sample, other))
     assert (before[own] == after[own]).all()
     assert (before != after).mean() > 0.5
+
+
+def test_with_little_data_an_earlier_calibrator_is_adjusted_and_not_thrown_away():
+    base = fitted(sample_with(4000, seed=0, lower_case_penalty=2)[0]).calibration
+    few, _ = sample_with(80, seed=1, lower_case_penalty=2)
+    fresh, chance = sample_with(2000, seed=2, lower_case_penalty=2)
+    adjusted = fit_method(few, "auto", fallback=base, base=base).calibration
+    errors = [
+        np.abs(calibration.confidence(fresh.candidates) - chance).mean()
+        for calibration in (adjusted, fitted(few).calibration)
+    ]
+    assert adjusted != base
+    assert errors[0] < errors[1] / 2

@@ -136,3 +136,13 @@ def test_a_graph_that_computes_otherwise_here_is_refused_on_loading(full_bundle,
     write_manifest(folder, manifest)
     with pytest.raises(InputError, match=f"reference logits move by .* in {precision}"):
         Extractor.load(folder, "cpu", precision)
+
+
+def test_a_graph_that_cannot_load_is_left_out(cli, run, tmp_path, monkeypatch):
+    monkeypatch.setattr(int8, "CONTRIB", "no.such.domain")
+    assert cli("export", run, "--data", DEV, "--out", tmp_path).code == 0
+    manifest = read_manifest(tmp_path)
+    assert (list(manifest.graphs), list(manifest.parity["int8"].checks)) == (
+        ["fp32", "fp16"],
+        ["failed_runs"],
+    )

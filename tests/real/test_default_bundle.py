@@ -115,10 +115,12 @@ def test_an_entity_slid_across_a_window_edge_is_found_once(default):
         assert [entity.text for entity in entities] == ["Maria Keller", "New York City"]
 
 
-def test_conll_test_as_sentences_and_as_documents(default, corpora):
+def test_conll_test_as_sentences_and_as_documents(default_bundle, corpora):
+    # In fp32, whose figures are the same on every CPU.
+    fp32 = Extractor.load(default_bundle, precision="fp32")
     path = corpora / "conll2003" / "test.txt"
     sentences, documents = (
-        evaluate(default, Corpus("test", natural_text(path, documents=whole)), resamples=0).overall
+        evaluate(fp32, Corpus("test", natural_text(path, documents=whole)), resamples=0).overall
         for whole in (False, True)
     )
     assert sentences.gold == documents.gold == 5_648

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from surespan.errors import BackendError
-from surespan.serving.batcher import Batcher, OverloadedError
+from surespan.serving.admission import OverloadedError
+from surespan.serving.batcher import Batcher
 
 POISON = -1
 
@@ -35,7 +36,7 @@ class Echo:
 def busy():
     """A queue whose backend is held in a first batch."""
     backend = Echo()
-    batcher = Batcher(backend, most_seconds=60)
+    batcher = Batcher(backend, deadline_seconds=60)
     batcher.submit([[0]])
     assert backend.started.wait(30)
     return backend, batcher
@@ -123,21 +124,23 @@ def test_a_row_that_fails_fails_only_its_own_request():
 
 
 def test_the_queue_holds_what_the_measured_speed_can_finish(monkeypatch):
-    each_batch_takes_a_second = SimpleNamespace(perf_counter=iter(range(1000)).__next__)
+    each_batch_takes_a_second = SimpleNamespace(
+        perf_counter=iter(range(1000)).__next__, monotonic=lambda: 0
+    )
     monkeypatch.setattr("surespan.serving.batcher.time", each_batch_takes_a_second)
     backend = Echo()
-    batcher = Batcher(backend, most_seconds=5)
+    batcher = Batcher(backend, deadline_seconds=10)
     backend.go.set()
     batcher.submit([[1] * 100]).result(30)  # 100 pieces a second.
 
     backend.go.clear()
     backend.started.clear()
-    too_long_alone = batcher.submit([[1] * 100] * 9)
+    just_in_time = batcher.submit([[1] * 100] * 9)
     assert backend.started.wait(30)
     with pytest.raises(OverloadedError) as refused:
         batcher.submit([[2] * 100])
-    assert refused.value.seconds == pytest.approx(4)
-    too_long_alone.cancel()
+    assert refused.value.seconds == pytest.approx(8)
+    just_in_time.cancel()
     accepted = batcher.submit([[2] * 100] * 2), batcher.submit([[3] * 100] * 3)
     finish(backend, batcher)
     assert [len(future.result(0)) for future in accepted] == [2, 3]
@@ -155,7 +158,7 @@ def test_a_lone_batch_takes_every_core_and_a_crowd_takes_one_each():
 
     backend.forward = meeting
     backend.go.set()
-    batcher = Batcher(backend, most_seconds=60)
+    batcher = Batcher(backend, deadline_seconds=60)
     batcher.submit([[1] * 20] * 2).result(30)
     rows = [[row] * 100 for row in range(3)]
     assert [logits[:, 0].tolist() for logits in batcher.submit(rows).result(30)] == rows

@@ -103,16 +103,20 @@ def test_bentomls_own_routes_and_client(client):
         assert theirs.extract(texts=[""])["results"] == [{"entities": []}]
 
 
-def test_a_damaged_bundle_stops_plain_bentoml_serve_with_one_message(bundle, copy):
+@pytest.mark.parametrize(
+    ("setting", "message"), [({}, "is damaged"), ({"SURESPAN_PRECISION": "int8"}, "no precision")]
+)
+def test_plain_bentoml_serve_stops_with_one_message(bundle, copy, setting, message):
     folder = copy(bundle)
-    (folder / "model.onnx").write_bytes(b"")
+    if not setting:
+        (folder / "model.onnx").write_bytes(b"")
     result = subprocess.run(
         [sys.executable, "-m", "bentoml", "serve", "--host", "127.0.0.1"],
         cwd=ROOT,
-        env={**os.environ, "SURESPAN_MODEL": str(folder)},
+        env={**os.environ, "SURESPAN_MODEL": str(folder), **setting},
         capture_output=True,
         text=True,
         timeout=120,
     )
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
-    assert "is damaged" in result.stderr
+    assert message in result.stderr

@@ -13,7 +13,7 @@ from surespan.backends.onnx import cuda
 from surespan.backends.onnx.on_cpu import CpuBackend
 from surespan.backends.onnx.on_gpu import GpuBackend
 from surespan.backends.onnx.session import CPU_PROVIDER, OnnxBackend, open_session
-from surespan.errors import InputError
+from surespan.errors import BackendError, InputError
 
 logger = logging.getLogger(__name__)
 
@@ -39,13 +39,13 @@ def open_backend(
         if problem is None:
             if not 0 <= gpu < len(memory):
                 raise InputError(f"there is no GPU {gpu}. Choose one from 0 to {len(memory) - 1}.")
-            if session := _cuda_session(graphs[on_gpu], gpu):
+            try:
+                session = _cuda_session(graphs[on_gpu], gpu)
+            except BackendError as error:
+                problem = str(error).rstrip(".")
+            else:
                 budget = cuda.piece_budget(memory[gpu])
                 return GpuBackend(session, on_gpu, window=window, piece_budget=budget)
-            problem = (
-                "ONNX Runtime could not load the CUDA and cuDNN libraries. Install the [gpu] "
-                "extra: pip install '.[gpu]' in surespan's folder"
-            )
         if device == "cuda":
             raise no_cuda(problem)
         has_cuda_build = cuda.PROVIDER in onnxruntime.get_available_providers()
@@ -55,7 +55,7 @@ def open_backend(
     return CpuBackend(graphs[on_cpu], on_cpu)
 
 
-def _cuda_session(graph: Path, gpu: int) -> onnxruntime.InferenceSession | None:
+def _cuda_session(graph: Path, gpu: int) -> onnxruntime.InferenceSession:
     # TF32 keeps ten bits of each fp32 mantissa, too few for the fp32 gate.
     options = {"device_id": str(gpu), "use_tf32": "0"}
     # It reports a missing library with print(), and stdout is kept for results.
@@ -64,6 +64,8 @@ def _cuda_session(graph: Path, gpu: int) -> onnxruntime.InferenceSession | None:
         session = open_session(graph, [(cuda.PROVIDER, options), CPU_PROVIDER])
     # ONNX Runtime falls back to the CPU without an error; only the session knows.
     if session.get_providers()[0] != cuda.PROVIDER:
-        return None
-    session.disable_fallback()
+        raise BackendError(
+            "ONNX Runtime could not load the CUDA and cuDNN libraries. Install the [gpu] extra: "
+            "pip install '.[gpu]' in surespan's folder."
+        )
     return session

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import time
 
 import numpy as np
 import onnxruntime
@@ -14,6 +15,8 @@ from surespan.backends.onnx.shapes import most_rows, padded_shape, usual_shapes
 logger = logging.getLogger(__name__)
 
 _OUT_OF_MEMORY = re.compile(r"Failed to allocate|out of memory|ALLOC_FAILED|Available memory of")
+# Another process may have held the memory only for a moment.
+_SHRUNK_SECONDS = 60
 
 
 class GpuBackend(OnnxBackend):
@@ -29,6 +32,7 @@ class GpuBackend(OnnxBackend):
     ) -> None:
         super().__init__(session, precision, piece_budget)
         self._window = window
+        self._shrunk_budget, self._shrunk_until = piece_budget, 0.0
 
     def warm_up(self) -> None:
         for shape in usual_shapes(window=self._window, budget=self.piece_budget):
@@ -36,13 +40,14 @@ class GpuBackend(OnnxBackend):
 
     def _run(self, inputs: Inputs, in_lane: bool) -> Logits:
         rows, length = inputs["input_ids"].shape
+        window = self._window if self.may_pad else length
+        shrunk = time.monotonic() < self._shrunk_until
+        budget = self._shrunk_budget if shrunk else self.piece_budget
         parts = []
         done = 0
         while done < rows:
-            step = min(
-                rows - done, most_rows(length, window=self._window, budget=self.piece_budget)
-            )
-            shape = padded_shape(step, length, window=self._window)
+            step = min(rows - done, most_rows(length, window=window, budget=budget))
+            shape = padded_shape(step, length, window=window)
             part = {name: _filled(ids[done : done + step], shape) for name, ids in inputs.items()}
             try:
                 parts.append(self._run_bound(part)[:step, :length])
@@ -50,8 +55,9 @@ class GpuBackend(OnnxBackend):
             except Exception as error:
                 if step == 1 or not _OUT_OF_MEMORY.search(str(error)):
                     raise
-                self.piece_budget = shape[0] * shape[1] // 2
-                logger.warning("Out of GPU memory: batches now hold %d pieces.", self.piece_budget)
+                self._shrunk_budget = budget = shape[0] * shape[1] // 2
+                self._shrunk_until = time.monotonic() + _SHRUNK_SECONDS
+                logger.warning("Out of GPU memory: batches hold %d pieces for a minute.", budget)
         return np.concatenate(parts)
 
     def _run_bound(self, inputs: Inputs) -> Logits:

@@ -8,7 +8,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from surespan.backends.base import Logits
-from surespan.errors import BackendError, InputError, first_line
+from surespan.errors import BackendError, first_line
 
 CPU_PROVIDER = "CPUExecutionProvider"
 _FATAL_ONLY = 4
@@ -62,10 +62,15 @@ def open_session(
     keep_apart = ["SkipLayerNormFusion"] if providers == [CPU_PROVIDER] else []
     try:
         return onnxruntime.InferenceSession(
-            str(graph), options, providers=providers, disabled_optimizers=keep_apart
+            str(graph),
+            options,
+            providers=providers,
+            disabled_optimizers=keep_apart,
+            # It would turn any failure on a GPU into a silent run on the CPU.
+            enable_fallback=0,
         )
     except Exception as error:  # ONNX Runtime's errors derive from Exception alone.
-        raise InputError(
+        raise BackendError(
             f"ONNX Runtime {onnxruntime.__version__} cannot load {graph} ({first_line(error)}). "
             "Upgrade it, or export the bundle again."
         ) from error

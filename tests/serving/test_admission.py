@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+
+from surespan.serving.admission import OverloadedError, check_admission
+
+
+@pytest.mark.parametrize("sizes", [[1.0], [0.05, 0.05, 0.05, 5.0]])
+def test_under_ten_times_the_capacity_every_accepted_job_ends_in_time(sizes):
+    rng, step = np.random.default_rng(0), 0.02
+    work, waited, ended = np.zeros(0), np.zeros(0), []
+    for _ in range(5000):
+        if rng.random() < 10 * step / np.mean(sizes):
+            new = rng.choice(sizes)
+            try:
+                check_admission(work.tolist(), waited.tolist(), new, deadline=10)
+                work, waited = np.append(work, new), np.append(waited, 0)
+            except OverloadedError as error:
+                retry = error.seconds
+                assert 0 <= retry <= 10
+        work, waited = work - step / max(len(work), 1), waited + step
+        ended += waited[work <= 0].tolist()
+        work, waited = work[work > 0], waited[work > 0]
+    assert len(ended) > 50
+    assert 7 < max(ended) < 8.5
+
+
+def test_a_job_that_is_too_long_in_any_case_keeps_no_short_one_out():
+    check_admission([], [], 100, deadline=10)
+    check_admission([100], [1], 0.1, deadline=10)
+    with pytest.raises(OverloadedError) as refused:
+        check_admission([100], [1], 5, deadline=10)
+    assert refused.value.seconds == 9
