@@ -25,6 +25,9 @@ SCORE_FEATURES = (
     "not_both",
     "outside",  # log of the highest probability of O among the span's words
     "weakest_logit",  # the lowest logit of a chosen tag, which is low for unfamiliar input
+    "odds_over_0",  # how far the span's log odds pass each of these, so that the curve can bend
+    "odds_over_2",
+    "odds_over_4",
 )
 # Read from the text.
 SURFACE_FEATURES = (
@@ -107,14 +110,16 @@ def span_features(
     outside = np.maximum.reduceat(np.where(inside, logs[:, candidates[0].outside], -np.inf), starts)
     weakest = np.minimum.reduceat(np.where(inside, logits[chosen], np.inf), starts)
     floor = math.log(_TINY)
+    not_span = _log_complement(span)
     scores = (
         span,
-        _log_complement(span),
+        not_span,
         np.maximum(neighbours, floor),
         _log_complement(neighbours),
         _log_complement(span + neighbours),
         np.maximum(outside, floor),
         weakest.astype(np.float64) / temperature,
+        *(np.maximum(span - not_span - bend, 0) for bend in (0, 2, 4)),
     )
     surface = np.array([candidate.surface for candidate in candidates], dtype=np.float64).T
     features = dict(zip(SCORE_FEATURES + SURFACE_FEATURES, (*scores, *surface), strict=True))

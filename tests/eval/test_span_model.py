@@ -34,8 +34,13 @@ def test_the_features_of_a_worked_example(ann_lee):
     expected = {name: math.log(value) for name, value in logs.items()}
     expected |= {"starts_lower": 0, "capital_beside": 0, "sentence_upper": 0}
     expected |= {"sentence_lower_share": 0.25, "sentence_digit_share": 0.25}
+    expected |= {"odds_over_0": 0, "odds_over_2": 0, "odds_over_4": 0}
     found = {name: values[0] for name, values in span_features(ann_lee, 1.0).items()}
     assert found == pytest.approx(expected, abs=1e-6)
+    # At this temperature the two words have 64/66 and 25/38.
+    sharp = span_features(ann_lee, 0.5)
+    assert sharp["odds_over_0"] == pytest.approx([math.log(1600 / (66 * 38 - 1600))])
+    assert sharp["odds_over_2"] == [0]
 
 
 def test_a_span_model_adds_to_the_log_odds(ann_lee):
