@@ -5,19 +5,23 @@ import socket
 import sys
 from typing import NoReturn
 
+from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.locate import locate
 from surespan.backends.base import Device
+from surespan.backends.loading import chosen_precisions
+from surespan.backends.onnx.choice import check_device
 from surespan.errors import InputError
-from surespan.extractor import Extractor
 from surespan.serving.settings import Limits
 
 
 def launch(bundle: str, *, host: str, port: int, precision: str, device: Device) -> NoReturn:
-    """Become the server. What could stop its worker is tried first, to fail with one message."""
+    """Become the server. The quick checks come first; its worker does the others."""
     Limits.from_environment()
     address = _free_address(host, port)
     location = locate(bundle)
-    Extractor.load(location, device=device, precision=precision)
+    manifest = read_manifest(location.folder) if location.is_artifact else None
+    chosen_precisions(location, manifest, precision)
+    check_device(device)
     environment = {
         **os.environ,
         "BENTOML_DO_NOT_TRACK": "true",

@@ -1,7 +1,5 @@
 """The BentoML service that `bentofile.yaml` names."""
 
-import os
-import sys
 from typing import Any, cast
 
 import bentoml
@@ -10,19 +8,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from surespan.artifacts.folder import read_manifest
-from surespan.artifacts.locate import locate
-from surespan.backends.loading import chosen_precisions
-from surespan.backends.onnx.choice import check_device
-from surespan.backends.onnx.cpus import inference_threads
-from surespan.errors import InputError
-from surespan.extractor import Extractor
 from surespan.serving.engine import Engine
 from surespan.serving.guard import RequestGuard
 from surespan.serving.refusals import Refusal
 from surespan.serving.replies import extract_reply, model_reply
 from surespan.serving.schemas import ExtractReply, ExtractRequest
 from surespan.serving.settings import Limits, ModelChoice
+from surespan.serving.startup import load_in_worker, watch_workers
 
 LIMITS = Limits.from_environment()
 CHOICE = ModelChoice.from_environment()
@@ -42,23 +34,12 @@ class Surespan:
 
     @bentoml.on_deployment  # type: ignore[untyped-decorator]
     @staticmethod
-    def check_model() -> None:
-        """Runs once, before any worker. A worker that fails would be restarted without end."""
-        try:
-            location = locate(CHOICE.model)
-            manifest = read_manifest(location.folder) if location.is_artifact else None
-            chosen_precisions(location, manifest, CHOICE.precision)
-            inference_threads()
-            check_device(CHOICE.device)
-        except InputError as error:
-            print(f"error: {error}", file=sys.stderr)
-            sys.exit(2)
+    def watch() -> None:
+        watch_workers()
 
     def __init__(self) -> None:
-        gpu = ((bentoml.server_context.worker_index or 1) - 1) % WORKERS
-        # If CUDA does not load after all, the workers must share the cores.
-        os.environ.setdefault("SURESPAN_THREADS", str(max(1, inference_threads() // WORKERS)))
-        extractor = Extractor.load(CHOICE.model, CHOICE.device, CHOICE.precision, gpu=gpu)
+        index = ((bentoml.server_context.worker_index or 1) - 1) % WORKERS
+        extractor = load_in_worker(CHOICE, index=index, workers=WORKERS)
         self.engine = Engine(extractor, deadline_seconds=LIMITS.deadline_seconds)
 
     @bentoml.on_shutdown  # type: ignore[untyped-decorator]

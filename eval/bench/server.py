@@ -26,13 +26,17 @@ class Server:
     log: Path
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
 @contextmanager
 def local_server(
     command: Sequence[str], *, cwd: Path | None = None, environment: Mapping[str, str] | None = None
 ) -> Iterator[Server]:
     """Start `command` with --host and --port added, and wait until it is ready."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     with tempfile.TemporaryDirectory() as scratch, Path(scratch, "log").open("w") as log:
         started = time.monotonic()
         process = psutil.Popen(

@@ -6,6 +6,7 @@ import bentoml
 import pytest
 
 from surespan.corpus import read_corpus
+from surespan.eval.bench.server import free_port
 from tests.support import DEV, ROOT
 from tests.support.server import assert_answers_as, serving
 
@@ -111,12 +112,22 @@ def test_plain_bentoml_serve_stops_with_one_message(bundle, copy, setting, messa
     if not setting:
         (folder / "model.onnx").write_bytes(b"")
     result = subprocess.run(
-        [sys.executable, "-m", "bentoml", "serve", "--host", "127.0.0.1"],
+        [
+            sys.executable,
+            "-m",
+            "bentoml",
+            "serve",
+            "--host",
+            "127.0.0.1",
+            "--port",
+            str(free_port()),
+        ],
         cwd=ROOT,
         env={**os.environ, "SURESPAN_MODEL": str(folder), **setting},
         capture_output=True,
         text=True,
         timeout=120,
     )
-    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
-    assert message in result.stderr
+    assert result.returncode == 2
+    assert "Traceback" not in result.stdout + result.stderr
+    assert result.stderr.count("error: ") == result.stderr.splitlines()[-1].count(message) == 1
