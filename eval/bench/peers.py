@@ -65,5 +65,6 @@ def _optimum(folder: str, device: str) -> Any:
         provider=f"{device.upper()}ExecutionProvider",
         session_options=options,
     )
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    # Not AutoTokenizer: 4.57 lacks some of the classes that version 5 names.
+    tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(folder)
     return pipeline(model=model, tokenizer=tokenizer, device=device, **_OPTIONS)
