@@ -91,7 +91,7 @@ class Batcher:
         """Raises OverloadedError unless the measured speed allows a job of this size."""
         with self._changed:
             now, pace = time.monotonic(), self._recent_seconds / max(self._recent_pieces, 1)
-            jobs = [job for job in self._jobs if job.waiting and not job.future.done()]
+            jobs = self._live_jobs()
             work, waited = [j.pieces * pace for j in jobs], [now - j.accepted for j in jobs]
         check_admission(work, waited, pieces * pace, deadline=self._deadline)
 
@@ -102,6 +102,10 @@ class Batcher:
             self._changed.notify_all()
         for thread in self._threads:
             thread.join()
+
+    def _live_jobs(self) -> list[_Job]:
+        """Those with rows still to run, and somebody waiting for them."""
+        return [job for job in self._jobs if job.waiting and not job.future.done()]
 
     def _work(self) -> None:
         while taken := self._next_batch():
@@ -120,7 +124,7 @@ class Batcher:
         """A batch and the number of lanes that it holds, or None once closed and empty."""
         with self._changed:
             while True:
-                self._jobs = [job for job in self._jobs if job.waiting and not job.future.done()]
+                self._jobs = self._live_jobs()
                 if self._jobs and self._free_lanes:
                     break
                 if self._closed and not self._jobs:
