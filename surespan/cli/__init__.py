@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from surespan.cli import bench, calibrate, evaluate, export, parity, predict, serve, train
+from surespan.cli import bench, calibrate, convert, evaluate, export, parity, predict, serve, train
 from surespan.errors import GateError, InputError
 from surespan.version import __version__
 
@@ -29,6 +29,7 @@ for _command in (
     predict.predict,
     serve.serve,
     bench.bench,
+    convert.convert,
 ):
     app.command()(_command)
 

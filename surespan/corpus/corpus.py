@@ -1,28 +1,22 @@
-"""A labelled file, read whole, with its format told from its content."""
+"""Labelled examples, whatever format they came in."""
 
 import hashlib
 import json
 import logging
-import re
 from collections import Counter
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from surespan.corpus.conll import parse_conll
-from surespan.corpus.jsonl import parse_jsonl
-from surespan.corpus.lines import read_lines
+from surespan.corpus.source import Bounds
 from surespan.errors import InputError
-from surespan.files import PathName
 from surespan.spans import Example, Span
 
 logger = logging.getLogger(__name__)
-
-_JSON_START = re.compile(r'\s*(\{\s*["\'].*:|\[\s*\{|[\[{]\s*$)')
 
 
 @dataclass(frozen=True)
@@ -33,6 +27,15 @@ class Corpus:
     examples: list[Example]
     # The only labels that it was labelled for, where that is known to be fewer than a model's.
     scope: frozenset[str] | None = None
+    # The rest is known only of a corpus that was read. First, the files that no output may replace.
+    files: tuple[Path, ...] = field(default=(), compare=False)
+    # What the reader left out or mended, with the places.
+    notes: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False)
+    # These two are not by position, so they stay true of any selection of the examples.
+    places: Mapping[Example, str] = field(default_factory=dict, compare=False, repr=False)
+    own_words: Mapping[str, Sequence[Bounds]] = field(
+        default_factory=dict, compare=False, repr=False
+    )
 
     @property
     def texts(self) -> list[str]:
@@ -45,6 +48,10 @@ class Corpus:
     @property
     def gold(self) -> list[tuple[Span, ...]]:
         return [example.entities for example in self.examples]
+
+    def place(self, index: int) -> str:
+        """Where a user finds an example, such as "line 812"."""
+        return self.places.get(self.examples[index], f"example {index + 1}")
 
     def judges(self, label: str) -> bool:
         """Whether the absence of a span with this label means that there is none."""
@@ -124,15 +131,3 @@ class Corpus:
                 f"{', '.join(map(repr, unknown[:10]))}. Its labels are {', '.join(sorted(known))}. "
                 f"{remedy}"
             )
-
-
-def read_corpus(path: PathName) -> Corpus:
-    """Read the native JSON Lines or CoNLL columns."""
-    path = Path(path)
-    lines = list(read_lines(path))
-    first = next((line for _, line in lines if line.strip()), "")
-    parse = parse_jsonl if _JSON_START.match(first) else parse_conll
-    examples = list(parse(lines, path))
-    if not examples:
-        raise InputError(f"{path} has no examples. Give a CoNLL or JSON Lines file with some.")
-    return Corpus(str(path), examples)

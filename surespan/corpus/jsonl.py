@@ -1,4 +1,4 @@
-"""The native format: one `{"text", "entities"}` object a line."""
+"""JSON Lines as a stream, for files that are never read whole."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -6,33 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import regex
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from surespan.corpus.lines import line_error
-from surespan.errors import explain, first_line
-from surespan.spans import Example, Span
+from surespan.errors import first_line
 
 _SHAPE = '{"text": "...", "entities": [{"start": 0, "end": 5, "label": "PER"}]}'
 _DECODER = json.JSONDecoder()
 _COLON = regex.compile(r"\s*:\s*")
 # UTF-8 cannot hold a lone surrogate, and some readers take the others for line ends.
 _NEEDS_ESCAPE = regex.compile(r"[\p{Cs}\x85\u2028\u2029]")
-
-
-class _Entity(BaseModel):
-    model_config = ConfigDict(strict=True)
-
-    start: int
-    end: int
-    label: str = Field(min_length=1)
-    text: Any = None
-
-
-class _Labels(BaseModel):
-    model_config = ConfigDict(strict=True)
-
-    entities: list[_Entity]
-    document: str | int | None = None
 
 
 def parse_records(
@@ -72,35 +54,9 @@ def with_fields(line: str, fields: Mapping[str, Any]) -> str:
         if key not in fields:
             members.append(line[start:position])
     members.append(json.dumps(fields, ensure_ascii=False)[1:-1])
-    written = "{" + ", ".join(members) + "}"
+    return one_line("{" + ", ".join(members) + "}")
+
+
+def one_line(written: str) -> str:
+    """JSON that any reader takes for one line of UTF-8."""
     return _NEEDS_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", written)
-
-
-def parse_jsonl(lines: Iterable[tuple[int, str]], path: Path) -> Iterator[Example]:
-    for number, _, record in parse_records(lines, path):
-        try:
-            labels = _Labels.model_validate(record)
-        except ValidationError as error:
-            raise line_error(path, number, f"{explain(error)}. Expected {_SHAPE}") from None
-        for entity in labels.entities:
-            if problem := _problem(entity, record["text"]):
-                raise line_error(path, number, problem)
-        spans = {Span(entity.start, entity.end, entity.label) for entity in labels.entities}
-        document = None if labels.document in (None, "") else str(labels.document)
-        fields = {
-            key: value if isinstance(value, str) else json.dumps(value)
-            for key, value in record.items()
-            if key != "text" and isinstance(value, str | int | float)
-        }
-        yield Example(record["text"], tuple(sorted(spans)), document, fields)
-
-
-def _problem(entity: _Entity, text: str) -> str | None:
-    place = f"span {entity.start}..{entity.end}"
-    rule = "Offsets count code points from 0, and the end is excluded."
-    if not 0 <= entity.start < entity.end <= len(text):
-        return f"{place} is empty or lies outside a text of {len(text)} characters. {rule}"
-    found = text[entity.start : entity.end]
-    if entity.text is not None and entity.text != found:
-        return f'{place} covers {found[:60]!r}, but its "text" is {str(entity.text)[:60]!r}. {rule}'
-    return None

@@ -1,0 +1,1 @@
+"""One module for each way that other tools lay out labelled text."""

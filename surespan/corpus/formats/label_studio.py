@@ -1,0 +1,163 @@
+"""Label Studio's JSON and JSON-MIN exports. Only what a person submitted is gold."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+from pydantic import AliasChoices, Field, ValidationError
+
+from surespan.corpus.formats.fields import document_of, fields_of, listed
+from surespan.corpus.formats.marks import Mark, Strict, spans_of
+from surespan.corpus.formats.span_records import holds_spans
+from surespan.corpus.source import Source
+from surespan.errors import explain
+from surespan.spans import Example, Span
+
+_Model = TypeVar("_Model", bound=Strict)
+_UNANNOTATED = "left out a task that nobody has annotated (a prediction is not an annotation)"
+_SKIPPED = "left out a task that every annotator skipped"
+_OTHER_SPANS = ("hypertextlabels", "paragraphlabels", "taxonomy")
+
+
+class _Region(Strict):
+    start: int
+    end: int
+    labels: list[str] = Field(min_length=1)
+    text: str | None = None
+
+
+class _Result(Strict):
+    type: str = "labels"
+    to_name: str | None = None
+    value: dict[str, Any] = Field(default_factory=dict)
+
+
+class _Annotation(Strict):
+    result: list[_Result]
+    was_cancelled: bool = False
+    ground_truth: bool = False
+    updated_at: str | None = None
+
+
+class _Task(Strict):
+    data: dict[str, Any]
+    annotations: list[_Annotation] = Field(
+        default=[], validation_alias=AliasChoices("annotations", "completions")
+    )
+
+
+def is_task(record: Mapping[str, Any]) -> bool:
+    return isinstance(record.get("data"), Mapping) and "entities" not in record
+
+
+def is_minimal_task(record: Mapping[str, Any]) -> bool:
+    signed = "annotation_id" in record and "annotator" in record
+    return could_be_minimal(record) and (signed or any(map(_holds_regions, record.values())))
+
+
+def could_be_minimal(record: Mapping[str, Any]) -> bool:
+    """A record with another tool's spans must not pass for a task with none."""
+    lists = [value for value in record.values() if holds_spans(value)]
+    foreign = any(record.get(key) in lists for key in ("entities", "spans", "label", "labels"))
+    return any(map(_holds_regions, lists)) or not (foreign or "entities" in record)
+
+
+def task_example(record: Mapping[str, Any], source: Source, place: str) -> Example | None:
+    """None for a task with no annotation, which is not the same as a text with no entity."""
+    task = _validated(_Task, record, source, place)
+    submitted = [annotation for annotation in task.annotations if not annotation.was_cancelled]
+    if not submitted:
+        source.note(place, _SKIPPED if task.annotations else _UNANNOTATED)
+        return None
+    submitted = [annotation for annotation in submitted if annotation.ground_truth] or submitted
+    submitted.sort(key=lambda annotation: annotation.updated_at or "")
+    if source.options.annotation == "latest":
+        submitted = submitted[-1:]
+    results = [_span_results(annotation, source, place) for annotation in submitted]
+    targets = {result.to_name for marked in results for result in marked}
+    key = _text_key(task.data, targets, source, place)
+    versions = {
+        _spans([r.value for r in marked], task.data[key], source, place) for marked in results
+    }
+    if len(versions) > 1:
+        raise source.error(
+            place,
+            f"the task's {len(submitted)} annotations disagree. Mark one as the ground truth, or "
+            f"take the newest: {source.hint('annotation=latest')}",
+        )
+    document = document_of(task.data, source, place)
+    return Example(task.data[key], versions.pop(), document, fields_of(task.data, without=[key]))
+
+
+def minimal_example(record: Mapping[str, Any], source: Source, place: str) -> Example | None:
+    """JSON-MIN has a record for each annotation, and no field at all for one with no spans."""
+    annotated = record.get("annotation_id") or any(map(_holds_regions, record.values()))
+    if record.get("was_cancelled") or not annotated:
+        source.note(place, _SKIPPED if record.get("was_cancelled") else _UNANNOTATED)
+        return None
+    key = _text_key(record, set(), source, place)
+    chosen = source.options.spans
+    lists = [v for k, v in record.items() if (k == chosen if chosen else _holds_regions(v))]
+    regions = [region for value in lists if holds_spans(value) for region in value]
+    spans = _spans(regions, record[key], source, place)
+    document = document_of(record, source, place)
+    return Example(record[key], spans, document, fields_of(record, without=[key]))
+
+
+def _holds_regions(value: Any) -> bool:
+    return isinstance(value, list) and any(
+        isinstance(item, Mapping) and "start" in item and "labels" in item for item in value
+    )
+
+
+def _span_results(annotation: _Annotation, source: Source, place: str) -> list[_Result]:
+    """Choices, ratings and relations say nothing about where entities are."""
+    for result in annotation.result:
+        if (
+            result.type in _OTHER_SPANS
+            and "start" in result.value
+            and not any(other.type == "labels" for other in annotation.result)
+        ):
+            raise source.error(
+                place,
+                f"the task has spans of type {result.type!r}, which are not read. Label plain "
+                "<Text> with <Labels>.",
+            )
+    return [result for result in annotation.result if result.type == "labels"]
+
+
+def _text_key(data: Mapping[str, Any], targets: set[str | None], source: Source, place: str) -> str:
+    if len(targets) > 1:
+        raise source.error(place, "the task has spans in several texts. Give each its own task.")
+    strings = [key for key, value in data.items() if isinstance(value, str)]
+    usual = [*targets, "text", *(strings if len(strings) == 1 else ())]
+    for key in [source.options.text] if source.options.text else usual:
+        if key is not None and key in strings:
+            return key
+    raise source.error(
+        place,
+        f"cannot tell which field of the task is its text. {listed(data)} Name it: "
+        f"{source.hint('text=FIELD')}",
+    )
+
+
+def _spans(values: Sequence[Any], text: str, source: Source, place: str) -> tuple[Span, ...]:
+    regions = [_validated(_Region, value, source, place) for value in values]
+    marks = [
+        _validated(Mark, {**region.model_dump(), "label": label}, source, place)
+        for region in regions
+        for label in region.labels
+    ]
+    # The editor counts as JavaScript does, but a span imported in code points comes back as it
+    # went in. A region's own copy of its text settles which it is.
+    certain = all(region.text is not None for region in regions)
+    return spans_of(
+        marks, text, source, place, units=("utf16", "codepoint") if certain else ("utf16",)
+    )
+
+
+def _validated(model: type[_Model], value: Any, source: Source, place: str) -> _Model:
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        remedy = "Export a project of <Text> and <Labels> from Label Studio as JSON."
+        raise source.error(place, f"{explain(error)}. {remedy}") from None

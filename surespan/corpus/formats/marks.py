@@ -1,0 +1,106 @@
+"""A span as other tools write it, checked against its text."""
+
+from collections.abc import Iterable, Mapping
+from itertools import accumulate
+from typing import Any
+
+from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field, model_validator
+
+from surespan.corpus.source import Bounds, Offsets, Source
+from surespan.spans import Span
+
+_UNITS = {"codepoint": "code points", "utf16": "UTF-16 units", "utf8": "UTF-8 bytes"}
+_CODECS = {"utf16": ("utf-16-le", 2), "utf8": ("utf-8", 1)}
+
+
+class Strict(BaseModel):
+    """Another tool's object: its other fields are ignored, and ours are never coerced."""
+
+    model_config = ConfigDict(strict=True)
+
+
+class Mark(Strict):
+    """Ours and Prodigy's, Doccano's two forms, and Stockmark's."""
+
+    start: int = Field(validation_alias=AliasChoices("start", "start_offset", AliasPath("span", 0)))
+    end: int = Field(validation_alias=AliasChoices("end", "end_offset", AliasPath("span", 1)))
+    label: str = Field(pattern=r"\S", validation_alias=AliasChoices("label", "type"))
+    text: Any = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_our_form(cls, value: Any) -> Any:
+        if isinstance(value, list) and len(value) == 3:
+            return dict(zip(("start", "end", "label"), value, strict=True))
+        if not isinstance(value, Mapping):
+            raise ValueError("a span is an object, or [start, end, label]")
+        if isinstance(pair := value.get("span"), list):
+            if len(pair) != 2:
+                raise ValueError('a "span" is [start, end]')
+            return {"text": value.get("name"), **value}
+        return value
+
+
+def spans_of(
+    marks: Iterable[Mark], text: str, source: Source, place: str, *, units: tuple[Offsets, ...]
+) -> tuple[Span, ...]:
+    """The marks in code points, by the first of `units` that fits. The user's option wins."""
+    units = (source.options.offsets,) if source.options.offsets else units
+    spans = set()
+    for mark in marks:
+        bounds = next(filter(None, (_fitted(mark, text, unit) for unit in units)), None)
+        if bounds is None:
+            raise source.error(place, _problem(mark, text, units[0], source))
+        spans.add(Span(*bounds, mark.label))
+    return tuple(sorted(spans))
+
+
+def refuse_doubtful_units(marks: Iterable[Mark], text: str, source: Source, place: str) -> None:
+    """For tools that run in a browser and do not say what a span covers."""
+    for mark in () if source.options.offsets else marks:
+        ours, theirs = (_fitted(mark, text, unit) for unit in ("codepoint", "utf16"))
+        if ours and theirs and _is_whole(text, theirs) and not _is_whole(text, ours):
+            raise source.error(
+                place,
+                f"span {mark.start}..{mark.end} is {text[slice(*ours)][:60]!r} in code points and "
+                f"{text[slice(*theirs)][:60]!r} in UTF-16 units. Say which the file counts: "
+                f"{source.hint('offsets=utf16')}, or offsets=codepoint.",
+            )
+
+
+def _is_whole(text: str, bounds: Bounds) -> bool:
+    start, end = bounds
+    cuts_a_word = any(0 < at < len(text) and text[at - 1 : at + 1].isalnum() for at in bounds)
+    return not cuts_a_word and text[start].isalnum() and not text[end - 1].isspace()
+
+
+def _in_code_points(mark: Mark, text: str, unit: Offsets) -> Bounds | None:
+    start, end = mark.start, mark.end
+    if unit != "codepoint" and not text.isascii():
+        codec, width = _CODECS[unit]
+        if len(text.encode(codec, "surrogatepass")) != width * len(text):
+            sizes = (len(character.encode(codec, "surrogatepass")) // width for character in text)
+            index = {offset: at for at, offset in enumerate(accumulate(sizes, initial=0))}
+            start, end = index.get(start, -1), index.get(end, -1)
+    return (start, end) if 0 <= start < end <= len(text) else None
+
+
+def _fitted(mark: Mark, text: str, unit: Offsets) -> Bounds | None:
+    bounds = _in_code_points(mark, text, unit)
+    if bounds is None or mark.text is None:
+        return bounds
+    covered = text[slice(*bounds)]
+    # Label Studio's copy of a span spells a line break as a backslash and an n.
+    return bounds if mark.text in (covered, covered.replace("\n", "\\n")) else None
+
+
+def _problem(mark: Mark, text: str, unit: Offsets, source: Source) -> str:
+    span = f"span {mark.start}..{mark.end}"
+    rule = f"Offsets count {_UNITS[unit]} from 0, and the end is excluded."
+    others: tuple[Offsets, ...] = ("codepoint", "utf16", "utf8")
+    if fitting := next((other for other in others if _fitted(mark, text, other)), None):
+        rule += f" If these count {_UNITS[fitting]}, read {source.hint(f'offsets={fitting}')}"
+    if bounds := _in_code_points(mark, text, unit):
+        covered = text[slice(*bounds)][:60]
+        return f'{span} covers {covered!r}, but its "text" is {str(mark.text)[:60]!r}. {rule}'
+    return f"{span} is empty or lies outside a text of {len(text)} characters. {rule}"

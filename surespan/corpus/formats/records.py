@@ -1,0 +1,106 @@
+"""Records from JSON or from a data set, each handed to the reader of its shape."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from surespan.corpus.formats import label_studio
+from surespan.corpus.formats.fields import document_of, fields_of, listed
+from surespan.corpus.formats.json_values import Placed
+from surespan.corpus.formats.span_records import SHAPE, holds_spans, span_example
+from surespan.corpus.formats.tagged import Sentence, tagged_examples
+from surespan.corpus.source import Located, Source
+
+RECORD_OPTIONS = (
+    *("text", "spans", "offsets", "annotation"),
+    *("word", "tag", "tag_names", "join", "document"),
+)
+_WORD_KEYS = ("tokens", "words", "text", "sentence")
+_TAG_KEYS = ("ner_tags", "tags", "labels", "ner", "label")
+
+TagNames = Mapping[str, Sequence[str]]
+
+
+def record_examples(
+    values: Iterable[Placed], source: Source, tag_names: TagNames | None = None
+) -> Iterator[Located]:
+    """`tag_names` has the names that a data set stores for its columns of numbers."""
+    records = [(place, _as_object(value, source, place)) for place, value in values]
+    if records and (keys := _tagged_keys(records[0][1], source, records[0][0])):
+        names = () if source.options.tag_names else (tag_names or {}).get(keys[1], ())
+        sentences = [_sentence(record, keys, names, source, place) for place, record in records]
+        yield from tagged_examples(sentences, source)
+        return
+    minimal = any(label_studio.is_minimal_task(record) for _, record in records)
+    for place, record in records:
+        if label_studio.is_task(record):
+            example = label_studio.task_example(record, source, place)
+        elif minimal and label_studio.could_be_minimal(record):
+            example = label_studio.minimal_example(record, source, place)
+        else:
+            example = span_example(record, source, place)
+        if example is not None:
+            yield Located(place, example)
+
+
+def _as_object(value: Any, source: Source, place: str) -> Mapping[str, Any]:
+    match value:
+        case dict():
+            return value
+        case [str(text), dict(labels)]:
+            return {**labels, "text": text}
+    raise source.error(place, f'expected an object with a string "text": {SHAPE}')
+
+
+def _tagged_keys(record: Mapping[str, Any], source: Source, place: str) -> tuple[str, str] | None:
+    """The fields with the words and their tags, if the file has them in place of spans."""
+    options = source.options
+
+    def lists(keys: Iterable[str]) -> list[str]:
+        return [k for k in keys if isinstance(record.get(k), list) and not holds_spans(record[k])]
+
+    words = [options.word] if options.word else lists(_WORD_KEYS)
+    tags = [options.tag] if options.tag else lists(_TAG_KEYS)
+    if not options.word and not options.tag:
+        has_text = isinstance(record.get(options.text or "text"), str)
+        has_spans = options.spans or "entities" in record or not tags or record[tags[0]] == []
+        if not words or (has_text and has_spans):
+            return None
+    if not words or not tags or (len(tags) > 1 and tags[0] != "ner_tags"):
+        raise source.error(
+            place,
+            f"cannot tell which fields hold the words and their tags. {listed(record)} Name them: "
+            f"{source.hint('word=FIELD,tag=FIELD')}",
+        )
+    return words[0], tags[0]
+
+
+def _sentence(
+    record: Mapping[str, Any],
+    keys: tuple[str, str],
+    names: Sequence[str],
+    source: Source,
+    place: str,
+) -> Sentence:
+    words, tags = (record.get(key) for key in keys)
+    if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
+        raise source.error(place, f"{keys[0]!r} is {words!r:.60}. Give a list of strings.")
+    if not isinstance(tags, list) or not all(type(tag) in (str, int) for tag in tags):
+        raise source.error(place, f"{keys[1]!r} is {tags!r:.60}. Give a tag for each word.")
+    if len(words) != len(tags):
+        raise source.error(place, f"{len(words)} words have {len(tags)} tags. Give one for each.")
+    if names and (unnamed := [tag for tag in tags if tag not in range(len(names))]):
+        raise source.error(
+            place,
+            f"tag {unnamed[0]!r} is none of the {len(names)} that the data set names, so the "
+            "row is not labelled. Use a split that is.",
+        )
+    text_key = source.options.text or "text"
+    text = record.get(text_key)
+    return Sentence(
+        [word.strip(" \t\r\n") for word in words],
+        [names[tag] if names else str(tag) for tag in tags],
+        [place],
+        text if isinstance(text, str) else None,
+        document_of(record, source, place),
+        fields_of(record, without=[text_key]),
+    )

@@ -1,0 +1,92 @@
+"""Records of a text and its spans: ours, Stockmark's, Doccano's, Prodigy's and spaCy's."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from surespan.corpus.formats.fields import document_of, fields_of, listed
+from surespan.corpus.formats.marks import Mark, refuse_doubtful_units, spans_of
+from surespan.corpus.source import Source
+from surespan.errors import explain
+from surespan.spans import Example
+
+SHAPE = '{"text": "...", "entities": [{"start": 0, "end": 5, "label": "PER"}]}'
+
+_SPAN_KEYS = ("entities", "spans", "label", "labels", "annotations")
+_MARKS = TypeAdapter(dict[str, list[Mark]])
+
+
+def span_example(record: Mapping[str, Any], source: Source, place: str) -> Example | None:
+    """None for a record that its annotator turned down."""
+    text_key = source.options.text or next((k for k in ("text", "data") if k in record), "text")
+    if not isinstance(text := record.get(text_key), str):
+        raise source.error(
+            place,
+            f'expected an object with a string "{text_key}": {SHAPE}. {listed(record)} To use '
+            f"another, read {source.hint('text=FIELD')}",
+        )
+    answer = _prodigy_answer(record, source, place)
+    if answer in ("reject", "ignore"):
+        source.note(place, f"left out a task that Prodigy's annotator chose to {answer}")
+        return None
+    key = _span_key(record, source, place)
+    if key is None and answer is None:
+        raise source.error(
+            place,
+            f'the record has no "entities": {SHAPE}. {listed(record)} Write [] if the text has '
+            f"none, or read {source.hint('spans=FIELD')}",
+        )
+    try:
+        marks = _MARKS.validate_python({key: _as_rows(record[key])})[key] if key else []
+    except ValidationError as error:
+        raise source.error(place, f"{explain(error)}. Expected {SHAPE}") from None
+    if key and marks and _is_doccano(_as_rows(record[key])[0]):
+        refuse_doubtful_units(marks, text, source, place)
+    spans = spans_of(marks, text, source, place, units=("codepoint",))
+    fields = fields_of(record, without=[text_key])
+    return Example(text, spans, document_of(record, source, place), fields)
+
+
+def holds_spans(value: Any) -> bool:
+    """Whether this is a list of spans, and not of a text's classes or its words' tags."""
+    return isinstance(value, list) and any(isinstance(item, list | Mapping) for item in value)
+
+
+def _prodigy_answer(record: Mapping[str, Any], source: Source, place: str) -> str | None:
+    if record.get("_view_id") == "ner":
+        raise source.error(
+            place,
+            "this Prodigy task is a yes or no to one span, so its text may hold others that "
+            "nobody marked. Complete it with ner.correct or ner.silver-to-gold.",
+        )
+    answer = record.get("answer")
+    return answer if answer in ("accept", "reject", "ignore") else None
+
+
+def _span_key(record: Mapping[str, Any], source: Source, place: str) -> str | None:
+    if chosen := source.options.spans:
+        return chosen if chosen in record else None
+    filled = [key for key in _SPAN_KEYS if holds_spans(record.get(key))]
+    if "entities" in record and "entities" not in filled:
+        filled.insert(0, "entities")
+    if len(filled) > 1:
+        raise source.error(
+            place,
+            f"both {filled[0]!r} and {filled[1]!r} could hold the spans. Say which: "
+            f"{source.hint(f'spans={filled[1]}')}",
+        )
+    others = [k for k in _SPAN_KEYS if record.get(k) == [] or (k == "spans" and record.get(k))]
+    return next(iter(filled + others), None)
+
+
+def _as_rows(spans: Any) -> Any:
+    """`datasets` before version 4 stored a list of objects as an object of lists."""
+    columns = list(spans.values()) if isinstance(spans, Mapping) else []
+    if columns and all(isinstance(c, list) and len(c) == len(columns[0]) for c in columns):
+        return [dict(zip(spans, row, strict=True)) for row in zip(*columns, strict=True)]
+    return spans
+
+
+def _is_doccano(span: Any) -> bool:
+    return isinstance(span, list) or "start_offset" in span

@@ -1,0 +1,97 @@
+"""A file's tags, read under the one spelling that the whole file follows."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from surespan.corpus.lines import read_lines
+from surespan.corpus.source import Source
+from surespan.errors import InputError
+from surespan.tagger.tags import OUTSIDE, Tag, parse_tag
+
+_PREFIXED = re.compile(r"(?P<role>[BIMELSU])[-_](?P<label>.+)", re.IGNORECASE)
+_SUFFIXED = re.compile(r"(?P<label>.+)[-_](?P<role>[BIMELSU])")
+_UNTYPED = "ENTITY"
+_NUMBER = re.compile(r"-?\d+")
+
+
+def is_tag(name: str) -> bool:
+    """Whether this has the look of a tag under some spelling. A bare label has not."""
+    return name == "O" or bool(_PREFIXED.fullmatch(name) or _SUFFIXED.fullmatch(name))
+
+
+def read_tags(places: Mapping[str, str | int], source: Source) -> dict[str, Tag]:
+    """What each name means. `places` says where each first occurs, in the file's order."""
+    given = _given_names(source)
+    spelt = {name: given.get(name, name) for name in places}
+    named = [name for name in spelt.values() if name != "O"]
+    respelt = _respelt(named, has_outside=len(named) < len(spelt))
+    if respelt and not any(map(is_tag, named)):
+        first = next(name for name in places if spelt[name] != "O")
+        source.note(
+            places[first], f"read tags such as {named[0]!r:.40} as {respelt[named[0]]!r:.50}"
+        )
+    tags = {}
+    for name, place in places.items():
+        tag = parse_tag(respelt.get(spelt[name], spelt[name]))
+        if tag is None or (tag != OUTSIDE and not tag.label.strip()):
+            raise source.error(place, _problem(spelt[name], source))
+        tags[name] = tag
+    return tags
+
+
+def _respelt(names: list[str], *, has_outside: bool) -> dict[str, str]:
+    """The usual spelling of each name, if all follow one other convention. A slip follows none."""
+    if any(map(parse_tag, names)):
+        return {}
+    if "B" in names and set(names) <= set("BIMELSU"):
+        return {name: f"{name}-{_UNTYPED}" for name in names}
+    for spelling in (_PREFIXED, _SUFFIXED):
+        matches = [match for name in names if (match := spelling.fullmatch(name))]
+        if len(matches) == len(names) and len({match["role"] for match in matches}) > 1:
+            return {match[0]: _usual(match) for match in matches}
+    bare = all(re.fullmatch(r"[^\W\d_](.*\w)?", name) and not is_tag(name) for name in names)
+    return {n: f"I-{n}" for n in names} if bare and has_outside and "o" not in names else {}
+
+
+def _usual(match: re.Match[str]) -> str:
+    return f"{match['role'].upper()}-{match['label']}"
+
+
+def _problem(name: str, source: Source) -> str:
+    if not name:
+        return "the tag is empty. Write 'O' for a word outside every entity."
+    match = _PREFIXED.fullmatch(name) or _SUFFIXED.fullmatch(name)
+    if match and match["label"].strip():
+        return f"tag {name!r:.40} is not IOB; did you mean {_usual(match)!r:.40}?"
+    slip = "tag '0' is not IOB; did you mean 'O'? If not, " if name == "0" else ""
+    if _NUMBER.fullmatch(name):
+        return (
+            f"{slip}tag {name:.20} is a number with no name. Give the names in order, or a file of "
+            f"them: {source.hint('tag_names=O+B-PER+I-PER')}"
+        )
+    if name == "o":
+        return "tag 'o' is not IOB; did you mean 'O'?"
+    return f"{name[:40]!r} is not a tag such as 'O' or 'B-PER'. Mend it."
+
+
+def _given_names(source: Source) -> dict[str, str]:
+    """The user's names for numbered tags: a list, or a file of lines, a JSON list or an object."""
+    given = source.options.tag_names
+    if given is None:
+        return {}
+    if "+" in given and not Path(given[:255]).is_file():
+        names: object = given.split("+")
+    else:
+        lines = [line.strip() for _, line in read_lines(Path(given)) if line.strip()]
+        try:
+            names = json.loads("\n".join(lines)) if given.endswith(".json") else lines
+        except (ValueError, RecursionError):
+            names = None
+    if isinstance(names, list):
+        return {str(number): str(name) for number, name in enumerate(names)}
+    if isinstance(names, dict):
+        pairs = ((str(key), str(value)) for key, value in names.items())
+        return dict((a, b) if _NUMBER.fullmatch(a) else (b, a) for a, b in pairs)
+    raise InputError(f'{given} does not hold tag names. Write them as ["O", "B-PER", "I-PER"].')

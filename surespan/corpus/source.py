@@ -1,0 +1,107 @@
+"""A corpus's name, with the options that override what its content suggests.
+
+Options travel in the name, as `train.csv::word=Token,tag=NE`, so every command and recipe that
+takes a corpus takes them too.
+"""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import ValidationError
+
+from surespan.errors import InputError, explain
+from surespan.files import PathName
+from surespan.records import Record
+from surespan.spans import Example
+
+Format = Literal["conll", "csv", "json", "datasets"]
+Offsets = Literal["codepoint", "utf16", "utf8"]
+Bounds = tuple[int, int]
+
+
+class Options(Record):
+    """docs/data.md describes each."""
+
+    format: Format | None = None
+    encoding: str | None = None
+    separator: Literal["tab", "space", "comma", "semicolon", "pipe"] | None = None
+    word: str | None = None
+    tag: str | None = None
+    sentence: str | None = None
+    document: str | None = None
+    tag_names: str | None = None
+    join: Literal["space", "none"] | None = None
+    text: str | None = None
+    spans: str | None = None
+    offsets: Offsets | None = None
+    annotation: Literal["latest"] | None = None
+    split: str | None = None
+    config: str | None = None
+    revision: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Located:
+    """An example, where it was read, and the file's own words if it has any."""
+
+    place: str
+    example: Example
+    words: tuple[Bounds, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """What is being read, and what the user should hear about it."""
+
+    path: Path
+    options: Options = field(default_factory=Options)
+    # What was left out or mended, with each place where it happened.
+    notes: dict[str, list[str]] = field(default_factory=dict)
+
+    @classmethod
+    def named(cls, name: PathName) -> Self:
+        name = os.fspath(name)
+        path, marker, written = name.rpartition("::")
+        if not marker or os.path.lexists(name):
+            return cls(Path(name))
+        values: dict[str, str] = {}
+        for item in written.split(","):
+            key, _, value = (part.strip() for part in item.partition("="))
+            if not value or key in values:
+                raise InputError(
+                    f"{name} has the option {item!r}. Give each once, as KEY=VALUE: "
+                    f"{path}::word=2,tag=3"
+                )
+            values[key] = value
+        try:
+            return cls(Path(path), Options.model_validate(values))
+        except ValidationError as error:
+            known = ", ".join(Options.model_fields)
+            raise InputError(f"{name}: {explain(error)}. The options are {known}.") from None
+
+    def allow_only(self, keys: Collection[str], kind: str) -> None:
+        """An option that changed nothing would let a misreading pass for a mended one."""
+        if unused := sorted(self.options.model_fields_set - {"format", *keys}):
+            raise InputError(
+                f"{self.path} is read as {kind}, which has no option {unused[0]!r}. Remove it; "
+                f"the options here are {', '.join(keys)}."
+            )
+
+    def error(self, place: str | int, problem: str) -> InputError:
+        return InputError(f"{self.path}, {place_name(place)}: {problem}")
+
+    def note(self, place: str | int, remark: str) -> None:
+        self.notes.setdefault(remark, []).append(place_name(place))
+
+    def hint(self, options: str) -> str:
+        """The name to type to get these options as well."""
+        given = self.options.model_dump(exclude_none=True)
+        kept = [f"{key}={value}" for key, value in given.items() if f"{key}=" not in options]
+        return f"{self.path}::{','.join([*kept, options])}"
+
+
+def place_name(place: str | int) -> str:
+    return f"line {place}" if isinstance(place, int) else place

@@ -1,0 +1,132 @@
+"""Writing a corpus as JSON Lines or CoNLL, such that reading it gives the same examples."""
+
+import json
+import logging
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+from itertools import groupby, pairwise
+from pathlib import Path
+from typing import Literal
+
+from surespan.corpus.corpus import Corpus
+from surespan.corpus.formats.tagged import GAP, is_unspaced, joined
+from surespan.corpus.jsonl import one_line
+from surespan.corpus.source import Bounds
+from surespan.corpus.words import corpus_words
+from surespan.errors import InputError
+from surespan.files import PathName, replacing_file
+from surespan.spans import Example
+
+logger = logging.getLogger(__name__)
+
+OutputFormat = Literal["jsonl", "conll"]
+
+_CONLL_SUFFIXES = (".conll", ".txt", ".tsv", ".iob", ".iob2", ".bio")
+_UNWRITTEN_SUFFIXES = (".csv", ".parquet", ".xlsx", ".arrow", ".conllu", ".gz")
+_VISIBLE = re.compile(f"[^{GAP}]+")
+# Words that a reader would take for a document's start, or for a spreadsheet's quoting.
+_MISLEADING = re.compile(r'-DOCSTART-|".*"')
+_FIELD_NAME = re.compile(r"(?!(text|newdoc|newpar)$)\w+(?<!_json)")
+
+
+def write_corpus(
+    examples: Corpus | Iterable[Example], path: PathName, *, format: OutputFormat | None = None
+) -> None:
+    """CoNLL if the name ends as such files do, and otherwise JSON Lines."""
+    corpus = examples if isinstance(examples, Corpus) else Corpus("the corpus", list(examples))
+    write = _conll_lines if output_format(path, format) == "conll" else _json_lines
+    with replacing_file(Path(path)) as stream:
+        stream.writelines(f"{line}\n" for line in write(corpus))
+
+
+def output_format(path: PathName, chosen: OutputFormat | None = None) -> OutputFormat:
+    suffix = Path(path).suffix.lower()
+    if chosen is None and suffix in _UNWRITTEN_SUFFIXES:
+        raise InputError(f"cannot write a corpus as {suffix}. Name {path} .jsonl or .conll.")
+    return chosen or ("conll" if suffix in _CONLL_SUFFIXES else "jsonl")
+
+
+def _json_lines(corpus: Corpus) -> Iterator[str]:
+    for example in corpus.examples:
+        record = {"text": example.text, "entities": list(map(asdict, example.entities))}
+        if example.document is not None:
+            record["document"] = example.document
+        record |= {key: value for key, value in example.fields.items() if key not in record}
+        yield one_line(json.dumps(record, ensure_ascii=False))
+
+
+def _conll_lines(corpus: Corpus) -> Iterator[str]:
+    """Word and IOB2 tag, with comments only where they hold what the words cannot."""
+    rows = []
+    for index, (example, words) in enumerate(
+        zip(corpus.examples, corpus_words(corpus), strict=True)
+    ):
+        if problem := _inexpressible(example):
+            raise InputError(
+                f"{corpus.name}, {corpus.place(index)}: {problem}, which CoNLL cannot hold. Mend "
+                "it, or write JSON Lines."
+            )
+        if tagged := list(_tagged_words(example, words)):
+            rows.append((example, tagged))
+    if blank := len(corpus.examples) - len(rows):
+        logger.warning("Leaving out %d blank texts, which CoNLL cannot hold.", blank)
+    keys = {key for example, _ in rows for key in example.fields}
+    if unfit := sorted(key for key in keys if not _FIELD_NAME.fullmatch(key)):
+        logger.warning("Leaving out the fields %s, whose names CoNLL cannot hold.", unfit)
+    sentences = [[word for word, _ in tagged] for _, tagged in rows]
+    unspaced = is_unspaced(sentences)
+    documents = [name for name, _ in groupby(example.document for example, _ in rows)]
+    counted = documents == [str(number + 1) for number in range(len(documents))]
+    document = None
+    for (example, tagged), sentence in zip(rows, sentences, strict=True):
+        if example.document != document:
+            document = example.document
+            yield "-DOCSTART-\tO\n" if counted else _comment("newdoc id", document or "")
+        yield from (_comment(k, v) for k, v in example.fields.items() if k not in unfit)
+        if joined(sentence, unspaced=unspaced)[0] != example.text:
+            yield _comment("text", example.text)
+        yield from (f"{word}\t{tag}" for word, tag in tagged)
+        yield ""
+
+
+def _comment(key: str, value: str) -> str:
+    if _is_plain(value):
+        return f"# {key} = {value}".rstrip()
+    return f"# {key}_json = {one_line(json.dumps(value, ensure_ascii=False))}"
+
+
+def _is_plain(value: str) -> bool:
+    return value == value.strip() and not re.search(f"[{GAP}]", value.replace(" ", ""))
+
+
+def _inexpressible(example: Example) -> str | None:
+    for span in example.entities:
+        covered = example.text[span.start : span.end]
+        if not _VISIBLE.fullmatch(covered[:1] + covered[-1:]):
+            return f"the entity {covered[:60]!r} has white space at an edge"
+        if not _is_plain(span.label):
+            return f"the label {span.label[:60]!r} has white space at an edge or a line break"
+    for first, second in pairwise(sorted(example.entities)):
+        if second.start < first.end:
+            return f"spans {first.start}..{first.end} and {second.start}..{second.end} overlap"
+    return None
+
+
+def _tagged_words(example: Example, words: Sequence[Bounds]) -> Iterator[tuple[str, str]]:
+    """Every visible character, cut at the edges of the words and of the entities."""
+    text = example.text
+    runs = [match.span() for match in _VISIBLE.finditer(text)]
+    edges = [(span.start, span.end) for span in example.entities]
+    cuts = {at for bounds in (*runs, *words, *edges) for at in bounds}
+    for start, end in pairwise(sorted(cuts)):
+        if _MISLEADING.fullmatch(text, start, end):
+            cuts.add(start + 1)
+    spans = sorted(example.entities, reverse=True)
+    for start, end in pairwise(sorted(cuts)):
+        while spans and spans[-1].end <= start:
+            spans.pop()
+        if _VISIBLE.match(text, start):
+            inside = spans and spans[-1].start <= start
+            role = "B" if inside and spans[-1].start == start else "I"
+            yield text[start:end], f"{role}-{spans[-1].label}" if inside else "O"
