@@ -9,7 +9,18 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from surespan.cli import bench, calibrate, convert, evaluate, export, parity, predict, serve, train
+from surespan.cli import (
+    bench,
+    calibrate,
+    convert,
+    evaluate,
+    export,
+    inspect,
+    parity,
+    predict,
+    serve,
+    train,
+)
 from surespan.errors import GateError, InputError
 from surespan.version import __version__
 
@@ -29,6 +40,7 @@ for _command in (
     predict.predict,
     serve.serve,
     bench.bench,
+    inspect.inspect,
     convert.convert,
 ):
     app.command()(_command)

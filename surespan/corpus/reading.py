@@ -1,12 +1,12 @@
 """A corpus from its name, with its format told from its content."""
 
-import codecs
 import logging
-from collections.abc import Iterator
-from io import BufferedReader
+from collections.abc import Iterator, Sequence
+from io import BufferedReader, BytesIO
 
-from surespan.corpus.conll import parse_conll
 from surespan.corpus.corpus import Corpus
+from surespan.corpus.formats import hugging_face
+from surespan.corpus.formats.columns import COLUMN_OPTIONS, column_examples
 from surespan.corpus.formats.json_values import json_records, looks_like_json
 from surespan.corpus.formats.records import RECORD_OPTIONS, record_examples
 from surespan.corpus.lines import Line, decode_lines
@@ -27,46 +27,57 @@ def read_corpus(path: PathName) -> Corpus:
     """Read any format in docs/data.md. The name may end in options, as `::word=2,tag=3`."""
     source = Source.named(path)
     found = list(_examples(source))
-    notes = [f"{remark}: {_some(places)}" for remark, places in source.notes.items()]
+    notes = [note_text(remark, places) for remark, places in source.notes.items()]
     if not found:
-        why = f"Reading it {'; '.join(notes)}." if notes else "Give a file with labelled text."
+        why = f"At {'; at '.join(notes)}." if notes else "Give a file with labelled text."
         raise InputError(f"{source.path} has no examples. {why}")
     for note in notes:
-        logger.warning("%s: %s.", source.path, note)
+        logger.warning("%s, %s.", source.path, note)
     split = source.options.split
     return Corpus(
         f"{source.path}::split={split}" if split else str(source.path),
         [item.example for item in found],
-        files=(source.path,) if source.path.is_file() else (),
+        files=(source.path,) if source.path.is_file() else hugging_face.dataset_files(source),
         notes=source.notes,
         places={item.example: item.place for item in reversed(found)},
         own_words={item.example.text: item.words for item in found if item.words is not None},
     )
 
 
-def _some(places: list[str]) -> str:
-    return places[0] + (f" and {len(places) - 1} more" if len(places) > 1 else "")
+def note_text(remark: str, places: Sequence[str]) -> str:
+    more = f", and {len(places) - 1} more like it" if len(places) > 1 else ""
+    return f"{places[0]}: {remark}{more}"
 
 
 def _examples(source: Source) -> Iterator[Located]:
-    check_readable(source.path)
-    with source.path.open("rb") as stream:
-        lines = _lines(stream, source)
-    chosen = source.options.format
+    path, chosen = source.path, source.options.format
+    if hugging_face.is_dataset(source):
+        return hugging_face.dataset_examples(source)
+    if not path.exists() and not path.suffix and len(path.parts) == 2 and not path.parent.exists():
+        raise InputError(
+            f"{path} does not exist. Check the path; if it is a data set on the hub, name its "
+            f"split: {source.hint('split=train')}"
+        )
+    check_readable(path)
+    content = path.read_bytes()
+    if chosen == "datasets" or (chosen is None and content.startswith(hugging_face.FILE_STARTS)):
+        return hugging_face.file_examples(content, source)
+    lines = _lines(content, source)
     if chosen == "json" or (chosen is None and looks_like_json(lines)):
         source.allow_only(["encoding", *RECORD_OPTIONS], "JSON")
         return record_examples(json_records(lines, source), source)
-    return (Located("", example) for example in parse_conll(lines, source.path))
+    source.allow_only(["encoding", *COLUMN_OPTIONS], "columns")
+    return column_examples(lines, source)
 
 
-def _lines(stream: BufferedReader, source: Source) -> list[Line]:
+def _lines(content: bytes, source: Source) -> list[Line]:
     for start, kind in _NOT_TEXT.items():
-        if stream.peek(4).startswith(start):
+        if content.startswith(start):
             raise InputError(f"{source.path} is {kind}.")
+    stream: BufferedReader = BufferedReader(BytesIO(content))
     encoding = source.options.encoding
     remedy = f"Save the file as UTF-8, or name its encoding: {source.hint('encoding=cp1252')}"
     try:
-        codecs.lookup(encoding or "utf-8")
         lines = list(decode_lines(stream, source.path, encoding=encoding, remedy=remedy))
     except (LookupError, UnicodeError) as error:
         raise InputError(f"cannot read {source.path} as {encoding!r}: {error}. {remedy}") from None

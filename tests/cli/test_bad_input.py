@@ -29,7 +29,7 @@ def refused(cli, tmp_path, monkeypatch, run, bundle, encoder, checkpoint):
     (tmp_path / "typo.yaml").write_text("epoch: 3")
     (tmp_path / "broken.yaml").write_text("a: [")
     (tmp_path / "date.yaml").write_text("epochs: 2020-13-45")
-    (tmp_path / "numbered").write_text("1 Ann B-PER\n2 has O\n3 left O\n")
+    (tmp_path / "rivals").write_text("Ann B-PER B-ORG\nhas O O\nleft O O\n")
     (tmp_path / "notes").mkdir()
     (tmp_path / "notes" / "mine.txt").write_text("precious")
     monkeypatch.chdir(tmp_path)
@@ -101,7 +101,7 @@ TRAIN = "train --train dev --dev dev --model encoder"
         ("evaluate bundle --data dev --labels PER,ORG --label-map MISC=ORGG", "'ORGG'"),
         ("calibrate run --preset dev --out run --target-precision 0", "--preset alone"),
         ("evaluate bundle --data dev --threshold 2", "threshold 2"),
-        ("evaluate bundle --data numbered", "line 1: the first column counts the words"),
+        ("evaluate bundle --data rivals", "line 1: columns 2 and 3 could each hold"),
         ("evaluate ~nobody-here/x --data dev", "does not exist"),
         ("evaluate bundle --data notes", "is a folder"),
         ("evaluate notes --data dev", "has no config.json"),

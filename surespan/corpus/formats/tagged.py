@@ -46,6 +46,8 @@ def tagged_examples(sentences: Sequence[Sentence], source: Source) -> Iterator[L
     _note_unopened(sentences, tags, found, source)
     _strip_language(sentences, source)
     join = source.options.join
+    if join is None:
+        _spell_out(sentences)
     unspaced = join == "none" if join else is_unspaced([s.words for s in sentences])
     for sentence, entities in zip(sentences, found, strict=True):
         yield _located(sentence, entities, source, unspaced=unspaced)
@@ -138,3 +140,11 @@ def _strip_language(sentences: Sequence[Sentence], source: Source) -> None:
         source.note(sentences[0].place(), f"removed {prefix[0]!r} from the start of every word")
         for sentence in sentences:
             sentence.words = [word.removeprefix(prefix[0]) for word in sentence.words]
+
+
+def _spell_out(sentences: Sequence[Sentence]) -> None:
+    """In a file of single characters, as Korean ones are, the empty words are the spaces."""
+    words = [word for sentence in sentences for word in sentence.words]
+    if words.count("") > 1 and all(len(word) < 2 for word in words):
+        for sentence in sentences:
+            sentence.text = sentence.text or "".join(word or " " for word in sentence.words)

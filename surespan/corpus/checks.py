@@ -1,0 +1,186 @@
+"""The problems that an audit looks for. A user's text is quoted with `repr`, so it stays text."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import regex
+
+from surespan.corpus.corpus import Corpus
+from surespan.spans import Example, Span
+
+RARE_BELOW = 20
+
+_SHOWN = 5
+# Beyond this many names, comparing each pair takes longer than the answer is worth.
+_MOST_LABELS = 500
+_FULL_NAMES = {
+    *("person", "persons", "location", "locations", "organisation", "organization"),
+    *("miscellaneous", "product", "corporation", "facility"),
+}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`cases` has the first few of `count`."""
+
+    kind: str
+    corpus: str
+    count: int
+    message: str
+    cases: list[str]
+
+
+def within(corpus: Corpus) -> Iterator[Problem]:
+    for remark, places in corpus.notes.items():
+        message = f"The reader {remark}."
+        yield Problem("reading", corpus.name, len(places), message, list(places[:_SHOWN]))
+    yield from _problem(
+        "conflicting_labels",
+        corpus,
+        _conflicts(corpus),
+        "Texts that occur again with other entities: {}. Keep one labelling of each.",
+    )
+    yield from _problem(
+        "white_space_at_edge",
+        corpus,
+        _spans(corpus, _with_space_at_edge),
+        "Entities that start or end with white space: {}. No model returns one, so trim them.",
+    )
+    yield from _problem(
+        "overlapping_spans",
+        corpus,
+        _spans(corpus, _overlapping),
+        "Entities that overlap an earlier one: {}. A tagger cannot learn or return both.",
+    )
+    yield from _problem(
+        "blank_texts",
+        corpus,
+        (corpus.place(index) for index, text in enumerate(corpus.texts) if not text.strip()),
+        "Blank texts: {}. They teach nothing, so check the export.",
+    )
+
+
+def inexpressible(corpus: Corpus, find: Callable[[Example], Sequence[Span]]) -> Iterator[Problem]:
+    return _problem(
+        "inexpressible_entities",
+        corpus,
+        _spans(corpus, find),
+        "Entities that the model's words cannot express: {}. Each will count as a miss.",
+    )
+
+
+def between(earlier: Corpus, corpus: Corpus) -> Iterator[Problem]:
+    first: dict[str, int] = {}
+    for index, text in enumerate(earlier.texts):
+        first.setdefault(_folded(text), index)
+    shared = [
+        (index, other)
+        for index, text in enumerate(corpus.texts)
+        if text.strip() and (other := first.get(_folded(text))) is not None
+    ]
+
+    def cases(pairs: Iterable[tuple[int, int]]) -> Iterator[str]:
+        for index, other in pairs:
+            text = corpus.examples[index].text
+            yield f"{corpus.place(index)} (there, {earlier.place(other)}): {text[:60]!r}"
+
+    yield from _problem(
+        "split_overlap",
+        corpus,
+        cases(shared),
+        f"Examples whose text is also in {earlier.name}: {{}}. Scores on them flatter the model.",
+    )
+    pairs = [(pair, corpus.examples[pair[0]], earlier.examples[pair[1]]) for pair in shared]
+    yield from _problem(
+        "conflicting_labels",
+        corpus,
+        cases(pair for pair, a, b in pairs if a.text == b.text and a.entities != b.entities),
+        f"Texts that have other entities in {earlier.name}: {{}}. Keep one labelling of each.",
+    )
+
+
+def of_labels(corpora: Sequence[Corpus]) -> Iterator[Problem]:
+    """Rare means rare in the first corpus, which is the one that a model learns from."""
+    train, *others = corpora
+    counts = train.labels
+    yield from _problem(
+        "rare_labels",
+        train,
+        (f"{label[:60]!r} ({n})" for label, n in counts.most_common()[::-1] if n < RARE_BELOW),
+        f"Labels with fewer than {RARE_BELOW} entities: {{}}. Label more of them, or merge them.",
+    )
+    for corpus in others:
+        yield from _problem(
+            "unseen_labels",
+            corpus,
+            (repr(label[:60]) for label in sorted(set(corpus.labels) - set(counts))),
+            f"Labels that {train.name} lacks: {{}}. A model trained on that cannot find them.",
+        )
+    names = sorted({label for corpus in corpora for label in corpus.labels})[:_MOST_LABELS]
+    yield from _problem(
+        "similar_labels",
+        train,
+        (f"{a[:60]!r} and {b[:60]!r}" for a, b in combinations(names, 2) if _are_alike(a, b)),
+        "Pairs of labels that look like one name: {}. If they are, rename one.",
+    )
+
+
+def _problem(kind: str, corpus: Corpus, cases: Iterable[str], message: str) -> Iterator[Problem]:
+    if found := list(cases):
+        before, _, after = message.rpartition("{}")
+        yield Problem(kind, corpus.name, len(found), f"{before}{len(found)}{after}", found[:_SHOWN])
+
+
+def _spans(corpus: Corpus, find: Callable[[Example], Iterable[Span]]) -> Iterator[str]:
+    for index, example in enumerate(corpus.examples):
+        for span in find(example) if example.entities else ():
+            covered = example.text[span.start : span.end][:60]
+            yield f"{corpus.place(index)}: {covered!r} ({span.label[:60]!r})"
+
+
+def _with_space_at_edge(example: Example) -> Iterator[Span]:
+    text = example.text
+    return (s for s in example.entities if text[s.start].isspace() or text[s.end - 1].isspace())
+
+
+def _overlapping(example: Example) -> Iterator[Span]:
+    reach = 0
+    for span in sorted(example.entities):
+        if span.start < reach:
+            yield span
+        reach = max(reach, span.end)
+
+
+def _conflicts(corpus: Corpus) -> Iterator[str]:
+    versions: defaultdict[str, dict[tuple[Span, ...], int]] = defaultdict(dict)
+    for index, example in enumerate(corpus.examples):
+        versions[example.text].setdefault(example.entities, index)
+    for text, first in versions.items():
+        if len(first) > 1:
+            places = " and ".join(map(corpus.place, list(first.values())[:2]))
+            yield f"{places}: {text[:60]!r}"
+
+
+def _folded(text: str) -> str:
+    """Without what differs between two exports of one text: spacing, case and width."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _are_alike(first: str, second: str) -> bool:
+    """As PER and per, PERSON or B-PER are, or a name and a slip of it. Not LOC and LOCpart."""
+    stems = (regex.sub(r"^[BI]-", "", name[:60]) for name in (first, second))
+    short, long = sorted((regex.sub(r"[\W_]", "", _folded(stem)) for stem in stems), key=len)
+    if short == long:
+        return True
+    if regex.findall(r"\d+", short) != regex.findall(r"\d+", long) or len(short) < 3:
+        return False
+    if long.startswith(short):
+        return len(long) == len(short) + 1 or long in _FULL_NAMES
+    if short[0] != long[0] or len(long) > len(short) + 1:
+        return False
+    swapped = sorted(short) == sorted(long) and sum(map(str.__ne__, short, long)) == 2
+    one_slip = len(short) > 3 and regex.fullmatch(f"(?:{regex.escape(short)}){{e<=1}}", long)
+    return swapped or bool(one_slip)

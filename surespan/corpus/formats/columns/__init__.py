@@ -1,0 +1,5 @@
+"""One word to a row: CoNLL and its relatives, and CSV."""
+
+from surespan.corpus.formats.columns.sentences import COLUMN_OPTIONS, column_examples
+
+__all__ = ["COLUMN_OPTIONS", "column_examples"]

@@ -1,0 +1,105 @@
+"""Lines as rows of cells: the separator, and whether quotes are quoting or words."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from surespan.corpus.formats.columns.comments import COMMENT
+from surespan.corpus.formats.tag_names import is_tag
+from surespan.corpus.lines import Line
+from surespan.corpus.source import Source
+
+SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+
+_SAMPLE = 300
+# Not str.split(): a word may be a no-break space, or hold one.
+_BLANKS = re.compile(r"[ \t]+")
+_QUOTED = re.compile(r'"(?:[^"]|"")*"')
+
+
+class Row(NamedTuple):
+    """A blank line has no cells, and nor has a comment."""
+
+    number: int
+    line: str
+    cells: list[str]
+
+
+def choose_separator(lines: Sequence[Line], source: Source) -> str:
+    """The one that leaves a tag on the most lines. Tabs and spaces may be mixed."""
+    if source.options.separator:
+        return SEPARATORS[source.options.separator]
+    data = (line for _, line in lines if line.strip() and not COMMENT.match(line))
+    sample = list(islice(data, _SAMPLE))
+
+    def score(separator: str) -> tuple[int, int]:
+        rows = [list(filter(None, rough_cells(line, separator))) for line in sample]
+        rows = [cells for cells in rows if len(cells) > 1]
+        return sum(any(map(is_tag, cells)) for cells in rows), len(rows)
+
+    spaced = [line.split() for line in sample]
+    # As in "Ann NNP<tab>B-PER": every line has the same columns only if spaces divide them too.
+    mixed = len(set(map(len, spaced))) == 1 and any(cells[-1] == "O" for cells in spaced[1:])
+    mixed = mixed and all(" " in line.partition("\t")[0].strip() for line in sample)
+    tabbed = not mixed and any("\t" in line.strip() for line in sample)
+    mostly = tabbed and 2 * sum("\t" in line for line in sample) > len(sample)
+    blank = "\t" if tabbed else " "
+    others = [] if source.options.format == "conll" else [",", ";", "|"]
+    return max([blank, *others] if mostly else [*others, blank], key=score) if sample else blank
+
+
+def rough_cells(line: str, separator: str) -> list[str]:
+    """Good enough to recognise a header or a tag, before it is known where the quoting starts."""
+    return [cell.strip(' \t"') for cell in _plain_cells(line, separator)]
+
+
+def split_rows(lines: Sequence[Line], separator: str, source: Source, *, headed: bool) -> list[Row]:
+    if separator not in " \t":
+        return list(_csv_rows(lines, separator, source))
+    rows = [
+        Row(number, line, [] if COMMENT.match(line) else _plain_cells(line, separator))
+        for number, line in lines
+    ]
+    if separator == "\t" and _is_quoted(rows, source, headed=headed):
+        rows = [row._replace(cells=list(map(_unquoted, row.cells))) for row in rows]
+    return [row if any(row.cells) else row._replace(cells=[]) for row in rows]
+
+
+def _plain_cells(line: str, separator: str) -> list[str]:
+    if separator == " " or (separator == "\t" and "\t" not in line):
+        return _BLANKS.split(line.strip(" \t")) if line.strip() else []
+    return [cell.strip(" ") for cell in line.split(separator)]
+
+
+def _is_quoted(rows: Sequence[Row], source: Source, *, headed: bool) -> bool:
+    """In CoNLL a quote is a word. A spreadsheet writes that word as four of them."""
+    if source.options.format == "conll":
+        return False
+    cells = {cell for row in rows if '"' in row.line for cell in row.cells if '"' in cell}
+    expected = headed or source.options.format == "csv" or cells & {'""""', '","', '"O"'}
+    return bool(expected) and all(map(_QUOTED.fullmatch, cells))
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"').strip(" ") if '"' in cell else cell
+
+
+def _csv_rows(lines: Sequence[Line], separator: str, source: Source) -> Iterator[Row]:
+    fed = ("\n" if COMMENT.match(line) else f"{line}\n" for _, line in lines)
+    reader = csv.reader(fed, delimiter=separator, skipinitialspace=True, strict=True)
+    while (start := reader.line_num) < len(lines):
+        number, line = lines[start]
+        try:
+            cells = [cell.strip(" \t\r\n") for cell in next(reader)]
+        except csv.Error as error:
+            raise source.error(number, quoting_problem(str(error))) from None
+        yield Row(number, line, cells if any(cells) else [])
+
+
+def quoting_problem(detail: str) -> str:
+    return (
+        f'a quoted cell does not end where it should ({detail}). Write the word " as """", and '
+        "quote any other cell that holds a quote."
+    )

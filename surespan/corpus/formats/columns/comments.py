@@ -1,0 +1,32 @@
+"""Lines such as `# text = ...`, which say something about the sentence that follows."""
+
+import json
+import re
+from contextlib import suppress
+
+# No row of a word and a tag starts like this, so these need no second look.
+COMMENT = re.compile(r"# (id |newdoc\b|newpar\b|[\w.-]+( \w+)? =( |$))")
+
+_PAIR = re.compile(r"#+ ?(?P<key>[\w.-]+(?: \w+)?) ?= ?(?P<value>.*)")
+_MULTICONER = re.compile(r"# id (?P<id>[^\s=]+)(?P<pairs>.*)")
+_GENRE = re.compile(r"[a-z]+(?=-)")
+
+
+def comment_values(line: str) -> dict[str, str]:
+    """A key that ends in `_json` has a JSON string, for what a line cannot hold."""
+    if match := _MULTICONER.fullmatch(line):
+        return {"id": match["id"], **dict(re.findall(r"(\w+)=(\S+)", match["pairs"]))}
+    if not (match := _PAIR.fullmatch(line)):
+        return {"newdoc": ""} if line.startswith(("# newdoc", "#begin document")) else {}
+    key, value = match["key"], match["value"].strip(" \t")
+    if key.endswith("_json") and value.startswith('"'):
+        with suppress(ValueError):
+            key, value = key.removesuffix("_json"), json.loads(value)
+    return {key: value}
+
+
+def sentence_fields(values: dict[str, str]) -> dict[str, str]:
+    """The English Web Treebank has a sentence's genre only in its id, as `email-0001`."""
+    genre = _GENRE.match(values.get("sent_id", ""))
+    fields = {key: value for key, value in values.items() if not key.startswith("newpar")}
+    return {"genre": genre[0], **fields} if genre else fields

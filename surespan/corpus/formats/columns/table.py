@@ -1,0 +1,131 @@
+"""A file as rows of one width, apart from its title, header and comments."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import dropwhile, takewhile
+
+from surespan.corpus.formats.columns.cells import Row, choose_separator, split_rows
+from surespan.corpus.formats.columns.comments import COMMENT
+from surespan.corpus.formats.columns.header import find_header
+from surespan.corpus.formats.tag_names import is_tag
+from surespan.corpus.lines import Line
+from surespan.corpus.source import Source
+
+DOCUMENT_START = "-DOCSTART-"
+
+_REMARK = re.compile(r"#($|[\s#]|[\w.]+=|(begin|end) document)")
+_TITLE_LINES = 3
+# Treebanks in CoNLL-U keep the entity tag among the features of the last column.
+_FEATURE = re.compile(r"(?:^|\|)(?:name|NE|NER|ner)=([^|]+)")
+
+
+@dataclass(frozen=True)
+class Table:
+    """A row with cells is a word's or a document's start. It may still be of another width."""
+
+    rows: list[Row]
+    width: int
+    separator: str
+    header: list[str] | None
+
+
+def read_table(lines: Sequence[Line], source: Source) -> Table:
+    separator = choose_separator(lines, source)
+    start = find_header(lines, separator, source)
+    rows = split_rows(lines[start:], separator, source, headed=start is not None)
+    if start is not None:
+        header = _trimmed(rows[0].cells)
+        # Files that were joined end to end repeat their header.
+        rows = [row for row in rows if not row.cells or _trimmed(row.cells) != header]
+        rows = [row._replace(cells=_padded(row.cells, len(header), separator)) for row in rows]
+        return Table(_without_remarks(rows, len(header)), len(header), separator, header)
+    rows = _evened(rows)
+    widths = Counter(len(row.cells) for row in _sure_rows(rows) or word_rows(rows))
+    width = min((w for w in widths if w > 1), key=lambda w: (-widths[w], w), default=2)
+    rows = _without_title(_without_remarks(rows, width), width, source)
+    return Table(_from_conllu(rows) if width == 10 else rows, width, separator, None)
+
+
+def word_rows(rows: Iterable[Row]) -> list[Row]:
+    return [row for row in rows if row.cells and DOCUMENT_START not in row.cells]
+
+
+def is_comment(row: Row) -> bool:
+    return not row.cells and row.line.startswith("#")
+
+
+def _sure_rows(rows: Iterable[Row]) -> list[Row]:
+    return [row for row in word_rows(rows) if not row.line.startswith("#")]
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    return list(dropwhile(lambda cell: not cell, reversed(cells)))[::-1]
+
+
+def _padded(cells: list[str], width: int, separator: str) -> list[str]:
+    if not cells or len(cells) == width or separator == " ":
+        return cells
+    cells = _trimmed(cells)
+    return cells + [""] * (width - len(cells))
+
+
+def _evened(rows: list[Row]) -> list[Row]:
+    """Drop the empty cells of stray or aligning tabs, unless they are a column of their own."""
+    if len({len(row.cells) for row in word_rows(rows)}) > 1:
+        sure = _sure_rows(rows) or word_rows(rows)
+        if len({len(row.cells) for row in sure}) > 1:
+            rows = [row._replace(cells=_trimmed(row.cells)) if row.cells else row for row in rows]
+        if len({len(row.cells) for row in _sure_rows(rows)}) > 1:
+            rows = [_squeezed(row) if "\t\t" in row.line else row for row in rows]
+    return rows
+
+
+def _squeezed(row: Row) -> Row:
+    return row._replace(cells=[*row.cells[:1], *filter(None, row.cells[1:])])
+
+
+def _without_remarks(rows: list[Row], width: int) -> list[Row]:
+    """A line that starts with # is a word, as a hashtag is, wherever it could be one."""
+    known = {row.cells[-1] for row in _sure_rows(rows)} - {""}
+    kept = []
+    inside = False
+    for row in rows:
+        if row.cells and _REMARK.match(row.line):
+            tagged = any(is_tag(cell) or cell in known for cell in row.cells[1:])
+            fits = len(_trimmed(row.cells)) > 1 and len(row.cells) == width
+            ends_in_tag = is_tag(row.cells[-1]) and "\t" in row.line
+            is_word = (fits and (tagged or inside or "\t" in row.line)) or ends_in_tag
+            if not is_word and not (inside and row.line.strip() == "#"):
+                row = row._replace(cells=[])
+        inside = bool(row.cells) or (inside and is_comment(row) and not COMMENT.match(row.line))
+        kept.append(row)
+    return kept
+
+
+def _without_title(rows: list[Row], width: int, source: Source) -> list[Row]:
+    """With no header to say where the table starts, a title must stand apart from it."""
+    first = next((index for index, row in enumerate(rows) if row.cells), len(rows))
+    block = list(takewhile(lambda row: row.cells, rows[first : first + _TITLE_LINES + 1]))
+    rest = rows[first + len(block) :]
+
+    def is_prose(row: Row) -> bool:
+        unfit = len(_trimmed(row.cells)) != width
+        return unfit and not any(map(is_tag, row.cells)) and " " in row.line.strip()
+
+    if not 0 < len(block) <= _TITLE_LINES or not all(map(is_prose, block)) or not word_rows(rest):
+        return rows
+    source.note(block[0].number, f"took {block[0].line[:60]!r} for a title")
+    return rows[:first] + rest
+
+
+def _from_conllu(rows: list[Row]) -> list[Row]:
+    if not any(_FEATURE.search(row.cells[-1]) for row in word_rows(rows)):
+        return rows
+
+    def with_tag(row: Row) -> Row:
+        feature = _FEATURE.search(row.cells[-1])
+        return row._replace(cells=[*row.cells[:-1], feature[1] if feature else "O"])
+
+    return [with_tag(row) if row.cells else row for row in rows]

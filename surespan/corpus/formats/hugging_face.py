@@ -1,0 +1,111 @@
+"""Hugging Face data sets: a Parquet or Arrow file, a folder, or a name on the hub."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from surespan.corpus.formats.records import RECORD_OPTIONS, record_examples
+from surespan.corpus.source import Located, Source
+from surespan.errors import InputError, first_line
+from surespan.extras import require
+
+FILE_STARTS = (b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")
+
+_SAVED_MARKS = ("dataset_dict.json", "state.json")
+
+
+def is_dataset(source: Source) -> bool:
+    """A name goes to the hub only with a split, so a mistyped path never does."""
+    path, options = source.path, source.options
+    if path.exists() and not path.is_dir():
+        return False
+    if options.format == "datasets" or options.split or options.config:
+        return True
+    return _is_saved(path) or any(any(path.glob(f"{at}*.parquet")) for at in ("", "data/"))
+
+
+def dataset_files(source: Source) -> tuple[Path, ...]:
+    return tuple(path for path in source.path.rglob("*") if path.is_file())
+
+
+def file_examples(content: bytes, source: Source) -> Iterator[Located]:
+    require("pyarrow", extra="train", purpose=f"reading {source.path}")
+    import pyarrow
+    import pyarrow.parquet
+
+    source.allow_only(RECORD_OPTIONS, "a Parquet or Arrow file")
+    buffer = pyarrow.BufferReader(content)
+    try:
+        if content.startswith(b"PAR1"):
+            table = pyarrow.parquet.ParquetFile(buffer).read(use_threads=False)
+        else:
+            opened = pyarrow.ipc.open_file if content[:1] == b"A" else pyarrow.ipc.open_stream
+            table = opened(buffer).read_all()
+        table.validate(full=True)
+        stored = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}"))
+        names = _tag_names(stored.get("info", {}).get("features") or {})
+        rows = table.to_pylist()
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError, AttributeError) as error:
+        problem = f"{source.path} is not sound Parquet or Arrow ({first_line(error)!r})"
+        raise InputError(f"{problem}. Export it again.") from None
+    return _examples(rows, names, source)
+
+
+def dataset_examples(source: Source) -> Iterator[Located]:
+    require("datasets", extra="train", purpose=f"reading the data set {source.path}")
+    import datasets
+
+    options, name = source.options, str(source.path)
+    saved = _is_saved(source.path)
+    source.allow_only(
+        ["split", *(() if saved else ("config", "revision")), *RECORD_OPTIONS], "a data set"
+    )
+    try:
+        if saved:
+            loaded = datasets.load_from_disk(name)
+        else:
+            loaded = datasets.load_dataset(
+                name, options.config, split=options.split, revision=options.revision
+            )
+    # The library passes on the errors of Arrow, HTTP and every file format that it reads.
+    except Exception as error:  # noqa: BLE001
+        where = "in this folder" if source.path.is_dir() else "on the hub, and it is no folder here"
+        raise InputError(
+            f"cannot load the data set {name} {where}: {first_line(error)}\nCheck the name, and "
+            "its split= and config=."
+        ) from None
+    if isinstance(loaded, Mapping):
+        loaded = _one_split(loaded, source)
+    elif saved and options.split:
+        raise InputError(f"{name} is a single split. Remove split={options.split}.")
+    return _examples(loaded.to_list(), _tag_names(loaded.features.to_dict()), source)
+
+
+def _is_saved(path: Path) -> bool:
+    return any((path / mark).is_file() for mark in _SAVED_MARKS)
+
+
+def _one_split(splits: Mapping[str, Any], source: Source) -> Any:
+    chosen = source.options.split or (next(iter(splits)) if len(splits) == 1 else None)
+    if chosen is None or chosen not in splits:
+        raise InputError(
+            f"{source.path} has the splits {', '.join(splits)}. Name one: "
+            f"{source.hint(f'split={next(iter(splits), None)}')}"
+        )
+    return splits[chosen]
+
+
+def _tag_names(features: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The names of each column that is a list of class labels, in any version's spelling."""
+    names = {}
+    for column, feature in features.items():
+        match feature:
+            case {"feature": {"names": list(listed)}} | [{"names": list(listed)}]:
+                names[column] = list(map(str, listed))
+    return names
+
+
+def _examples(rows: list[Any], names: Mapping[str, list[str]], source: Source) -> Iterator[Located]:
+    placed = ((f"row {number}", row) for number, row in enumerate(rows, start=1))
+    return record_examples(placed, source, names)
