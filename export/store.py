@@ -1,31 +1,5 @@
-"""Adding a bundle to BentoML's model store."""
+"""Publishing a bundle. The code is in the core, as `bentoml build` needs it too."""
 
-from pathlib import Path
+from surespan.artifacts.store import add_to_store, check_store_name
 
-from surespan.artifacts.folder import copy_files
-from surespan.artifacts.manifest import MANIFEST, Manifest
-from surespan.errors import InputError
-
-
-def check_store_name(name: str) -> None:
-    import bentoml
-
-    try:
-        valid = bentoml.Tag.from_str(name).name == name
-    except ValueError:
-        valid = False
-    if not valid:
-        raise InputError(
-            f"--store {name!r} is not a BentoML model name. Use up to 63 lower-case letters and "
-            "digits, with '-', '_' or '.' between them."
-        )
-
-
-def add_to_store(bundle: Path, manifest: Manifest, name: str) -> str:
-    """Returns the new tag, which `name:latest` now points to."""
-    import bentoml
-
-    model_ids = {precision: manifest.model_id(precision) for precision in manifest.graphs}
-    with bentoml.models.create(name, metadata=model_ids) as stored:
-        copy_files([MANIFEST, *manifest.files], bundle, Path(stored.path))
-        return str(stored.tag)
+__all__ = ["add_to_store", "check_store_name"]

@@ -1,5 +1,7 @@
-"""Whether one more job can join a queue whose jobs all share the backend equally."""
+"""How much may wait in a queue whose jobs all share the backend equally."""
 
+import math
+from bisect import bisect_left
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +9,10 @@ from numpy.typing import NDArray
 
 # Leaves time for cutting and decoding, and for a measured speed that was too hopeful.
 _SHARE_OF_DEADLINE = 0.8
+# Between the two shares a job is kept, so that a small change of speed sheds nothing.
+_SHARE_BEFORE_SHEDDING = 0.9
+# Long enough that one stall is not taken for the speed of a whole deadline.
+_MEMORY_IN_DEADLINES = 0.05
 
 
 class OverloadedError(Exception):
@@ -15,6 +21,21 @@ class OverloadedError(Exception):
     def __init__(self, seconds: float) -> None:
         super().__init__(seconds)
         self.seconds = seconds
+
+
+class Pace:
+    """The recent seconds for each unit of work; 0 until some is recorded."""
+
+    def __init__(self, deadline: float) -> None:
+        self._memory = _MEMORY_IN_DEADLINES * deadline
+        self._units = self._seconds = 0.0
+
+    def record(self, units: int, seconds: float) -> None:
+        kept = math.exp(-seconds / self._memory)
+        self._units, self._seconds = kept * self._units + units, kept * self._seconds + seconds
+
+    def seconds_for(self, units: int) -> float:
+        return units * self._seconds / max(self._units, 1)
 
 
 def check_admission(
@@ -31,11 +52,25 @@ def check_admission(
     ends = _ends(left)
     delays = np.minimum(left, new)
     # A job that will miss its deadline in any case is no reason to refuse another.
-    harmed = (age + ends + delays > due) & (age + ends <= deadline)
+    harmed = (age + ends + delays > due) & (age + left <= deadline)
     if harmed.any():
         raise OverloadedError(float(ends[harmed].min()))
     if new + delays.sum() > due:
         raise OverloadedError(float(np.minimum(ends, deadline - age).clip(0).min()))
+
+
+def jobs_to_keep(work: Sequence[float], waited: Sequence[float], *, deadline: float) -> int:
+    """How many of the jobs, which are oldest first, can stay now that the speed has fallen.
+
+    Without the others, each of these that could end in time alone still does.
+    """
+    left, age = np.array(work), np.array(waited)
+
+    def too_many(count: int) -> bool:
+        late = age[:count] + _ends(left[:count]) > _SHARE_BEFORE_SHEDDING * deadline
+        return count > 1 and bool((late & (age + left <= deadline)[:count]).any())
+
+    return bisect_left(range(1, len(work) + 1), True, key=too_many)
 
 
 def _ends(left: NDArray[np.float64]) -> NDArray[np.float64]:

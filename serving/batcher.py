@@ -12,12 +12,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from surespan.backends.base import Backend, Logits, run_batch
-from surespan.serving.admission import check_admission
+from surespan.serving import metrics
+from surespan.serving.admission import OverloadedError, Pace, check_admission, jobs_to_keep
 
 # The share of a batch that may be padding. Past it, a row is cheaper in a batch of its own.
 _MOST_PADDING_ON_CPU, _MOST_PADDING_ON_GPU = 0.1, 0.6
-# The weight of the past in the measured speed, for each batch.
-_MEMORY = 0.95
+# How often in one deadline the queue is held against the speed of the moment.
+_REVIEWS = 100
 
 
 @dataclass(eq=False)
@@ -26,7 +27,10 @@ class _Job:
     # Indices of the rows that have not been taken, shortest last.
     waiting: list[int]
     pieces: int
+    # When its request came, and when it joined the queue and first ran.
+    arrived: float
     accepted: float
+    started: float | None = None
     # When its next row would end, in pieces, if all jobs were served at once at the same rate.
     turn: float = 0
     found: dict[int, Logits] = field(default_factory=dict)
@@ -36,15 +40,28 @@ class _Job:
     def next_length(self) -> int:
         return len(self.rows[self.waiting[-1]])
 
+    def take(self) -> int:
+        """The index of its next row, which no longer waits."""
+        if self.started is None:
+            self.started = time.monotonic()
+            metrics.STAGE_SECONDS.labels("queue").observe(self.started - self.accepted)
+        self.pieces -= self.next_length
+        return self.waiting.pop()
+
     def receive(self, index: int, result: Logits | Exception) -> None:
+        if isinstance(result, Exception):
+            self.fail(result)
+            return
+        self.found[index] = result
+        if len(self.found) == len(self.rows) and self.started is not None:
+            metrics.STAGE_SECONDS.labels("inference").observe(time.monotonic() - self.started)
+            with suppress(InvalidStateError):
+                self.future.set_result([self.found[row] for row in range(len(self.rows))])
+
+    def fail(self, error: Exception) -> None:
         # The job may have failed already, or be cancelled at any moment.
         with suppress(InvalidStateError):
-            if isinstance(result, Exception):
-                self.future.set_exception(result)
-                return
-            self.found[index] = result
-            if len(self.found) == len(self.rows):
-                self.future.set_result([self.found[row] for row in range(len(self.rows))])
+            self.future.set_exception(error)
 
 
 _Batch = list[tuple[_Job, int]]
@@ -57,13 +74,15 @@ class Batcher:
     one lane if there is work for the others, and otherwise takes them all.
     """
 
-    def __init__(self, backend: Backend, *, deadline_seconds: float) -> None:
+    def __init__(self, backend: Backend, *, deadline_seconds: float, worker: int = 0) -> None:
         self._backend = backend
         self._deadline = deadline_seconds
         self._changed = threading.Condition()
         self._jobs: list[_Job] = []
         self._clock = 0.0
-        self._recent_pieces = self._recent_seconds = 0.0
+        self._pace = Pace(deadline_seconds)
+        self._reviewed = time.monotonic()
+        self._worker = worker
         self._closed = False
         self._free_lanes = backend.lanes
         self._threads = [
@@ -73,27 +92,31 @@ class Batcher:
         for thread in self._threads:
             thread.start()
 
-    def submit(self, rows: Sequence[Sequence[int]]) -> Future[list[Logits]]:
-        """The logits of each row. Cancelling the future drops the rows that have not run."""
+    def submit(self, rows: Sequence[Sequence[int]], *, waited: float = 0) -> Future[list[Logits]]:
+        """The logits of each row. Cancelling the future drops the rows that have not run.
+
+        `waited` is the seconds of its deadline that the request has used.
+        """
         waiting = sorted(range(len(rows)), key=lambda index: -len(rows[index]))
-        job = _Job(rows, waiting, sum(map(len, rows)), time.monotonic())
+        now = time.monotonic()
+        job = _Job(rows, waiting, sum(map(len, rows)), now - waited, now)
         if not rows:
             job.future.set_result([])
             return job.future
         with self._changed:
             self.check_room(job.pieces)
             job.turn = self._clock + job.next_length
-            self._jobs.append(job)
+            self._jobs = [*self._live_jobs(), job]
+            self._publish_depth()
             self._changed.notify()
         return job.future
 
     def check_room(self, pieces: int) -> None:
         """Raises OverloadedError unless the measured speed allows a job of this size."""
         with self._changed:
-            now, pace = time.monotonic(), self._recent_seconds / max(self._recent_pieces, 1)
-            jobs = self._live_jobs()
-            work, waited = [j.pieces * pace for j in jobs], [now - j.accepted for j in jobs]
-        check_admission(work, waited, pieces * pace, deadline=self._deadline)
+            work, waited = self._in_seconds(self._live_jobs())
+            new = self._pace.seconds_for(pieces)
+        check_admission(work, waited, new, deadline=self._deadline)
 
     def close(self) -> None:
         """Finish the jobs that were accepted, and stop."""
@@ -107,6 +130,28 @@ class Batcher:
         """Those with rows still to run, and somebody waiting for them."""
         return [job for job in self._jobs if job.waiting and not job.future.done()]
 
+    def _in_seconds(self, jobs: list[_Job]) -> tuple[list[float], list[float]]:
+        """The work that each has left, and how long it has waited."""
+        now, pace = time.monotonic(), self._pace.seconds_for(1)
+        return [job.pieces * pace for job in jobs], [now - job.arrived for job in jobs]
+
+    def _review(self) -> None:
+        """If the machine has slowed, refuse the newest jobs now, or all would end too late."""
+        self._jobs = self._live_jobs()
+        if time.monotonic() - self._reviewed >= self._deadline / _REVIEWS:
+            self._reviewed = time.monotonic()
+            work, waited = self._in_seconds(self._jobs)
+            kept = jobs_to_keep(work, waited, deadline=self._deadline)
+            for job in self._jobs[kept:]:
+                job.fail(OverloadedError(min(sum(work[:kept]), self._deadline)))
+            del self._jobs[kept:]
+        self._publish_depth()
+
+    def _publish_depth(self) -> None:
+        pieces = sum(job.pieces for job in self._jobs)
+        metrics.QUEUE_REQUESTS.labels(self._worker).set(len(self._jobs))
+        metrics.QUEUE_SECONDS.labels(self._worker).set(self._pace.seconds_for(pieces))
+
     def _work(self) -> None:
         while taken := self._next_batch():
             batch, lanes = taken
@@ -115,8 +160,7 @@ class Batcher:
             seconds = (time.perf_counter() - started) * lanes / self._backend.lanes
             with self._changed:
                 self._free_lanes += lanes
-                self._recent_pieces = _MEMORY * self._recent_pieces + _pieces(batch)
-                self._recent_seconds = _MEMORY * self._recent_seconds + seconds
+                self._pace.record(_pieces(batch), seconds)
                 for (job, index), result in zip(batch, results, strict=True):
                     job.receive(index, result)
 
@@ -124,7 +168,7 @@ class Batcher:
         """A batch and the number of lanes that it holds, or None once closed and empty."""
         with self._changed:
             while True:
-                self._jobs = self._live_jobs()
+                self._review()
                 if self._jobs and self._free_lanes:
                     break
                 if self._closed and not self._jobs:
@@ -158,12 +202,13 @@ class Batcher:
                 size > self._backend.piece_budget or pieces + length < least_filled * size
             ):
                 continue
-            batch.append((job, job.waiting.pop()))
+            batch.append((job, job.take()))
             longest, pieces = max(longest, length), pieces + length
-            job.pieces -= length
             if job.waiting:
                 job.turn += job.next_length
                 offering.append(job)
+        metrics.BATCH_FILL.observe(min(1, pieces / self._backend.piece_budget))
+        metrics.BATCH_PADDING.observe(1 - pieces / (len(batch) * longest))
         return batch
 
     def _run(self, batch: _Batch, *, in_lane: bool) -> list[Logits | Exception]:

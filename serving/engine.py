@@ -2,18 +2,20 @@
 
 import asyncio
 import logging
-import math
-from collections.abc import Callable, Collection, Sequence
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 from surespan.backends.onnx.session import OnnxBackend
 from surespan.backends.references import PROBE_TEXTS
 from surespan.errors import BackendError, InputError
 from surespan.extractor import EncodedTexts, Extractor
-from surespan.serving.admission import OverloadedError
+from surespan.serving import metrics
+from surespan.serving.admission import OverloadedError, Pace
 from surespan.serving.batcher import Batcher
-from surespan.serving.refusals import Refusal
+from surespan.serving.refusals import Refusal, our_fault, overloaded
 from surespan.spans import Entity
 
 logger = logging.getLogger(__name__)
@@ -24,58 +26,129 @@ T = TypeVar("T")
 _INLINE_CHARACTERS = 1_000
 # Larger requests take turns on one thread, so that a burst of them holds up no smaller one.
 _LARGE_CHARACTERS = 20_000
+# Cutting and decoding hold Python's lock, which HTTP needs too. They set the limit on a GPU.
+_SHARE_OF_DEADLINE_IN_PYTHON = 0.2
 
 
 class Engine:
-    def __init__(self, extractor: Extractor, *, deadline_seconds: float) -> None:
+    """It is warm once it is made. `worker` numbers it in the metrics."""
+
+    def __init__(self, extractor: Extractor, *, deadline_seconds: float, worker: int = 0) -> None:
         self.extractor = extractor
+        self._deadline = deadline_seconds
         if isinstance(extractor.backend, OnnxBackend):
             extractor.backend.warm_up()
-        self._batcher = Batcher(extractor.backend, deadline_seconds=deadline_seconds)
+        self._batcher = Batcher(extractor.backend, deadline_seconds=deadline_seconds, worker=worker)
         self._for_large = ThreadPoolExecutor(1)
-        # A full batch claims the memory, and gives the queue its first measure of speed.
-        [row, *_] = extractor.encode(PROBE_TEXTS[1:2]).rows
-        self._batcher.submit([row] * max(1, extractor.backend.piece_budget // len(row))).result()
+        self._open_characters = 0
+        self._python_pace = Pace(deadline_seconds)
+        self._warm_up()
+        metrics.record_model(extractor, worker)
 
     async def extract(
         self, texts: Sequence[str], threshold: float | None, labels: Collection[str] | None
-    ) -> list[list[Entity]]:
-        """As `Extractor.extract`. Cancelling it drops whatever has not run."""
-        extractor, characters = self.extractor, sum(map(len, texts))
-        inline = characters <= _INLINE_CHARACTERS
+    ) -> Sequence[list[Entity] | Refusal]:
+        """As `Extractor.extract`, with a Refusal for a text that fails where others do not.
 
-        async def compute(step: Callable[[], T]) -> T:
-            if inline:
-                return step()
-            pool = self._for_large if characters > _LARGE_CHARACTERS else None
-            return await asyncio.get_running_loop().run_in_executor(pool, step)
-
-        def encode() -> EncodedTexts:
-            if not inline:
-                # A word is at least a piece, so a full queue can refuse before the work of cutting.
-                self._batcher.check_room(sum(len(text.split()) for text in texts))
-            return extractor.encode(texts)
-
+        Cancelling it drops whatever has not run.
+        """
         try:
-            extractor.check_filters(threshold, labels)
-            encoded = await compute(encode)
-            logits = await asyncio.wrap_future(self._batcher.submit(encoded.rows))
-        except OverloadedError as error:
-            seconds = max(1, math.ceil(error.seconds))
-            message = f"the queue holds all that can be done in time. Try again in {seconds} s."
-            raise Refusal("overloaded", message, retry_after=seconds) from None
-        except BackendError as error:
-            logger.error("%s", error)
-            raise Refusal("inference_failed", str(error)) from None
+            self.extractor.check_filters(threshold, labels)
         except InputError as error:
             raise Refusal("invalid_request", str(error)) from None
-        return await compute(
-            lambda: [
-                extractor.select(extractor.decode(scored), threshold, labels)
-                for scored in encoded.scored(logits)
-            ]
-        )
+        found = await self._attempt(texts)
+        if isinstance(found, Refusal):
+            results = await self._each_alone(texts, found)
+        else:
+            results = list(found)
+        return [
+            r if isinstance(r, Refusal) else self.extractor.select(r, threshold, labels)
+            for r in results
+        ]
 
     def close(self) -> None:
         self._batcher.close()
         self._for_large.shutdown()
+
+    def _warm_up(self) -> None:
+        """A full batch claims the memory, and each step gives a first measure of its speed."""
+        extractor, [text] = self.extractor, PROBE_TEXTS[1:2]
+        pieces = sum(map(len, extractor.encode([text]).rows))
+        texts = [text] * -(-extractor.backend.piece_budget // pieces)
+        started = time.thread_time()
+        encoded = extractor.encode(texts)
+        for scored in encoded.scored(self._batcher.submit(encoded.rows).result()):
+            extractor.decode(scored)
+        self._python_pace.record(sum(map(len, texts)), time.thread_time() - started)
+
+    async def _each_alone(
+        self, texts: Sequence[str], failure: Refusal
+    ) -> list[list[Entity] | Refusal]:
+        """Find the texts that caused the failure. If all did, it is the request's."""
+        worded = [index for index, text in enumerate(texts) if text.strip()]
+        if len(worded) < 2:
+            raise failure
+        attempts = [await self._attempt([text]) for text in texts]
+        if all(isinstance(attempts[index], Refusal) for index in worded):
+            raise failure
+        return [found if isinstance(found, Refusal) else found[0] for found in attempts]
+
+    async def _attempt(self, texts: Sequence[str]) -> list[list[Entity]] | Refusal:
+        """A failure is returned, and only a full queue is raised."""
+        try:
+            with self._holding(sum(map(len, texts))):
+                return await self._run(texts)
+        except OverloadedError as error:
+            cause = "the queue holds all that can be done in time"
+            raise overloaded(cause, error.seconds) from None
+        except BackendError as error:
+            logger.error("%s", error)
+            return Refusal("inference_failed", str(error))
+        except Exception as error:  # noqa: BLE001 (it is logged, and the client is told)
+            return our_fault(error)
+
+    @contextmanager
+    def _holding(self, characters: int) -> Iterator[None]:
+        seconds = self._python_pace.seconds_for(self._open_characters + characters)
+        if self._open_characters and seconds > _SHARE_OF_DEADLINE_IN_PYTHON * self._deadline:
+            raise OverloadedError(self._python_pace.seconds_for(characters))
+        self._open_characters += characters
+        try:
+            yield
+        finally:
+            self._open_characters -= characters
+
+    async def _run(self, texts: Sequence[str]) -> list[list[Entity]]:
+        extractor, characters, arrived = self.extractor, sum(map(len, texts)), time.monotonic()
+
+        def encode() -> EncodedTexts:
+            if characters > _INLINE_CHARACTERS:
+                # A word is at least a piece, so a full queue can refuse before the work of cutting.
+                self._batcher.check_room(sum(len(text.split()) for text in texts))
+            return extractor.encode(texts)
+
+        def decode() -> list[list[Entity]]:
+            found = [extractor.decode(scored) for scored in encoded.scored(logits)]
+            for text, entities in zip(texts, found, strict=True):
+                metrics.record_text(text, entities)
+            return found
+
+        encoded, encoding = await self._compute("encode", encode, characters)
+        job = self._batcher.submit(encoded.rows, waited=time.monotonic() - arrived)
+        logits = await asyncio.wrap_future(job)
+        found, decoding = await self._compute("decode", decode, characters)
+        self._python_pace.record(characters, encoding + decoding)
+        return found
+
+    async def _compute(self, stage: str, step: Callable[[], T], characters: int) -> tuple[T, float]:
+        """The step's result, and the seconds of CPU that it took."""
+
+        def timed() -> tuple[T, float]:
+            started = time.thread_time()
+            return step(), time.thread_time() - started
+
+        with metrics.STAGE_SECONDS.labels(stage).time():
+            if characters <= _INLINE_CHARACTERS:
+                return timed()
+            pool = self._for_large if characters > _LARGE_CHARACTERS else None
+            return await asyncio.get_running_loop().run_in_executor(pool, timed)

@@ -1,27 +1,41 @@
 """Starting `bentoml serve` on the installed service."""
 
+import ipaddress
+import logging
 import os
 import socket
 import sys
+from pathlib import Path
 from typing import NoReturn
 
-from surespan.artifacts.folder import read_manifest
+from surespan import version
 from surespan.artifacts.locate import locate
+from surespan.artifacts.manifest import MANIFEST, Manifest, read_record
 from surespan.backends.base import Device
 from surespan.backends.loading import chosen_precisions
 from surespan.backends.onnx.choice import check_device
 from surespan.errors import InputError
 from surespan.serving.settings import Limits
+from surespan.serving.web.access import Access
+
+logger = logging.getLogger(__name__)
 
 
 def launch(bundle: str, *, host: str, port: int, precision: str, device: Device) -> NoReturn:
-    """Become the server. The quick checks come first; its worker does the others."""
+    """Become the server. The quick checks come first; its worker hashes and loads the files."""
     Limits.from_environment()
+    access = Access.from_environment()
     address = _free_address(host, port)
     location = locate(bundle)
-    manifest = read_manifest(location.folder) if location.is_artifact else None
+    manifest = None
+    if location.is_artifact:
+        manifest = read_record(location.folder / MANIFEST, Manifest, remedy="Copy it again.")
     chosen_precisions(location, manifest, precision)
     check_device(device)
+    if not access.has_key and not ipaddress.ip_address(address).is_loopback:
+        logger.warning(
+            "Anyone who can reach %s may use the model. SURESPAN_API_KEY sets a key.", host
+        )
     environment = {
         **os.environ,
         "BENTOML_DO_NOT_TRACK": "true",
@@ -29,8 +43,13 @@ def launch(bundle: str, *, host: str, port: int, precision: str, device: Device)
         "SURESPAN_DEVICE": device,
         "SURESPAN_PRECISION": precision,
     }
-    command = [sys.executable, "-m", "bentoml", "serve", "surespan.serving.service:Surespan"]
-    os.execve(sys.executable, [*command, "--host", address, "--port", str(port)], environment)
+    if home := os.environ.get("BENTOML_HOME"):
+        environment["BENTOML_HOME"] = str(Path(home).expanduser().absolute())
+    # BentoML imports from its working folder first, where a user's queue.py would break it.
+    installed = str(Path(version.__file__).parents[1])
+    command = [sys.executable, "-P", "-m", "bentoml", "serve", "surespan.serving.service:Surespan"]
+    options = ["--working-dir", installed, "--host", address, "--port", str(port)]
+    os.execve(sys.executable, command + options, environment)
 
 
 def _free_address(host: str, port: int) -> str:

@@ -1,36 +1,63 @@
 """The BentoML service that `bentofile.yaml` names."""
 
-from typing import Any, cast
+from typing import Any
 
 import bentoml
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import JSONResponse
+from starlette.responses import Response
 from starlette.routing import Route
 
-from surespan.serving.engine import Engine
-from surespan.serving.guard import RequestGuard
-from surespan.serving.refusals import Refusal
-from surespan.serving.replies import extract_reply, model_reply
-from surespan.serving.schemas import ExtractReply, ExtractRequest
+from surespan.serving import metrics
+from surespan.serving.bento import PackedModel, PinnedImage, pinned_model
+from surespan.serving.refusals import JsonResponse
+from surespan.serving.replies import extract_reply, hf_reply, model_reply
+from surespan.serving.schemas import ExtractRequest, HfRequest
 from surespan.serving.settings import Limits, ModelChoice
-from surespan.serving.startup import load_in_worker, watch_workers
+from surespan.serving.startup import prepare_bentoml, start_engine, watch_workers
+from surespan.serving.web.access import Access
+from surespan.serving.web.application import checked_by_guard, guarded_service, respond
+from surespan.serving.web.openapi import openapi_document
+from surespan.serving.web.pages import demo_page
+
+prepare_bentoml()
 
 LIMITS = Limits.from_environment()
+ACCESS = Access.from_environment()
 CHOICE = ModelChoice.from_environment()
 WORKERS = CHOICE.workers()
 
 
-async def _describe_model(_: Request) -> JSONResponse:
-    return JSONResponse(model_reply(bentoml.get_current_service().engine.extractor, LIMITS))
+async def _model(_: Request) -> Response:
+    return JsonResponse(model_reply(bentoml.get_current_service().engine.extractor, LIMITS))
 
 
-# BentoML's own routes are all POST, so the GET route is a mounted application.
-@bentoml.asgi_app(Starlette(routes=[Route("/model", _describe_model)]))
-# The guard's deadline comes first, as BentoML's has another error shape.
-@bentoml.service(name="surespan", workers=WORKERS, traffic={"timeout": LIMITS.deadline_seconds + 5})
+async def _docs(request: Request) -> Response:
+    labels = bentoml.get_current_service().engine.extractor.labels
+    shown = labels if ACCESS.allows(request.headers) else ()
+    return JsonResponse(openapi_document(LIMITS, has_key=ACCESS.has_key, labels=shown))
+
+
+async def _ui(_: Request) -> Response:
+    return demo_page()
+
+
+# BentoML's own routes are all POST, so the GET routes are a mounted application.
+@bentoml.asgi_app(
+    Starlette(routes=[Route("/model", _model), Route("/docs.json", _docs), Route("/ui", _ui)])
+)
+@bentoml.service(
+    name="surespan",
+    workers=WORKERS,
+    # For a platform in front of a bento, which must wait longer than the guard does.
+    traffic={"timeout": LIMITS.deadline_seconds + 5},
+    image=PinnedImage(),
+    service_class=guarded_service(LIMITS, ACCESS),
+)
 class Surespan:
     """Named entities, each with the probability that it is exactly right."""
+
+    packed = PackedModel(CHOICE)
 
     @bentoml.on_deployment  # type: ignore[untyped-decorator]
     @staticmethod
@@ -38,22 +65,26 @@ class Surespan:
         watch_workers()
 
     def __init__(self) -> None:
+        """The worker takes no request, `/readyz` included, until this returns."""
         index = ((bentoml.server_context.worker_index or 1) - 1) % WORKERS
-        extractor = load_in_worker(CHOICE, index=index, workers=WORKERS)
-        self.engine = Engine(extractor, deadline_seconds=LIMITS.deadline_seconds)
+        choice = CHOICE.model_copy(update={"model": pinned_model(Surespan) or CHOICE.model})
+        self.engine = start_engine(choice, LIMITS, index=index, workers=WORKERS)
 
     @bentoml.on_shutdown  # type: ignore[untyped-decorator]
     def close(self) -> None:
         self.engine.close()
 
-    @bentoml.api(input_spec=ExtractRequest)  # type: ignore[untyped-decorator]
-    async def extract(self, **fields: Any) -> ExtractReply:
+    @bentoml.api(input_spec=checked_by_guard(ExtractRequest))  # type: ignore[untyped-decorator]
+    async def extract(self, **fields: Any) -> Any:
         """The entities of each text, in the order of the texts."""
-        try:
-            return await extract_reply(self.engine, ExtractRequest(**fields), LIMITS)
-        except Refusal as refusal:
-            # BentoML sends a Response as it is; the annotation gives the OpenAPI document.
-            return cast(ExtractReply, refusal.response())
+        request = ExtractRequest.model_construct(**fields)
+        return await respond(extract_reply(self.engine, request, LIMITS))
 
+    @bentoml.api(input_spec=checked_by_guard(HfRequest))  # type: ignore[untyped-decorator]
+    async def hf(self, **fields: Any) -> Any:
+        """The same, as Hugging Face's token classification."""
+        return await respond(hf_reply(self.engine, HfRequest.model_construct(**fields), LIMITS))
 
-Surespan.add_asgi_middleware(RequestGuard, limits=LIMITS)  # type: ignore[attr-defined]
+    async def __metrics__(self, exposition: str) -> str:
+        allowed = ACCESS.allows(bentoml.get_current_service().bento_service.context.request.headers)
+        return exposition if allowed else metrics.without_the_model(exposition)

@@ -3,7 +3,7 @@
 import os
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
+from pydantic import AliasGenerator, BaseModel, ConfigDict, PositiveInt, ValidationError
 
 from surespan.backends.base import Device
 from surespan.backends.onnx import cuda
@@ -12,7 +12,9 @@ from surespan.errors import InputError, explain
 
 class _FromEnvironment(BaseModel):
     model_config = ConfigDict(
-        frozen=True, alias_generator=lambda name: f"SURESPAN_{name.upper()}", populate_by_name=True
+        frozen=True,
+        alias_generator=AliasGenerator(validation_alias=lambda name: f"SURESPAN_{name.upper()}"),
+        populate_by_name=True,
     )
 
     @classmethod
@@ -29,6 +31,8 @@ class Limits(_FromEnvironment):
     max_texts: PositiveInt = 256
     max_text_characters: PositiveInt = 100_000
     max_request_characters: PositiveInt = 200_000
+    # Each holds a connection and a body, and the queue looks at all of them for every batch.
+    max_open_requests: PositiveInt = 1_000
     deadline_seconds: PositiveInt = 300
 
 

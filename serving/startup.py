@@ -1,22 +1,40 @@
-"""Ending the server with one message if its model is unusable.
+"""Setting up the server's processes, and ending them with one message if the model is unusable.
 
 Left alone, BentoML's supervisor restarts a worker that fails, without end.
 """
 
 import atexit
 import os
+import secrets
+import shutil
 import signal
 import sys
 import tempfile
+import traceback
+from contextlib import suppress
 from pathlib import Path
 
+from bentoml._internal.configuration.containers import BentoMLContainer
+
+from surespan.artifacts.store import stop_usage_reports
 from surespan.backends.onnx.cpus import inference_threads
 from surespan.errors import InputError
 from surespan.extractor import Extractor
-from surespan.serving.settings import ModelChoice
+from surespan.serving.engine import Engine
+from surespan.serving.settings import Limits, ModelChoice
 
 # The supervisor's process id, and the file in which a worker leaves its reason.
 _SUPERVISOR = "_SURESPAN_SUPERVISOR"
+# Besides its requests, a worker has connections that are idle or being refused.
+_FILES_FOR_A_REQUEST = 8
+
+
+def prepare_bentoml() -> None:
+    """On import, which comes before BentoML starts anything."""
+    stop_usage_reports()
+    # Servers with one BENTOML_HOME would share this folder, and each empties it as it starts.
+    folder = Path(tempfile.gettempdir(), f"surespan-metrics-{secrets.token_hex(8)}")
+    BentoMLContainer.prometheus_multiproc_dir.set(str(folder))
 
 
 def watch_workers() -> None:
@@ -27,6 +45,7 @@ def watch_workers() -> None:
 
     @atexit.register
     def report() -> None:
+        shutil.rmtree(BentoMLContainer.prometheus_multiproc_dir.get(), ignore_errors=True)
         path = Path(name)
         reason = path.read_text(encoding="utf-8") if path.exists() else ""
         path.unlink(missing_ok=True)
@@ -35,16 +54,32 @@ def watch_workers() -> None:
             os._exit(2)
 
 
-def load_in_worker(choice: ModelChoice, *, index: int, workers: int) -> Extractor:
-    """`index` counts from 0, and is the worker's GPU."""
+def start_engine(choice: ModelChoice, limits: Limits, *, index: int, workers: int) -> Engine:
+    """In a worker: check the model's files, load it and warm it. `index` is its GPU, from 0."""
+    _allow_open_files(_FILES_FOR_A_REQUEST * limits.max_open_requests)
     try:
         # If CUDA does not load after all, the workers must share the cores.
         os.environ["SURESPAN_THREADS"] = str(max(1, inference_threads() // workers))
-        return Extractor.load(choice.model, choice.device, choice.precision, gpu=index)
-    except InputError as error:
+        extractor = Extractor.load(choice.model, choice.device, choice.precision, gpu=index)
+        return Engine(extractor, deadline_seconds=limits.deadline_seconds, worker=index)
+    except Exception as error:
         if _SUPERVISOR not in os.environ:
             raise
+        reason = str(error) if isinstance(error, InputError | OSError) else traceback.format_exc()
         pid, _, name = os.environ[_SUPERVISOR].partition(":")
-        Path(name).write_text(str(error), encoding="utf-8", errors="replace")
+        Path(name).write_text(reason, encoding="utf-8", errors="replace")
         os.kill(int(pid), signal.SIGTERM)
         os._exit(2)
+
+
+def _allow_open_files(wanted: int) -> None:
+    """The usual soft limit of 1,024 would shut out `/livez` before any request got a 429."""
+    if sys.platform == "win32":
+        return
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))

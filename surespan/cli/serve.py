@@ -3,13 +3,14 @@ from typing import Annotated
 import typer
 
 from surespan.backends.base import Device
-from surespan.cli.options import BundleArgument
 
 
 def serve(
-    bundle: BundleArgument,
+    bundle: Annotated[
+        str, typer.Argument(envvar="SURESPAN_MODEL", help="A bundle's folder or BentoML model tag.")
+    ],
     host: Annotated[str, typer.Option(help="0.0.0.0 opens it to the network.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
+    port: Annotated[int, typer.Option(envvar="BENTOML_PORT", min=1, max=65535)] = 3000,
     precision: Annotated[
         str, typer.Option(envvar="SURESPAN_PRECISION", help="Which of its graphs to run.")
     ] = "auto",

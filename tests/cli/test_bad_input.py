@@ -184,5 +184,5 @@ def test_serve_fails_before_it_starts(refused, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert "cannot listen" in refused(f"serve bundle --port {port}")
-    truncate(tmp_path / "bundle" / "model.onnx")
-    assert "is damaged" in refused(f"serve bundle --port {port}")
+    truncate(tmp_path / "bundle" / "surespan.json")
+    assert "not valid JSON" in refused(f"serve bundle --port {port}")

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from prometheus_client import REGISTRY
 
 from surespan.errors import BackendError
 from surespan.serving.admission import OverloadedError
@@ -164,3 +165,39 @@ def test_a_lone_batch_takes_every_core_and_a_crowd_takes_one_each():
     assert [logits[:, 0].tolist() for logits in batcher.submit(rows).result(30)] == rows
     batcher.close()
     assert lanes == [False, True, True, True]
+
+
+def test_when_the_machine_slows_the_newest_requests_are_refused_and_none_is_late(monkeypatch):
+    backend, clock = Echo(), SimpleNamespace(now=0.0, batch=0.1)
+    clock.perf_counter = clock.monotonic = lambda: clock.now
+    monkeypatch.setattr("surespan.serving.batcher.time", clock)
+    forward = backend.forward
+
+    def slow(*batch):
+        logits = forward(*batch)
+        clock.now += clock.batch
+        return logits
+
+    backend.forward = slow
+    batcher = Batcher(backend, deadline_seconds=10)
+    backend.go.set()
+    batcher.submit([[1] * 100]).result(30)
+    backend.go.clear()
+    futures = [batcher.submit([[1] * 100] * 10) for _ in range(7)]
+    clock.batch = 0.2
+    finish(backend, batcher)
+    refused = [isinstance(future.exception(0), OverloadedError) for future in futures]
+    assert refused == [False] * 4 + [True] * 3
+    assert clock.now < 10
+
+
+def test_the_depth_of_the_queue_is_published():
+    def depth(unit):
+        return REGISTRY.get_sample_value(f"surespan_queue_{unit}", {"worker": "0"})
+
+    backend, batcher = busy()
+    for _ in range(3):
+        batcher.submit([[1] * 100])
+    assert depth("requests") == 3
+    finish(backend, batcher)
+    assert depth("requests") == depth("seconds") == 0

@@ -2,45 +2,86 @@
 
 import asyncio
 import json
+import random
+import socket
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from contextlib import ExitStack
 
+import numpy as np
+import psutil
 import pytest
 
 from surespan import Extractor
 from surespan.corpus import read_corpus
 from surespan.serving.engine import Engine
-from surespan.serving.guard import RequestGuard
 from surespan.serving.refusals import Refusal
 from surespan.serving.settings import Limits
-from tests.support import DEV, ROOT
-from tests.support.server import serving
+from surespan.serving.web.access import Access
+from surespan.serving.web.guard import RequestGuard
+from tests.support import DEV, ROOT, spans
+from tests.support.server import assert_answers_as, half_sent, serving, wait_for_open_requests
 
 TEXTS = read_corpus(DEV).texts
 LONG = "\n\n".join(TEXTS * 10)
-
-
-def test_concurrent_requests_get_the_answers_that_they_would_alone(full_bundle):
-    extractor, texts = Extractor.load(full_bundle, "cpu"), [LONG, *TEXTS, ""]
-    command = [sys.executable, "-m", "surespan", "serve", full_bundle]
-    with (
-        serving(command, cwd=ROOT, SURESPAN_DEVICE="cpu") as client,
-        ThreadPoolExecutor(32) as pool,
-    ):
-        replies = list(pool.map(lambda t: client.post("/extract", json={"texts": [t]}), texts))
-        assert client.get("/model").json()["precision"] == "int8"
-    for text, reply in zip(texts, replies, strict=True):
-        expected = [pytest.approx(asdict(e), abs=1e-6) for e in extractor.extract([text])[0]]
-        assert reply.json() == {"model": extractor.model_id, "results": [{"entities": expected}]}
+UNITS = ["codepoint", "utf16", "utf8"]
 
 
 @pytest.fixture
-def held(bundle, monkeypatch):
+def own_server(full_bundle):
+    command = [sys.executable, "-m", "surespan", "serve", full_bundle]
+    with serving(command, cwd=ROOT, SURESPAN_DEVICE="cpu") as client:
+        yield client
+
+
+def test_concurrent_clients_get_what_they_would_alone_even_through_a_sigterm(
+    own_server, full_bundle
+):
+    client, extractor = own_server, Extractor.load(full_bundle, "cpu")
+    assert client.get("/model").json()["precision"] == "int8"
+    assert_answers_as(client, extractor, TEXTS)
+    rng = random.Random(0)
+    requests = [("/extract", {"texts": [LONG]}), ("/extract", {"texts": [""]})]
+    for text in TEXTS:
+        labels = rng.sample(extractor.labels, rng.randint(1, 4))
+        options = {"threshold": rng.random(), "labels": labels, "offsets": rng.choice(UNITS)}
+        chosen = dict(rng.sample(sorted(options.items()), rng.randint(0, 3)))
+        requests.append(("/extract", {"texts": [f"😀 {text}", *rng.sample(TEXTS, 2)], **chosen}))
+        requests.append(("/hf", {"inputs": text, "parameters": {"ignore_labels": labels[:1]}}))
+
+    def send(request):
+        return client.post(request[0], json=request[1]).raise_for_status().json()
+
+    alone = list(map(send, requests))
+    with ThreadPoolExecutor(32) as pool:
+        assert list(pool.map(send, requests)) == alone
+
+    # Some still wait for the model when the signal comes, and all for the end of their body.
+    with ExitStack() as stack:
+        sent = [stack.enter_context(half_sent(client, requests[0][1])) for _ in range(4)]
+        wait_for_open_requests(client, 4)
+        for connection in sent[:2]:
+            connection.finish()
+        idle = stack.enter_context(socket.create_connection(("127.0.0.1", client.base_url.port)))
+        idle.sendall(b"GET /livez HTTP/1.1\r\nHost: here\r\n\r\n")
+        assert idle.recv(4096)
+        server = psutil.Process(client.pid)
+        server.terminate()
+        # The worker closes its idle connections as it begins to stop.
+        while idle.recv(4096):
+            pass
+        for connection in sent[2:]:
+            connection.finish()
+        assert [json.load(connection.getresponse()) for connection in sent] == [alone[0]] * 4
+    assert server.wait(120) == 0
+
+
+@pytest.fixture
+def held(bundle, monkeypatch, request):
     """An engine whose backend stops in each batch until `go` is set."""
     monkeypatch.setenv("SURESPAN_THREADS", "1")
-    engine = Engine(Extractor.load(bundle), deadline_seconds=1e-6)
+    engine = Engine(Extractor.load(bundle), deadline_seconds=getattr(request, "param", 300))
     engine.batches, engine.started, engine.go = [], threading.Event(), threading.Event()
     forward = engine.extractor.backend.forward
 
@@ -74,7 +115,8 @@ def guarded(engine, *, client_leaves):
 
     scope = {"type": "http", "method": "POST", "path": "/extract", "headers": []}
     limits = Limits(deadline_seconds=60 if client_leaves else 1)
-    asyncio.run(RequestGuard(route, limits)(scope, receive, send))
+    guard = RequestGuard(route, routes={"/extract": ["POST"]}, limits=limits, access=Access())
+    asyncio.run(guard(scope, receive, send))
     engine.go.set()
     engine.close()
     return sent[0]["status"], sent[1]["body"]
@@ -91,6 +133,7 @@ def test_work_past_its_deadline_is_dropped(held):
     assert len(held.batches) <= 1
 
 
+@pytest.mark.parametrize("held", [1e-6], indirect=True)
 @pytest.mark.parametrize("text", ["Rio", LONG], ids=["short", "long"])
 def test_a_full_queue_says_when_to_try_again(held, text):
     async def second_request():
@@ -115,3 +158,35 @@ def test_a_backend_that_fails_is_our_fault_and_the_next_request_is_answered(held
             asyncio.run(held.extract(TEXTS, None, None))
     assert refused.value.response().status_code == 500
     assert asyncio.run(held.extract(TEXTS[:1], None, None)) == held.extractor.extract(TEXTS[:1])
+
+
+@pytest.mark.parametrize("step", ["backend", "decoding"])
+def test_a_text_that_fails_fails_alone_and_stays_out_of_the_log(held, monkeypatch, caplog, step):
+    held.go.set()
+    extractor, bad = held.extractor, "a secret"
+    expected = extractor.extract(TEXTS[:2])
+    forward, decode = extractor.backend.forward, extractor.decode
+    [row] = extractor.encode([bad]).rows
+
+    def poisoned(pieces, *rest):
+        guilty = np.array([each[: len(row)].tolist() == row for each in pieces])
+        return np.where(guilty[:, None, None], np.nan, forward(pieces, *rest))
+
+    def fussy(scored):
+        return {}[scored.text] if scored.text == bad else decode(scored)
+
+    if step == "backend":
+        monkeypatch.setattr(extractor.backend, "forward", poisoned)
+    else:
+        monkeypatch.setattr(extractor, "decode", fussy)
+
+    async def side_by_side():
+        requests = ([TEXTS[0], bad, TEXTS[1]], TEXTS[:2], [bad])
+        answers = (held.extract(texts, None, None) for texts in requests)
+        return await asyncio.gather(*answers, return_exceptions=True)
+
+    [first, failed, last], neighbour, lone = asyncio.run(side_by_side())
+    assert spans([first, last]) == spans(neighbour) == spans(expected)
+    assert failed.code == lone.code == "inference_failed"
+    assert "ERROR" in caplog.text
+    assert "secret" not in caplog.text + str(failed)

@@ -1,24 +1,16 @@
-import os
-import subprocess
-import sys
+import json
 
 import bentoml
 import pytest
+from bentoml.exceptions import BentoMLException
 
+from surespan import Entity
 from surespan.corpus import read_corpus
-from surespan.eval.bench.server import free_port
-from tests.support import DEV, ROOT
-from tests.support.server import assert_answers_as, serving
+from surespan.serving.replies import in_units
+from tests.support import DEV
+from tests.support.server import assert_answers_as, metric_samples, total
 
 TEXTS = read_corpus(DEV).texts
-
-
-@pytest.fixture(scope="module")
-def client(bundle):
-    """Plain `bentoml serve` in the checkout, which finds the service through bentofile.yaml."""
-    command = [sys.executable, "-m", "bentoml", "serve"]
-    with serving(command, cwd=ROOT, SURESPAN_MODEL=bundle, SURESPAN_MAX_TEXTS=120) as client:
-        yield client
 
 
 def entities(client, text, **options):
@@ -64,70 +56,62 @@ def test_a_text_that_is_too_long_fails_alone(client):
     assert results[1] == {"entities": []}
 
 
-@pytest.mark.parametrize(
-    ("body", "status", "message"),
-    [
-        (b'{"texts": ["secret"], "treshold": 1}', 400, "'treshold': no such field"),
-        (b'{"texts": "secret"}', 400, "'texts'"),
-        (b'{"texts": [1]}', 400, "'texts.0'"),
-        (b'{"texts": ["secret"], "threshold": NaN}', 400, "'threshold'"),
-        (b'{"texts": ["secret"], "labels": ["CITY"]}', 400, "no label 'CITY'"),
-        (b'{"texts": ["secret', 400, "Invalid JSON"),
-        (b'{"texts": ["\xff"]}', 400, "Invalid JSON"),
-        (b"[" * 10_000, 400, "Invalid JSON"),
-        (b'{"texts": [' + b'"a",' * 120 + b'"a"]}', 413, "121 texts"),
-        (b'{"texts": ["' + b"a" * 200_001 + b'"]}', 413, "200001 characters"),
-        (b" " * (4 * 2**20 + 1), 413, "over 4194304 bytes"),
-        ([b" " * 2**20] * 5, 413, "over 4194304 bytes"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_refusals_have_one_shape_and_stay_out_of_the_log(client, body, status, message):
-    reply = client.post("/extract", content=iter(body) if isinstance(body, list) else body)
-    assert reply.status_code == status
-    assert set(reply.json()["error"]) == {"code", "message"}
-    assert message in reply.json()["error"]["message"]
-    assert "secret" not in client.read_log()
+@pytest.mark.parametrize("unit", ["codepoint", "utf16", "utf8"])
+def test_half_an_emoji_is_a_character_like_any_other(client, on_onnx, unit):
+    texts = ["\ud83d " + TEXTS[0], TEXTS[1], TEXTS[2][:3] + "\udc00" + TEXTS[2][3:]]
+    reply = client.post("/extract", content=json.dumps({"texts": texts, "offsets": unit}))
+    found = [result["entities"] for result in json.loads(reply.content.decode("utf-8"))["results"]]
+    expected = on_onnx.extract(texts)
+    assert [[e["text"] for e in es] for es in found] == [[e.text for e in es] for es in expected]
+    assert found[0][0]["start"] == expected[0][0].start + (2 if unit == "utf8" else 0)
 
 
-def test_curl_needs_no_content_type(client):
-    form = {"content-type": "application/x-www-form-urlencoded"}
-    reply = client.post("/extract", content=b'{"texts": [""]}', headers=form)
-    assert reply.json()["results"] == [{"entities": []}]
+def test_nested_and_crossing_entities_keep_their_offsets():
+    text = "😀 Bank of 日本 Ltd"
+    found = [Entity(text[a:b], "X", a, b, 0.5) for a, b in [(10, 12), (2, 12), (2, 6), (7, 16)]]
+    spans = {
+        unit: [(e.start, e.end) for e in in_units(text, found, unit)] for unit in ("utf16", "utf8")
+    }
+    assert spans["utf16"] == [(11, 13), (3, 13), (3, 7), (8, 17)]
+    assert spans["utf8"] == [(13, 19), (5, 19), (5, 9), (10, 23)]
 
 
-def test_bentomls_own_routes_and_client(client):
-    for route in ("/", "/livez", "/metrics"):
+def test_bentomls_own_routes(client):
+    for route in ("/", "/livez", "/metrics", "/static_content/swagger-ui-bundle.js"):
         assert client.get(route).status_code == 200
-    assert "/extract" in client.get("/docs.json").json()["paths"]
+
+
+def test_bentomls_client_gets_all_that_any_other_does(client):
+    request = {"texts": [TEXTS[0], "a" * 100_001], "labels": None, "threshold": 0.1}
     with bentoml.SyncHTTPClient(str(client.base_url)) as theirs:
-        assert theirs.extract(texts=[""])["results"] == [{"entities": []}]
+        reply = theirs.extract(**request)
+        assert reply == client.post("/extract", json=request).json()
+        assert [list(result) for result in reply["results"]] == [["entities"], ["error"]]
+        assert len(theirs.hf(inputs=TEXTS[0])) == len(entities(client, TEXTS[0])) > 0
+        with pytest.raises(BentoMLException, match="strde"):
+            theirs.hf(inputs="", parameters={"strde": 1})
 
 
-@pytest.mark.parametrize(
-    ("setting", "message"), [({}, "is damaged"), ({"SURESPAN_PRECISION": "int8"}, "no precision")]
-)
-def test_plain_bentoml_serve_stops_with_one_message(bundle, copy, setting, message):
-    folder = copy(bundle)
-    if not setting:
-        (folder / "model.onnx").write_bytes(b"")
-    result = subprocess.run(
-        [
-            sys.executable,
-            "-m",
-            "bentoml",
-            "serve",
-            "--host",
-            "127.0.0.1",
-            "--port",
-            str(free_port()),
-        ],
-        cwd=ROOT,
-        env={**os.environ, "SURESPAN_MODEL": str(folder), **setting},
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
-    assert result.returncode == 2
-    assert "Traceback" not in result.stdout + result.stderr
-    assert result.stderr.count("error: ") == result.stderr.splitlines()[-1].count(message) == 1
+def test_metrics_show_stages_batches_and_every_entity_found(client, on_onnx):
+    before = metric_samples(client)
+    client.post("/extract", json={"texts": [*TEXTS, "a" * 100_001], "threshold": 1, "labels": []})
+    after = metric_samples(client)
+
+    def rise(name, **labels):
+        return total(after, name, **labels) - total(before, name, **labels)
+
+    found = [entity for each in on_onnx.extract(TEXTS) for entity in each]
+    for label in on_onnx.labels:
+        confidences = [entity.confidence for entity in found if entity.label == label]
+        assert rise("surespan_entities_total", label=label) == len(confidences) > 0
+        assert rise("surespan_confidence_sum", label=label) == pytest.approx(sum(confidences), 1e-4)
+        unsure = sum(confidence <= 0.5 for confidence in confidences)
+        assert rise("surespan_confidence_bucket", label=label, le="0.5") == unsure
+    for stage in ("encode", "queue", "inference", "decode"):
+        assert rise("surespan_stage_seconds_count", stage=stage) == 1
+    pieces = sum(map(len, on_onnx.encode(TEXTS).rows))
+    budget = client.get("/model").json()["piece_budget"]
+    assert rise("surespan_batch_fill_sum") == pytest.approx(pieces / budget)
+    assert rise("surespan_texts_total") == len(TEXTS)
+    assert rise("surespan_failed_texts_total", code="too_large") == 1
+    assert total(after, "surespan_model_info", model=on_onnx.model_id) == 1

@@ -1,0 +1,105 @@
+"""What `bentoml build` puts into a bento: one version of a model, and pinned requirements."""
+
+import os
+import re
+import sys
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import bentoml
+from _bentoml_sdk.models import BentoModel, Model  # type: ignore[import-untyped]
+from bentoml.exceptions import BentoMLException
+from bentoml.images import Image
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from surespan.artifacts.folder import read_manifest
+from surespan.artifacts.locate import locate
+from surespan.artifacts.store import add_to_store
+from surespan.errors import InputError
+from surespan.serving.settings import ModelChoice
+
+_STORE_NAME = "surespan"
+_EXTRAS = ("gpu", "ja")
+
+
+def pinned_model(service: Any) -> str | None:
+    """The tag that a bento was built with. BentoML itself would load the newest version."""
+    return str(service.bento.info.all_models[0].tag) if service.bento else None
+
+
+class PackedModel(Model[None]):  # type: ignore[misc]
+    """Looked up only by a build, so that a folder can be served without the model store."""
+
+    def __init__(self, choice: ModelChoice) -> None:
+        self._choice = choice
+
+    def resolve(self, base_path: object = None) -> None:
+        """The worker opens the model itself."""
+
+    def to_info(self, alias: str | None = None) -> Any:
+        return self._stored().to_info(alias)
+
+    def to_create_schema(self) -> Any:
+        return self._stored().to_create_schema()
+
+    @classmethod
+    def from_info(cls, info: Any) -> "PackedModel":
+        return cls(ModelChoice(model=str(info.tag)))
+
+    def _stored(self) -> BentoModel:
+        try:
+            tag = _tag_to_pack(self._choice)
+        except InputError as error:
+            # BentoML's command line shows only its own errors without a traceback.
+            raise BentoMLException(
+                f"{error} SURESPAN_MODEL names the bundle to pack, as a tag or a folder."
+            ) from None
+        print(f"The bento's model is {tag}.", file=sys.stderr)
+        return BentoModel(tag)
+
+
+def _tag_to_pack(choice: ModelChoice) -> str:
+    """A folder is added to the store first, since a bento can only name what is there."""
+    name, newest = choice.model, f"{_STORE_NAME}:latest"
+    if "model" not in choice.model_fields_set and BentoModel(newest).stored:
+        name = newest
+    location = locate(name)
+    manifest = read_manifest(location.folder) if location.is_artifact else None
+    if manifest is None or manifest.kind != "bundle":
+        raise InputError(f"{name} is not a bundle. Make one with `surespan export`.")
+    for stored in bentoml.models.list():
+        if Path(stored.path).resolve() == location.folder.resolve():
+            return str(stored.tag)
+    return add_to_store(location.folder, manifest, _STORE_NAME)
+
+
+class PinnedImage(Image):  # type: ignore[misc]
+    """BentoML's own locking would write the address of the builder's package index."""
+
+    def freeze(self, bento_fs: Path, envs: Any, platform_: str | None = None) -> Any:
+        extras = re.findall(r"[^,\s]+", os.environ.get("SURESPAN_EXTRAS", ""))
+        self.python_packages(*requirements(bento_fs / "src", extras))
+        return super().freeze(bento_fs, envs, platform_)
+
+
+def requirements(source: Path, extras: list[str]) -> list[str]:
+    """The base install and `extras`, at the versions that constraints.txt has for them."""
+    if unknown := [extra for extra in extras if extra not in _EXTRAS]:
+        raise BentoMLException(
+            f"SURESPAN_EXTRAS has {unknown[0]!r}, which serving has no use for. Choose from "
+            f"{', '.join(_EXTRAS)}."
+        )
+    project = tomllib.loads((source / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    constraints = (source / "constraints.txt").read_text(encoding="utf-8")
+    pins = {
+        canonicalize_name(name): SpecifierSet(pin)
+        for name, pin in re.findall(r"^([\w.\-]+)(==\S+)", constraints, re.MULTILINE)
+    }
+    optional = [line for extra in extras for line in project["optional-dependencies"][extra]]
+    needed = [Requirement(line) for line in (*project["dependencies"], *optional)]
+    for requirement in needed:
+        requirement.specifier = pins.get(canonicalize_name(requirement.name), requirement.specifier)
+    return [str(requirement) for requirement in needed]

@@ -1,0 +1,66 @@
+"""What the service adds to `/metrics`. No label's value comes from a request."""
+
+from collections.abc import Iterable
+
+from prometheus_client import Counter, Gauge, Histogram
+
+from surespan.extractor import Extractor
+from surespan.spans import Entity
+
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 100, 300)
+_SHARES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
+_CONFIDENCES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
+_ABOUT_THE_MODEL = ("surespan_model_info", "surespan_entities", "surespan_confidence")
+
+
+def _gauge(name: str, meaning: str, *labels: str) -> Gauge:
+    # By worker and not by process, so that a restarted worker replaces what the dead one left.
+    return Gauge(name, meaning, ["worker", *labels], multiprocess_mode="mostrecent")
+
+
+STAGE_SECONDS = Histogram(
+    "surespan_stage_seconds", "A request's time in each stage", ["stage"], buckets=_SECONDS
+)
+QUEUE_REQUESTS = _gauge("surespan_queue_requests", "Requests with windows that wait")
+QUEUE_SECONDS = _gauge("surespan_queue_seconds", "The work that waits, at the measured speed")
+BATCH_FILL = Histogram(
+    "surespan_batch_fill", "A batch's pieces, without padding, over the budget", buckets=_SHARES
+)
+BATCH_PADDING = Histogram(
+    "surespan_batch_padding", "The share of a batch that is padding", buckets=_SHARES
+)
+FAILED_TEXTS = Counter("surespan_failed_texts", "Texts that got an error entry", ["code"])
+_TEXTS = Counter("surespan_texts", "Texts answered")
+_CHARACTERS = Counter("surespan_characters", "Characters in the texts answered")
+_MODEL = _gauge("surespan_model_info", "What runs", "model", "provider", "precision")
+_ENTITIES = Counter("surespan_entities", "Entities, before any threshold or filter", ["label"])
+_CONFIDENCE = Histogram(
+    "surespan_confidence", "Confidence, before any threshold", ["label"], buckets=_CONFIDENCES
+)
+
+
+def record_model(extractor: Extractor, worker: int) -> None:
+    backend = extractor.backend
+    _MODEL.labels(worker, extractor.model_id, backend.provider, backend.precision).set(1)
+    # A series that starts at its first entity would hide that entity from rate().
+    for label in extractor.labels:
+        _ENTITIES.labels(label)
+        _CONFIDENCE.labels(label)
+
+
+def record_text(text: str, entities: Iterable[Entity]) -> None:
+    _TEXTS.inc()
+    _CHARACTERS.inc(len(text))
+    for entity in entities:
+        _ENTITIES.labels(entity.label).inc()
+        _CONFIDENCE.labels(entity.label).observe(entity.confidence)
+
+
+def without_the_model(exposition: str) -> str:
+    """For a scraper with no key: the load, and nothing that describes the model."""
+    kept = [
+        line
+        for line in exposition.splitlines(keepends=True)
+        if not line.removeprefix("# HELP ").removeprefix("# TYPE ").startswith(_ABOUT_THE_MODEL)
+    ]
+    return "".join(["# The series that describe the model need the API key.\n", *kept])

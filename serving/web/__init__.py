@@ -1,0 +1,1 @@
+"""What stands around the routes: guards, the OpenAPI document and the pages."""

@@ -1,0 +1,36 @@
+"""Taking what a client wrote out of a request before BentoML records it.
+
+BentoML logs the path, the method and the content type, and keeps series for every path that it
+sees. So a text sent in a URL would reach both, and each wrong URL would cost memory for good.
+"""
+
+from collections.abc import Collection
+from http import HTTPMethod
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+_UNKNOWN_PATH = "/unknown"
+
+
+class Scrubber:
+    def __init__(self, app: ASGIApp, *, paths: Collection[str]) -> None:
+        self._app = app
+        self._paths = paths
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "websocket":
+            await send({"type": "websocket.close"})
+            return
+        if scope["type"] == "http":
+            path = scope["path"] if scope["path"] in self._paths else _UNKNOWN_PATH
+            # Changed in a copy, as the server still needs the real ones.
+            scope = {
+                **scope,
+                "method": scope["method"] if scope["method"] in HTTPMethod.__members__ else "OTHER",
+                "path": path,
+                "raw_path": path.encode(),
+                "query_string": b"",
+                # Every body is read as JSON, whatever it is said to be.
+                "headers": [header for header in scope["headers"] if header[0] != b"content-type"],
+            }
+        await self._app(scope, receive, send)

@@ -1,0 +1,89 @@
+import asyncio
+import gc
+import importlib
+import os
+import subprocess
+import sys
+
+import httpx
+import pytest
+
+from surespan.eval.bench.server import free_port
+from tests.support import ROOT
+
+
+@pytest.mark.parametrize(
+    ("program", "setting", "message"),
+    [("surespan", {}, "is damaged"), ("bentoml", {"SURESPAN_PRECISION": "int8"}, "no precision")],
+)
+def test_an_unusable_model_stops_the_server_with_one_message(
+    bundle, copy, tmp_path, program, setting, message
+):
+    folder, scratch = copy(bundle), tmp_path / "scratch"
+    scratch.mkdir()
+    if not setting:
+        (folder / "model.onnx").write_bytes(b"")
+    address = ["--host", "127.0.0.1", "--port", str(free_port())]
+    result = subprocess.run(
+        [sys.executable, "-m", program, "serve", *address],
+        cwd=ROOT,
+        env={**os.environ, "SURESPAN_MODEL": str(folder), "TMPDIR": str(scratch), **setting},
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert result.returncode == 2
+    assert "Traceback" not in result.stdout + result.stderr
+    assert result.stderr.count("error: ") == result.stderr.splitlines()[-1].count(message) == 1
+    assert not list(scratch.glob("surespan-*"))
+
+
+def test_serve_becomes_bentoml_on_loopback_without_usage_reports(cli, bundle, monkeypatch):
+    started = []
+    monkeypatch.setenv("BENTOML_DO_NOT_TRACK", "false")
+    monkeypatch.setattr(os, "execve", lambda _, *rest: started.extend(rest))
+    assert cli("serve", bundle, "--port", free_port()).code == 0
+    command, environment = started
+    assert command[command.index("--host") + 1] == "127.0.0.1"
+    assert environment["BENTOML_DO_NOT_TRACK"] == "true"
+
+
+@pytest.fixture
+def service(bundle, monkeypatch):
+    """The module, imported here as BentoML would."""
+    monkeypatch.setenv("SURESPAN_MODEL", str(bundle))
+    monkeypatch.setenv("SURESPAN_THREADS", "1")
+    monkeypatch.delitem(sys.modules, "surespan.serving.service", raising=False)
+    return lambda: importlib.import_module("surespan.serving.service").Surespan
+
+
+def test_plain_bentoml_reports_no_usage_either(service, monkeypatch):
+    from bentoml._internal.utils.analytics.usage_stats import do_not_track
+
+    monkeypatch.delenv("BENTOML_DO_NOT_TRACK")
+    do_not_track.cache_clear()
+    assert not do_not_track()
+    service()
+    assert do_not_track()
+
+
+def test_a_request_that_is_answered_leaves_no_timer(service):
+    app = service().to_asgi()
+
+    def timers():
+        gc.collect()
+        return sum(type(o) is asyncio.TimerHandle and not o.cancelled() for o in gc.get_objects())
+
+    async def send_some():
+        transport = httpx.ASGITransport(app)
+        async with (
+            app.router.lifespan_context(app),
+            httpx.AsyncClient(transport=transport, base_url="http://here") as client,
+        ):
+            before = timers()
+            for _ in range(10):
+                (await client.post("/extract", json={"texts": ["Rio"]})).raise_for_status()
+                (await client.get("/livez")).raise_for_status()
+            return timers() - before
+
+    assert asyncio.run(send_some()) == 0
