@@ -22,6 +22,7 @@ def test_the_wheel_holds_every_module_and_installs_only_surespan():
     [wheel] = (ROOT / "dist").glob("*.whl")
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
     expected = {"surespan/py.typed", "surespan/eval/report/report.html"}
+    expected.add("surespan/serving/web/ui.html")
     for folder in ("surespan", "training", "export", "eval", "serving"):
         for path in (ROOT / folder).rglob("*.py"):
             expected.add("surespan/" + path.relative_to(ROOT).as_posix().removeprefix("surespan/"))
@@ -66,3 +67,11 @@ def test_the_eval_extra_recalibrates_and_reports_without_torch(bundle, tmp_path)
     assert there("surespan", "calibrate", bundle, "--data", DEV, "--out", "new") == 0
     assert there("surespan", "evaluate", "new", "--data", DEV, "--report", "report.html") == 0
     assert "Reliability" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_it_installs_from_a_git_url_and_serves(bundle, on_pytorch, without_surespan, tmp_path):
+    install = [without_surespan, "-m", "pip", "install", f"git+{ROOT.as_uri()}"]
+    subprocess.run(install, cwd=tmp_path, check=True)
+    with serving([without_surespan.with_name("surespan"), "serve", bundle], cwd=tmp_path) as client:
+        assert_answers_as(client, on_pytorch, read_corpus(DEV).texts)
+        assert client.get("/ui").status_code == 200

@@ -1,13 +1,47 @@
-import tomllib
+"""What can be said of the bento, the image and the Kubernetes manifest without running them."""
 
+import re
+
+import pytest
 import yaml
+from bentoml.exceptions import BentoMLException
 
+from surespan.serving.bento import requirements
+from surespan.serving.settings import Limits
 from tests.support import ROOT
+from tests.support.dockerfile import read_stages
 
 
-def test_the_bento_asks_for_the_base_install():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    on_linux = [
-        d.split(";")[0] for d in project["dependencies"] if not d.startswith("onnxruntime>")
-    ]
-    assert yaml.safe_load((ROOT / "bentofile.yaml").read_text())["python"]["packages"] == on_linux
+def test_a_bento_asks_for_the_tested_versions_and_no_torch():
+    needs = requirements(ROOT, ["gpu", "ja"])
+    pins = (ROOT / "constraints.txt").read_text().split()
+    named = {re.match(r"[\w-]+", need)[0]: need for need in needs}
+    assert {named["numpy"], named["bentoml"], named["fugashi"]} <= set(pins)
+    assert named["onnxruntime-gpu"].replace("[cuda,cudnn]", "") in pins
+    assert "sys_platform" in named["onnxruntime"]
+    assert not {"torch", "transformers"} & set(named)
+    with pytest.raises(BentoMLException, match="SURESPAN_EXTRAS has 'train'"):
+        requirements(ROOT, ["train"])
+
+
+@pytest.mark.parametrize("target", ["cpu", "cuda"])
+def test_each_image_has_a_health_check_and_neither_root_nor_build_steps(target):
+    stages, instructions = read_stages(), []
+    while target in stages:
+        target, own = stages[target]
+        instructions = own + instructions
+    last = dict(instructions)
+    assert int(last["USER"].partition(":")[0]) > 0
+    assert "/readyz" in last["HEALTHCHECK"]
+    assert "RUN" not in last
+
+
+def test_kubernetes_waits_for_the_requests_that_were_accepted():
+    manual = (ROOT / "docs" / "deployment.md").read_text()
+    [manifest] = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
+    objects = {item["kind"]: item for item in yaml.safe_load_all(manifest)}
+    pod = objects["Deployment"]["spec"]["template"]["spec"]
+    [container] = pod["containers"]
+    delay = int(container["lifecycle"]["preStop"]["exec"]["command"][-1])
+    assert pod["terminationGracePeriodSeconds"] > Limits().deadline_seconds + delay
+    assert ("EXPOSE", str(container["ports"][0]["containerPort"])) in read_stages()["runtime"][1]

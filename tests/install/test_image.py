@@ -1,0 +1,32 @@
+"""The Dockerfile's CPU target, replayed in a clean environment. No image is built."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from surespan.corpus import read_corpus
+from tests.support import DEV
+from tests.support.dockerfile import replay
+from tests.support.server import assert_answers_as, serving
+
+pytestmark = pytest.mark.environments
+
+
+def test_its_steps_give_a_healthy_server_without_torch(bundle, on_pytorch, tmp_path):
+    image = replay("cpu", tmp_path)
+    shutil.copytree(bundle, image.environment["SURESPAN_MODEL"])
+
+    def run(*command, **settings):
+        environment = image.environment | settings
+        return subprocess.run(command, cwd=image.folder, env=environment, capture_output=True)
+
+    assert b"ModuleNotFoundError" in run("python", "-c", "import torch").stderr
+    # The test's own --host comes later, and keeps the server on loopback.
+    command = image.command("ENTRYPOINT") + image.command("CMD")
+    with serving(command, cwd=image.folder, PYTHONPATH="", **image.environment) as client:
+        assert_answers_as(client, on_pytorch, read_corpus(DEV).texts)
+        assert client.get("/ui").status_code == 200
+        port = str(client.base_url.port)
+        assert run(*image.command("HEALTHCHECK"), BENTOML_PORT=port).returncode == 0
+    assert run(*image.command("HEALTHCHECK"), BENTOML_PORT=port).returncode == 1
