@@ -9,6 +9,7 @@ from itertools import combinations
 import regex
 
 from surespan.corpus.corpus import Corpus
+from surespan.corpus.formats.marks import cuts_a_word
 from surespan.spans import Example, Span
 
 RARE_BELOW = 20
@@ -48,6 +49,12 @@ def within(corpus: Corpus) -> Iterator[Problem]:
         corpus,
         _spans(corpus, _with_space_at_edge),
         "Entities that start or end with white space: {}. No model returns one, so trim them.",
+    )
+    yield from _problem(
+        "inside_a_word",
+        corpus,
+        _spans(corpus, _cutting_a_word),
+        "Entities that start or end inside a word: {}. Check that their offsets fit the text.",
     )
     yield from _problem(
         "overlapping_spans",
@@ -144,6 +151,10 @@ def _spans(corpus: Corpus, find: Callable[[Example], Iterable[Span]]) -> Iterato
 def _with_space_at_edge(example: Example) -> Iterator[Span]:
     text = example.text
     return (s for s in example.entities if text[s.start].isspace() or text[s.end - 1].isspace())
+
+
+def _cutting_a_word(example: Example) -> Iterator[Span]:
+    return (s for s in example.entities if cuts_a_word(example.text, (s.start, s.end)))
 
 
 def _overlapping(example: Example) -> Iterator[Span]:

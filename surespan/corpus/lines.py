@@ -63,8 +63,9 @@ def decode_lines(
 
 def _without_ends(text: io.TextIOWrapper) -> Iterator[str]:
     # Not universal newlines, which read the CR CR LF of a careless CSV writer as a blank line.
-    for index, line in enumerate(text):
-        if index == 0 and "\n" not in line:
-            yield from line.rstrip("\r").split("\r")
-        else:
-            yield line.rstrip("\r\n")
+    ends_in_cr = None
+    for whole in text:
+        line = whole.rstrip("\r\n")
+        if ends_in_cr is None:
+            ends_in_cr = "\r" in line
+        yield from line.split("\r") if ends_in_cr else [line]

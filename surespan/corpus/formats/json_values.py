@@ -13,6 +13,7 @@ from surespan.errors import first_line
 Placed = tuple[str, Any]
 
 _START = re.compile(r"""\{\s*(["'][^\n]*:|\}|\Z)|\[\s*(\{|\[\s*"|"[^\n]*",|\]\s*\Z|\Z)""")
+_LATE_START = re.compile(r'(?!# )(.*\n){1,3}(\[\s*)?\{\s*"\w+": ?["\d{\[]')
 _WORD_AND_TAG = re.compile(r'[^\t\n]*\t(O|B-[^"\n]+)(\n|\Z)')
 _SPACE = re.compile(r"\s*")
 _WRAPPERS = ("data", "examples", "records", "rows", "items", "sentences", "tasks", "documents")
@@ -20,7 +21,10 @@ _WRAPPERS = ("data", "examples", "records", "rows", "items", "sentences", "tasks
 
 def looks_like_json(lines: Sequence[Line]) -> bool:
     opening = "\n".join(line[:2000] for _, line in lines[:200]).strip()
-    return bool(_START.match(opening)) and not _WORD_AND_TAG.match(opening)
+    # Under a title or a code fence it is still JSON, and its error should say so.
+    return bool(_START.match(opening) or _LATE_START.match(opening)) and not _WORD_AND_TAG.match(
+        opening
+    )
 
 
 def json_records(lines: Sequence[Line], source: Source) -> Iterator[Placed]:

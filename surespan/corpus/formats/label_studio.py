@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from pydantic import AliasChoices, Field, ValidationError
 
 from surespan.corpus.formats.fields import document_of, fields_of, listed
-from surespan.corpus.formats.marks import Mark, Strict, spans_of
+from surespan.corpus.formats.marks import Mark, Offset, Strict, spans_of
 from surespan.corpus.formats.span_records import holds_spans
 from surespan.corpus.source import Source
 from surespan.errors import explain
@@ -15,12 +15,11 @@ from surespan.spans import Example, Span
 _Model = TypeVar("_Model", bound=Strict)
 _UNANNOTATED = "left out a task that nobody has annotated (a prediction is not an annotation)"
 _SKIPPED = "left out a task that every annotator skipped"
-_OTHER_SPANS = ("hypertextlabels", "paragraphlabels", "taxonomy")
 
 
 class _Region(Strict):
-    start: int
-    end: int
+    start: Offset
+    end: Offset
     labels: list[str] = Field(min_length=1)
     text: str | None = None
 
@@ -46,7 +45,8 @@ class _Task(Strict):
 
 
 def is_task(record: Mapping[str, Any]) -> bool:
-    return isinstance(record.get("data"), Mapping) and "entities" not in record
+    flat = "entities" in record or ("text" in record and "annotations" not in record)
+    return isinstance(record.get("data"), Mapping) and not flat
 
 
 def is_minimal_task(record: Mapping[str, Any]) -> bool:
@@ -111,18 +111,16 @@ def _holds_regions(value: Any) -> bool:
 
 def _span_results(annotation: _Annotation, source: Source, place: str) -> list[_Result]:
     """Choices, ratings and relations say nothing about where entities are."""
+    spans = [r for r in annotation.result if r.type == "labels" or "labels" in r.value]
+    starts = [result.value.get("start") for result in spans]
     for result in annotation.result:
-        if (
-            result.type in _OTHER_SPANS
-            and "start" in result.value
-            and not any(other.type == "labels" for other in annotation.result)
-        ):
+        if "start" in result.value and result.value["start"] not in starts:
             raise source.error(
                 place,
-                f"the task has spans of type {result.type!r}, which are not read. Label plain "
+                f"the task has a span of type {result.type!r:.40}, which is not read. Label plain "
                 "<Text> with <Labels>.",
             )
-    return [result for result in annotation.result if result.type == "labels"]
+    return spans
 
 
 def _text_key(data: Mapping[str, Any], targets: set[str | None], source: Source, place: str) -> str:

@@ -2,15 +2,37 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import accumulate
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field, model_validator
+import regex
+from pydantic import (
+    AliasChoices,
+    AliasPath,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    model_validator,
+)
 
 from surespan.corpus.source import Bounds, Offsets, Source
 from surespan.spans import Span
 
 _UNITS = {"codepoint": "code points", "utf16": "UTF-16 units", "utf8": "UTF-8 bytes"}
+# Elsewhere an entity often ends inside a run of letters, as before a Korean particle.
+_LETTER = r"[\p{Latin}\p{Cyrillic}\p{Greek}]"
+_INSIDE_WORD = regex.compile(rf"(?<={_LETTER}\p{{M}}?)(?:{_LETTER}|\p{{Mn}}(?<!\ufe0f))")
 _CODECS = {"utf16": ("utf-16-le", 2), "utf8": ("utf-8", 1)}
+
+
+def _whole_number(value: Any) -> Any:
+    """pandas writes 3 as 3.0, and a spreadsheet as "3"."""
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value
+    return int(value) if isinstance(value, str) and value.isdecimal() else value
+
+
+Offset = Annotated[int, BeforeValidator(_whole_number)]
 
 
 class Strict(BaseModel):
@@ -22,8 +44,10 @@ class Strict(BaseModel):
 class Mark(Strict):
     """Ours and Prodigy's, Doccano's two forms, and Stockmark's."""
 
-    start: int = Field(validation_alias=AliasChoices("start", "start_offset", AliasPath("span", 0)))
-    end: int = Field(validation_alias=AliasChoices("end", "end_offset", AliasPath("span", 1)))
+    start: Offset = Field(
+        validation_alias=AliasChoices("start", "start_offset", AliasPath("span", 0))
+    )
+    end: Offset = Field(validation_alias=AliasChoices("end", "end_offset", AliasPath("span", 1)))
     label: str = Field(pattern=r"\S", validation_alias=AliasChoices("label", "type"))
     text: Any = None
 
@@ -68,10 +92,13 @@ def refuse_doubtful_units(marks: Iterable[Mark], text: str, source: Source, plac
             )
 
 
+def cuts_a_word(text: str, bounds: Bounds) -> bool:
+    return any(_INSIDE_WORD.match(text, at) for at in bounds)
+
+
 def _is_whole(text: str, bounds: Bounds) -> bool:
     start, end = bounds
-    cuts_a_word = any(0 < at < len(text) and text[at - 1 : at + 1].isalnum() for at in bounds)
-    return not cuts_a_word and text[start].isalnum() and not text[end - 1].isspace()
+    return not cuts_a_word(text, bounds) and text[start].isalnum() and not text[end - 1].isspace()
 
 
 def _in_code_points(mark: Mark, text: str, unit: Offsets) -> Bounds | None:

@@ -6,6 +6,7 @@ from typing import Any
 from surespan.corpus.formats import label_studio
 from surespan.corpus.formats.fields import document_of, fields_of, listed
 from surespan.corpus.formats.json_values import Placed
+from surespan.corpus.formats.marks import cuts_a_word
 from surespan.corpus.formats.span_records import SHAPE, holds_spans, span_example
 from surespan.corpus.formats.tagged import Sentence, tagged_examples
 from surespan.corpus.source import Located, Source
@@ -30,6 +31,12 @@ def record_examples(
         sentences = [_sentence(record, keys, names, source, place) for place, record in records]
         yield from tagged_examples(sentences, source)
         return
+    found = list(_span_examples(records, source))
+    _note_shifted(found, source)
+    yield from found
+
+
+def _span_examples(records: Sequence[Placed], source: Source) -> Iterator[Located]:
     minimal = any(label_studio.is_minimal_task(record) for _, record in records)
     for place, record in records:
         if label_studio.is_task(record):
@@ -40,6 +47,14 @@ def record_examples(
             example = span_example(record, source, place)
         if example is not None:
             yield Located(place, example)
+
+
+def _note_shifted(found: Sequence[Located], source: Source) -> None:
+    """Offsets that count from 1, or include the end, still lie inside their texts."""
+    spans = [(item, span) for item in found for span in item.example.entities]
+    cut = [item.place for item, s in spans if cuts_a_word(item.example.text, (s.start, s.end))]
+    for place in cut if len(cut) > max(len(spans) / 2, 2) else ():
+        source.note(place, "found most spans to cut a word (offsets count from 0, end excluded)")
 
 
 def _as_object(value: Any, source: Source, place: str) -> Mapping[str, Any]:

@@ -46,6 +46,11 @@ def test_a_clean_corpus_has_no_problems():
             "overlapping_spans",
             "example 21: 'Li' ('PER')",
         ),
+        (
+            example("Anna 김수는", (0, 3, "PER"), (5, 7, "PER")),
+            "inside_a_word",
+            "example 21: 'Ann' ('PER')",
+        ),
         (example(" "), "blank_texts", "example 21"),
     ],
 )

@@ -37,6 +37,8 @@ def short(value):
         {**OURS, "label": "positive", "labels": ["sport"], "tokens": TEXT.split()},
         {"text": TEXT, "entities": [{"name": "Ann", "span": [2, 5], "type": "PER"}]},
         {"id": 1, "text": TEXT, "label": [[2, 5, "PER"]], "Comments": []},
+        {"text": TEXT, "label": [[2.0, "5", "PER"]], "data": {"source": "chat"}},
+        task({"result": [{"type": "Labels", "value": region(3, 6, "Ann")}]}),
         {"id": 1, "data": TEXT, "label": [[2, 5, "PER"]]},
         {"text": TEXT, "entities": [{"id": 4, "label": "PER", "start_offset": 2, "end_offset": 5}]},
         {"text": TEXT, "spans": OURS["entities"], "tokens": [{"text": "😀"}], "answer": "accept"},
@@ -72,6 +74,13 @@ def test_documents_and_fields(read):
     assert example.fields == {"genre": "chat", "id": "1"}
     assert read([{**OURS, "curid": "12"}])[0].document == "12"
     assert read([{**OURS, "thread": 3.0}], "document=thread")[0].document == "3"
+
+
+def test_offsets_that_include_their_end_are_noticed(load):
+    [(remark, places)] = load(with_entity(end=2) * 3 + with_entity()).notes.items()
+    assert "most spans to cut a word" in remark
+    assert places == ["line 1", "line 2", "line 3"]
+    assert not load(with_entity(end=2) * 3 + with_entity() * 3).notes
 
 
 def test_prodigy_keeps_only_what_was_accepted(load):
@@ -153,7 +162,10 @@ def test_tag_names_from_a_file(read, tmp_path, name, content):
         ([{**OURS, "document": [1]}], "a document is named by a string or an integer"),
         (with_entity(end=4), "span 0..4 is empty or lies outside a text of 3"),
         (with_entity(start=-1), "span -1..3"),
-        (with_entity(start="0"), "'entities.0.start': Input should be a valid integer"),
+        (with_entity(start=0.5), "valid integer, got 0.5"),
+        ("```json\n" + json.dumps(OURS), "line 1: not valid JSON"),
+        ([task({"result": [{"type": "taxonomy", "value": {"start": 3}}]})], "type 'taxonomy'"),
+        (with_entity(start=False), "'entities.0.start': Input should be a valid integer"),
         (with_entity(label=3), "'entities.0.label': Input should be a valid string"),
         (with_entity(text="Rome"), "covers 'Rio', but its \"text\" is 'Rome'"),
         ([{"text": TEXT, "label": [[11, 13, "PER"]]}], "If these count UTF-16 .*offsets=utf16"),

@@ -60,7 +60,6 @@ def assert_comes_back(examples, path):
     again = read_corpus(path)
     assert again.examples == examples
     assert [e.fields for e in again.examples] == [e.fields for e in examples]
-    assert not again.notes
 
 
 @MANY

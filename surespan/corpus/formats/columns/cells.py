@@ -87,15 +87,30 @@ def _unquoted(cell: str) -> str:
 
 
 def _csv_rows(lines: Sequence[Line], separator: str, source: Source) -> Iterator[Row]:
-    fed = ("\n" if COMMENT.match(line) else f"{line}\n" for _, line in lines)
-    reader = csv.reader(fed, delimiter=separator, skipinitialspace=True, strict=True)
+    fed = ["\n" if COMMENT.match(line) else f"{line}\n" for _, line in lines]
+    # A file joined with commas by a script has the word " bare, in a row that is otherwise whole.
+    bare = source.options.format != "csv" and all(
+        line.count('"') == 1 and any(map(is_tag, rough_cells(line.strip(), separator)))
+        for line in fed
+        if '"' in line
+    )
+    reader = csv.reader(
+        fed,
+        delimiter=separator,
+        quoting=csv.QUOTE_NONE if bare else csv.QUOTE_MINIMAL,
+        skipinitialspace=True,
+        strict=True,
+    )
     while (start := reader.line_num) < len(lines):
         number, line = lines[start]
         try:
             cells = [cell.strip(" \t\r\n") for cell in next(reader)]
         except csv.Error as error:
             raise source.error(number, quoting_problem(str(error))) from None
-        yield Row(number, line, cells if any(cells) else [])
+        if any(cells):
+            yield Row(number, line, cells)
+        else:
+            yield Row(number, re.sub(f"[{separator}]{{2,}}$", "", line), [])
 
 
 def quoting_problem(detail: str) -> str:

@@ -9,7 +9,14 @@ COMMENT = re.compile(r"# (id |newdoc\b|newpar\b|[\w.-]+( \w+)? =( |$))")
 
 _PAIR = re.compile(r"#+ ?(?P<key>[\w.-]+(?: \w+)?) ?= ?(?P<value>.*)")
 _MULTICONER = re.compile(r"# id (?P<id>[^\s=]+)(?P<pairs>.*)")
+_QUOTED = re.compile(r'"(# (?:[^"]|"")*)"(?:[\t,;](?:"")?)*')
 _GENRE = re.compile(r"[a-z]+(?=-)")
+
+
+def unquoted_comment(line: str) -> str:
+    """To a spreadsheet a comment is a cell like any other, which it may quote."""
+    match = _QUOTED.fullmatch(line)
+    return match[1].replace('""', '"') if match and COMMENT.match(match[1]) else line
 
 
 def comment_values(line: str) -> dict[str, str]:

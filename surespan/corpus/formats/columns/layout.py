@@ -50,6 +50,12 @@ def find_layout(table: Table, source: Source) -> Layout:
         word = next(reversed(others), tag) if word is None else word
     if word == tag:
         raise source.error(line, f"column {tag + 1} is given as both word and tag. Change one.")
+    if len(rows) > 3 and set(columns[word]) in ({""}, {"-"}, {"_"}) and table.width > 2:
+        raise source.error(
+            line,
+            f"column {word + 1} holds no words, only {columns[word][0]!r}. Fill them in, or name "
+            f"the right column: {source.hint('word=COLUMN')}",
+        )
     free = [index for index in range(table.width) if index not in (word, tag)]
     if document is None:
         document = next((c for c in named_columns(header, "document") if c in free), None)
@@ -139,11 +145,12 @@ def _adds_nothing_outside(outer: Column, inner: Column) -> bool:
 
 
 def _is_id(column: Column) -> bool:
-    values = set(column) - {""}
-    if all(map(_NUMBER.fullmatch, values)):
-        return True
-    numbered = len(column) > 2 and all(value[-1].isdecimal() for value in values)
-    return numbered or (len(column) > 3 and len(values) == 1)
+    """Whether it numbers rows or sentences, with a few slips, or is the same throughout."""
+    values = Counter(filter(None, column))
+    if len(column) < 3:
+        return set(values) <= {"0", "1", "2"}
+    numbered = sum(count for value, count in values.items() if value[-1].isdecimal())
+    return numbered >= 0.8 * values.total() or (len(column) > 3 and len(values) == 1)
 
 
 def _counts_words(column: Column) -> bool:

@@ -35,7 +35,7 @@ def column_examples(lines: Sequence[Line], source: Source) -> Iterator[Located]:
     if layout.sentence is not None:
         blocks = list(_by_ids(blocks, layout, source))
     elif layout.counter is not None:
-        blocks = list(_by_counter(blocks, layout.counter))
+        blocks = _by_counter(blocks, layout.counter)
     sentences = list(_sentences(blocks, table, layout))
     _check_breaks(sentences, table, source)
     return tagged_examples(sentences, source)
@@ -125,13 +125,18 @@ def _by_ids(blocks: Sequence[_Block], layout: Layout, source: Source) -> Iterato
         yield from parts
 
 
-def _by_counter(blocks: Sequence[_Block], counter: int) -> Iterator[_Block]:
+def _by_counter(blocks: Sequence[_Block], counter: int) -> list[_Block]:
     """Where words are numbered, a sentence starts with the first number, blank line or not."""
     first = blocks[0].rows[0].cells[counter] if blocks else None
+    # Numbers that run on through the file say nothing against its blank lines.
+    restarts = 2 * sum(block.rows[0].cells[counter] == first for block in blocks) > len(blocks)
+    parts: list[_Block] = []
     for block in blocks:
-        starts = [0, *(i for i, row in enumerate(block.rows) if i and row.cells[counter] == first)]
-        for start, stop in pairwise([*starts, len(block.rows)]):
-            yield _Block(block.rows[start:stop], {} if start else block.values)
+        for index, row in enumerate(block.rows):
+            if row.cells[counter] == first or (index == 0 and (block.values or not restarts)):
+                parts.append(_Block(values={} if index else block.values))
+            parts[-1].rows.append(row)
+    return parts
 
 
 def _sentences(blocks: Sequence[_Block], table: Table, layout: Layout) -> Iterator[Sentence]:
@@ -175,7 +180,8 @@ def _check_breaks(sentences: Sequence[Sentence], table: Table, source: Source) -
             f"{tags[0][:40]!r} is not a tag such as 'O' or 'B-PER'. If this line is a header, "
             f"name its columns: {source.hint('word=NAME,tag=NAME')}",
         )
-    if len(sentences) == 1 and len(tags) > _TOO_LONG:
+    run_on = len(sentences) == 1 and table.header and "." in sentences[0].words[:-1]
+    if run_on or (len(sentences) == 1 and len(tags) > _TOO_LONG):
         remark = f"read all {len(tags)} words as one text, with no blank line or sentence column"
         source.note(sentences[0].place(), remark)
     if len(tags) == len(sentences):

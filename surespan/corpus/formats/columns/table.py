@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import dropwhile, takewhile
 
 from surespan.corpus.formats.columns.cells import Row, choose_separator, split_rows
-from surespan.corpus.formats.columns.comments import COMMENT
+from surespan.corpus.formats.columns.comments import COMMENT, unquoted_comment
 from surespan.corpus.formats.columns.header import find_header
 from surespan.corpus.formats.tag_names import is_tag
 from surespan.corpus.lines import Line
@@ -32,6 +32,10 @@ class Table:
 
 
 def read_table(lines: Sequence[Line], source: Source) -> Table:
+    if number := next((number for number, line in lines if "\r" in line), None):
+        problem = "a carriage return inside a line. Save the file with one kind of line end."
+        raise source.error(number, problem)
+    lines = [(number, unquoted_comment(line)) for number, line in lines]
     separator = choose_separator(lines, source)
     start = find_header(lines, separator, source)
     rows = split_rows(lines[start:], separator, source, headed=start is not None)
