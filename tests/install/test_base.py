@@ -70,7 +70,7 @@ def test_the_eval_extra_recalibrates_and_reports_without_torch(bundle, tmp_path)
 
 
 def test_it_installs_from_a_git_url_and_serves(bundle, on_pytorch, without_surespan, tmp_path):
-    install = [without_surespan, "-m", "pip", "install", f"git+{ROOT.as_uri()}"]
+    install = [without_surespan, "-m", "pip", "install", "--quiet", f"git+{ROOT.as_uri()}"]
     subprocess.run(install, cwd=tmp_path, check=True)
     with serving([without_surespan.with_name("surespan"), "serve", bundle], cwd=tmp_path) as client:
         assert_answers_as(client, on_pytorch, read_corpus(DEV).texts)

@@ -13,7 +13,9 @@ from tests.support.server import assert_answers_as, serving
 pytestmark = pytest.mark.environments
 
 
-def test_its_steps_give_a_healthy_server_without_torch(bundle, on_pytorch, tmp_path):
+def test_its_steps_give_a_healthy_server_without_torch(bundle, on_pytorch, tmp_path, monkeypatch):
+    # Compiling every module of every dependency would be half of the test's time.
+    monkeypatch.setenv("PIP_COMPILE", "false")
     image = replay("cpu", tmp_path)
     shutil.copytree(bundle, image.environment["SURESPAN_MODEL"])
 

@@ -1,6 +1,7 @@
-"""What can be said of the bento, the image and the Kubernetes manifest without running them."""
+"""What can be said of the wheel, the bento, the image and the manifest without running them."""
 
 import re
+import tomllib
 
 import pytest
 import yaml
@@ -10,6 +11,16 @@ from surespan.serving.bento import requirements
 from surespan.serving.settings import Limits
 from tests.support import ROOT
 from tests.support.dockerfile import read_stages
+
+
+def test_every_package_is_listed_for_the_wheel():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {
+        ".".join(path.parent.relative_to(ROOT).parts).removeprefix("surespan.")
+        for folder in ("surespan", "training", "export", "eval", "serving")
+        for path in (ROOT / folder).rglob("*.py")
+    }
+    assert {name.removeprefix("surespan.") for name in listed} == found
 
 
 def test_a_bento_asks_for_the_tested_versions_and_no_torch():
