@@ -24,7 +24,9 @@ def is_tag(name: str) -> bool:
 def read_tags(places: Mapping[str, str | int], source: Source) -> dict[str, Tag]:
     """What each name means. `places` says where each first occurs, in the file's order."""
     given = _given_names(source)
-    spelt = {name: given.get(name, name) for name in places}
+    spelt = {name: given.get(name, name).strip() for name in places}
+    if "o" in spelt.values() and all(name[:1].islower() for name in spelt.values()):
+        spelt = {name: spelling[0].upper() + spelling[1:] for name, spelling in spelt.items()}
     named = [name for name in spelt.values() if name != "O"]
     respelt = _respelt(named, has_outside=len(named) < len(spelt))
     if respelt and not any(map(is_tag, named)):
@@ -34,11 +36,22 @@ def read_tags(places: Mapping[str, str | int], source: Source) -> dict[str, Tag]
         )
     tags = {}
     for name, place in places.items():
+        if _are_several(name):
+            problem = (
+                f"{name[:40]!r} is several tags. Give each word a row or an item, and one tag."
+            )
+            raise source.error(place, problem)
         tag = parse_tag(respelt.get(spelt[name], spelt[name]))
         if tag is None or (tag != OUTSIDE and not tag.label.strip()):
             raise source.error(place, _problem(spelt[name], source))
         tags[name] = tag
     return tags
+
+
+def _are_several(name: str) -> bool:
+    """A label may hold a space, so a whole sentence's tags would otherwise pass for one."""
+    parts = re.split(r"[\s|,]+", name.strip())
+    return len(parts) > 1 and all(map(parse_tag, parts))
 
 
 def _respelt(names: list[str], *, has_outside: bool) -> dict[str, str]:

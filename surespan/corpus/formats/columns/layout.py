@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from surespan.corpus.formats.columns.header import named_columns
 from surespan.corpus.formats.columns.table import Table, word_rows
@@ -15,6 +15,8 @@ from surespan.tagger.tags import parse_tag
 Column = Sequence[str]
 
 _PHRASES = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "NC", "VC", "PC"}
+_MOST = 0.8
+_LAST_DIGITS = re.compile(r"\d+$")
 _NUMBER = re.compile(r"\d+([-.]\d+)?")
 
 
@@ -145,12 +147,16 @@ def _adds_nothing_outside(outer: Column, inner: Column) -> bool:
 
 
 def _is_id(column: Column) -> bool:
-    """Whether it numbers rows or sentences, with a few slips, or is the same throughout."""
-    values = Counter(filter(None, column))
+    """Whether it numbers rows or names their sentences, with a few slips at most."""
+    values = list(filter(None, column))
     if len(column) < 3:
         return set(values) <= {"0", "1", "2"}
-    numbered = sum(count for value, count in values.items() if value[-1].isdecimal())
-    return numbered >= 0.8 * values.total() or (len(column) > 3 and len(values) == 1)
+    numbers = [int(match[0]) for value in values if (match := _LAST_DIGITS.search(value[-9:]))]
+    if len(numbers) >= _MOST * len(values):
+        falls = sum(before > now > 1 for before, now in pairwise(numbers))
+        if falls <= (1 - _MOST) * len(numbers):
+            return True
+    return len(column) > 3 and len(list(groupby(values))) <= len(values) / 4
 
 
 def _counts_words(column: Column) -> bool:

@@ -92,17 +92,24 @@ def _squeezed(row: Row) -> Row:
 
 def _without_remarks(rows: list[Row], width: int) -> list[Row]:
     """A line that starts with # is a word, as a hashtag is, wherever it could be one."""
-    known = {row.cells[-1] for row in _sure_rows(rows)} - {""}
+    sure = _sure_rows(rows)
+    known = {row.cells[-1] for row in sure} - {""}
+    numbered = len(sure) > 2 and all(row.cells[0].isdecimal() for row in sure)
+
+    def is_word(row: Row, *, inside: bool) -> bool:
+        first, *others = _trimmed(row.cells)
+        if " " in first or (numbered and not any(map(is_tag, others))):
+            return False
+        if "\t" in row.line:
+            return len(row.cells) == width or (bool(others) and is_tag(others[-1]))
+        tagged = any(is_tag(cell) or cell in known for cell in others)
+        return (len(row.cells) == width and (tagged or inside)) or (inside and not others)
+
     kept = []
     inside = False
     for row in rows:
-        if row.cells and _REMARK.match(row.line):
-            tagged = any(is_tag(cell) or cell in known for cell in row.cells[1:])
-            fits = len(_trimmed(row.cells)) > 1 and len(row.cells) == width
-            ends_in_tag = is_tag(row.cells[-1]) and "\t" in row.line
-            is_word = (fits and (tagged or inside or "\t" in row.line)) or ends_in_tag
-            if not is_word and not (inside and row.line.strip() == "#"):
-                row = row._replace(cells=[])
+        if row.cells and _REMARK.match(row.line) and not is_word(row, inside=inside):
+            row = row._replace(cells=[])
         inside = bool(row.cells) or (inside and is_comment(row) and not COMMENT.match(row.line))
         kept.append(row)
     return kept
