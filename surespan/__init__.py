@@ -1,11 +1,15 @@
 """Named-entity recognition with confidence scores that can be trusted."""
 
+import os
 from pathlib import Path
 
 from surespan.errors import GateError, InputError, SurespanError
 from surespan.extractor import Extractor
 from surespan.spans import Entity, Example, Span
 from surespan.version import __version__
+
+# ONNX Runtime would report to Microsoft. It reads this when it is first imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # `training`, `export`, `eval` and `serving` are top-level folders in the repository. A checkout
 # links them in here and a wheel copies them, but a bento drops the links.
