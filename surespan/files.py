@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import io
 import os
 import secrets
 import shutil
@@ -9,7 +10,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 from surespan.errors import InputError
 
@@ -51,22 +52,30 @@ def check_file_target(target: Path, *, inputs: Iterable[PathName] = ()) -> None:
         raise InputError(f"{target} is the input file. Write to another, so that it is kept.")
     if target.is_dir():
         raise InputError(f"cannot write {target}: it is a folder. Give the name of a file.")
-    if not _is_stream(target):
+    if not is_stream(target):
         check_writable(target)
 
 
 @contextmanager
 def replacing_file(target: Path) -> Iterator[TextIO]:
     """A UTF-8 stream that becomes `target` if the block ends without an error."""
+    with replacing_bytes(target) as raw, io.TextIOWrapper(raw, "utf-8", newline="\n") as stream:
+        yield stream
+
+
+@contextmanager
+def replacing_bytes(target: Path, *, draft: Path | None = None) -> Iterator[BinaryIO]:
+    """The same for bytes. A `draft` that the caller names is one that it can find after a kill."""
     check_file_target(target)
-    if _is_stream(target):
-        with target.open("a", encoding="utf-8", newline="\n") as stream:
+    if is_stream(target):
+        with target.open("ab") as stream:
             yield stream
         return
     target = target.resolve()
-    draft = _beside(target, "draft")
+    draft = draft or _beside(target, "draft")
+    draft.unlink(missing_ok=True)
     try:
-        with draft.open("x", encoding="utf-8", newline="\n") as stream:
+        with draft.open("xb") as stream:
             if target.exists():
                 shutil.copymode(target, draft)
             yield stream
@@ -96,7 +105,7 @@ def replacing_folder(target: Path) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _is_stream(target: Path) -> bool:
+def is_stream(target: Path) -> bool:
     """Devices and pipes are written to, never replaced. So is /dev/stdout, wherever it leads."""
     descriptor = target.exists() and target.absolute().parent in _DESCRIPTOR_FOLDERS
     return descriptor or target.is_char_device() or target.is_fifo()

@@ -1,21 +1,43 @@
-"""Bulk extraction from JSON Lines to JSON Lines."""
+"""Bulk extraction, from a file of any size to another."""
 
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import asdict
+import logging
+import os
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
-from tqdm import tqdm
-
-from surespan.artifacts.locate import ModelName, locate
+from surespan.artifacts.folder import read_manifest
+from surespan.artifacts.locate import Location, ModelName, locate
 from surespan.backends.base import Device
-from surespan.corpus.jsonl import parse_records, with_fields
-from surespan.corpus.lines import read_lines
+from surespan.bulk.answers import Answer, Engine, in_process, paired
+from surespan.bulk.cluster import connected
+from surespan.bulk.folders import open_folder
+from surespan.bulk.journal import Journal, work_folder
+from surespan.bulk.progress import Progress
+from surespan.bulk.reading import STANDARD, Reading, name_of, open_file
+from surespan.bulk.results import Result
+from surespan.bulk.review import Review, labeling_config
+from surespan.bulk.rows import InputFormat, OutputFormat, Problem, Row, chunks_of
+from surespan.bulk.writing import output_format, write_results
+from surespan.errors import InputError
 from surespan.extractor import Extractor
-from surespan.files import PathName, check_file_target, check_readable, replacing_file
+from surespan.files import PathName, check_file_target, check_readable, is_stream, replacing_bytes
 
-# Enough text for batches of even length, and little enough to keep memory flat.
-_CHUNK_CHARACTERS = 200_000
-_CHUNK_RECORDS = 2_000
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`rows` counts all that were written, and `resumed` those that an earlier run had answered."""
+
+    rows: int
+    bad_rows: int
+    resumed: int
+    reviewed: int
+    model: str
 
 
 def predict(
@@ -27,41 +49,142 @@ def predict(
     labels: Collection[str] | None = None,
     precision: str = "auto",
     device: Device = "auto",
+    format: InputFormat = "auto",
+    out_format: OutputFormat = "auto",
+    text_field: str = "text",
+    encoding: str = "utf-8",
+    max_bad_rows: int | None = None,
+    review: PathName | None = None,
+    review_size: int = 100,
+    ray: str | None = None,
+    workers: int | None = None,
     progress: bool = False,
-) -> int:
-    """Write each record back, in order, with `entities` and `model` set. Returns their number."""
+) -> Summary:
+    """Write each row back, in order, with `entities` and `model` set, and `error` on a bad one.
+
+    "-" is standard input or output. A run that was stopped goes on from where it was.
+    """
     source, out = Path(source), Path(out)
-    check_readable(source)
+    review_path = None if review is None else Path(review)
+    reading = Reading(format=format, text_field=text_field, encoding=encoding)
+    written_as = output_format(out, out_format)
+    _check_counts(max_bad_rows, review_size, workers, ray)
     location = locate(model)
-    check_file_target(out, inputs=[source, *location.own_files()])
-    extractor = Extractor.load(location, device=device, precision=precision)
-    extractor.check_filters(threshold, labels)
-    records = (
-        (line, fields["text"]) for _, line, fields in parse_records(read_lines(source), source)
-    )
-    written = 0
-    shown = None if progress else True  # None: only on a terminal.
-    with replacing_file(out) as stream, tqdm(unit="text", leave=False, disable=shown) as bar:
-        for chunk in _chunks(records):
-            texts = [text for _, text in chunk]
-            found = extractor.extract(texts, threshold=threshold, labels=labels)
-            for (line, _), entities in zip(chunk, found, strict=True):
-                answer = {"entities": list(map(asdict, entities)), "model": extractor.model_id}
-                stream.write(with_fields(line, answer) + "\n")
-            written += len(chunk)
-            bar.update(len(chunk))
-    return written
+    _check_paths(source, out, review_path, location)
+
+    with ExitStack() as stack:
+        if source.is_dir() and source != STANDARD:
+            opened = open_folder(source, reading)
+        else:
+            opened = stack.enter_context(open_file(source, reading))
+        if ray is None:
+            extractor = Extractor.load(location, device=device, precision=precision)
+            engine = in_process(extractor)
+        else:
+            extractor, engine = _on_ray(stack, location, ray, device, precision, workers)
+        extractor.check_filters(threshold, labels)
+
+        folder = (
+            None if out == STANDARD or is_stream(out) else stack.enter_context(work_folder(out))
+        )
+        journal = Journal(folder, extractor.model_id) if folder else None
+        doubts = None if review_path is None else Review(review_size, extractor.model_id)
+        tally = Progress(name_of(source), max_bad_rows=max_bad_rows, shown=progress)
+
+        def result(row: Row, found: Answer) -> Result:
+            if not isinstance(found, Problem):
+                if doubts is not None:
+                    doubts.consider(row, extractor.select(found, 0, labels))
+                found = extractor.select(found, threshold, labels)
+            return Result(row, found, extractor.model_id)
+
+        def results() -> Iterator[list[Result]]:
+            chunks = chunks_of(opened)
+            for chunk, answers in journal.answered(chunks, engine) if journal else engine(chunks):
+                done = [result(row, found) for row, found in paired(chunk, answers)]
+                tally.add(done, chunk.share)
+                yield done
+            tally.check_any_good()
+
+        with tally, _opened_for_writing(out, folder) as stream:
+            write_results(
+                results(),
+                stream,
+                out=out,
+                format=written_as,
+                source=opened,
+                text_field=text_field,
+                scratch=folder,
+            )
+            if doubts is not None and review_path is not None:
+                doubts.write(review_path)
+
+    tally.report("standard output" if out == STANDARD else str(out))
+    if doubts is not None:
+        logger.info(
+            "Wrote the %d least certain texts to %s. Their Label Studio project needs:\n%s",
+            len(doubts),
+            review_path,
+            labeling_config(labels or extractor.labels),
+        )
+    resumed = journal.resumed if journal else 0
+    return Summary(tally.rows, tally.bad_rows, resumed, len(doubts or ()), extractor.model_id)
 
 
-def _chunks(records: Iterable[tuple[str, str]]) -> Iterator[list[tuple[str, str]]]:
-    """Group (line, text) pairs."""
-    chunk: list[tuple[str, str]] = []
-    characters = 0
-    for record in records:
-        chunk.append(record)
-        characters += len(record[1])
-        if characters >= _CHUNK_CHARACTERS or len(chunk) >= _CHUNK_RECORDS:
-            yield chunk
-            chunk, characters = [], 0
-    if chunk:
-        yield chunk
+def _check_counts(
+    max_bad_rows: int | None, review_size: int, workers: int | None, ray: str | None
+) -> None:
+    counts = {"max-bad-rows": (max_bad_rows, 0), "review-size": (review_size, 1)}
+    for name, (count, least) in {**counts, "workers": (workers, 1)}.items():
+        if count is not None and count < least:
+            raise InputError(f"--{name} is {count}. Give a number of at least {least}.")
+    if workers is not None and ray is None:
+        raise InputError("--workers is for --ray. One process already uses every core.")
+
+
+def _check_paths(source: Path, out: Path, review: Path | None, location: Location) -> None:
+    inputs = location.own_files()
+    if source == STANDARD:
+        if sys.stdin.isatty():
+            logger.info("Reading standard input. End it with Ctrl-D.")
+    elif not source.is_dir():
+        check_readable(source)
+        inputs.append(source)
+    if review == STANDARD or (
+        review is not None and os.path.realpath(review) == os.path.realpath(out)
+    ):
+        raise InputError(f"--review is {review}. Give it a file of its own.")
+    for target in (path for path in (out, review) if path is not None and path != STANDARD):
+        check_file_target(target, inputs=inputs)
+        if source.is_dir() and target.resolve().is_relative_to(source.resolve()):
+            raise InputError(
+                f"{target} is in the input folder, and would be read. Write elsewhere."
+            )
+
+
+def _on_ray(
+    stack: ExitStack,
+    location: Location,
+    address: str,
+    device: Device,
+    precision: str,
+    workers: int | None,
+) -> tuple[Extractor, Engine]:
+    """The driver opens the model too, on its CPU, for its id, labels and thresholds."""
+    manifest = read_manifest(location.folder) if location.is_artifact else None
+    if manifest is None or manifest.kind != "bundle":
+        raise InputError(f"{location.name} is not a bundle. Make one with `surespan export`.")
+    stack.enter_context(connected(address))
+    from surespan.bulk.on_ray import OnRay, worker_device
+
+    device = worker_device(device, precision)
+    if device == "cuda" and precision == "auto":
+        precision = "fp16" if "fp16" in manifest.graphs else "fp32"
+    extractor = Extractor.load(location, device="cpu", precision=precision)
+    return extractor, OnRay(location, extractor, device=device, workers=workers)
+
+
+def _opened_for_writing(out: Path, folder: Path | None) -> AbstractContextManager[BinaryIO]:
+    if out == STANDARD:
+        return nullcontext(sys.stdout.buffer)
+    return replacing_bytes(out, draft=folder and folder / "draft")

@@ -25,7 +25,6 @@ def refused(cli, tmp_path, monkeypatch, run, bundle, encoder, checkpoint):
     drug = {"text": "Take aspirin", "entities": [{"start": 5, "end": 12, "label": "DRUG"}]}
     write_jsonl(tmp_path / "drugs", [drug])
     write_jsonl(tmp_path / "unlabelled", [{"text": "a", "entities": []}])
-    write_jsonl(tmp_path / "textless", [{"text": "a"}, {"body": "b"}])
     (tmp_path / "typo.yaml").write_text("epoch: 3")
     (tmp_path / "broken.yaml").write_text("a: [")
     (tmp_path / "date.yaml").write_text("epochs: 2020-13-45")
@@ -111,7 +110,7 @@ TRAIN = "train --train dev --dev dev --model encoder"
         ("bench bundle --data dev", "Name it with --run"),
         ("bench bundle --data dev --rounds 0", "at least 1"),
         ("predict bundle nope --out drugs", "nope does not exist"),
-        ("predict bundle textless --out drugs", "textless, line 2"),
+        ("predict bundle dev --out drugs --text-field body", "dev, line 1: no field is named"),
         ("predict bundle dev --out dev", "is the input file"),
         ("predict bundle dev --out notes", "it is a folder"),
         ("predict bundle dev --out drugs --precision int8", "no precision 'int8'"),

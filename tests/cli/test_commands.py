@@ -1,11 +1,10 @@
 import json
-from dataclasses import asdict
 
 import pytest
 
 from surespan import Extractor
 from surespan.artifacts.folder import read_manifest
-from tests.support import DEV, read_jsonl, write_jsonl
+from tests.support import DEV
 
 METRICS = {"f1", "precision", "recall", "ece", "mce", "auprc", "brier"}
 
@@ -34,29 +33,6 @@ def test_evaluate_gives_the_same_figures_for_a_run_and_its_bundle(cli, run, bund
     assert set(first["labels"]["PER"]) >= METRICS
     last_row = cli("evaluate", bundle, "--data", DEV).out.splitlines()[5].split()
     assert last_row[:2] == ["all", f"{100 * first['f1']:.2f}"]
-
-
-def test_predict_keeps_order_and_other_fields(cli, bundle, on_onnx, tmp_path, monkeypatch):
-    monkeypatch.setattr("surespan.pipelines.predict._CHUNK_RECORDS", 7)
-    records = [{"id": index, **record} for index, record in enumerate(read_jsonl(DEV))]
-    records += [{"text": ""}, {"text": "\ud800 Lisbon\u2028é", "meta": {"a": [1, None]}}]
-    source, out = write_jsonl(tmp_path / "in.jsonl", records), tmp_path / "out.jsonl"
-    assert cli("predict", bundle, source, "--out", out, "--threshold", 0.3).code == 0
-    found = on_onnx.extract([record["text"] for record in records], threshold=0.3)
-    assert read_jsonl(out) == [
-        record
-        | {"entities": [pytest.approx(asdict(e), abs=1e-5) for e in entities]}
-        | {"model": on_onnx.model_id}
-        for record, entities in zip(records, found, strict=True)
-    ]
-
-
-def test_predict_writes_other_fields_back_as_they_were(cli, bundle, on_onnx, tmp_path):
-    kept = '"a\\"" :[1e999, {"model": 0.12345678901234567890}], "text": ""'
-    (tmp_path / "in").write_text(f' {{"model": "old", {kept} ,"entities":[1]}}')
-    assert cli("predict", bundle, tmp_path / "in", "--out", tmp_path / "out").code == 0
-    expected = f'{{{kept}, "entities": [], "model": "{on_onnx.model_id}"}}\n'
-    assert (tmp_path / "out").read_text() == expected
 
 
 def test_a_preset_gives_a_checkpoint_the_fitted_calibration(cli, checkpoint, run, tmp_path):

@@ -1,0 +1,1 @@
+"""Extraction from files of any size: rows in, chunks through a model, rows out."""

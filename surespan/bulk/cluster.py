@@ -1,0 +1,98 @@
+"""Joining a Ray cluster, or starting a private one."""
+
+import logging
+import os
+import site
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from surespan.backends.onnx.cpus import inference_threads
+from surespan.errors import InputError, first_line
+from surespan.extras import require
+
+_ADDRESSES = "Give the head node's HOST:PORT, auto for a cluster that this machine is in, or local."
+_SECONDS_TO_CONNECT = 10
+
+
+@contextmanager
+def connected(address: str) -> Iterator[None]:
+    """A connection that the caller's program has already made is used, and left open."""
+    require("ray", "pyarrow", extra="ray", purpose="--ray")
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    # Its core prints warnings about Ray Data's own workings that no user can act on.
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
+    with ExitStack() as stack:
+        if address == "local":
+            stack.enter_context(_private())
+        import ray
+
+        if not ray.is_initialized():
+            _connect(address)
+            stack.callback(ray.shutdown)
+        yield
+
+
+def _connect(address: str) -> None:
+    import ray
+
+    options = {"logging_level": logging.ERROR, "log_to_driver": False}
+    if address == "local":
+        from ray._private import ray_constants
+
+        # In case Ray was imported before `_private` set the variable that this is read from.
+        ray_constants.ENABLE_RAY_CLUSTER = False
+        options |= {"include_dashboard": False, "num_cpus": inference_threads()}
+    elif address != "auto":
+        _check_listening(address)
+    try:
+        ray.init(address, **options)  # type: ignore[arg-type]
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise InputError(
+            f"cannot join the Ray cluster {address!r} ({first_line(error)}). {_ADDRESSES}"
+        ) from None
+
+
+def _check_listening(address: str) -> None:
+    """Ray itself would go on trying for many minutes."""
+    if "://" in address:
+        raise InputError(
+            f"--ray is {address!r}, and Ray Data does not work through Ray Client. Run the command "
+            "on one of the cluster's nodes, or by `ray job submit`, with --ray auto."
+        )
+    try:
+        parts = urlsplit(f"//{address}")
+        if not parts.hostname or not parts.port:
+            raise ValueError("it needs a host and a port")
+        socket.create_connection((parts.hostname, parts.port), _SECONDS_TO_CONNECT).close()
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"cannot reach a Ray cluster at {address!r} ({first_line(error)}). {_ADDRESSES}"
+        ) from None
+
+
+@contextmanager
+def _private() -> Iterator[None]:
+    """The environment in which a new cluster listens on loopback alone and contacts no host."""
+    with tempfile.TemporaryDirectory() as home:
+        # Unless it finds this file at home, the head asks three clouds' metadata services which
+        # one it is in, even with usage reporting and the dashboard off.
+        (Path(home) / "ray_bootstrap_config.yaml").write_text("{}")
+        settings = {
+            "HOME": home,
+            "PYTHONUSERBASE": site.getuserbase(),
+            # Despite its name, this is the switch for loopback on every system.
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_USAGE_STATS_ENABLED": "0",
+        }
+        before = {name: os.environ[name] for name in settings if name in os.environ}
+        os.environ.update(settings)
+        try:
+            yield
+        finally:
+            for name in settings:
+                del os.environ[name]
+            os.environ.update(before)

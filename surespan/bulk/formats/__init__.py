@@ -1,0 +1,1 @@
+"""Reading and writing each format, a row at a time."""

@@ -1,0 +1,95 @@
+"""Resuming. Only answers are kept: the next run reads the input and writes the output afresh.
+
+So no row can be lost or repeated, and an answer is used only for the texts that it was given for.
+"""
+
+import hashlib
+import json
+import logging
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from surespan.bulk.answers import Answer, Engine, pack, unpack
+from surespan.bulk.rows import Chunk
+from surespan.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+_SUFFIX = ".answers"
+
+
+@contextmanager
+def work_folder(out: Path) -> Iterator[Path]:
+    """A folder beside `out` for one run at a time. It outlives a run that fails with answers."""
+    target = out.resolve()
+    folder = target.with_name(f".{target.name}.partial")
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / "lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"another predict is writing {out}. Wait for it, or choose another --out."
+        ) from None
+    finished = False
+    try:
+        yield folder
+        finished = True
+    finally:
+        if finished or not any(path.stat().st_size for path in folder.glob(f"*{_SUFFIX}")):
+            shutil.rmtree(folder, ignore_errors=True)
+        else:
+            logger.info("The answers so far are in %s. Run the command again to go on.", folder)
+        lock.release()
+
+
+class Journal:
+    """A line for each chunk with texts: a hash of its texts and answers, then the answers.
+
+    The hash also finds a line that a kill cut short. Each model has a journal of its own.
+    """
+
+    def __init__(self, folder: Path, model_id: str) -> None:
+        self._path = folder / f"{model_id}{_SUFFIX}"
+        self.resumed = 0
+
+    def answered(
+        self, chunks: Iterator[Chunk], engine: Engine
+    ) -> Iterator[tuple[Chunk, list[Answer]]]:
+        """From the journal for as long as it matches the input, and from `engine` after that."""
+        self._path.touch()
+        with self._path.open("rb+") as stream:
+            for chunk in chunks:
+                if not chunk.texts:
+                    yield chunk, []
+                    continue
+                start, line = stream.tell(), stream.readline()
+                packed = line.partition(b" ")[2].rstrip(b"\n")
+                if line != _entry(chunk, packed):
+                    break
+                self.resumed += len(chunk.rows)
+                yield chunk, unpack(packed, chunk.texts)
+            else:
+                return
+            if self.resumed:
+                logger.info("Resuming after row %d.", self.resumed)
+            if line.endswith(b"\n"):
+                logger.warning("The stopped run's answers do not match the input from here on.")
+            stream.truncate(stream.seek(start))
+            for fresh, answers in engine(chain([chunk], chunks)):
+                if answers:
+                    stream.write(_entry(fresh, pack(answers)))
+                    stream.flush()
+                    os.fsync(stream.fileno())
+                yield fresh, answers
+
+
+def _entry(chunk: Chunk, packed: bytes) -> bytes:
+    digest = hashlib.sha256(json.dumps(chunk.texts).encode() + packed).hexdigest()
+    return b"%b %b\n" % (digest.encode(), packed)

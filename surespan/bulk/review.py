@@ -1,0 +1,102 @@
+"""The least certain texts, as Label Studio tasks with the model's entities already marked."""
+
+import heapq
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from xml.sax.saxutils import quoteattr
+
+from surespan.bulk.results import kept_fields
+from surespan.bulk.rows import Row, encodable
+from surespan.files import replacing_file
+from surespan.spans import Entity
+
+
+@dataclass(order=True, frozen=True)
+class _Doubt:
+    # The greater, the more worth a person's time. Of equals, the earlier row is greater.
+    rank: tuple[float, int]
+    text: str = field(compare=False)
+    task: dict[str, Any] = field(compare=False)
+
+
+class Review:
+    """Holds the `size` distinct texts whose least confident entity is lowest.
+
+    A text's lowest confidence, unlike the chance of any error in it, does not favour long texts
+    for their many easy entities.
+    """
+
+    def __init__(self, size: int, model: str) -> None:
+        self._size, self._model = size, model
+        self._heap: list[_Doubt] = []
+        self._texts: set[str] = set()
+        self._seen = 0
+
+    def __len__(self) -> int:
+        return len(self._heap)
+
+    def consider(self, row: Row, entities: list[Entity]) -> None:
+        self._seen += 1
+        if not entities or not isinstance(row.text, str) or row.text in self._texts:
+            return
+        score = min(entity.confidence for entity in entities)
+        rank = (-score, -self._seen)
+        if len(self._heap) == self._size:
+            if rank < self._heap[0].rank:
+                return
+            self._texts.remove(heapq.heappop(self._heap).text)
+        results = [_result(number, entity) for number, entity in enumerate(entities)]
+        task = {
+            "data": _data(row),
+            "predictions": [{"model_version": self._model, "score": score, "result": results}],
+        }
+        heapq.heappush(self._heap, _Doubt(rank, row.text, task))
+        self._texts.add(row.text)
+
+    def write(self, path: Path) -> None:
+        """The least certain first."""
+        tasks = [doubt.task for doubt in sorted(self._heap, reverse=True)]
+        with replacing_file(path) as stream:
+            stream.write(encodable(json.dumps(tasks, ensure_ascii=False, indent=1)) + "\n")
+
+
+def labeling_config(labels: Iterable[str]) -> str:
+    """What a Label Studio project needs, to show the tasks."""
+    choices = "".join(f"<Label value={quoteattr(label)}/>" for label in labels)
+    return (
+        f'<View><Labels name="label" toName="text">{choices}</Labels>'
+        '<Text name="text" value="$text"/></View>'
+    )
+
+
+def _data(row: Row) -> dict[str, Any]:
+    """With the row's strings and whole numbers, so that an id or a `document` comes back."""
+    data: dict[str, Any] = {"text": row.text}
+    for name, value in kept_fields(row.fields).items():
+        if isinstance(value, str):
+            if value != row.text:
+                data.setdefault(name, value)
+        elif value.written.removeprefix("-").isdecimal():
+            # A browser would round a longer number.
+            data.setdefault(name, int(value.written) if len(value.written) < 16 else value.written)
+    data.setdefault("place", row.place)
+    return data
+
+
+def _result(number: int, entity: Entity) -> dict[str, Any]:
+    return {
+        "id": f"entity{number}",
+        "from_name": "label",
+        "to_name": "text",
+        "type": "labels",
+        "score": entity.confidence,
+        "value": {
+            "start": entity.start,
+            "end": entity.end,
+            "text": entity.text,
+            "labels": [entity.label],
+        },
+    }

@@ -1,0 +1,55 @@
+"""Reading and writing as `predict` does, with no model, and running it as a process."""
+
+import os
+import subprocess
+import sys
+
+from surespan.bulk.reading import Reading, open_file
+from surespan.bulk.results import Result
+from surespan.bulk.rows import Problem, Source
+from surespan.bulk.writing import output_format, write_results
+from tests.support import DEV, ROOT, read_jsonl
+
+COMMAND = [sys.executable, "-m", "surespan", "predict"]
+
+
+def read_rows(path, **options):
+    with open_file(path, Reading(**options)) as source:
+        return list(source.rows)
+
+
+def texts_of(rows):
+    """With a bad row's code in place of its text."""
+    return [f"<{row.text.code}>" if isinstance(row.text, Problem) else row.text for row in rows]
+
+
+def write(results, out, source=None):
+    with out.open("wb") as stream:
+        write_results(
+            [results],
+            stream,
+            out=out,
+            format=output_format(out, "auto"),
+            source=source or Source(rows=iter(())),
+            text_field="text",
+            scratch=None,
+        )
+    return out
+
+
+def convert(path, out, **options):
+    """As if the model found nothing."""
+    with open_file(path, Reading(**options)) as source:
+        rows = list(source.rows)
+        results = [Result(r, r.text if isinstance(r.text, Problem) else [], "m") for r in rows]
+        return write(results, out, source)
+
+
+def numbered_records(count):
+    texts = [record["text"] for record in read_jsonl(DEV)]
+    return [{"id": index, "text": texts[index * 7 % len(texts)]} for index in range(count)]
+
+
+def start(*arguments, **options):
+    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+    return subprocess.Popen([*COMMAND, *map(str, arguments)], env=environment, **options)
