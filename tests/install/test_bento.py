@@ -34,10 +34,15 @@ def test_a_bento_serves_the_model_that_it_was_built_with_from_anywhere(
     assert bentoml("export", "surespan:latest", tmp_path / "ner.bento")[0] == 0
 
     there = {"cwd": tmp_path, "BENTOML_HOME": tmp_path / "home"}
-    assert bentoml("import", "ner.bento", python=without_surespan, **there)[0] == 0
+    assert bentoml("import", tmp_path / "ner.bento", python=without_surespan, **there)[0] == 0
     # Neither a newer version of the model nor a stray variable may replace it.
     assert bentoml("models", "export", newer, tmp_path / "newer.bentomodel")[0] == 0
-    assert bentoml("models", "import", "newer.bentomodel", python=without_surespan, **there)[0] == 0
+    assert (
+        bentoml(
+            "models", "import", tmp_path / "newer.bentomodel", python=without_surespan, **there
+        )[0]
+        == 0
+    )
     command = [without_surespan, "-m", "bentoml", "serve", "surespan:latest"]
     with serving(command, **there, SURESPAN_MODEL=full_bundle) as client:
         assert_answers_as(client, on_pytorch, read_corpus(DEV).texts)
