@@ -8,7 +8,7 @@ from typing import Any
 from surespan.corpus.source import Source
 
 # `curid` is the Wikipedia page of a Stockmark sentence.
-_DOCUMENT_KEYS = ("document", "document_id", "doc_id", "curid")
+DOCUMENT_KEYS = ("document", "document_id", "doc_id", "curid")
 
 
 def fields_of(record: Mapping[str, Any], *, without: Collection[str]) -> dict[str, str]:
@@ -25,7 +25,7 @@ def fields_of(record: Mapping[str, Any], *, without: Collection[str]) -> dict[st
 def document_of(record: Mapping[str, Any], source: Source, place: str) -> str | None:
     meta = record.get("meta")
     values = {**meta, **record} if isinstance(meta, Mapping) else record
-    key = source.options.document or next((k for k in _DOCUMENT_KEYS if k in values), None)
+    key = source.options.document or next((k for k in DOCUMENT_KEYS if k in values), None)
     if key is None:
         return None
     if key not in values:

@@ -54,6 +54,8 @@ def holds_spans(value: Any) -> bool:
 
 
 def _prodigy_answer(record: Mapping[str, Any], source: Source, place: str) -> str | None:
+    if "entities" in record and "spans" not in record:
+        return None
     if record.get("_view_id") == "ner":
         raise source.error(
             place,

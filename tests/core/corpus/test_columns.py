@@ -34,6 +34,7 @@ def short(value):
         CONLL.replace("X O\n\n", "X O\n"),
         CONLL.replace("Ann", "# id 17\tdomain=x\nAnn"),
         CONLL.replace("-DOCSTART- X O\n", "# newdoc"),
+        CONLL.replace("-DOCSTART- X O", "# document_id = {}").format(1, 2),
     ],
     ids=short,
 )

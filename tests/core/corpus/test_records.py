@@ -34,7 +34,13 @@ def short(value):
     "record",
     [
         OURS,
-        {**OURS, "label": "positive", "labels": ["sport"], "tokens": TEXT.split()},
+        {
+            **OURS,
+            "label": "positive",
+            "labels": ["sport"],
+            "answer": "reject",
+            "tokens": TEXT.split(),
+        },
         {"text": TEXT, "entities": [{"name": "Ann", "span": [2, 5], "type": "PER"}]},
         {"id": 1, "text": TEXT, "label": [[2, 5, "PER"]], "Comments": []},
         {"text": TEXT, "label": [[2.0, "5", "PER"]], "data": {"source": "chat"}},

@@ -8,6 +8,7 @@ from surespan.corpus.formats.columns.cells import Row, quoting_problem
 from surespan.corpus.formats.columns.comments import comment_values, sentence_fields
 from surespan.corpus.formats.columns.layout import Layout, find_layout
 from surespan.corpus.formats.columns.table import DOCUMENT_START, Table, is_comment, read_table
+from surespan.corpus.formats.fields import DOCUMENT_KEYS
 from surespan.corpus.formats.tag_names import is_tag
 from surespan.corpus.formats.tagged import Sentence, tagged_examples
 from surespan.corpus.lines import Line
@@ -147,6 +148,8 @@ def _sentences(blocks: Sequence[_Block], table: Table, layout: Layout) -> Iterat
         if values.pop("newdoc", None) is not None or "newdoc id" in values:
             count += 1
             document = values.pop("newdoc id", str(count)) or None
+        elif not count:
+            document = next(filter(None, map(values.get, DOCUMENT_KEYS)), document)
         if layout.document is not None:
             document = first[layout.document] or document
         yield Sentence(
