@@ -11,6 +11,8 @@ from surespan.files import check_readable
 
 Line = tuple[int, str]
 
+BOM = "\ufeff"
+
 # UTF-32's mark begins with UTF-16's.
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -58,7 +60,7 @@ def decode_lines(
             if bad := _BAD_BYTE.search(line):
                 problem = f"byte 0x{ord(bad[0]) & 0xFF:02x} is not {encoding.upper()}"
                 raise line_error(path, number, f"{problem}. {remedy}")
-            yield number, line.removeprefix("\ufeff")
+            yield number, line.removeprefix(BOM)
 
 
 def _without_ends(text: io.TextIOWrapper) -> Iterator[str]:

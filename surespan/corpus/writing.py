@@ -12,6 +12,7 @@ from typing import Literal
 from surespan.corpus.corpus import Corpus
 from surespan.corpus.formats.tagged import GAP, is_unspaced, joined
 from surespan.corpus.jsonl import one_line
+from surespan.corpus.lines import BOM
 from surespan.corpus.source import Bounds
 from surespan.corpus.words import corpus_words
 from surespan.errors import InputError
@@ -86,7 +87,8 @@ def _conll_lines(corpus: Corpus) -> Iterator[str]:
         yield from (_comment(k, v) for k, v in example.fields.items() if k not in unfit)
         if joined(sentence, unspaced=unspaced)[0] != example.text:
             yield _comment("text", example.text)
-        yield from (f"{word}\t{tag}" for word, tag in tagged)
+        # At the very start of a line, U+FEFF would be taken for a byte order mark.
+        yield from (f"{' ' * word.startswith(BOM)}{word}\t{tag}" for word, tag in tagged)
         yield ""
 
 

@@ -12,7 +12,7 @@ from surespan.tagger.tags import Tag, chunks
 from surespan.text.words import split_words
 
 # What may lie between words: white space, and what a line of a text file cannot hold.
-GAP = r"\s\ufeff\x00\ud800-\udfff"
+GAP = r"\s\x00\ud800-\udfff"
 
 _GAP = re.compile(f"[{GAP}]*")
 _LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z]+)*:")

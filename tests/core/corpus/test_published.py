@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from surespan.corpus import read_corpus
+from surespan.corpus import read_corpus, write_corpus
 from surespan.corpus.audit import audit
 from surespan.corpus.splits import split_corpus
 from tests.support import DEV, TRAIN
@@ -52,6 +52,13 @@ def test_iob1_and_iob2_copies_of_conll_dev_are_the_same(corpora):
     iob1, iob2 = (read_corpus(corpora / "conll2003" / name) for name in ("eng.testa", "valid.txt"))
     assert iob1.examples == iob2.examples
     assert iob1.document_numbers().max() + 1 == 216
+
+
+@pytest.mark.parametrize("name", ["wnut17/emerging.dev.conll", "uner/de_pud-ud-test.iob2"])
+def test_odd_words_and_raw_text_survive_conll(corpora, tmp_path, name):
+    corpus = read_corpus(corpora / name)
+    write_corpus(corpus, tmp_path / "a.conll")
+    assert read_corpus(tmp_path / "a.conll").examples == corpus.examples
 
 
 def test_the_web_treebank_has_its_genres(corpora):

@@ -27,7 +27,7 @@ DOCUMENTS = st.sampled_from([None, "1", "2"]) | TEXTS.filter(bool)
 
 
 def is_visible(character):
-    return not character.isspace() and character not in "\ufeff\x00\ud800"
+    return not character.isspace() and character not in "\x00\ud800"
 
 
 @st.composite
