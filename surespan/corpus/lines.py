@@ -34,10 +34,6 @@ def _mark(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error(_MARK_BAD_BYTE, _mark)
 
 
-def line_error(path: Path, number: int, problem: str) -> InputError:
-    return InputError(f"{path}, line {number}: {problem}")
-
-
 def read_lines(path: Path) -> Iterator[Line]:
     """Stream (number, line) without line ends. UTF-8, unless a byte order mark says otherwise."""
     check_readable(path)
@@ -59,7 +55,7 @@ def decode_lines(
         for number, line in enumerate(_without_ends(text), start=1):
             if bad := _BAD_BYTE.search(line):
                 problem = f"byte 0x{ord(bad[0]) & 0xFF:02x} is not {encoding.upper()}"
-                raise line_error(path, number, f"{problem}. {remedy}")
+                raise InputError(f"{path}, line {number}: {problem}. {remedy}")
             yield number, line.removeprefix(BOM)
 
 

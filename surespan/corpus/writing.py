@@ -11,7 +11,6 @@ from typing import Literal
 
 from surespan.corpus.corpus import Corpus
 from surespan.corpus.formats.tagged import GAP, is_unspaced, joined
-from surespan.corpus.jsonl import one_line
 from surespan.corpus.lines import BOM
 from surespan.corpus.source import Bounds
 from surespan.corpus.words import corpus_words
@@ -28,6 +27,8 @@ _UNWRITTEN_SUFFIXES = (".csv", ".parquet", ".xlsx", ".arrow", ".conllu", ".gz")
 _VISIBLE = re.compile(f"[^{GAP}]+")
 # Words that a reader would take for a document's start, or for a spreadsheet's quoting.
 _MISLEADING = re.compile(r'-DOCSTART-|".*"')
+# UTF-8 cannot hold a lone surrogate, and some readers take the others for line ends.
+_NEEDS_ESCAPE = re.compile(r"[\ud800-\udfff\x85\u2028\u2029]")
 _FIELD_NAME = re.compile(r"(?!(text|newdoc|newpar)$)\w+(?<!_json)")
 
 
@@ -54,7 +55,12 @@ def _json_lines(corpus: Corpus) -> Iterator[str]:
         if example.document is not None:
             record["document"] = example.document
         record |= {key: value for key, value in example.fields.items() if key not in record}
-        yield one_line(json.dumps(record, ensure_ascii=False))
+        yield _json(record)
+
+
+def _json(value: object) -> str:
+    written = json.dumps(value, ensure_ascii=False)
+    return _NEEDS_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", written)
 
 
 def _conll_lines(corpus: Corpus) -> Iterator[str]:
@@ -95,7 +101,7 @@ def _conll_lines(corpus: Corpus) -> Iterator[str]:
 def _comment(key: str, value: str) -> str:
     if _is_plain(value):
         return f"# {key} = {value}".rstrip()
-    return f"# {key}_json = {one_line(json.dumps(value, ensure_ascii=False))}"
+    return f"# {key}_json = {_json(value)}"
 
 
 def _is_plain(value: str) -> bool:
@@ -106,7 +112,7 @@ def _inexpressible(example: Example) -> str | None:
     for span in example.entities:
         covered = example.text[span.start : span.end]
         if not _VISIBLE.fullmatch(covered[:1] + covered[-1:]):
-            return f"the entity {covered[:60]!r} has white space at an edge"
+            return f"the entity {covered[:60]!r} has white space or a broken character at an edge"
         if not _is_plain(span.label):
             return f"the label {span.label[:60]!r} has white space at an edge or a line break"
     for first, second in pairwise(sorted(example.entities)):

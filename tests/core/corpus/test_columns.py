@@ -135,6 +135,7 @@ def test_layouts(read, content):
         ("# text = To  Rio!\n1\tTo\tO\n2\tRio\tB-LOC\n3\t!\tO\n", "To  Rio!", [(4, 7, "LOC")]),
         ("1-2\tim\t_\n1\tin\tO\n2\tdem\tO\n3\tZoo\tB-LOC\n", "in dem Zoo", [(7, 10, "LOC")]),
         ("6-4 CD O\n6-3 CD O\n7-2 CD O\n", "6-4 6-3 7-2", []),
+        ('"\tO\n"\tB-x,y\n', '" "', [(2, 3, "x,y")]),
         ("p53 B\ngene I\nis O\n", "p53 gene is", [(0, 8, "ENTITY")]),
         ("東 B-LOC\n京 I-LOC\nの O\n2 O\n3 O\n区 O\n", "東京の23区", [(0, 2, "LOC")]),
         ("김\tB-PS\n \tI-PS\n수\tI-PS\n는\tO\n \tO\n가\tO\n", "김 수는 가", [(0, 3, "PS")]),

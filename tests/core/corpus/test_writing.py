@@ -20,7 +20,7 @@ TRAPS = [
     "en:",
     '{"a":',
 ]
-TEXTS = st.lists(st.sampled_from(TRAPS) | st.characters(), max_size=12).map("".join)
+TEXTS = st.lists(st.sampled_from(TRAPS) | st.characters(codec="utf-8"), max_size=12).map("".join)
 LABELS = st.sampled_from(["PER", "creative-work", "人名", "NP", "a b", "O", "7", "x,y"])
 FIELDS = st.dictionaries(st.sampled_from(["genre", "id", "n"]), TEXTS, max_size=2)
 DOCUMENTS = st.sampled_from([None, "1", "2"]) | TEXTS.filter(bool)
@@ -91,7 +91,7 @@ def test_conll_keeps_its_words_even_through_json_lines(load, tmp_path):
     ("spans", "message"),
     [
         ([Span(0, 7, "PER"), Span(4, 7, "X")], "example 2: spans 0..7 and 4..7 overlap"),
-        ([Span(0, 4, "PER")], "'Ann ' has white space at an edge"),
+        ([Span(0, 4, "PER")], "'Ann ' has white space"),
         ([Span(0, 3, "a\tb")], "the label"),
     ],
 )

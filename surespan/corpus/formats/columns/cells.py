@@ -35,8 +35,8 @@ def choose_separator(lines: Sequence[Line], source: Source) -> str:
     sample = list(islice(data, _SAMPLE))
 
     def score(separator: str) -> tuple[int, int]:
-        rows = [list(filter(None, rough_cells(line, separator))) for line in sample]
-        rows = [cells for cells in rows if len(cells) > 1]
+        divided = (line for line in sample if sum(map(bool, _plain_cells(line, separator))) > 1)
+        rows = [rough_cells(line, separator) for line in divided]
         return sum(any(map(is_tag, cells)) for cells in rows), len(rows)
 
     spaced = [line.split() for line in sample]
