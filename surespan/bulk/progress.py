@@ -63,6 +63,8 @@ class Progress:
                 out,
                 self.bad_rows,
             )
+        elif not self.rows:
+            logger.warning("%s has no rows, so neither has %s.", self._name, out)
         else:
             logger.info("Wrote %d rows to %s.", self.rows, out)
 

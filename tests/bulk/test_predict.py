@@ -6,6 +6,7 @@ from dataclasses import asdict
 from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from safetensors.numpy import load_file, save_file
@@ -58,12 +59,11 @@ def test_every_format_gives_the_same_entities(bundle, on_onnx, tmp_path):
 
 def test_it_works_in_a_pipe(bundle, on_onnx, tmp_path):
     texts = [record["text"] for record in numbered_records(5)]
-    table = predict(bundle, write_jsonl(tmp_path / "in", texts), out=tmp_path / "t", format="jsonl")
-    predict(bundle, tmp_path / "t", out=tmp_path / "in.parquet")
+    pq.write_table(pa.table({"text": texts}), tmp_path / "in.parquet")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": tmp_path}
     process = start(bundle, "-", "--out", "-", "--out-format", "parquet", **pipes)
     printed, _ = process.communicate((tmp_path / "in.parquet").read_bytes())
-    assert (process.returncode, table.rows) == (0, 5)
+    assert process.returncode == 0
     assert pq.read_table(io.BytesIO(printed))["entities"].to_pylist() == expected(on_onnx, texts)
 
 
@@ -105,9 +105,10 @@ def test_a_text_that_the_model_fails_on_costs_no_other(checkpoint, copy):
 
 
 @pytest.mark.parametrize("name", ["out.jsonl", "out.csv", "out.parquet"])
-def test_an_empty_input_gives_an_empty_output(bundle, tmp_path, name):
+def test_an_empty_input_gives_an_empty_output(cli, bundle, tmp_path, name):
     (tmp_path / "in.csv").write_text("id,text\n")
-    assert predict(bundle, tmp_path / "in.csv", out=tmp_path / name).rows == 0
+    result = cli("predict", bundle, tmp_path / "in.csv", "--out", tmp_path / name)
+    assert (result.code, "in.csv has no rows" in result.err) == (0, True)
     assert predict(bundle, tmp_path / name, out=tmp_path / "again").rows == 0
 
 

@@ -6,9 +6,7 @@ import regex
 _FORMULA = regex.compile(r"'*(?:[\t\r\n]|[\s\p{C}]*[=+\-@＝＋－＠])")
 _NEGATIVE_NUMBER = regex.compile(r"-[0-9]+(?:[.,][0-9]+)?(?:[eE][-+]?[0-9]+)?")
 # It turns these into numbers, dates and truth values: 007 into 7, and 1/2 into 2 January.
-_VALUE = regex.compile(
-    r"'*(?:(?=\D*\d)[\d\s\p{P}\p{S}eE]+|\s*(?:true|false)\s*)", flags=regex.IGNORECASE
-)
+_VALUE = regex.compile(r"'*+(?:(?=\D*\d)[\d\s\p{P}\p{S}eE]+|\s*(?i:true|false)\s*)")
 
 
 def guarded(cell: str, *, is_text: bool) -> str:
