@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from surespan.confidence import Calibration
 from surespan.corpus import Corpus
+from surespan.eval.dropout import score_with_dropout
 from surespan.eval.metrics import Outcomes, Scores, judge, sentence_ece
 from surespan.eval.mistakes import count_kinds, find_mistakes
 from surespan.eval.sampling import (
@@ -22,7 +23,6 @@ from surespan.eval.sampling import (
 )
 from surespan.extractor import Extractor, ScoredText
 from surespan.spans import Entity
-from surespan.tagger.head import Targets
 
 logger = logging.getLogger(__name__)
 
@@ -63,6 +63,8 @@ class Evaluation:
     at_threshold: Breakdown | None
     by: str | None
     slices: dict[str, Slice]
+    # The number of passes, if confidences come from MC dropout.
+    mc_dropout: int | None = None
 
     @property
     def overall(self) -> Scores:
@@ -71,6 +73,7 @@ class Evaluation:
     def as_dict(self) -> dict[str, Any]:
         return {
             "model": self.model,
+            "mc_dropout": self.mc_dropout,
             "examples": len(self.corpus.examples),
             **self.scores.as_dict(),
             "intervals": self.intervals,
@@ -95,17 +98,29 @@ def evaluate(
     *,
     threshold: float | None = None,
     by: str | None = None,
+    mc_dropout: int | None = None,
+    seed: int = 0,
     resamples: int = RESAMPLES,
     progress: bool = False,
 ) -> Evaluation:
-    """`threshold` stands in for the model's default, and `by` names a field of the records."""
+    """`threshold` stands in for the model's default, and `by` names a field of the records.
+
+    `mc_dropout` passes, drawn from `seed`, stand in for the model's calibration and thresholds,
+    which were fitted to single passes.
+    """
     labels = check_labels(extractor, corpus)
     extractor.check_filters(threshold, None)
     values = np.array(corpus.field_values(by) if by else [], dtype=np.str_)
     document = corpus.document_numbers()
     if document.max() + 1 < FEWEST_DOCUMENTS:
         logger.warning("Intervals need %d documents or more to be trusted.", FEWEST_DOCUMENTS)
-    scored = extractor.score(corpus.texts, progress=progress)
+    model, plain = extractor.model_id, extractor.changed(calibration=Calibration())
+    scored = single = extractor.score(corpus.texts, progress=progress)
+    if mc_dropout is not None:
+        extractor = plain
+        scored = score_with_dropout(
+            plain, corpus.texts, passes=mc_dropout, seed=seed, progress=progress
+        )
     entities = entities_of(extractor, scored, corpus)
     outcomes = judge(entities, corpus.gold)
 
@@ -115,20 +130,21 @@ def evaluate(
     thresholds = {k: v for k, v in extractor.thresholds(threshold).items() if k in labels}
     parts = {str(value): outcomes.of_examples(values == value) for value in np.unique(values)}
     return Evaluation(
-        model=extractor.model_id,
+        model=model,
         corpus=corpus,
         entities=entities,
         outcomes=outcomes,
-        uncalibrated=outcomes_of(extractor.changed(calibration=Calibration()), scored, corpus),
+        uncalibrated=outcomes_of(plain, single, corpus),
         scores=breakdown(outcomes),
         intervals=bootstrap_intervals(outcomes, document, resamples=resamples),
         ece_floor=ece_floor(outcomes.confidence),
         sentence_ece=sentence_ece(outcomes, _sentence_numbers(scored, entities)),
-        inexpressible=sum(len(t.inexpressible) for t in targets_of(extractor, scored, corpus)),
+        inexpressible=count_inexpressible(extractor, scored, corpus),
         thresholds=thresholds,
         at_threshold=breakdown(outcomes.at(thresholds)) if thresholds else None,
         by=by,
         slices={k: Slice(part.scores(), ece_floor(part.confidence)) for k, part in parts.items()},
+        mc_dropout=mc_dropout,
     )
 
 
@@ -161,11 +177,11 @@ def outcomes_of(extractor: Extractor, scored: Sequence[ScoredText], corpus: Corp
     return judge(entities_of(extractor, scored, corpus), corpus.gold)
 
 
-def targets_of(extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus) -> list[Targets]:
-    return [
-        extractor.tagger.targets(item.text, item.sentences, spans)
+def count_inexpressible(extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus) -> int:
+    return sum(
+        len(extractor.head.inexpressible(item.text, item.sentences, spans))
         for item, spans in zip(scored, corpus.gold, strict=True)
-    ]
+    )
 
 
 def _sentence_numbers(

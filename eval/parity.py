@@ -103,7 +103,7 @@ class Gate:
             checks["logit_change"] = _check(largest_gap(*logits), LOGIT_CHANGE, unit="logit")
             checks["reference_change"] = _check(gap, LOGIT_TOLERANCE, unit="logit")
         ours, theirs = original.manifest.settings(), candidate.manifest.settings()
-        changed = sum(ours[name] != theirs[name] for name in ours)
+        changed = sum(ours.get(name) != theirs.get(name) for name in ours | theirs)
         checks["settings_changed"] = _check(changed, 0, unit="count")
         return checks, len(expected.outcomes.correct)
 

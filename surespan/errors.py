@@ -17,6 +17,10 @@ class BackendError(InputError):
     """A backend could not load or run a sound file, or gave logits that are not numbers."""
 
 
+class DivergedError(InputError):
+    """Training met a loss or a weight that is not a number."""
+
+
 class GateError(SurespanError):
     """A check on a model's answers failed. The command line exits with 1."""
 

@@ -13,7 +13,9 @@ from surespan.backends.base import Backend, Device, Logits, run_rows
 from surespan.backends.loading import check_unchanged, encoder_for, open_model
 from surespan.confidence import Candidate
 from surespan.errors import InputError
-from surespan.spans import Entity
+from surespan.heads import Head
+from surespan.mrc.head import Mrc
+from surespan.spans import Entity, Example, Span
 from surespan.tagger.head import Tagger
 from surespan.text.encoder import Sentence
 from surespan.text.pieces import PieceTokenizer
@@ -21,7 +23,7 @@ from surespan.text.pieces import PieceTokenizer
 
 @dataclass(frozen=True)
 class ScoredText:
-    """A text after the backend and before decoding, with logits `[words, tags]` by sentence."""
+    """A text after the backend and before decoding, with its words' logits by sentence."""
 
     text: str
     sentences: list[Sentence]
@@ -62,7 +64,11 @@ class Extractor:
         self.manifest = manifest
         self.backend = backend
         self.encoder = encoder_for(manifest, tokenizer)
-        self.tagger = Tagger(manifest.tags, manifest.scheme, manifest.word_rule)
+        self.head: Head = (
+            Tagger(manifest.tags, manifest.scheme, manifest.word_rule)
+            if manifest.scheme
+            else Mrc(manifest.labels, manifest.word_rule)
+        )
         self.model_id = manifest.model_id(backend.precision)
 
     @classmethod
@@ -148,7 +154,7 @@ class Extractor:
         return [
             candidate
             for sentence, logits in zip(scored.sentences, scored.logits, strict=True)
-            for candidate in self.tagger.decode(scored.text, sentence, logits)
+            for candidate in self.head.decode(scored.text, sentence, logits)
         ]
 
     def decode(self, scored: ScoredText) -> list[Entity]:
@@ -159,6 +165,11 @@ class Extractor:
             Entity(found.text, found.span.label, found.span.start, found.span.end, confidence)
             for found, confidence in zip(candidates, confidences, strict=True)
         ]
+
+    def inexpressible(self, example: Example) -> list[Span]:
+        """The gold spans that this model's words and head cannot express."""
+        sentences = self.encoder.encode(example.text)
+        return self.head.inexpressible(example.text, sentences, example.entities)
 
     def changed(self, **fields: Any) -> Self:
         """The same loaded model with some fields of its manifest replaced."""

@@ -29,6 +29,14 @@ def require(*modules: str, extra: str, purpose: str) -> None:
         )
 
 
+def require_package(name: str, *, purpose: str) -> None:
+    """The same for a package that no extra brings."""
+    if find_spec(name) is None:
+        raise InputError(
+            f"{purpose} needs {name}, which this environment lacks: pip install {name}"
+        )
+
+
 def library_versions() -> dict[str, str]:
     """The installed versions of the libraries that can change an answer."""
     versions = {"surespan": __version__}

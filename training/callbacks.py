@@ -4,12 +4,14 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from surespan.artifacts.manifest import Epoch
-from surespan.errors import InputError
+from surespan.errors import DivergedError
 
 logger = logging.getLogger(__name__)
 
@@ -17,9 +19,9 @@ logger = logging.getLogger(__name__)
 class BestEpoch(TrainerCallback):
     """Keeps the weights of the epoch with the best dev F1, and stops when none comes."""
 
-    def __init__(self, model: nn.Module, dev_f1: Callable[[], float], *, patience: int) -> None:
+    def __init__(self, model: nn.Module, score: Callable[[int], Epoch], *, patience: int) -> None:
         self._model = model
-        self._dev_f1 = dev_f1
+        self._score = score
         self._patience = patience
         self._weights: dict[str, Tensor] = {}
         self.epochs: list[Epoch] = []
@@ -29,16 +31,23 @@ class BestEpoch(TrainerCallback):
         """Of equals the latest, which has trained longest."""
         return max(reversed(self.epochs), key=lambda epoch: epoch.dev_f1)
 
+    def state(self) -> dict[str, Any]:
+        return {"weights": self._weights, "epochs": [dict(epoch) for epoch in self.epochs]}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._weights = state["weights"]
+        self.epochs = [Epoch(**epoch) for epoch in state["epochs"]]
+
     def on_epoch_end(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
     ) -> None:
         number = len(self.epochs) + 1
         if not all(weight.isfinite().all() for weight in self._model.parameters()):
-            raise InputError(
+            raise DivergedError(
                 f"training diverged in epoch {number}: some weights are no longer numbers. "
                 f"Use a lower --lr than {args.learning_rate:g}."
             )
-        self.epochs.append(Epoch(epoch=number, dev_f1=self._dev_f1()))
+        self.epochs.append(self._score(number))
         logger.info("Epoch %d: dev F1 %.2f.", number, 100 * self.epochs[-1].dev_f1)
         if self.best.epoch == number:
             weights = self._model.state_dict().items()
@@ -55,16 +64,32 @@ class BestEpoch(TrainerCallback):
         self._model.load_state_dict(self._weights)
 
 
+class SeedEachStep(TrainerCallback):
+    """Dropout then depends on the step alone, and not on whether or how the run was resumed."""
+
+    def on_step_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+    ) -> None:
+        place = [args.seed, state.global_step, args.process_index]
+        torch.manual_seed(np.random.SeedSequence(place).generate_state(1)[0])
+
+
 class ProgressBar(TrainerCallback):
     """Steps and loss on stderr. Trainer's own bar prints its logs to stdout."""
 
     def __init__(self, bar: "tqdm[Any]") -> None:
         self._bar = bar
 
+    def on_train_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+    ) -> None:
+        self._bar.initial = state.global_step
+        self._bar.reset(total=state.max_steps)
+        self._bar.n = self._bar.last_print_n = state.global_step
+
     def on_step_end(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
     ) -> None:
-        self._bar.total = state.max_steps
         self._bar.update()
 
     def on_log(

@@ -1,61 +1,110 @@
-"""Fine-tuning an encoder as a tagger on `transformers.Trainer`."""
+"""Fine-tuning an encoder under one of the heads."""
 
 import logging
 import sys
-import tempfile
-from typing import Any
+import time
+from collections.abc import Callable
+from pathlib import Path
 
-import torch
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
-from transformers import PrinterCallback, Trainer, TrainingArguments, set_seed
+from transformers import TrainerCallback, set_seed
 
 from surespan.artifacts.locate import Location
-from surespan.artifacts.manifest import Training
+from surespan.artifacts.manifest import Epoch, Training
 from surespan.backends import pytorch
 from surespan.backends.references import make_references
 from surespan.corpus import Corpus
-from surespan.errors import InputError
 from surespan.eval.calibrate import fingerprint
 from surespan.eval.evaluate import outcomes_of
 from surespan.extractor import Extractor
-from surespan.tagger.tags import iob2_names
-from surespan.text.windows import WindowShape
-from surespan.training.augment import replace_mentions
+from surespan.spans import Example
+from surespan.training import checkpoints, processes
+from surespan.training.augment import new_examples
 from surespan.training.callbacks import BestEpoch, ProgressBar
 from surespan.training.config import TrainConfig
-from surespan.training.losses import TaggerLoss
-from surespan.training.rows import Row, collate, make_rows
+from surespan.training.loop import Loop, training_arguments
+from surespan.training.objective import make_objective
+from surespan.training.rows import make_rows
+from surespan.training.untrained import default_lr, gold_rows, untrained
 
 logger = logging.getLogger(__name__)
 
 
 def fine_tune(
-    base: Location, train: Corpus, dev: Corpus, config: TrainConfig, *, progress: bool = False
+    base: Location,
+    train: Corpus,
+    dev: Corpus,
+    config: TrainConfig,
+    *,
+    on_epoch: Callable[[Epoch], None] | None = None,
+    progress: bool = False,
 ) -> Extractor:
-    """The model at its best epoch by dev F1, not yet calibrated or saved."""
-    device = pytorch.choose_device(config.device)
+    """The model at its best epoch by dev F1, not yet calibrated or saved.
+
+    Its checkpoints stay, for the caller to clear once it is saved.
+    """
+    started = time.monotonic()
+    config = config.model_copy(update={"lr": config.lr or default_lr(base)})
+    arguments = training_arguments(config)
+    progress = progress and processes.is_main()
     set_seed(config.seed)
-    model = pytorch.load_model(base, tags=_tags(base, train)).to(device)
-    extractor = _untrained(base, model, config.window)
-    config = config.model_copy(
-        update={"lr": config.lr or _default_lr(model), "window": extractor.manifest.window.size}
+    extractor, model = untrained(base, train, config, arguments.device)
+    config = config.model_copy(update={"window": extractor.manifest.window.size})
+    rows, inexpressible = gold_rows(extractor, train)
+
+    data = {"train": fingerprint(train), "dev": fingerprint(dev)}
+    settings = config.identity() | {role: corpus.sha256 for role, corpus in data.items()}
+    settings["model"] = extractor.manifest.weights_sha256
+    checkpoint = processes.from_main(
+        lambda: checkpoints.find_checkpoint(config.out, settings, resume=config.resume)
     )
-    rows, inexpressible = _rows(extractor, train, config)
+    new = processes.from_main(lambda: _new_examples(base, train, config, checkpoint, progress))
+    rows += make_rows(extractor, new)[0]
 
-    def dev_f1() -> float:
-        return outcomes_of(extractor, extractor.score(dev.texts), dev).scores().f1 or 0.0
+    def score(number: int) -> Epoch:
+        scores = processes.from_main(
+            lambda: outcomes_of(extractor, extractor.score(dev.texts), dev).scores()
+        )
+        epoch = Epoch(epoch=number, dev_f1=scores.f1 or 0.0, dev_ece=scores.ece)
+        logs = {"eval_f1": epoch.dev_f1, "eval_ece": epoch.dev_ece}
+        loop.log({name: value for name, value in logs.items() if value is not None})
+        if on_epoch:
+            on_epoch(epoch)
+        return epoch
 
-    best = BestEpoch(model, dev_f1, patience=config.patience)
-    _run_trainer(model, rows, config, best, progress)
+    best = BestEpoch(model, score, patience=config.patience)
+    if checkpoint:
+        checkpoints.restore_best(checkpoint, best)
+    # A log file gets the bar once a minute, not ten times a second.
+    interval = 0.1 if sys.stderr.isatty() else 60
+    with (
+        tqdm(desc="Training", unit="step", disable=not progress, mininterval=interval) as bar,
+        logging_redirect_tqdm([logging.getLogger("surespan")] if progress else []),
+    ):
+        callbacks: list[TrainerCallback] = [best, ProgressBar(bar)]
+        if config.checkpoint_minutes is not None:
+            saver = checkpoints.Checkpoints(
+                config.out,
+                minutes=config.checkpoint_minutes,
+                settings=settings,
+                examples=new,
+                best=best,
+                since=started,
+            )
+            callbacks.append(saver)
+        objective = make_objective(model, rows, config)
+        loop = Loop(objective, arguments, rows, config.batch_size, callbacks)
+        loop.run(checkpoint)
+
     if not best.best.dev_f1:
         logger.warning("The model finds no dev entity. Train for more --epochs or on more data.")
     return extractor.changed(
         weights_sha256=pytorch.weights_sha256(model),
         references=make_references(extractor.encoder, extractor.backend),
-        data={"train": fingerprint(train), "dev": fingerprint(dev)},
+        data=data,
         training=Training(
-            config=config.model_dump(exclude={"train", "dev", "model", "out"}),
+            config=config.method(),
             epochs=best.epochs,
             best_epoch=best.best.epoch,
             inexpressible_entities=inexpressible,
@@ -63,110 +112,9 @@ def fine_tune(
     )
 
 
-def training_arguments(config: TrainConfig, scratch: str) -> TrainingArguments:
-    on_gpu = pytorch.choose_device(config.device) == "cuda"
-    mixed = on_gpu and config.mixed_precision
-    bf16 = mixed and torch.cuda.is_bf16_supported(including_emulation=False)
-    assert config.lr is not None
-    return TrainingArguments(
-        output_dir=scratch,
-        num_train_epochs=config.epochs,
-        per_device_train_batch_size=config.batch_size,
-        learning_rate=config.lr,
-        warmup_steps=config.warmup,
-        weight_decay=config.weight_decay,
-        seed=config.seed,
-        use_cpu=not on_gpu,
-        bf16=bf16,
-        fp16=mixed and not bf16,
-        dataloader_pin_memory=on_gpu,
-        train_sampling_strategy="group_by_length",
-        remove_unused_columns=False,
-        save_strategy="no",
-        logging_steps=20,
-        report_to="none",
-        disable_tqdm=True,
-    )
-
-
-def _run_trainer(
-    model: pytorch.Model, rows: list[Row], config: TrainConfig, best: BestEpoch, progress: bool
-) -> None:
-    loss = TaggerLoss(
-        outside=model.config.label2id["O"],
-        mom_lambda=config.mom_lambda if config.loss == "mom" else 1.0,
-    )
-
-    def compute_loss(output: Any, tags: torch.Tensor, num_items_in_batch: Any) -> torch.Tensor:
-        return loss(output["logits"], tags, num_items_in_batch)
-
-    # A log file gets the bar once a minute, not ten times a second.
-    interval = 0.1 if sys.stderr.isatty() else 60
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        tqdm(desc="Training", unit="step", disable=not progress, mininterval=interval) as bar,
-        logging_redirect_tqdm([logging.getLogger("surespan")] if progress else []),
-    ):
-        trainer = Trainer(
-            model=model,
-            args=training_arguments(config, scratch),
-            train_dataset=rows,
-            data_collator=collate,
-            compute_loss_func=compute_loss,
-            callbacks=[best, ProgressBar(bar)],
-        )
-        trainer.remove_callback(PrinterCallback)
-        trainer.train()
-    # Mixed precision wraps the model's forward; references and calibration need plain fp32.
-    trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False)
-
-
-def _tags(base: Location, train: Corpus) -> list[str]:
-    """A base that already has these tags keeps their order, so that its head stays of use."""
-    wanted = iob2_names(train.labels)
-    present = pytorch.tag_names(pytorch.load_config(base))
-    return present if sorted(present) == sorted(wanted) else wanted
-
-
-def _untrained(base: Location, model: pytorch.Model, window: int | None) -> Extractor:
-    manifest, tokenizer = pytorch.describe(base, model, word_rule="fine/1")
-    if window:
-        if window > (manifest.longest_input or window):
-            raise InputError(
-                f"window {window} is more than the {manifest.longest_input} pieces that "
-                f"{base.name} takes. Choose a smaller one: long sentences get several windows."
-            )
-        manifest = manifest.changed(window=WindowShape.of_size(window))
-    return Extractor(manifest, tokenizer, pytorch.TorchBackend(model))
-
-
-def _default_lr(model: pytorch.Model) -> float:
-    """Narrow encoders need larger steps than BERT-base, and wide ones smaller."""
-    width = model.config.hidden_size
-    return 2e-4 if width <= 512 else 5e-5 if width <= 768 else 2e-5
-
-
-def _rows(extractor: Extractor, train: Corpus, config: TrainConfig) -> tuple[list[Row], int]:
-    rows, inexpressible = make_rows(extractor, train.examples)
-    total = train.labels.total()
-    if len(inexpressible) == total:
-        raise InputError(
-            f"no entity in {train.name} starts and ends on the edge of a word (the first is "
-            f"{inexpressible[0]!r:.60}). Check that offsets count code points from 0, with the "
-            "end excluded."
-        )
-    if inexpressible:
-        logger.warning(
-            "%d of the %d entities in %s cannot be learnt, as they cut a word, cross a sentence "
-            "or overlap another: %s. Their words take no part in the loss.",
-            len(inexpressible),
-            total,
-            train.name,
-            ", ".join(f"{text!r:.40}" for text in inexpressible[:3]),
-        )
-    if config.augment == "mr":
-        grown = replace_mentions(
-            train.examples, rate=config.augment_rate, size=config.augment_size, seed=config.seed
-        )
-        rows += make_rows(extractor, grown[len(train.examples) :])[0]
-    return rows, len(inexpressible)
+def _new_examples(
+    base: Location, train: Corpus, config: TrainConfig, checkpoint: Path | None, progress: bool
+) -> list[Example]:
+    if checkpoint:
+        return checkpoints.stored_examples(checkpoint)
+    return new_examples(train, config, encoder=base, progress=progress)

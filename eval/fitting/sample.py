@@ -13,10 +13,8 @@ from surespan.backends.base import Logits
 from surespan.confidence import Candidate
 from surespan.corpus import Corpus
 from surespan.errors import InputError
-from surespan.eval.evaluate import targets_of
+from surespan.eval.evaluate import count_inexpressible
 from surespan.extractor import Extractor, ScoredText
-from surespan.tagger.head import IGNORED
-from surespan.tagger.tags import read_model_tags
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +23,10 @@ FOLDS = 5
 
 @dataclass(frozen=True)
 class Sample:
-    """The predicted spans and the words, each with its truth and the number of its document."""
+    """The predicted spans and the words, each with its truth and the number of its document.
+
+    For the MRC head, a "word" is one of its yes-or-no choices.
+    """
 
     candidates: list[Candidate]
     correct: NDArray[np.bool_]
@@ -66,8 +67,7 @@ def make_sample(
     extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus, document: NDArray[np.intp]
 ) -> Sample:
     """`document[i]` numbers the document of the corpus's example i."""
-    targets = targets_of(extractor, scored, corpus)
-    _report_inexpressible(sum(len(target.inexpressible) for target in targets), corpus)
+    _report_inexpressible(count_inexpressible(extractor, scored, corpus), corpus)
     found = [
         (index, candidate)
         for index, item in enumerate(scored)
@@ -75,23 +75,20 @@ def make_sample(
         if corpus.judges(candidate.span.label)
     ]
     gold = [set(spans) for spans in corpus.gold]
-    tags = np.concatenate([tags for target in targets for tags in target.tags])
-    logits = np.concatenate([logits for item in scored for logits in item.logits])
-    words = [sum(map(len, target.tags)) for target in targets]
-
-    # Where the corpus does not judge a label, its O says nothing about a word given that label.
-    read = read_model_tags(extractor.manifest.tags)
-    outside = np.array([tag is not None and not tag.label for tag in read])
-    unjudged = np.array([bool(tag and tag.label and not corpus.judges(tag.label)) for tag in read])
-    unknown = outside[np.maximum(tags, 0)] & unjudged[logits.argmax(axis=1)]
-    kept = (tags != IGNORED) & ~unknown
+    judged = [label for label in extractor.labels if corpus.judges(label)]
+    choices = [
+        (number, *choice)
+        for number, item, spans in zip(document, scored, corpus.gold, strict=True)
+        for choice in extractor.head.choices(item.text, item.sentences, item.logits, spans, judged)
+    ]
+    documents, logits, tags = zip(*choices, strict=True)
     return Sample(
         candidates=[candidate for _, candidate in found],
         correct=np.array([candidate.span in gold[i] for i, candidate in found], dtype=np.bool_),
         document=document[[index for index, _ in found]],
-        word_logits=logits[kept],
-        word_tags=tags[kept],
-        word_document=np.repeat(document, words)[kept],
+        word_logits=np.concatenate(logits),
+        word_tags=np.concatenate(tags),
+        word_document=np.repeat(documents, list(map(len, tags))),
     )
 
 

@@ -1,5 +1,8 @@
 """Temperature scaling, searched as in Hashimoto, Kamigaito and Watanabe."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import optuna
 from numpy.typing import NDArray
@@ -31,12 +34,18 @@ def tune_temperature(logits: Logits, tags: NDArray[np.intp], *, seed: int = 0) -
     def objective(trial: optuna.Trial) -> float:
         return word_loss(logits, tags, trial.suggest_float("t", LOWEST, HIGHEST, step=STEP))
 
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    try:
+    with quiet_optuna():
         study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
         study.enqueue_trial({"t": 1.0})
         study.optimize(objective, n_trials=TRIALS)
+    return round(float(study.best_params["t"]), 3)
+
+
+@contextmanager
+def quiet_optuna() -> Iterator[None]:
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        yield
     finally:
         optuna.logging.set_verbosity(verbosity)
-    return round(float(study.best_params["t"]), 3)

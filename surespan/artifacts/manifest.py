@@ -9,8 +9,11 @@ from pydantic import Field, ValidationError, model_validator
 
 from surespan.confidence import Calibration
 from surespan.errors import InputError, explain, first_line
+from surespan.heads import HeadName
+from surespan.mrc.outputs import OUTPUTS
 from surespan.records import Record
 from surespan.tagger.tags import Scheme, model_labels, possible_schemes
+from surespan.text.mecab import Segmenter
 from surespan.text.sentences import SentenceRule
 from surespan.text.windows import WindowShape
 from surespan.text.words import WordRule
@@ -88,6 +91,8 @@ class Parity(Record):
 class Epoch(Record):
     epoch: int
     dev_f1: float
+    # Before any calibration.
+    dev_ece: float | None = None
 
 
 class Training(Record):
@@ -96,17 +101,24 @@ class Training(Record):
     best_epoch: int
     inexpressible_entities: int
 
+    @property
+    def best(self) -> Epoch:
+        return self.epochs[self.best_epoch - 1]
+
 
 class Manifest(Record):
     format_version: int = FORMAT_VERSION
     kind: Kind
-    head: Literal["tagger"] = "tagger"
+    head: HeadName = "tagger"
     labels: list[str]
     # The model's outputs, in the order of its logits.
     tags: list[str]
-    scheme: Scheme
+    # The tagger has a scheme, and the MRC head a description of each label.
+    scheme: Scheme | None
+    descriptions: dict[str, str] = Field(default_factory=dict)
     sentence_rule: SentenceRule = "prose/1"
     word_rule: WordRule
+    segmenter: Segmenter | None = None
     window: WindowShape
     # The most pieces that the model's positions reach, if they have an end.
     longest_input: int | None = None
@@ -120,7 +132,7 @@ class Manifest(Record):
     data: dict[str, Fingerprint] = Field(default_factory=dict)
     libraries: dict[str, str] = Field(default_factory=dict)
     exporter: str | None = None
-    # Precision -> graph name -> file. The tagger head has one graph, named after it.
+    # Precision -> graph name -> file. Each head has one graph, named after it.
     graphs: dict[str, dict[str, FileName]] = Field(default_factory=dict)
     # By precision, including any that failed and so has no graph.
     parity: dict[str, Parity] = Field(default_factory=dict)
@@ -129,10 +141,17 @@ class Manifest(Record):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if self.labels != model_labels(self.tags):
+        if self.head == "mrc":
+            if self.tags != OUTPUTS or self.scheme:
+                raise ValueError("the tags or the scheme are not those of the MRC head")
+            if not self.labels or self.labels != sorted(self.descriptions):
+                raise ValueError(f"labels {self.labels} are not those that have descriptions")
+        elif self.labels != model_labels(self.tags):
             raise ValueError(f"labels {self.labels} are not those of tags {self.tags}")
-        if self.scheme not in possible_schemes(self.tags):
+        elif self.scheme not in possible_schemes(self.tags):
             raise ValueError(f"scheme {self.scheme!r} does not suit tags {self.tags}")
+        elif self.descriptions:
+            raise ValueError("a tagger has no descriptions")
         threshold = self.calibration.threshold
         if threshold and not set(threshold.by_label) <= set(self.labels):
             raise ValueError(f"the thresholds are for other labels than {self.labels}")
@@ -156,6 +175,7 @@ class Manifest(Record):
     def settings(self) -> dict[str, Any]:
         """All that decides an answer, apart from the weights and the tokenizer."""
         names = {"head", "tags", "scheme", "sentence_rule", "word_rule", "window", "calibration"}
+        names |= {name for name in ("descriptions", "segmenter") if getattr(self, name)}
         return self.model_dump(include=names)
 
     def model_id(self, precision: str) -> str:

@@ -29,7 +29,7 @@ class Preset(Record):
     base_model: BaseCheckpoint
     weights_sha256: str
     tags: list[str]
-    scheme: Scheme
+    scheme: Scheme | None
     sentence_rule: SentenceRule
     word_rule: WordRule
     window: WindowShape

@@ -40,7 +40,7 @@ def open_model(location: Location, *, device: Device, precision: str, gpu: int =
     if manifest is None:
         return _open_checkpoint(location, device)
 
-    tokenizer = _read_tokenizer(location)
+    tokenizer = _read_tokenizer(location, manifest)
     backend: Backend
     if manifest.kind == "run":
         backend = _torch_backend(location, device)
@@ -82,9 +82,12 @@ def check_unchanged(location: Location, manifest: Manifest, backend: Backend) ->
         )
 
 
-def _read_tokenizer(location: Location) -> PieceTokenizer:
+def _read_tokenizer(location: Location, manifest: Manifest) -> PieceTokenizer:
     try:
-        return PieceTokenizer((location.folder / TOKENIZER).read_text(encoding="utf-8"))
+        stored = (location.folder / TOKENIZER).read_text(encoding="utf-8")
+        return PieceTokenizer(stored, manifest.segmenter)
+    except InputError:
+        raise
     except Exception as error:  # tokenizers raises plain Exception.
         raise InputError(
             f"cannot read the {TOKENIZER} of {location.name} ({first_line(error)}). "
@@ -126,6 +129,7 @@ def encoder_for(manifest: Manifest, tokenizer: PieceTokenizer) -> Encoder:
         sentence_rule=manifest.sentence_rule,
         word_rule=manifest.word_rule,
         window=manifest.window,
+        questions=dict(sorted(manifest.descriptions.items())),
     )
 
 

@@ -10,10 +10,12 @@ import numpy as np
 import torch
 import transformers
 from numpy.typing import NDArray
+from tokenizers import Tokenizer
 
 from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import Manifest
 from surespan.backends.base import Device, Logits, no_cuda
+from surespan.backends.japanese import after_mecab, segmenter_of
 from surespan.errors import BackendError, InputError, first_line
 from surespan.tagger.tags import model_labels, possible_schemes
 from surespan.text.pieces import PieceTokenizer
@@ -24,23 +26,27 @@ from surespan.text.words import WordRule
 Model = Any
 HubTokenizer = Any
 
+# For every `from_pretrained` of a model. On a GPU, transformers would fetch kernels from the hub.
+LOADING: dict[str, Any] = {"dtype": torch.float32, "trust_remote_code": False, "use_kernels": False}
+
 
 class TorchBackend:
-    """Runs a model in fp32 on whichever device it is on."""
+    """Runs a model in fp32 on whichever device it is on, with or without dropout."""
 
     precision = "fp32"
     may_pad = True
     lanes = 1
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, *, dropout: bool = False) -> None:
         self.model = model
+        self._dropout = dropout
         self.provider = f"pytorch:{model.device.type}"
         self.piece_budget = 16_384 if model.device.type == "cuda" else 512
 
     def forward(
         self, pieces: NDArray[np.int64], mask: NDArray[np.int64], in_lane: bool = False
     ) -> Logits:
-        self.model.eval()
+        self.model.train(self._dropout)
         try:
             with torch.no_grad():
                 output = self.model(
@@ -75,7 +81,7 @@ def load_config(location: Location) -> Any:
             f"{location.name} has no config.json, so it is not a run, a bundle or a Hugging Face "
             "checkpoint. Give the folder that holds the model's files."
         )
-    with _reading(location):
+    with reading(location):
         return transformers.AutoConfig.from_pretrained(location.folder, trust_remote_code=False)
 
 
@@ -88,14 +94,13 @@ def load_model(location: Location, *, tags: list[str] | None = None) -> Model:
         config.label2id = {tag: index for index, tag in enumerate(tags)}
     elif not any(name.endswith("ForTokenClassification") for name in architectures):
         raise _no_head(location, f"it is a {architectures[0]}")
-    with _reading(location):
+    with reading(location):
         model, report = transformers.AutoModelForTokenClassification.from_pretrained(
             location.folder,
             config=config,
-            dtype=torch.float32,
             ignore_mismatched_sizes=tags is not None,
             output_loading_info=True,
-            trust_remote_code=False,
+            **LOADING,
         )
     # transformers fills whatever the files lack with random numbers, and only logs it.
     invented = sorted(
@@ -112,11 +117,12 @@ def load_model(location: Location, *, tags: list[str] | None = None) -> Model:
 
 
 def load_tokenizer(location: Location) -> HubTokenizer:
-    with _reading(location):
+    segmenter = segmenter_of(location)
+    with reading(location):
         tokenizer = transformers.AutoTokenizer.from_pretrained(
             location.folder, trust_remote_code=False
         )
-    if not hasattr(tokenizer, "backend_tokenizer"):
+    if not (segmenter or hasattr(tokenizer, "backend_tokenizer")):
         raise InputError(
             f"{location.name} uses {type(tokenizer).__name__}, which cannot be saved as a "
             "tokenizer.json. Use a model that has a fast tokenizer."
@@ -129,23 +135,42 @@ def load_tokenizer(location: Location) -> HubTokenizer:
     return tokenizer
 
 
+def with_offsets(tokenizer: HubTokenizer) -> Tokenizer:
+    """The form that is stored as tokenizer.json."""
+    if hasattr(tokenizer, "backend_tokenizer"):
+        fast: Tokenizer = tokenizer.backend_tokenizer
+        return fast
+    return after_mecab(tokenizer)
+
+
 def describe(
-    location: Location, model: Model, *, word_rule: WordRule
+    location: Location,
+    model: Model,
+    *,
+    word_rule: WordRule,
+    descriptions: dict[str, str] | None = None,
 ) -> tuple[Manifest, PieceTokenizer]:
-    """A first manifest for a model that was loaded from `location`, and its tokenizer."""
+    """A first manifest for a model that was loaded from `location`, and its tokenizer.
+
+    With `descriptions` the model has the MRC head.
+    """
     tags, longest = tag_names(model.config), longest_input(model)
     manifest = Manifest(
         kind="run",
-        labels=model_labels(tags),
+        head="mrc" if descriptions else "tagger",
+        labels=sorted(descriptions) if descriptions else model_labels(tags),
         tags=tags,
-        scheme=possible_schemes(tags)[0],
+        scheme=None if descriptions else possible_schemes(tags)[0],
+        descriptions=descriptions or {},
         word_rule=word_rule,
+        segmenter=segmenter_of(location),
         window=WindowShape.of_size(min(DEFAULT_SIZE, longest or DEFAULT_SIZE)),
         longest_input=longest,
         base_model=location.origin,
         weights_sha256=weights_sha256(model),
     )
-    return manifest, PieceTokenizer(load_tokenizer(location).backend_tokenizer.to_str())
+    stored = with_offsets(load_tokenizer(location)).to_str()
+    return manifest, PieceTokenizer(stored, manifest.segmenter)
 
 
 def tag_names(config: Any) -> list[str]:
@@ -173,6 +198,14 @@ def weights_sha256(model: Model) -> str:
 
 
 @contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """PyTorch's random numbers start from `seed` in the block, and go on as before after it."""
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        torch.manual_seed(seed)
+        yield
+
+
+@contextmanager
 def quiet_transformers() -> Iterator[None]:
     """Silence its load reports and bars. What matters in them is checked and reported here."""
     log = transformers.utils.logging
@@ -188,7 +221,7 @@ def quiet_transformers() -> Iterator[None]:
 
 
 @contextmanager
-def _reading(location: Location) -> Iterator[None]:
+def reading(location: Location) -> Iterator[None]:
     try:
         with quiet_transformers():
             yield

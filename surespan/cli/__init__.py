@@ -10,6 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from surespan.cli import (
+    augment,
     bench,
     calibrate,
     convert,
@@ -20,6 +21,7 @@ from surespan.cli import (
     predict,
     serve,
     train,
+    tune,
 )
 from surespan.errors import GateError, InputError
 from surespan.version import __version__
@@ -42,6 +44,8 @@ for _command in (
     bench.bench,
     inspect.inspect,
     convert.convert,
+    augment.augment,
+    tune.tune,
 ):
     app.command()(_command)
 

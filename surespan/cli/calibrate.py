@@ -76,9 +76,10 @@ def calibrate(
         _print_fit(fit)
     else:
         raise InputError("give --data to fit a calibration, or --preset alone to apply one.")
+    head = f"{manifest.scheme} tags" if manifest.scheme else "the MRC head"
     print(
         f"Wrote the {manifest.kind} {out}: method {manifest.calibration.method}, temperature "
-        f"{manifest.calibration.temperature}, {manifest.word_rule} words, {manifest.scheme} tags."
+        f"{manifest.calibration.temperature}, {manifest.word_rule} words, {head}."
     )
 
 

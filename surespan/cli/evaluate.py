@@ -35,6 +35,11 @@ def evaluate(
         float | None, typer.Option(help="Also report at this one. [default: the model's own]")
     ] = None,
     by: Annotated[str | None, typer.Option(help="Slice by this field of the records.")] = None,
+    mc_dropout: Annotated[
+        bool, typer.Option("--mc-dropout", help="Average passes with dropout on, for a run.")
+    ] = False,
+    passes: Annotated[int | None, typer.Option(help="Of MC dropout. [default: 20]")] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Of MC dropout.")] = 0,
     report: Annotated[Path | None, typer.Option(help="Write an HTML report here.")] = None,
     diagram: Annotated[Path | None, typer.Option(help="Write its reliability SVG here.")] = None,
     precision: PrecisionOption = "auto",
@@ -48,6 +53,8 @@ def evaluate(
         label_map=label_pairs(label_map),
         threshold=threshold,
         by=by,
+        mc_dropout=20 if mc_dropout and passes is None else passes,
+        seed=seed,
         report=report,
         diagram=diagram,
         precision=precision,

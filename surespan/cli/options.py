@@ -1,12 +1,14 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from surespan.backends.base import Device
 from surespan.errors import InputError
+from surespan.recipes import parse_yaml
 
 ModelArgument = Annotated[
     str,
@@ -30,6 +32,22 @@ LabelMapOption = Annotated[
 JsonOption = Annotated[
     bool, typer.Option("--json", help="Print one JSON object, with metrics as fractions.")
 ]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Any other setting of a recipe. Repeatable."),
+]
+
+
+def settings_of(pairs: list[str] | None, flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The values of --set, read as YAML, and of the flags that were given."""
+    settings = {key: value for key, value in flags.items() if value is not None}
+    for pair in pairs or []:
+        key, equals, value = pair.partition("=")
+        key = key.strip().replace("-", "_")
+        if not equals or key in settings:
+            raise InputError(f"--set has {pair!r}. Give each setting once, as mom_lambda=0.3.")
+        settings[key] = parse_yaml(value, source=f"--set {key}")
+    return settings
 
 
 def comma_list(value: str | None) -> list[str] | None:

@@ -24,6 +24,8 @@ def evaluate(
     label_map: Mapping[str, str] | None = None,
     threshold: float | None = None,
     by: str | None = None,
+    mc_dropout: int | None = None,
+    seed: int = 0,
     report: PathName | None = None,
     diagram: PathName | None = None,
     precision: str = "auto",
@@ -41,7 +43,15 @@ def evaluate(
     for target in filter(None, (report, diagram)):
         check_file_target(Path(target), inputs=[data, *source.own_files()])
     extractor = Extractor.load(source, device=device, precision=precision)
-    result = measure(extractor, corpus, threshold=threshold, by=by, progress=progress)
+    result = measure(
+        extractor,
+        corpus,
+        threshold=threshold,
+        by=by,
+        mc_dropout=mc_dropout,
+        seed=seed,
+        progress=progress,
+    )
     if report or diagram:
         from surespan.eval.report import reliability_diagram, render_report
 

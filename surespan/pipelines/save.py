@@ -29,4 +29,4 @@ def _save_checkpoint(extractor: Extractor, source: Location, folder: Path) -> No
     with pytorch.quiet_transformers():
         extractor.backend.model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
-    tokenizer.backend_tokenizer.save(str(folder / TOKENIZER))
+    pytorch.with_offsets(tokenizer).save(str(folder / TOKENIZER))

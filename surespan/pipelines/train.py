@@ -1,13 +1,15 @@
 """Labelled text to a calibrated run."""
 
 import logging
+from dataclasses import replace
 
 from surespan.artifacts.folder import check_target, read_manifest
-from surespan.artifacts.locate import locate
+from surespan.artifacts.locate import Location, locate
 from surespan.artifacts.manifest import Manifest
-from surespan.corpus import read_corpus
+from surespan.corpus import Corpus, read_corpus
+from surespan.corpus.audit import audit
 from surespan.errors import InputError
-from surespan.extras import require
+from surespan.extras import require, require_package
 from surespan.pipelines.save import save_artifact
 from surespan.training.config import TrainConfig
 
@@ -15,24 +17,47 @@ logger = logging.getLogger(__name__)
 
 
 def train(config: TrainConfig, *, progress: bool = False) -> Manifest:
-    """Fine-tune, keep the best epoch by dev F1, calibrate on dev, and write the run."""
-    require("torch", "transformers", "accelerate", "optuna", extra="train", purpose="training")
+    """Fine-tune, keep the best epoch by dev F1, calibrate on dev, and write the run.
+
+    Under a launcher every process calls it, and the main one writes.
+    """
     check_target(config.out, "run")
+    base, corpus, dev = training_inputs(config)
+
+    from surespan.eval.calibrate import fit_calibration
+    from surespan.training import processes
+    from surespan.training.checkpoints import clear_checkpoints, tidying
+    from surespan.training.trainer import fine_tune
+
+    def finish() -> Manifest:
+        extractor = trained
+        try:
+            extractor = fit_calibration(trained, dev, progress=progress).extractor
+        except InputError as error:
+            # The training is worth keeping, and `calibrate` can finish the job.
+            logger.warning("The run is not calibrated: %s", error)
+        manifest = save_artifact(extractor, base, config.out)
+        clear_checkpoints(config.out)
+        return manifest
+
+    with tidying(config.out):
+        trained = fine_tune(base, corpus, dev, config, progress=progress)
+        return processes.from_main(finish)
+
+
+def training_inputs(config: TrainConfig) -> tuple[Location, Corpus, Corpus]:
+    """The encoder and the train and dev corpora, with every check that needs no model loaded."""
+    require("torch", "transformers", "accelerate", "optuna", extra="train", purpose="training")
+    for tracker in config.report_to:
+        require_package(tracker, purpose="report_to")
     corpus, dev = read_corpus(config.train), read_corpus(config.dev)
     corpus.require_entities()
     dev.require_entities()
     dev.require_labels_within(corpus.labels, owner=corpus.name)
+    # The trainer speaks of overlaps itself, as they matter to one head only.
+    found = audit(corpus, dev)
+    replace(found, problems=[p for p in found.problems if p.kind != "overlapping_spans"]).log()
     base = locate(config.model)
     if base.is_artifact and read_manifest(base.folder).kind == "bundle":
         raise InputError(f"{base.name} is a bundle. Train from the run that it was made from.")
-
-    from surespan.eval.calibrate import fit_calibration
-    from surespan.training.trainer import fine_tune
-
-    extractor = fine_tune(base, corpus, dev, config, progress=progress)
-    try:
-        extractor = fit_calibration(extractor, dev, progress=progress).extractor
-    except InputError as error:
-        # The training is worth keeping, and `calibrate` can finish the job.
-        logger.warning("The run is not calibrated: %s", error)
-    return save_artifact(extractor, base, config.out)
+    return base, corpus, dev

@@ -1,34 +1,27 @@
 """From word logits to spans, and from gold spans to the tags that a model should give."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import regex
 from numpy.typing import NDArray
 
-from surespan.confidence import Candidate
+from surespan.confidence import Candidate, log_softmax
 from surespan.confidence.features import surfaces
+from surespan.heads import (
+    IGNORED,
+    Choices,
+    barred_words,
+    is_nameable,
+    place_spans,
+    sentence_borders,
+)
 from surespan.spans import Span
 from surespan.tagger.tags import OUTSIDE, Scheme, chunks, may_follow, read_model_tags, tag_entity
 from surespan.tagger.viterbi import Constraints, viterbi
 from surespan.text.encoder import Sentence
 from surespan.text.words import WordRule
-
-# The target of a word that takes no part in a loss; the value is PyTorch's convention.
-IGNORED = -100
-
-_NAMEABLE = regex.compile(r"[^\p{P}\p{Sm}\p{Sk}\p{M}\p{C}\s]")
-# Many vocabularies give an emoji or a huge word the same unknown piece as a foreign name.
-_EMOJI = r"(?!\p{L})[\p{Extended_Pictographic}\p{Regional_Indicator}]"
-_LONGEST_WORD = 100
-# Unicode counts these two signs as emoji. A model trained here may have learnt them as parts of
-# product names; a checkpoint trained on treebank words has seldom met one.
-_SYMBOLS: dict[WordRule, regex.Pattern[str]] = {
-    "fine/1": regex.compile(f"(?![®™]){_EMOJI}"),
-    "treebank/1": regex.compile(_EMOJI),
-}
 
 
 @dataclass(frozen=True)
@@ -45,7 +38,7 @@ class Tagger:
     ) -> None:
         read = read_model_tags(names)
         self._scheme = scheme
-        self._symbol = _SYMBOLS[word_rule]
+        self._word_rule = word_rule
         self._tags = [tag or OUTSIDE for tag in read]
         self._ids = {tag: index for index, tag in enumerate(read) if tag}
         real = np.array([tag is not None for tag in read])
@@ -62,7 +55,7 @@ class Tagger:
         """The spans of one sentence, from its logits `[words, tags]`."""
         words = sentence.words
         allowed = logits
-        if barred := self._barred(text, words):
+        if barred := barred_words(text, words, self._word_rule):
             allowed = logits.copy()
             allowed[barred] = self._only_outside
         path = viterbi(allowed, self._constraints)
@@ -71,7 +64,7 @@ class Tagger:
         described = surfaces(written, sentence.piece_counts, [chunk[:2] for chunk in found])
         for (first, stop, label), surface in zip(found, described, strict=True):
             start, end = words[first][0], words[stop - 1][1]
-            if _NAMEABLE.search(text, start, end):
+            if is_nameable(text, start, end):
                 near = np.arange(max(first - 1, 0), min(stop + 1, len(words)))
                 yield Candidate(
                     span=Span(start, end, label),
@@ -85,24 +78,16 @@ class Tagger:
 
     def targets(self, text: str, sentences: Sequence[Sentence], spans: Sequence[Span]) -> Targets:
         """Tag the words. Those under a span that `decode` could never return are IGNORED."""
-        words = [word for sentence in sentences for word in sentence.words]
-        starts, ends = [start for start, _ in words], [end for _, end in words]
-        borders = np.cumsum([0, *(len(sentence.words) for sentence in sentences)]).tolist()
-        tags = np.full(len(words), self._ids[OUTSIDE], dtype=np.intp)
-        ignored = np.zeros(len(words), dtype=np.bool_)
+        borders = sentence_borders(sentences)
+        tags = np.full(borders[-1], self._ids[OUTSIDE], dtype=np.intp)
+        ignored = np.zeros(borders[-1], dtype=np.bool_)
         inexpressible = []
         tagged_until = 0
         # Of overlapping spans the first is kept, and of nested ones the outermost.
-        for span in sorted(spans, key=lambda span: (span.start, -span.end)):
-            first, stop = bisect_right(ends, span.start), bisect_left(starts, span.end)
+        for place in place_spans(text, sentences, spans, self._word_rule):
+            span, first, stop = place.span, place.first, place.stop
             ids: list[int] = []
-            if (
-                tagged_until <= first < stop
-                and (starts[first], ends[stop - 1]) == (span.start, span.end)
-                and bisect_right(borders, first) == bisect_right(borders, stop - 1)
-                and _NAMEABLE.search(text, span.start, span.end)
-                and not self._barred(text, words[first:stop])
-            ):
+            if place.fits and tagged_until <= first:
                 opens_sentence = borders[bisect_left(borders, first)] == first
                 previous = self._ids[OUTSIDE] if opens_sentence else int(tags[first - 1])
                 ids = self._entity_ids(stop - first, span.label, previous)
@@ -114,6 +99,30 @@ class Tagger:
         tags[ignored & (tags == self._ids[OUTSIDE])] = IGNORED
         return Targets(np.split(tags, borders[1:-1]) if sentences else [], inexpressible)
 
+    def inexpressible(
+        self, text: str, sentences: Sequence[Sentence], spans: Sequence[Span]
+    ) -> list[Span]:
+        return self.targets(text, sentences, spans).inexpressible
+
+    def choices(
+        self,
+        text: str,
+        sentences: Sequence[Sentence],
+        logits: Sequence[NDArray[np.float32]],
+        spans: Sequence[Span],
+        judged: Collection[str],
+    ) -> Iterator[Choices]:
+        """Each word's tag. A gold O says nothing about a word given a label that is not judged."""
+        unjudged = np.array([bool(tag.label) and tag.label not in judged for tag in self._tags])
+        for tags, found in zip(self.targets(text, sentences, spans).tags, logits, strict=True):
+            unknown = (tags == self._ids[OUTSIDE]) & unjudged[found.argmax(axis=1)]
+            kept = (tags != IGNORED) & ~unknown
+            yield found[kept], tags[kept]
+
+    def average(self, passes: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
+        total = np.logaddexp.reduce(log_softmax(np.stack(passes)))
+        return np.asarray(total - np.log(len(passes)), dtype=np.float32)
+
     def _entity_ids(self, length: int, label: str, previous_id: int) -> list[int]:
         """Empty if the model lacks a needed tag, or the entity would merge with the last one."""
         previous = self._tags[previous_id]
@@ -122,11 +131,3 @@ class Tagger:
         if merges or not all(tag in self._ids for tag in tags):
             return []
         return [self._ids[tag] for tag in tags]
-
-    def _barred(self, text: str, words: Sequence[tuple[int, int]]) -> list[int]:
-        """The words that are never part of an entity."""
-        return [
-            index
-            for index, (start, end) in enumerate(words)
-            if end - start > _LONGEST_WORD or self._symbol.match(text, start)
-        ]

@@ -1,12 +1,14 @@
 """Words to the tokenizer's pieces, one word at a time, so that spacing cannot change them."""
 
+import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import regex
 from tokenizers import Encoding, Tokenizer
 
+from surespan.text.mecab import Mecab, Segmenter
 from surespan.text.words import spelling
 
 _GRAPHEME = regex.compile(r"\X")
@@ -23,9 +25,13 @@ class Part:
 
 
 class PieceTokenizer:
-    """A WordPiece, byte-level BPE or SentencePiece tokenizer behind one interface."""
+    """A WordPiece, byte-level BPE or SentencePiece tokenizer behind one interface.
 
-    def __init__(self, tokenizer_json: str) -> None:
+    With a `segmenter`, the tokenizer gets NFKC text with a space between its morphemes.
+    """
+
+    def __init__(self, tokenizer_json: str, segmenter: Segmenter | None = None) -> None:
+        self._mecab = Mecab(segmenter) if segmenter else None
         self._tokenizer = Tokenizer.from_str(tokenizer_json)
         # A tokenizer file can carry truncation and padding settings of its own.
         self._tokenizer.no_truncation()
@@ -56,9 +62,17 @@ class PieceTokenizer:
         # For each character that the tokenizer sees, where its grapheme lies in the run.
         places = [(0, 0)] * len(spelt)
         for grapheme in _GRAPHEME.finditer(run):
-            seen = spelling(grapheme[0])
+            seen = self._spelling(grapheme[0])
             spelt += seen
             places += [grapheme.span()] * len(seen)
+        if self._mecab:
+            morphemes = self._mecab.cut(spelt)
+            unspaced = iter(places)
+            places = []
+            for morpheme in morphemes:
+                places += islice(unspaced, len(morpheme))
+                places.append(places[-1])
+            spelt = " ".join(morphemes)
 
         encoding = self._encode(spelt)
         starts: list[int] = [0]
@@ -80,7 +94,13 @@ class PieceTokenizer:
         ]
 
     def _pieces(self, word: str) -> tuple[int, ...]:
-        return tuple(self._encode(self._space + spelling(word)).ids) or self._unknown
+        spelt = self._spelling(word)
+        if self._mecab:
+            spelt = " ".join(self._mecab.cut(spelt))
+        return tuple(self._encode(self._space + spelt).ids) or self._unknown
+
+    def _spelling(self, word: str) -> str:
+        return unicodedata.normalize("NFKC", spelling(word)) if self._mecab else spelling(word)
 
     def _encode(self, text: str) -> Encoding:
         return self._tokenizer.encode(text, add_special_tokens=False)

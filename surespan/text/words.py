@@ -10,8 +10,8 @@ from surespan.text.abbreviations import ABBREVIATION
 
 WordRule = Literal["fine/1", "treebank/1"]
 
-_UNSPACED = r"[\p{L}&&[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{sc=Tibetan}\p{Line_Break=SA}]]"
-_LETTER = rf"[\p{{L}}--{_UNSPACED}]"
+UNSPACED = r"[\p{L}&&[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{sc=Tibetan}\p{Line_Break=SA}]]"
+_LETTER = rf"[\p{{L}}--{UNSPACED}]"
 # Soft hyphens, zero-width spaces and direction marks: a reader sees one word around them.
 _HIDDEN = r"\p{Cf}*+"
 _WRAP = r"(?:\r\n|\n|\r)[ \t]*+"
@@ -29,7 +29,7 @@ def _compile(*words: str) -> regex.Pattern[str]:
     alternatives = "|".join([*words, r"\p{Regional_Indicator}{1,2}"])
     return regex.compile(
         rf"{_TERMINAL_COLOUR}|(?={_INVISIBLE})\X"
-        rf"|(?P<unspaced>{_run_of(_UNSPACED)})|(?P<word>{alternatives}|\X)",
+        rf"|(?P<unspaced>{_run_of(UNSPACED)})|(?P<word>{alternatives}|\X)",
         regex.VERSION1,
     )
 

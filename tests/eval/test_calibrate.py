@@ -52,7 +52,7 @@ def test_the_rules_that_suit_the_data_are_chosen(checkpoint, rule, scheme):
 def test_data_with_no_mistake_leaves_the_calibration_as_it_was(on_onnx, caplog):
     def decoded_freely(example):
         [scored] = on_onnx.score([example.text])
-        tags = on_onnx.tagger.targets(example.text, scored.sentences, example.entities).tags
+        tags = on_onnx.head.targets(example.text, scored.sentences, example.entities).tags
         return all((a.argmax(axis=1) == b).all() for a, b in zip(scored.logits, tags, strict=True))
 
     flawless = Corpus("easy", list(filter(decoded_freely, labelled_by(on_onnx).examples)))

@@ -143,6 +143,6 @@ def test_hard_wrapping_conll_dev_cuts_hardly_any_entity(default, corpora):
         ]
         sentences = default.encoder.encode(example.text)
         broken += len(wrapped_spans)
-        lost += len(default.tagger.targets(example.text, sentences, wrapped_spans).inexpressible)
+        lost += len(default.head.inexpressible(example.text, sentences, wrapped_spans))
     assert broken > 150
     assert lost <= 0.02 * broken

@@ -5,7 +5,15 @@ from functools import cache
 
 import torch
 import transformers
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
+from tokenizers import (
+    Tokenizer,
+    decoders,
+    models,
+    normalizers,
+    pre_tokenizers,
+    processors,
+    trainers,
+)
 
 from surespan.corpus import read_corpus
 from tests.support import TRAIN
@@ -41,6 +49,7 @@ def tokenizer_json(kind):
     elif kind == "bpe":
         tokenizer = Tokenizer(models.BPE())
         tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+        tokenizer.decoder = decoders.ByteLevel()
         alphabet = pre_tokenizers.ByteLevel.alphabet()
         trainer = trainers.BpeTrainer(initial_alphabet=alphabet, **options)
         tokenizer.train_from_iterator(texts, trainer)
@@ -48,6 +57,7 @@ def tokenizer_json(kind):
         tokenizer = Tokenizer(models.Unigram())
         tokenizer.normalizer = normalizers.NFKC()
         tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
+        tokenizer.decoder = decoders.Metaspace()
         tokenizer.train_from_iterator(texts, trainers.UnigramTrainer(unk_token="[UNK]", **options))
     tokenizer.post_processor = processors.TemplateProcessing(
         single="[CLS] $A [SEP]", special_tokens=[("[CLS]", 0), ("[SEP]", 2)]
@@ -69,12 +79,15 @@ def _wordpiece(texts):
     tokenizer = Tokenizer(models.WordPiece(vocabulary, unk_token="[UNK]"))
     tokenizer.normalizer = normalizers.BertNormalizer(lowercase=False)
     tokenizer.pre_tokenizer = splitter
+    tokenizer.decoder = decoders.WordPiece()
     tokenizer.add_special_tokens(SPECIAL)
     return tokenizer
 
 
-def save_checkpoint(folder, architecture="bert", *, tags=TAGS, seed=0, **overrides):
-    """A random tagger, or with `tags=None` an encoder with no head."""
+def save_checkpoint(
+    folder, architecture="bert", *, tags=TAGS, seed=0, kind_of=transformers.AutoModel, **overrides
+):
+    """A random tagger, or with `tags=None` a model of the class `kind_of`."""
     model_type, kind, options = ARCHITECTURES[architecture]
     names = ["cls_token", "pad_token", "sep_token", "unk_token", "mask_token"]
     tokenizer = transformers.PreTrainedTokenizerFast(
@@ -86,7 +99,7 @@ def save_checkpoint(folder, architecture="bert", *, tags=TAGS, seed=0, **overrid
     )
     torch.manual_seed(seed)
     if tags is None:
-        model = transformers.AutoModel.from_config(config)
+        model = kind_of.from_config(config)
     else:
         config.id2label = dict(enumerate(tags))
         config.label2id = {tag: index for index, tag in enumerate(tags)}

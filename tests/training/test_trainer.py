@@ -3,31 +3,30 @@ import torch
 import transformers
 
 from surespan import Example, Extractor, InputError, Span
-from surespan.corpus import read_corpus
+from surespan.artifacts.manifest import Epoch
+from surespan.corpus import read_corpus, write_corpus
 from surespan.eval.evaluate import evaluate
-from surespan.pipelines.train import train
-from surespan.tagger.head import IGNORED
-from surespan.training import trainer
+from surespan.heads import IGNORED
+from surespan.training import loop, trainer
 from surespan.training.callbacks import BestEpoch
-from surespan.training.config import TrainConfig, read_config
+from surespan.training.config import TrainConfig
 from surespan.training.rows import make_rows
-from tests.support import DEV, ROOT, read_jsonl, tiny, write_jsonl
+from tests.support import DEV, tiny
+from tests.support.nested import NESTED
 
 
-@pytest.fixture
-def train_small(tmp_path, encoder):
-    data = write_jsonl(tmp_path / "small.jsonl", read_jsonl(DEV)[:16])
-
-    def train_with(**settings):
-        defaults = {"model": str(encoder), "epochs": 1, "lr": 5e-3, "batch_size": 4}
-        return train(TrainConfig(train=data, dev=data, out=tmp_path / "run", **defaults | settings))
-
-    return train_with
-
-
-@pytest.mark.parametrize("loss", ["ce", "mom"])
-def test_a_tiny_corpus_is_overfitted_saved_and_reloaded(train_small, tmp_path, loss):
-    train_small(loss=loss, epochs=30, patience=30)
+@pytest.mark.parametrize(
+    "method",
+    [
+        {"loss": "ce"},
+        {"loss": "focal", "focal_alpha": 0.6},
+        {"loss": "weighted"},
+        {"loss": "mom", "mom_base": "focal", "smoothing": 0.1},
+    ],
+    ids=str,
+)
+def test_a_tiny_corpus_is_overfitted_saved_and_reloaded(train_small, tmp_path, method):
+    train_small(epochs=25, patience=25, lr=1e-2, **method)
     result = evaluate(Extractor.load(tmp_path / "run"), read_corpus(tmp_path / "small.jsonl"))
     assert result.overall.f1 == 1
 
@@ -41,7 +40,8 @@ def test_each_architecture_learns(train_small, tmp_path, architecture):
 
 
 def test_the_seed_the_loss_and_the_augmenter_decide_the_weights(train_small):
-    variants = [{}, {"seed": 1}, {"loss": "mom"}, {"augment": "mr"}]
+    variants = [{}, {"seed": 1}, {"smoothing": 0.1}, {"augment": "mr"}, {"augment": "lwtr"}]
+    variants += [{"loss": loss} for loss in ("mom", "focal", "weighted")]
     hashes = [train_small(**variant).weights_sha256 for variant in variants]
     assert len(set(hashes)) == len(variants)
     assert train_small().weights_sha256 == hashes[0]
@@ -51,11 +51,11 @@ def test_the_best_epoch_is_kept_and_training_stops_early(train_small, monkeypatc
     f1s, hashes = iter([0, 0, 0, 0.5, 0.8, 0.7, 0.6, 0.9]), []
 
     def scripted(model, _, patience):
-        def dev_f1():
+        def score(number):
             hashes.append(trainer.pytorch.weights_sha256(model))
-            return next(f1s)
+            return Epoch(epoch=number, dev_f1=next(f1s))
 
-        return BestEpoch(model, dev_f1, patience=patience)
+        return BestEpoch(model, score, patience=patience)
 
     monkeypatch.setattr(trainer, "BestEpoch", scripted)
     manifest = train_small(epochs=8, patience=2)
@@ -68,18 +68,47 @@ def test_a_checkpoint_with_other_tags_gets_a_new_head(train_small, tmp_path):
     assert train_small(model=str(base)).labels == ["LOC", "MISC", "ORG", "PER"]
 
 
-def test_divergence_is_an_error_and_writes_nothing(train_small, tmp_path):
-    with pytest.raises(InputError, match="diverged in epoch 1"):
-        train_small(lr=1e30)
-    assert not (tmp_path / "run").exists()
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"lr": 1e30}, r"at step 2: training diverged, and the outputs overflow .* lower --lr"),
+        ({"lr": 1e39}, r"at step 2: training diverged, and bert\S+ no longer holds numbers"),
+        ({"lr": 1e39, "batch_size": 99}, "diverged in epoch 1"),
+    ],
+)
+def test_divergence_stops_the_run_with_its_cause(train_small, tmp_path, settings, cause):
+    with pytest.raises(InputError, match=cause):
+        train_small(**settings)
+    assert [path.name for path in tmp_path.iterdir()] == ["small.jsonl"]
+
+
+def test_an_encoder_that_holds_a_nan_is_named_as_the_cause(train_small, encoder, copy):
+    model = transformers.AutoModel.from_pretrained(encoder)
+    model.embeddings.LayerNorm.bias.data[0] = float("nan")
+    model.save_pretrained(broken := copy(encoder))
+    with pytest.raises(InputError, match=r"step 1: the model's own bert.embeddings.LayerNorm.bias"):
+        train_small(model=str(broken))
+
+
+def test_a_run_of_one_step_learns_something(train_small):
+    slow, fast = (train_small(batch_size=99, lr=lr).weights_sha256 for lr in (1e-3, 1e-2))
+    assert slow != fast
+
+
+def test_the_tagger_points_to_the_mrc_head_for_nested_entities(train_small, tmp_path, caplog):
+    write_corpus(NESTED, data := tmp_path / "nested.jsonl")
+    manifest = train_small(train=data, dev=data)
+    assert manifest.training.inexpressible_entities == 6
+    assert "6 entities overlap another" in caplog.text
+    assert "--head mrc" in caplog.text
 
 
 def test_a_long_sentence_teaches_every_word_once(on_pytorch):
     text = "to " * 500 + "Rio"
     rows, lost = make_rows(on_pytorch, [Example(text, (Span(1500, 1503, "LOC"),))])
-    tags = [tag for row in rows for tag in row["labels"] if tag != IGNORED]
+    tags = [tag for row in rows for tag in row.gold[:, 0] if tag != IGNORED]
     assert (tags, lost) == ([0] * 500 + [tiny.TAGS.index("B-LOC")], [])
-    assert max(len(row["input_ids"]) for row in rows) == 128
+    assert max(len(row.pieces) for row in rows) == 128
 
 
 @pytest.mark.parametrize(
@@ -94,10 +123,10 @@ def test_a_long_sentence_teaches_every_word_once(on_pytorch):
 def test_mixed_precision_is_asked_for_on_a_gpu(monkeypatch, device, has_bf16, mixed, expected):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: has_bf16)
-    monkeypatch.setattr(trainer, "TrainingArguments", dict)
+    monkeypatch.setattr(loop, "_Arguments", dict)
     paths = dict.fromkeys(["train", "dev", "model", "out"], "x")
     config = TrainConfig(**paths, lr=1, device=device, mixed_precision=mixed)
-    arguments = trainer.training_arguments(config, "x")
+    arguments = loop.training_arguments(config)
     assert (arguments["bf16"], arguments["fp16"]) == expected
 
 
@@ -108,11 +137,3 @@ def test_a_run_is_a_normal_checkpoint_that_describes_itself(run, on_pytorch):
     assert manifest.training.config["loss"] == "mom"
     assert manifest.data["dev"].sha256 == read_corpus(DEV).sha256()
     assert {path.suffix for path in run.iterdir()} == {".json", ".safetensors"}
-
-
-def test_every_recipe_loads_and_flags_override_it():
-    recipes = list((ROOT / "recipes").glob("*.yaml"))
-    assert recipes
-    for recipe in recipes:
-        config = read_config(recipe, {"train": "a", "dev": "b", "out": "c", "model": None})
-        assert (config.out.name, "/" in config.model) == ("c", True)

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from surespan import InputError, Span
 from surespan.confidence import Calibration
-from surespan.tagger.head import IGNORED, Tagger
+from surespan.heads import IGNORED
+from surespan.tagger.head import Tagger
 from surespan.tagger.tags import model_labels, possible_schemes
 from surespan.text.encoder import Sentence
 

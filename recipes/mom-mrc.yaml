@@ -1,0 +1,15 @@
+# surespan tune recipes/mom-mrc.yaml --train train.txt --dev valid.txt
+# The MRC protocol of "Majority or Minority", for a GPU. It reports the mean of 5 seeds.
+# Its baselines: `surespan train --config` this file, with --loss bce, focal or dice.
+model: google-bert/bert-base-cased
+out: models/mom-mrc
+head: mrc
+loss: mom
+mom_base: dice
+lr: 3.0e-5
+weight_decay: 0
+batch_size: 32
+epochs: 10
+patience: 10
+tune:
+  search: [mom_lambda]

@@ -1,0 +1,53 @@
+"""A corpus to a larger one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from surespan.artifacts.locate import ModelName, locate
+from surespan.corpus import read_corpus, write_corpus
+from surespan.corpus.writing import output_format
+from surespan.errors import InputError
+from surespan.extras import require
+from surespan.files import PathName, check_file_target
+from surespan.training.augment import new_examples
+from surespan.training.config import AugmentConfig
+
+PERPLEXITY_MODEL = "openai-community/gpt2"
+
+
+@dataclass(frozen=True)
+class Augmented:
+    """Counts of examples, and the perplexity of each kind if that was asked for."""
+
+    original: int
+    new: int
+    original_perplexity: float | None = None
+    new_perplexity: float | None = None
+
+
+def augment(
+    data: PathName,
+    config: AugmentConfig,
+    *,
+    out: PathName,
+    perplexity_model: ModelName | None = None,
+    progress: bool = False,
+) -> Augmented:
+    """Write the examples of `data`, and then the new ones."""
+    if not config.augment:
+        raise InputError("no augmenter is named. Choose from lwtr, mr, sr and melm.")
+    corpus = read_corpus(data)
+    output_format(out)
+    check_file_target(Path(out), inputs=corpus.files)
+    scorer = None
+    if perplexity_model:
+        require("torch", "transformers", extra="train", purpose="--perplexity")
+        from surespan.training.augment.perplexity import PerplexityScorer
+
+        scorer = PerplexityScorer(locate(perplexity_model), config.device)
+
+    new = new_examples(corpus, config, progress=progress)
+    write_corpus([*corpus.examples, *new], out)
+    both = (corpus.texts, [example.text for example in new])
+    scores = [scorer(texts, progress=progress) for texts in both] if scorer else []
+    return Augmented(len(corpus.examples), len(new), *scores)

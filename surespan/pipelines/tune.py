@@ -1,0 +1,94 @@
+"""A training recipe and a search to the settings that do best on the dev set."""
+
+import json
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import yaml
+
+from surespan.artifacts.manifest import MANIFEST, Epoch
+from surespan.errors import InputError
+from surespan.files import check_writable, replacing_file, sha256_of
+from surespan.pipelines.train import training_inputs
+from surespan.recipes import read_recipe, validated
+from surespan.training.config import TrainConfig, overridden
+from surespan.training.search import Search, Value, with_values
+
+if TYPE_CHECKING:
+    from surespan.training.study import Trial
+
+BEST = "best.yaml"
+TRIALS = "trials.json"
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """`config` is the recipe with the best trial's values, and writes its run inside the search."""
+
+    config: TrainConfig
+    best: "Trial"
+    trials: list["Trial"]
+
+
+def read_search(
+    recipe: Path, overrides: Mapping[str, Any], *, trials: int | None = None
+) -> tuple[TrainConfig, Search]:
+    """A training recipe, and its `tune` section, which may be absent."""
+    values = read_recipe(recipe)
+    section = values.pop("tune", None) or {}
+    if trials is not None and isinstance(section, dict):
+        section = {**section, "trials": trials}
+    return overridden(values, overrides), validated(Search, section, what="settings under `tune`")
+
+
+def tune(config: TrainConfig, search: Search, *, progress: bool = False) -> Tuned:
+    """Search in the folder `config.out`, or go on with the search that is there."""
+    folder, spaces = config.out, search.spaces(config)
+    if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+        raise InputError("a trial runs in one process. Start `surespan tune` once for each worker.")
+    check_writable(folder)
+    if folder.is_file() or (folder / MANIFEST).exists():
+        raise InputError(f"{folder} is a file or a model, and a search needs its own --out folder.")
+    base, corpus, dev = training_inputs(config)
+
+    from surespan.training.checkpoints import tidying
+    from surespan.training.study import Study
+    from surespan.training.trainer import fine_tune
+
+    def train(number: int, values: dict[str, Value], report: Callable[[Epoch], None]) -> Epoch:
+        out = folder / f"trial-{number}"
+        trial = with_values(config, {**values, "out": out, "checkpoint_minutes": None})
+        with tidying(out):
+            trained = fine_tune(base, corpus, dev, trial, on_epoch=report, progress=progress)
+        assert trained.manifest.training is not None
+        return trained.manifest.training.best
+
+    def result() -> Tuned | None:
+        best, trials = study.best(), study.trials()
+        with replacing_file(folder / TRIALS) as stream:
+            json.dump(list(map(asdict, trials)), stream, indent=2)
+        if best is None:
+            return None
+        chosen = with_values(config, {**best.values, "out": folder / "run"})
+        with replacing_file(folder / BEST) as stream:
+            stream.write(f"# The best of {len(trials)} trials, for `surespan train --config`.\n")
+            settings = chosen.model_dump(mode="json", exclude_unset=True)
+            yaml.safe_dump(settings, stream, allow_unicode=True, sort_keys=False)
+        return Tuned(chosen, best, trials)
+
+    identity = {name: value for name, value in config.identity().items() if name not in spaces}
+    weights = sorted([*base.folder.glob("model*.safetensors"), *base.folder.glob("pytorch_model*")])
+    identity |= {"model": [*map(sha256_of, weights)], "train": corpus.sha256(), "dev": dev.sha256()}
+    folder.mkdir(parents=True, exist_ok=True)
+    study = Study(folder, search, spaces, identity=identity, seed=config.seed)
+    for _ in study.run(train):
+        result()
+    if tuned := result():
+        return tuned
+    raise InputError(
+        f"no trial ran to its end; {folder / TRIALS} says why. Search other values or train for "
+        "more epochs, with another `out`."
+    )

@@ -1,0 +1,53 @@
+"""Reading settings from YAML, for every command that takes a recipe."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import yaml
+from pydantic import AfterValidator, ValidationError
+
+from surespan.corpus.lines import read_lines
+from surespan.errors import InputError, explain
+from surespan.records import Record
+
+R = TypeVar("R", bound=Record)
+
+# Path's own expanduser raises for an unknown user.
+ShellPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111
+
+
+def read_recipe(path: Path) -> dict[str, Any]:
+    values = parse_yaml("\n".join(line for _, line in read_lines(path)), source=str(path))
+    if not isinstance(values, dict | None):
+        raise InputError(f"{path} does not hold settings. Write one a line, such as `epochs: 3`.")
+    return values or {}
+
+
+def parse_yaml(text: str, *, source: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:  # ValueError: a bad date.
+        raise InputError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def validated(shape: type[R], values: Mapping[str, Any], *, what: str) -> R:
+    """`what` names the settings in an error, such as "training settings"."""
+    try:
+        return shape.model_validate(values)
+    except ValidationError as error:
+        misspelt = any(
+            e["type"] == "extra_forbidden" and len(e["loc"]) == 1 for e in error.errors()
+        )
+        known = f" The settings are {', '.join(shape.model_fields)}." if misspelt else ""
+        raise InputError(f"bad {what}: {explain(error)}.{known}") from None
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+    """How the settings of unfinished work differ from the present ones; empty if they do not."""
+    return ", ".join(
+        f"another {key} ({old.get(key)!r:.60}, now {new.get(key)!r:.60})"
+        for key in sorted({*old, *new})
+        if old.get(key) != new.get(key)
+    )

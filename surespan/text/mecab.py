@@ -1,0 +1,51 @@
+"""MeCab, which Japanese BERT models run on NFKC text before their own tokenizer."""
+
+import importlib
+import threading
+from pathlib import Path
+from typing import Literal
+
+from surespan.extras import require, require_package
+
+Segmenter = Literal["mecab-unidic-lite/1", "mecab-ipadic/1"]
+
+# By the name of each dictionary's package.
+SEGMENTERS: dict[str, Segmenter] = {
+    "unidic_lite": "mecab-unidic-lite/1",
+    "ipadic": "mecab-ipadic/1",
+}
+# MeCab takes quadratic time over a run of one script, and gives up on a very long input.
+_LONGEST_INPUT = 1_000
+
+
+def require_mecab(dictionary: str) -> None:
+    purpose = "a model with a MeCab tokenizer"
+    require("fugashi", extra="ja", purpose=purpose)
+    if dictionary == "unidic_lite":
+        require(dictionary, extra="ja", purpose=purpose)
+    else:
+        require_package(dictionary, purpose=purpose)
+
+
+class Mecab:
+    def __init__(self, segmenter: Segmenter) -> None:
+        [dictionary] = [package for package, name in SEGMENTERS.items() if name == segmenter]
+        require_mecab(dictionary)
+        import fugashi
+
+        folder = Path(importlib.import_module(dictionary).DICDIR)
+        self._tagger = fugashi.GenericTagger(f'-d "{folder}" -r "{folder / "mecabrc"}"')
+        # A tagger has one lattice, which each call overwrites.
+        self._lock = threading.Lock()
+
+    def cut(self, text: str) -> list[str]:
+        """Morphemes that add up to the text. Any white space stays with the one after it."""
+        cuts = []
+        for offset in range(0, len(text), _LONGEST_INPUT):
+            chunk = text[offset : offset + _LONGEST_INPUT]
+            with self._lock:
+                found = [node.surface for node in self._tagger(chunk)]
+            for morpheme in found:
+                offset = text.index(morpheme, offset) + len(morpheme)
+                cuts.append(offset)
+        return [text[a:b] for a, b in zip([0, *cuts], [*cuts, len(text)], strict=True) if b > a]

@@ -1,0 +1,159 @@
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from surespan import InputError
+from surespan.artifacts.folder import read_manifest
+from surespan.artifacts.manifest import Epoch
+from surespan.eval.bench.server import free_port
+from surespan.training import trainer
+from surespan.training.loop import Loop
+from surespan.training.updates import plan_updates
+from tests.support import tiny
+
+
+class KilledError(Exception):
+    pass
+
+
+@pytest.fixture
+def killed_at(train_small, monkeypatch):
+    """Train until `steps` updates are done, saving after each."""
+
+    def train_until(steps, **settings):
+        step = Loop.training_step
+
+        def dying(loop, *arguments):
+            if loop.state.global_step == steps:
+                raise KilledError
+            return step(loop, *arguments)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Loop, "training_step", dying)
+            with pytest.raises(KilledError):
+                train_small(checkpoint_minutes=0, **settings)
+
+    return train_until
+
+
+def recipe(folder, settings):
+    (path := folder / "recipe.yaml").write_text(yaml.safe_dump(settings))
+    return path
+
+
+def logged(run):
+    """The values that TensorBoard would show, by name."""
+    [folder] = run.with_name(f"{run.name}.training").glob("runs/*")
+    events = EventAccumulator(str(folder)).Reload()
+    return {tag: [event.value for event in events.Scalars(tag)] for tag in events.Tags()["scalars"]}
+
+
+@given(st.lists(st.integers(1, 99), max_size=300), st.integers(1, 9), st.integers(0, 9))
+def test_an_epoch_has_each_row_once(lengths, size, epoch):
+    updates = plan_updates(lengths, size, seed=0, epoch=epoch)
+    assert sorted(row for update in updates for row in update) == list(range(len(lengths)))
+    assert len(updates) == -(-len(lengths) // size)
+
+
+def test_a_killed_process_resumes_to_the_same_weights(small, train_small, tmp_path, cli):
+    settings = {"epochs": 12, "patience": 12, "augment": "mr", "loss": "mom"}
+    unbroken = train_small(**settings, out=tmp_path / "unbroken")
+    config = recipe(tmp_path, small | settings | {"checkpoint_minutes": 0})
+    with subprocess.Popen([sys.executable, "-m", "surespan", "train", "--config", config]) as child:
+        while child.poll() is None and not any(tmp_path.glob("run.training/checkpoint-[1-9]?")):
+            time.sleep(0.005)
+        child.kill()
+    assert not (tmp_path / "run").exists()
+
+    resumed = cli("train", "--config", config, "--resume", "--set", "checkpoint_minutes=5")
+    assert "Resuming after step" in resumed.err
+    assert read_manifest(tmp_path / "run") == unbroken
+    assert not (tmp_path / "run.training").exists()
+
+
+@pytest.mark.parametrize(
+    "method", [{"accumulation": 2}, {"head": "mrc", "batch_size": 16}], ids=str
+)
+def test_it_resumes_from_within_an_epoch_and_from_its_end(train_small, killed_at, method):
+    settings = {"epochs": 3, **method}
+    unbroken = train_small(**settings)
+    for steps in (2, 4, 5, 11):
+        killed_at(steps, resume=True, **settings)
+    assert train_small(resume=True, **settings) == unbroken
+
+
+def test_the_best_epoch_and_the_new_examples_survive_a_kill(train_small, killed_at, monkeypatch):
+    # Each epoch is worse than the one before.
+    monkeypatch.setattr(trainer, "Epoch", lambda epoch, **_: Epoch(epoch=epoch, dev_f1=1 / epoch))
+    settings = {"epochs": 9, "patience": 2, "augment": "lwtr"}
+    unbroken = train_small(**settings)
+    killed_at(14, **settings)
+    monkeypatch.delattr(trainer, "new_examples")
+    assert train_small(resume=True, **settings) == unbroken
+    assert (unbroken.training.best_epoch, len(unbroken.training.epochs)) == (1, 3)
+
+
+def test_an_unfinished_run_is_neither_overwritten_nor_mixed_up(train_small, killed_at, tmp_path):
+    killed_at(2)
+    with pytest.raises(InputError, match=r"holds an unfinished run\. Add --resume"):
+        train_small()
+    with pytest.raises(InputError, match=r"another lr \(0.005, now 0.001\)"):
+        train_small(resume=True, lr=1e-3)
+    other = tiny.save_checkpoint(tmp_path / "other", tags=None, seed=1)
+    with pytest.raises(InputError, match="another model"):
+        train_small(resume=True, model=str(other))
+    # As a kill in the middle of saving leaves it.
+    (tmp_path / "run.training" / "checkpoint-3").mkdir()
+    assert train_small(resume=True) == train_small()
+
+
+@pytest.fixture
+def steady(tmp_path):
+    """Settings without dropout, under which an epoch's last update has a single row."""
+    rates = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
+    model = tiny.save_checkpoint(tmp_path / "steady", tags=None, **rates)
+    return {"model": str(model), "lr": 1e-3, "loss": "mom", "report_to": "tensorboard"}
+
+
+def assert_same_updates(first, second):
+    """Adam hides a wrong scale from the weights, so the gradient's norm is compared too."""
+    ours, theirs = logged(first), logged(second)
+    for name in ("train/loss", "train/grad_norm"):
+        assert ours[name] == pytest.approx(theirs[name], rel=1e-3)
+    for a, b in zip(*(read_manifest(run).references for run in (first, second)), strict=True):
+        np.testing.assert_allclose(a.logits, b.logits, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        {"mom_base": "weighted", "batch_size": 5, "epochs": 5},
+        {"mom_base": "focal", "head": "mrc", "batch_size": 7, "epochs": 2},
+    ],
+    ids=str,
+)
+def test_accumulation_gives_the_updates_of_one_batch(train_small, steady, tmp_path, method):
+    train_small(**steady, **method)
+    train_small(**steady, **method, accumulation=3, out=tmp_path / "parts")
+    assert_same_updates(tmp_path / "run", tmp_path / "parts")
+
+
+def test_two_processes_give_the_updates_of_one(small, train_small, steady, tmp_path):
+    settings = steady | {"batch_size": 5, "epochs": 5, "augment": "mr", "augment_size": 1.6}
+    manifest = train_small(**settings, out=tmp_path / "alone")
+    config = recipe(tmp_path, small | settings | {"accumulation": 2, "checkpoint_minutes": 0})
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    launcher += ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    command = [*launcher, "-m", "surespan", "train", "--config", config, "--device", "cpu"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert (done.returncode, done.stdout.count("Wrote the run")) == (0, 1), done.stderr
+    assert_same_updates(tmp_path / "alone", tmp_path / "run")
+    f1s = [epoch.dev_f1 for epoch in manifest.training.epochs]
+    assert logged(tmp_path / "run")["eval/f1"] == pytest.approx(f1s)

@@ -1,0 +1,124 @@
+"""Growing a corpus to a size, whichever augmenters write the new examples."""
+
+import logging
+import random
+from collections.abc import Sequence
+from itertools import cycle, islice
+from typing import Protocol
+
+from surespan.artifacts.locate import Location
+from surespan.corpus import Corpus
+from surespan.errors import InputError
+from surespan.extractor import Extractor
+from surespan.extras import require
+from surespan.spans import Example
+from surespan.training.augment.edits import Edit, apply_edits, glued_edges
+from surespan.training.augment.mentions import MentionReplacer
+from surespan.training.config import AugmentConfig, Augmenter
+
+logger = logging.getLogger(__name__)
+
+# An augmenter is given up on once it has made this many tries for each example that it kept.
+_TRIES = 50
+_LEAST_ROUND = 32
+
+
+class Rewriter(Protocol):
+    # What a corpus must have for it to change anything.
+    needs: str
+
+    def can_change(self, example: Example) -> bool: ...
+
+    def edits(self, examples: Sequence[Example], rng: random.Random) -> list[list[Edit]]:
+        """Random edits for each example, in order of position and not overlapping."""
+
+
+def new_examples(
+    corpus: Corpus,
+    config: AugmentConfig,
+    *,
+    encoder: Location | None = None,
+    progress: bool = False,
+) -> list[Example]:
+    """Enough to make the corpus `augment_size` times as large, in equal parts by augmenter.
+
+    Each differs from the example that it was made from. `encoder` is the model to be trained.
+    """
+    wanted = round(len(corpus.examples) * (config.augment_size - 1))
+    new: list[Example] = []
+    for index, name in enumerate(config.augment):
+        if share := len(range(index, wanted, len(config.augment))):
+            filtered = name == "melm" and config.melm_filter
+            judge = Extractor.load(filtered, device=config.device) if filtered else None
+            if judge:
+                corpus.require_labels_within(judge.labels, owner="melm_filter")
+            rewriter = _rewriter(name, corpus, config, encoder, progress)
+            rng = random.Random(f"{config.seed} {name}")
+            new += _grow(name, rewriter, corpus, share, rng, judge)
+            logger.info("%s wrote %d new examples.", name, share)
+    return new
+
+
+def _rewriter(
+    name: Augmenter, corpus: Corpus, config: AugmentConfig, encoder: Location | None, progress: bool
+) -> Rewriter:
+    if name == "mr":
+        return MentionReplacer(corpus.examples, config.augment_rate)
+    if name == "melm":
+        require("torch", "transformers", extra="train", purpose="melm")
+        from surespan.training.augment.melm import Melm
+
+        return Melm(corpus, config, encoder=encoder, progress=progress)
+    require("sklearn", extra="eval", purpose=name)
+    from surespan.training.augment.wordnet import WordNet
+    from surespan.training.augment.words import SynonymReplacer, WordReplacer
+
+    if name == "sr":
+        return SynonymReplacer(WordNet.find(config.wordnet), config.augment_rate)
+    return WordReplacer(corpus.examples, config.augment_rate)
+
+
+def _grow(
+    name: Augmenter,
+    rewriter: Rewriter,
+    corpus: Corpus,
+    wanted: int,
+    rng: random.Random,
+    judge: Extractor | None,
+) -> list[Example]:
+    """Sources take turns, so none is used twice before each has been used once."""
+    usable = list(filter(rewriter.can_change, corpus.examples))
+    if not usable:
+        raise InputError(
+            f"{name} finds nothing to replace in {corpus.name}: it needs {rewriter.needs}. "
+            "Choose another augmenter."
+        )
+    rng.shuffle(usable)
+    turns, tries = cycle(usable), 0
+    kept: list[Example] = []
+    while len(kept) < wanted:
+        if tries > _TRIES * (len(kept) + _LEAST_ROUND):
+            remedy = "Use a better melm_filter, or none" if judge else "Choose another augmenter"
+            raise InputError(
+                f"{name} gave {len(kept)} usable examples in {tries} tries, and {wanted} are "
+                f"wanted. {remedy}."
+            )
+        sources = list(islice(turns, max(wanted - len(kept), _LEAST_ROUND)))
+        tries += len(sources)
+        made = [
+            new
+            for old, edits in zip(sources, rewriter.edits(sources, rng), strict=True)
+            if (new := apply_edits(old, edits)).text != old.text
+            and glued_edges(new) <= glued_edges(old)
+        ]
+        kept += _agreed(made, judge, corpus) if judge else made
+    return kept[:wanted]
+
+
+def _agreed(examples: list[Example], judge: Extractor, corpus: Corpus) -> list[Example]:
+    found = judge.extract([new.text for new in examples], threshold=0, labels=list(corpus.labels))
+    return [
+        example
+        for example, entities in zip(examples, found, strict=True)
+        if {entity.span for entity in entities} == set(example.entities)
+    ]

@@ -1,0 +1,164 @@
+"""The masked language model behind MELM: its marker pieces, fine-tuning and best guesses."""
+
+import logging
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import regex
+import torch
+import transformers
+from tqdm import tqdm
+
+from surespan.artifacts.locate import Location
+from surespan.backends import pytorch
+from surespan.backends.base import Device, pad_pieces
+from surespan.backends.japanese import segmenter_of
+from surespan.errors import InputError
+from surespan.text.pieces import PieceTokenizer
+from surespan.text.words import UNSPACED
+from surespan.training.updates import plan_updates
+
+logger = logging.getLogger(__name__)
+
+BATCH_SIZE = 16
+_KINDS = [regex.compile(f"(?V1){p}+") for p in (UNSPACED, r"[\p{L}\p{M}]", r"\p{Nd}")]
+
+
+class NoHeadError(InputError):
+    """The checkpoint has no trained masked-language-model head."""
+
+
+class LanguageModel:
+    def __init__(self, location: Location, device: Device) -> None:
+        self._model = _load(location).to(pytorch.choose_device(device))
+        original = pytorch.load_tokenizer(location)
+        self._stored = pytorch.with_offsets(original)
+        self.tokenizer = PieceTokenizer(self._stored.to_str(), segmenter_of(location))
+        self.longest_input = pytorch.longest_input(self._model)
+        if original.mask_token_id is None:
+            raise NoHeadError(f"{location.name} has no mask piece. Set melm_model to another.")
+        self.mask: int = original.mask_token_id
+        self._special = set(original.all_special_ids)
+        # A piece is spelt as it is after a word, since decoders treat the first one differently.
+        self._anchor = list(self.tokenizer.pieces("a"))
+        self._anchor_length = len(self._stored.decode(self._anchor, skip_special_tokens=False))
+        size = self._model.get_input_embeddings().num_embeddings
+        self._kinds = torch.tensor([self._kind(piece) for piece in range(size)])
+
+    def is_word_piece(self, piece: int) -> bool:
+        """Whether it holds letters or digits, and so may be masked."""
+        return bool(self._kinds[piece])
+
+    def spell(self, pieces: Sequence[int]) -> str | None:
+        """One word's text, or None if its pieces do not spell it all."""
+        text = "".join(self._decode(pieces).split())
+        return None if "\ufffd" in text or self._special & set(pieces) else text
+
+    def add_markers(self, names: Mapping[Any, str]) -> dict[Any, int]:
+        """A new piece for each key, which starts from the mean embedding of its name."""
+        size = len(self._kinds)
+        with pytorch.quiet_transformers():
+            table = self._model.resize_token_embeddings(size + len(names), mean_resizing=False)
+        with torch.no_grad():
+            for index, name in enumerate(names.values()):
+                pieces = [piece for word in name.split() for piece in self.tokenizer.pieces(word)]
+                table.weight[size + index] = table.weight[pieces].mean(dim=0)
+        return {key: size + index for index, key in enumerate(names)}
+
+    def fine_tune(
+        self,
+        rows: Sequence[list[int]],
+        maskable: Sequence[list[int]],
+        *,
+        rate: float,
+        epochs: int,
+        lr: float,
+        seed: int,
+        progress: bool = False,
+    ) -> None:
+        """Each epoch masks each row's `maskable` positions afresh, at `rate`."""
+        optimizer = torch.optim.AdamW(self._model.parameters(), lr=lr, fused=True)
+        self._model.train()
+        for epoch in range(epochs):
+            losses = []
+            batches = plan_updates([len(row) for row in rows], BATCH_SIZE, seed=seed, epoch=epoch)
+            for batch in tqdm(
+                batches, desc="melm", leave=False, disable=None if progress else True
+            ):
+                masked = [[p for p in maskable[i] if torch.rand(()) < rate] for i in batch]
+                if any(masked):
+                    logits, truth = self._guess([rows[i] for i in batch], masked)
+                    loss = torch.nn.functional.cross_entropy(logits, truth)
+                    losses.append(loss.item())
+                    if not math.isfinite(losses[-1]):
+                        raise InputError(f"melm's loss is not a number. Set melm_lr below {lr:g}.")
+                    optimizer.zero_grad()
+                    torch.autograd.backward(loss)
+                    torch.nn.utils.clip_grad_norm_(self._model.parameters(), 1.0)
+                    optimizer.step()
+            logger.info("melm epoch %d: loss %.3f.", epoch + 1, sum(losses) / max(len(losses), 1))
+        self._model.eval()
+
+    def best_guesses(
+        self, rows: Sequence[list[int]], masked: Sequence[list[int]], count: int
+    ) -> Iterator[list[int]]:
+        """For each masked position in turn, the likeliest pieces of the same kind as its own."""
+        for start in range(0, len(rows), BATCH_SIZE):
+            batch = slice(start, start + BATCH_SIZE)
+            with torch.no_grad():
+                logits, truth = self._guess(rows[batch], masked[batch])
+            other_kind = self._kinds[None, :] != self._kinds[truth.cpu(), None]
+            best = (
+                logits[:, : len(self._kinds)].cpu().masked_fill(other_kind, -math.inf).topk(count)
+            )
+            for pieces, scores in zip(best.indices, best.values, strict=True):
+                yield pieces[scores.isfinite()].tolist()
+
+    def _guess(
+        self, rows: Sequence[list[int]], masked: Sequence[list[int]]
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Logits `[masks, vocabulary]`, and the pieces that the masks hide."""
+        pieces, attention = (torch.from_numpy(a).to(self._model.device) for a in pad_pieces(rows))
+        hidden = torch.zeros_like(attention, dtype=torch.bool)
+        for row, positions in zip(hidden, masked, strict=True):
+            row[positions] = True
+
+        def keep_masks(_module: Any, _inputs: Any, output: Any) -> None:
+            output.last_hidden_state = output.last_hidden_state[hidden][None]
+
+        # Scoring the vocabulary at every position would cost more than the encoder does.
+        with self._model.base_model.register_forward_hook(keep_masks):
+            output = self._model(pieces.masked_fill(hidden, self.mask), attention_mask=attention)
+        return output.logits[0], pieces[hidden]
+
+    def _decode(self, pieces: Sequence[int]) -> str:
+        whole = self._stored.decode([*self._anchor, *pieces], skip_special_tokens=False)
+        return whole[self._anchor_length :]
+
+    def _kind(self, piece: int) -> int:
+        """0 for a piece that no fill may be; else by its script and whether it opens a word."""
+        text = self._decode([piece])
+        for number, kind in enumerate(_KINDS, 1):
+            if piece not in self._special and kind.fullmatch(text.removeprefix(" ")):
+                return 2 * number + text.startswith(" ")
+        return 0
+
+
+def _load(location: Location) -> pytorch.Model:
+    config = pytorch.load_config(location)
+    missing = ["a head"]
+    if type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING:
+        with pytorch.reading(location):
+            model, report = transformers.AutoModelForMaskedLM.from_pretrained(
+                location.folder,
+                output_loading_info=True,
+                **pytorch.LOADING,
+            )
+        missing = sorted(report["missing_keys"])
+    if missing:
+        raise NoHeadError(
+            f"{location.name} is not a masked language model: it lacks {missing[0]}. Set "
+            "melm_model to one, such as google-bert/bert-base-multilingual-cased."
+        )
+    return model

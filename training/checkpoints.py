@@ -1,0 +1,149 @@
+"""The state that a killed run resumes from. It lies in `OUT.training`, until the run is saved."""
+
+import contextlib
+import json
+import logging
+import os
+import shutil
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import astuple
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
+
+from surespan.errors import InputError
+from surespan.files import replacing_file
+from surespan.recipes import differences
+from surespan.spans import Example, Span
+from surespan.training import processes
+from surespan.training.callbacks import BestEpoch
+
+logger = logging.getLogger(__name__)
+
+# Written last, so a checkpoint that has it is whole.
+_SETTINGS = "settings.json"
+_BEST = "best.pt"
+_EXAMPLES = "new_examples.json"
+
+
+def working_folder(out: Path) -> Path:
+    out = out.resolve()
+    return out.with_name(f"{out.name}.training")
+
+
+def clear_checkpoints(out: Path, *, keep: Path | None = None) -> None:
+    for checkpoint in working_folder(out).glob("checkpoint-*"):
+        if checkpoint != keep:
+            (checkpoint / _SETTINGS).unlink(missing_ok=True)
+            shutil.rmtree(checkpoint)
+
+
+@contextlib.contextmanager
+def tidying(out: Path) -> Iterator[None]:
+    """Afterwards the working folder goes, unless it holds a checkpoint or TensorBoard's logs."""
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            working_folder(out).rmdir()
+
+
+def find_checkpoint(out: Path, settings: Mapping[str, Any], *, resume: bool) -> Path | None:
+    """The latest whole checkpoint, if it was made under these `settings`."""
+    folder = working_folder(out)
+    whole = [path.parent for path in folder.glob(f"checkpoint-*/{_SETTINGS}")]
+    if not whole:
+        if resume:
+            logger.info("%s has no checkpoint, so training starts at the beginning.", folder)
+        return None
+    if not resume:
+        raise InputError(
+            f"{folder} holds an unfinished run. Add --resume to go on with it, or delete that "
+            "folder to start again."
+        )
+    latest = max(whole, key=_step)
+    if changed := differences(json.loads((latest / _SETTINGS).read_bytes()), settings):
+        raise InputError(
+            f"the unfinished run in {folder} was started with {changed}. Resume it as it was "
+            "started, or delete that folder to start again."
+        )
+    logger.info("Resuming after step %d.", _step(latest))
+    return latest
+
+
+def stored_examples(checkpoint: Path) -> list[Example]:
+    stored = json.loads((checkpoint / _EXAMPLES).read_bytes())
+    return [Example(text, tuple(Span(*span) for span in spans)) for text, spans in stored]
+
+
+def restore_best(checkpoint: Path, best: BestEpoch) -> None:
+    if not checkpoint.is_dir():
+        raise InputError(
+            f"this machine cannot see {checkpoint}. To resume on several machines, put --out on "
+            "a file system that they share, or copy that folder to each."
+        )
+    best.restore(torch.load(checkpoint / _BEST, weights_only=True))
+
+
+class Checkpoints(TrainerCallback):
+    """Has Trainer save every so many minutes, adds what it does not know of, and keeps the last.
+
+    `examples` are the augmenters' new ones, which may be costly to make again.
+    """
+
+    def __init__(
+        self,
+        out: Path,
+        *,
+        minutes: float,
+        settings: Mapping[str, Any],
+        examples: Sequence[Example],
+        best: BestEpoch,
+        since: float,
+    ) -> None:
+        self._out = out
+        self._seconds = 60 * minutes
+        self._settings = settings
+        self._examples = examples
+        self._best = best
+        self._saved_at = since
+
+    def on_step_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+    ) -> None:
+        # Trainer would resume from an epoch's last step without ending that epoch.
+        if not float(state.epoch or 0).is_integer():
+            self.on_epoch_end(args, state, control)
+
+    def on_epoch_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+    ) -> None:
+        is_due = processes.from_main(lambda: time.monotonic() - self._saved_at >= self._seconds)
+        control.should_save = is_due and not control.should_training_stop
+
+    def on_save(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+    ) -> None:
+        # No process may still be writing its own part while the main one finishes the folder.
+        processes.wait_for_all()
+        if processes.is_main():
+            self._finish(working_folder(self._out) / f"checkpoint-{state.global_step}")
+        self._saved_at = time.monotonic()
+
+    def _finish(self, checkpoint: Path) -> None:
+        torch.save(self._best.state(), checkpoint / _BEST)
+        examples = [(new.text, list(map(astuple, new.entities))) for new in self._examples]
+        (checkpoint / _EXAMPLES).write_text(json.dumps(examples), encoding="utf-8")
+        for path in checkpoint.iterdir():
+            with path.open("rb+") as stream:
+                os.fsync(stream.fileno())
+        with replacing_file(checkpoint / _SETTINGS) as settings:
+            json.dump(self._settings, settings)
+        clear_checkpoints(self._out, keep=checkpoint)
+
+
+def _step(checkpoint: Path) -> int:
+    return int(checkpoint.name.rpartition("-")[2])

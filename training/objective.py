@@ -1,0 +1,91 @@
+"""A model and its loss as one module, which is what Trainer runs and saves."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from surespan.backends.pytorch import Model
+from surespan.heads import IGNORED
+from surespan.mrc import outputs as mrc
+from surespan.training.config import TrainConfig
+from surespan.training.losses import ChoiceLoss, make_loss
+from surespan.training.rows import Row
+
+# About one word in twenty starts an entity of a given label. From even odds, the first steps
+# would go on that alone, and would score nearly every pair of words.
+_RARE = -3.0
+
+
+class Objective(nn.Module):
+    """`mrc_weights` are those of the start, end and pair losses; the tagger has none."""
+
+    def __init__(
+        self, model: Model, loss: ChoiceLoss, mrc_weights: Sequence[float] | None = None
+    ) -> None:
+        super().__init__()
+        self.model = model
+        self._loss = loss
+        self._mrc_weights = mrc_weights
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        positions: Tensor,
+        gold: Tensor,
+        pairs: Tensor,
+        words: Tensor,
+    ) -> dict[str, Tensor]:
+        """The arguments are a batch from `Updates`."""
+        by_piece = self.model(input_ids=input_ids, attention_mask=attention_mask).logits.float()
+        logits = by_piece.take_along_dim(positions[..., None], dim=1)
+        if self._mrc_weights is None:
+            return {"loss": self._loss(logits, gold[..., 0], words)}
+
+        share = float((gold != IGNORED).any(dim=-1).sum() / words)
+        answers = [
+            (logits[..., mrc.START], gold[..., 0]),
+            (logits[..., mrc.END], gold[..., 1]),
+            _candidate_pairs(logits, gold, pairs),
+        ]
+        losses = [
+            weight * self._loss(nn.functional.pad(odds[..., None], (1, 0)), truth, words, share)
+            for weight, (odds, truth) in zip(self._mrc_weights, answers, strict=True)
+        ]
+        return {"loss": torch.stack(losses).sum()}
+
+
+def make_objective(model: Model, rows: Sequence[Row], config: TrainConfig) -> Objective:
+    gold = np.concatenate([row.gold.ravel() for row in rows])
+    is_mrc = config.head == "mrc"
+    counts = np.bincount(gold[gold != IGNORED], minlength=2 if is_mrc else model.config.num_labels)
+    outside = 0 if is_mrc else model.config.label2id["O"]
+    loss = make_loss(config, outside=outside, counts=counts.tolist())
+    return Objective(model, loss, config.mrc_weights if is_mrc else None)
+
+
+def start_mrc_head(model: Model) -> None:
+    """Give a new head's outputs a first guess of "no"."""
+    *_, last = (m for m in model.modules() if getattr(m, "out_features", 0) == len(mrc.OUTPUTS))
+    if last.bias is not None:
+        with torch.no_grad():
+            last.bias[[mrc.START, mrc.END, mrc.BREAK]] = _RARE
+
+
+def pair_logits(logits: Tensor, row: Tensor, first: Tensor, last: Tensor) -> Tensor:
+    """`surespan.mrc.outputs.pair_logits` with gradients, on logits `[rows, words, OUTPUTS]`."""
+    hidden = (logits[row, first, mrc.AS_FIRST] + logits[row, last, mrc.AS_LAST]).relu()
+    breaks = nn.functional.softplus(logits[..., mrc.BREAK]).cumsum(dim=1)
+    scores = (hidden * logits.new_tensor(mrc.PAIR_WEIGHTS)).sum(dim=-1)
+    return scores - (breaks[row, last] - breaks[row, first])
+
+
+def _candidate_pairs(logits: Tensor, gold: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor]:
+    """The log odds and truth of each pair of a start and an end that are predicted or gold."""
+    marked = ((logits[..., [mrc.START, mrc.END]] > 0) & (gold != IGNORED)) | (gold == 1)
+    candidates = (marked[:, :, None, 0] & marked[:, None, :, 1]).triu().tril(mrc.LONGEST_ENTITY - 1)
+    truth = torch.zeros_like(candidates)
+    truth[pairs.unbind(dim=1)] = True
+    return pair_logits(logits, *candidates.nonzero(as_tuple=True)), truth[candidates].long()

@@ -1,0 +1,176 @@
+"""An Optuna study in storage that outlives its workers, and that several of them may share."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import optuna
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
+from optuna.trial import FrozenTrial, TrialState
+
+from surespan.artifacts.manifest import Epoch
+from surespan.errors import DivergedError, InputError, first_line
+from surespan.eval.fitting.temperature import quiet_optuna
+from surespan.points import points
+from surespan.recipes import differences
+from surespan.training.search import Range, Search, Space, Value, grid_values
+
+logger = logging.getLogger(__name__)
+
+JOURNAL = "study.jsonl"
+# Trials that are drawn at random and left to finish, before TPE and pruning have enough to go on.
+_FIRST_TRIALS = 5
+
+# Trains with a trial's number and values, reports each epoch, and returns the one that it keeps.
+Train = Callable[[int, dict[str, Value], Callable[[Epoch], None]], Epoch]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`stopped` says why it did not run to its end, and `epoch` is then the last that it did."""
+
+    number: int
+    values: dict[str, Value]
+    epoch: int | None
+    dev_f1: float | None
+    dev_ece: float | None
+    stopped: str | None
+
+
+class _Escape(BaseException):
+    """Carries an error past Optuna, which would record a failure and never try the point again."""
+
+
+class Study:
+    def __init__(
+        self,
+        folder: Path,
+        search: Search,
+        spaces: Mapping[str, Space],
+        *,
+        identity: Mapping[str, Any],
+        seed: int,
+    ) -> None:
+        """`identity` is all else that makes trials comparable, as JSON values."""
+        self._search, self._spaces, self._seed = search, spaces, seed
+        grid = {name: grid_values(space) for name, space in spaces.items()}
+        pruner = optuna.pruners.MedianPruner(_FIRST_TRIALS, n_warmup_steps=2)
+        with quiet_optuna():
+            self._study = optuna.create_study(
+                storage=_storage(folder, search.storage),
+                study_name=folder.resolve().name if search.storage else "surespan",
+                direction="maximize" if search.metric == "f1" else "minimize",
+                sampler=optuna.samplers.GridSampler(grid, seed)
+                if search.sampler == "grid"
+                else None,
+                pruner=pruner if search.prune else optuna.pruners.NopPruner(),
+                load_if_exists=True,
+            )
+        searched = {n: s.model_dump() if isinstance(s, Range) else s for n, s in spaces.items()}
+        how = search.model_dump(include={"metric", "min_f1", "sampler"})
+        identity = {**identity, **how, "search": searched}
+        if changed := differences(self._study.user_attrs.get("identity", identity), identity):
+            raise InputError(
+                f"the search in {folder} was started with {changed}, so its trials cannot be "
+                "compared with new ones. Go on as it was started, or choose another `out`."
+            )
+        self._study.set_user_attr("identity", identity)
+
+    def trials(self) -> list[Trial]:
+        """Those that ended. One whose worker was killed is not among them, and is made up for."""
+        ended = self._study.get_trials(states=(TrialState.COMPLETE, TrialState.PRUNED))
+        return [_described(trial) for trial in ended]
+
+    def best(self) -> Trial | None:
+        if not self._study.get_trials(states=(TrialState.COMPLETE,)):
+            return None
+        return _described(self._study.best_trial)
+
+    def run(self, train: Train) -> Iterator[Trial]:
+        """Run trials until the study, with whatever other workers add, has its number."""
+        while len(self.trials()) < self._search.budget(self._spaces):
+            ran: list[FrozenTrial] = []
+            try:
+                with quiet_optuna():
+                    self._study.optimize(
+                        lambda trial: self._objective(trial, train),
+                        n_trials=1,
+                        callbacks=[lambda _, trial: ran.append(trial)],  # noqa: B023
+                    )
+            except _Escape as escape:
+                raise escape.args[0] from None
+            trial = _described(ran[0])
+            scores = f"dev F1 {points(trial.dev_f1)}, ECE {points(trial.dev_ece)}"
+            logger.info("Trial %d: %s.", trial.number, trial.stopped or scores)
+            yield trial
+
+    def _objective(self, trial: optuna.Trial, train: Train) -> float:
+        if self._search.sampler == "tpe":
+            # With one seed for the study, each worker and each restart would draw the same values.
+            seed = (self._seed * 1_000_003 + trial.number) % 2**32
+            self._study.sampler = optuna.samplers.TPESampler(
+                seed=seed, n_startup_trials=_FIRST_TRIALS
+            )
+        values = {name: self._suggest(trial, name, space) for name, space in self._spaces.items()}
+        logger.info("Trial %d tries %s.", trial.number, spelt_values(values))
+
+        def score(epoch: Epoch) -> float | None:
+            trial.set_user_attr("epoch", epoch.model_dump())
+            return epoch.dev_f1 if self._search.metric == "f1" else epoch.dev_ece
+
+        def report(epoch: Epoch) -> None:
+            if (value := score(epoch)) is not None:
+                trial.report(value, epoch.epoch)
+                if trial.should_prune():
+                    raise optuna.TrialPruned(f"pruned after epoch {epoch.epoch}")
+
+        with _recording_stops(trial):
+            kept = train(trial.number, values, report)
+            value = score(kept)
+            if value is None or kept.dev_f1 < self._search.min_f1:
+                raise optuna.TrialPruned(f"dev F1 is only {points(kept.dev_f1)}")
+        return value
+
+    def _suggest(self, trial: optuna.Trial, name: str, space: Space) -> Value:
+        if isinstance(space, Range) and self._search.sampler == "tpe":
+            return trial.suggest_float(name, space.low, space.high, log=space.log)
+        chosen = trial.suggest_categorical(name, grid_values(space))
+        assert isinstance(chosen, Value)
+        return chosen
+
+
+def spelt_values(values: Mapping[str, Value]) -> str:
+    return ", ".join(f"{name} {value:.3g}" for name, value in values.items())
+
+
+@contextmanager
+def _recording_stops(trial: optuna.Trial) -> Iterator[None]:
+    try:
+        yield
+    except (optuna.TrialPruned, DivergedError) as stop:
+        trial.set_user_attr("stopped", str(stop).rstrip("."))
+        raise optuna.TrialPruned from None
+    except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001 (`run` raises it again)
+        raise _Escape(error) from None
+
+
+def _described(trial: FrozenTrial) -> Trial:
+    epoch = trial.user_attrs.get("epoch") or dict.fromkeys(Epoch.model_fields)
+    return Trial(trial.number, trial.params, **epoch, stopped=trial.user_attrs.get("stopped"))
+
+
+def _storage(folder: Path, url: str | None) -> optuna.storages.BaseStorage:
+    if url is None:
+        journal = str(folder / JOURNAL)
+        return JournalStorage(JournalFileBackend(journal, JournalFileOpenLock(journal)))
+    try:
+        return optuna.storages.RDBStorage(url)
+    except Exception as error:  # noqa: BLE001 (each database driver has errors of its own)
+        # The URL is not shown, as it may hold a password.
+        raise InputError(
+            f"cannot open the search's `storage` ({first_line(error).replace(url, '...')}). Give "
+            "a database URL such as sqlite:///study.db, and install its driver."
+        ) from None

@@ -1,0 +1,89 @@
+"""Where training starts: the encoder under a new head, and the gold examples as its rows."""
+
+import logging
+
+import torch
+
+from surespan.artifacts.locate import Location
+from surespan.backends import pytorch
+from surespan.corpus import Corpus
+from surespan.errors import InputError
+from surespan.extractor import Extractor
+from surespan.mrc.outputs import LONGEST_ENTITY, OUTPUTS
+from surespan.spans import Example
+from surespan.tagger.tags import iob2_names
+from surespan.text.windows import WindowShape
+from surespan.training.config import TrainConfig
+from surespan.training.descriptions import describe_labels
+from surespan.training.objective import start_mrc_head
+from surespan.training.rows import Row, make_rows
+
+logger = logging.getLogger(__name__)
+
+
+def default_lr(base: Location) -> float:
+    """Narrow encoders need larger steps than BERT-base, and wide ones smaller."""
+    width = getattr(pytorch.load_config(base), "hidden_size", 768)
+    return 2e-4 if width <= 512 else 5e-5 if width <= 768 else 2e-5
+
+
+def untrained(
+    base: Location, train: Corpus, config: TrainConfig, device: torch.device
+) -> tuple[Extractor, pytorch.Model]:
+    """A base that already has the outputs keeps them in their order, so its head stays of use."""
+    is_mrc = config.head == "mrc"
+    descriptions = describe_labels(train.labels, config.descriptions) if is_mrc else None
+    wanted = OUTPUTS if is_mrc else iob2_names(train.labels)
+    present = pytorch.tag_names(pytorch.load_config(base))
+    keeps_head = sorted(present) == sorted(wanted)
+    model = pytorch.load_model(base, tags=present if keeps_head else wanted)
+    if is_mrc and not keeps_head:
+        start_mrc_head(model)
+    manifest, tokenizer = pytorch.describe(
+        base, model, word_rule="fine/1", descriptions=descriptions
+    )
+    if window := config.window:
+        if window > (manifest.longest_input or window):
+            raise InputError(
+                f"window {window} is more than the {manifest.longest_input} pieces that "
+                f"{base.name} takes. Choose a smaller one: long sentences get several windows."
+            )
+        manifest = manifest.changed(window=WindowShape.of_size(window))
+    return Extractor(manifest, tokenizer, pytorch.TorchBackend(model.to(device))), model
+
+
+def gold_rows(extractor: Extractor, train: Corpus) -> tuple[list[Row], int]:
+    """The rows, and the number of entities that they cannot teach, which is also reported."""
+    rows, inexpressible = make_rows(extractor, train.examples)
+    total, is_mrc = train.labels.total(), extractor.manifest.head == "mrc"
+    if len(inexpressible) == total:
+        raise InputError(
+            f"no entity in {train.name} starts and ends on the edge of a word (the first is "
+            f"{inexpressible[0]!r:.60}). Check that offsets count code points from 0, with the "
+            "end excluded."
+        )
+    if inexpressible:
+        logger.warning(
+            "%d of the %d entities in %s cannot be learnt, as they cut a word, cross a sentence "
+            "or %s: %s. Their words take no part in the loss.",
+            len(inexpressible),
+            total,
+            train.name,
+            f"have over {LONGEST_ENTITY} words" if is_mrc else "overlap another",
+            ", ".join(f"{text!r:.40}" for text in inexpressible[:3]),
+        )
+    if not is_mrc and (overlapping := sum(map(_overlaps, train.examples))):
+        logger.warning(
+            "%d entities overlap another, and the tagger learns only the outer or first one. "
+            "--head mrc learns and returns nested entities.",
+            overlapping,
+        )
+    return rows, len(inexpressible)
+
+
+def _overlaps(example: Example) -> int:
+    count = reached = 0
+    for span in sorted(example.entities):
+        count += span.start < reached
+        reached = max(reached, span.end)
+    return count
