@@ -10,6 +10,8 @@ from http import HTTPMethod
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 _UNKNOWN_PATH = "/unknown"
+# Every body is read as JSON, whatever its type. The tracer logs the others if malformed.
+_DROPPED = (b"content-type", b"baggage", b"tracestate")
 
 
 class Scrubber:
@@ -30,7 +32,6 @@ class Scrubber:
                 "path": path,
                 "raw_path": path.encode(),
                 "query_string": b"",
-                # Every body is read as JSON, whatever it is said to be.
-                "headers": [header for header in scope["headers"] if header[0] != b"content-type"],
+                "headers": [header for header in scope["headers"] if header[0] not in _DROPPED],
             }
         await self._app(scope, receive, send)

@@ -108,6 +108,8 @@ def test_text_in_any_part_of_a_request_reaches_no_log_or_metric(client):
     client.request("SECRET", "/model")
     client.post("/extract", json={"texts": ["secret"]}, headers={"content-type": "secret"})
     client.post("/hf", json={"inputs": "secret", "secret": 1})
+    trace = {"traceparent": f"00-{'1' * 32}-{'1' * 16}-01", "tracestate": "a secret"}
+    client.get("/model", headers={**trace, "baggage": "a secret"})
     assert "secret" not in (client.get("/metrics").text + client.read_log()).lower()
     after = total(metric_samples(client), "bentoml_service_request_total", endpoint="/unknown")
     assert after == before + 2

@@ -135,7 +135,13 @@ def test_work_past_its_deadline_is_dropped(held):
 
 @pytest.mark.parametrize("held", [1e-6], indirect=True)
 @pytest.mark.parametrize("text", ["Rio", LONG], ids=["short", "long"])
-def test_a_full_queue_says_when_to_try_again(held, text):
+@pytest.mark.parametrize("slowest", ["backend", "python"])
+def test_a_full_queue_says_when_to_try_again(held, monkeypatch, text, slowest):
+    if slowest == "backend":
+        monkeypatch.setattr("surespan.serving.engine._SHARE_OF_DEADLINE_IN_PYTHON", float("inf"))
+    else:
+        monkeypatch.setattr("surespan.serving.batcher.check_admission", lambda *_, **__: None)
+
     async def second_request():
         first = asyncio.create_task(held.extract([LONG], None, None))
         await asyncio.to_thread(held.started.wait)
