@@ -5,9 +5,13 @@ from collections.abc import Sequence
 from surespan.artifacts.locate import ModelName
 from surespan.corpus import read_corpus
 from surespan.corpus.audit import Audit, audit
+from surespan.extractor import Extractor
 from surespan.files import PathName
 
 
 def inspect(sources: Sequence[PathName], *, model: ModelName | None = None) -> Audit:
     """Several sources are the splits of one corpus, with train first."""
-    return audit(*map(read_corpus, sources))
+    corpora = [read_corpus(source) for source in sources]
+    if model is None:
+        return audit(*corpora)
+    return audit(*corpora, inexpressible=Extractor.load(model, device="cpu").inexpressible)

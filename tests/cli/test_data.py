@@ -26,6 +26,14 @@ def test_inspect_keeps_a_users_text_as_text(cli, tmp_path):
     assert "\x1b" not in result.out + result.err
 
 
+def test_inspect_lists_what_a_models_words_cannot_express(cli, tmp_path, checkpoint):
+    spans = [{"start": 0, "end": 6, "label": "LOC"}, {"start": 14, "end": 17, "label": "PER"}]
+    path = write_jsonl(tmp_path / "a", [{"text": "Londoners met Ann", "entities": spans}])
+    problems = json.loads(cli("inspect", path, "--model", checkpoint, "--json").out)["problems"]
+    [found] = [problem for problem in problems if problem["kind"] == "inexpressible_entities"]
+    assert (found["count"], found["cases"]) == (1, ["line 1: 'London' ('LOC')"])
+
+
 def test_convert_there_and_back(cli, tmp_path):
     assert cli("convert", DEV, "--out", tmp_path / "a.conll").code == 0
     assert cli("convert", tmp_path / "a.conll", "--out", tmp_path / "b").code == 0

@@ -87,6 +87,15 @@ def test_similar_labels(first, second, alike):
     assert (("train", "similar_labels") in found) == alike
 
 
+def test_the_log_has_counts_and_each_problem(caplog):
+    caplog.set_level("INFO", logger="surespan")
+    audit(Corpus("train", [*CLEAN, example("Rio", (0, 3, "LOC"))])).log()
+    counts, rare = caplog.messages
+    assert counts == "train: 21 examples, 21 entities."
+    assert rare.startswith("train: Labels with fewer than 20 entities: 1.")
+    assert rare.endswith("First: 'LOC' (1)")
+
+
 def test_places_are_lines_and_the_readers_notes_are_problems(load):
     found = audit(load("Bo B-PER\n\nNew York B-LOC\n\nBo O\n")).problems
     cases = {problem.kind: problem.cases for problem in found}
