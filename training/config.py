@@ -177,5 +177,5 @@ def overridden(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> Train
 def _idle(values: Mapping[str, Any]) -> set[str]:
     methods = {key: values[key] for key in ("head", "loss", "mom_base") if key in values}
     augment = _listed(values.get("augment"))
-    names = tuple(map(str, augment)) if isinstance(augment, list | tuple) else ()
+    names: Any = tuple(map(str, augment)) if isinstance(augment, list | tuple) else ()
     return set(TrainConfig.model_construct(augment=names, **methods).idle())

@@ -48,7 +48,7 @@ def calibrate(
     corpus = read_corpus(data).relabelled(label_map=label_map, labels=labels)
     train = read_corpus(seen_in) if seen_in else None
     if save_preset:
-        check_file_target(Path(save_preset), inputs=filter(None, [data, seen_in]))
+        check_file_target(Path(save_preset), inputs=[*corpus.files, *(train or corpus).files])
         if Path(save_preset).resolve().is_relative_to(Path(out).resolve()):
             raise InputError(f"--save-preset {save_preset} lies in --out. Put it elsewhere.")
     source, extractor = _open(model, out, device, precision)

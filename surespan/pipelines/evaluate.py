@@ -41,7 +41,7 @@ def evaluate(
         raise InputError(f"--report and --diagram are both {report}. Give each its own file.")
     source = locate(model)
     for target in filter(None, (report, diagram)):
-        check_file_target(Path(target), inputs=[data, *source.own_files()])
+        check_file_target(Path(target), inputs=[*corpus.files, *source.own_files()])
     extractor = Extractor.load(source, device=device, precision=precision)
     result = measure(
         extractor,

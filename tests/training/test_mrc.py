@@ -57,19 +57,13 @@ def test_nested_entities_are_exported_gated_and_served(mrc_run, cli, tmp_path):
     ]
 
 
-def test_the_head_is_calibrated_like_the_tagger(cli, encoder, tmp_path):
-    arguments = ["--train", TRAIN, "--dev", DEV, "--model", encoder, "--out", tmp_path / "run"]
-    arguments += ["--set", "descriptions={PER: who, LOC: where, ORG: company, MISC: other}"]
-    assert (
-        cli(
-            "train", *arguments, "--head", "mrc", "--epochs", 6, "--lr", 3e-3, "--batch-size", 16
-        ).code
-        == 0
-    )
-    refit = ["--data", DEV, "--method", "span", "--out", tmp_path / "new"]
-    assert "the MRC head" in cli("calibrate", tmp_path / "run", *refit).out
-    assert Extractor.load(tmp_path / "new").manifest.calibration.method == "span"
-    result = json.loads(cli("evaluate", tmp_path / "new", "--data", DEV, "--json").out)
+def test_the_head_is_calibrated_like_the_tagger(mrc_run, cli, tmp_path):
+    data, out = tmp_path / "varied.jsonl", tmp_path / "new"
+    cli("augment", mrc_run.with_name("nested.jsonl"), "--method", "lwtr", "--size", 20, "--out", data)
+    assert "the MRC head" in cli("calibrate", mrc_run, "--data", data, "--out", out).out
+    assert Extractor.load(out).manifest.calibration.method == "span"
+    report = ["--report", tmp_path / "report.html"]
+    result = json.loads(cli("evaluate", out, "--data", data, "--json", *report).out)
     assert result["brier"] < result["uncalibrated"]["brier"]
 
 

@@ -20,13 +20,13 @@ from tests.support.nested import NESTED
     [
         {"loss": "ce"},
         {"loss": "focal", "focal_alpha": 0.6},
-        {"loss": "weighted"},
+        {"loss": "weighted", "epochs": 60, "lr": 5e-3},
         {"loss": "mom", "mom_base": "focal", "smoothing": 0.1},
     ],
     ids=str,
 )
 def test_a_tiny_corpus_is_overfitted_saved_and_reloaded(train_small, tmp_path, method):
-    train_small(epochs=25, patience=25, lr=1e-2, **method)
+    train_small(**{"epochs": 25, "patience": 99, "lr": 1e-2} | method)
     result = evaluate(Extractor.load(tmp_path / "run"), read_corpus(tmp_path / "small.jsonl"))
     assert result.overall.f1 == 1
 

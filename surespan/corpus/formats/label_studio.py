@@ -145,11 +145,11 @@ def _spans(values: Sequence[Any], text: str, source: Source, place: str) -> tupl
         for region in regions
         for label in region.labels
     ]
-    # The editor counts as JavaScript does, but a span imported in code points comes back as it
-    # went in. A region's own copy of its text settles which it is.
+    # The editor counts code points, but a span that a program wrote in UTF-16 units comes back as
+    # it went in. A region's own copy of its text settles which it is.
     certain = all(region.text is not None for region in regions)
     return spans_of(
-        marks, text, source, place, units=("utf16", "codepoint") if certain else ("utf16",)
+        marks, text, source, place, units=("codepoint", "utf16") if certain else ("codepoint",)
     )
 
 
