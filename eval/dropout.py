@@ -10,6 +10,8 @@ from surespan.backends.references import largest_gap
 from surespan.errors import InputError
 from surespan.extractor import Extractor, ScoredText
 
+PASSES = 20
+
 
 def score_with_dropout(
     extractor: Extractor, texts: Sequence[str], *, passes: int, seed: int, progress: bool = False

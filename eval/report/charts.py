@@ -35,7 +35,7 @@ def reliability_diagram(evaluation: Evaluation) -> str:
         top.legend(loc="upper left", frameon=False)
     top.set(xlim=(0, 1), ylim=(0, 1), ylabel="share of entities that are right")
     bottom.set(xlabel=f"confidence (hollow: fewer than {_FEW} entities)", ylabel="entities")
-    return _svg(figure)
+    return svg_of(figure)
 
 
 def threshold_chart(evaluation: Evaluation) -> str:
@@ -55,10 +55,10 @@ def threshold_chart(evaluation: Evaluation) -> str:
     axes.set(xlim=(0, 1), ylim=(0, 1.01), xlabel="threshold")
     axes.grid(alpha=0.2)
     axes.legend(loc="lower left", frameon=False)
-    return _svg(figure)
+    return svg_of(figure)
 
 
-def _svg(figure: Figure) -> str:
+def svg_of(figure: Figure) -> str:
     drawn = io.StringIO()
     # With a fixed salt and no date, the same figures give the same file.
     with matplotlib.rc_context({"svg.hashsalt": "surespan"}):

@@ -13,6 +13,7 @@ from surespan.cli import (
     augment,
     bench,
     calibrate,
+    compare,
     convert,
     evaluate,
     export,
@@ -46,6 +47,7 @@ for _command in (
     convert.convert,
     augment.augment,
     tune.tune,
+    compare.compare,
 ):
     app.command()(_command)
 

@@ -11,7 +11,7 @@ import yaml
 
 from surespan.artifacts.manifest import MANIFEST, Epoch
 from surespan.errors import InputError
-from surespan.files import check_writable, replacing_file, sha256_of
+from surespan.files import check_writable, replacing_file
 from surespan.pipelines.train import training_inputs
 from surespan.recipes import read_recipe, validated
 from surespan.training.config import TrainConfig, overridden
@@ -80,8 +80,7 @@ def tune(config: TrainConfig, search: Search, *, progress: bool = False) -> Tune
         return Tuned(chosen, best, trials)
 
     identity = {name: value for name, value in config.identity().items() if name not in spaces}
-    weights = sorted([*base.folder.glob("model*.safetensors"), *base.folder.glob("pytorch_model*")])
-    identity |= {"model": [*map(sha256_of, weights)], "train": corpus.sha256(), "dev": dev.sha256()}
+    identity |= {"model": base.weight_hashes(), "train": corpus.sha256(), "dev": dev.sha256()}
     folder.mkdir(parents=True, exist_ok=True)
     study = Study(folder, search, spaces, identity=identity, seed=config.seed)
     for _ in study.run(train):

@@ -111,3 +111,13 @@ def save_checkpoint(
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
+
+
+def save_causal_lm(folder):
+    """A random GPT-2 with 32 positions."""
+    save_checkpoint(folder, "roberta", tags=None)
+    size = len(transformers.AutoTokenizer.from_pretrained(folder))
+    shape = {"n_positions": 32, "n_embd": 16, "n_layer": 1, "n_head": 2}
+    config = transformers.GPT2Config(vocab_size=size, initializer_range=0.5, **shape)
+    transformers.GPT2LMHeadModel(config).save_pretrained(folder)
+    return folder

@@ -123,14 +123,7 @@ def test_training_uses_its_own_encoder_where_that_can_fill_masks(train_small, ma
 
 @pytest.fixture(scope="module")
 def causal_lm(tmp_path_factory):
-    folder = tiny.save_checkpoint(tmp_path_factory.mktemp("gpt"), "roberta", tags=None)
-    size = len(transformers.AutoTokenizer.from_pretrained(folder))
-    config = transformers.GPT2Config(
-        vocab_size=size, n_positions=32, n_embd=16, n_layer=1, n_head=2
-    )
-    config.initializer_range = 0.5
-    transformers.GPT2LMHeadModel(config).save_pretrained(folder)
-    return folder
+    return tiny.save_causal_lm(tmp_path_factory.mktemp("gpt"))
 
 
 def test_perplexity_is_that_of_the_models_own_loss(causal_lm):

@@ -1,0 +1,71 @@
+"""What a study measured. It holds figures and settings, and no text of any corpus."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from surespan.artifacts.manifest import FORMAT_VERSION, BaseCheckpoint, Fingerprint, read_record
+from surespan.files import check_readable, replacing_file
+from surespan.records import Record
+
+Confidence = Literal["none", "temperature", "span", "mc_dropout"]
+
+
+class Figures(Record):
+    """As fractions. None means that there was nothing to measure."""
+
+    f1: float | None
+    ece: float | None
+    mce: float | None
+    auprc: float | None
+    brier: float | None
+
+
+class SeedResult(Record):
+    """One method under one seed, with its figures by test set."""
+
+    seed: int
+    best_epoch: int
+    dev_f1: float
+    # Of the augmenters' new examples.
+    perplexity: float | None = None
+    tests: dict[str, Figures]
+
+
+class MethodResults(Record):
+    base_model: BaseCheckpoint
+    settings: dict[str, Any]
+    confidence: Confidence
+    # The values that a search on the dev set chose, and its number of trials.
+    tuned: dict[str, int | float]
+    trials: int
+    seeds: list[SeedResult]
+
+
+class Results(Record):
+    format_version: int = FORMAT_VERSION
+    baseline: str
+    # By role: train, dev and each test set's name after "test ".
+    data: dict[str, Fingerprint]
+    train_perplexity: float | None = None
+    libraries: dict[str, str]
+    methods: dict[str, MethodResults]
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        check_readable(path)
+        return read_record(path, cls, remedy="Write it again with `surespan compare`.")
+
+    def write(self, path: Path) -> None:
+        with replacing_file(path) as stream:
+            stream.write(self.model_dump_json(indent=1) + "\n")
+
+    @property
+    def tests(self) -> list[str]:
+        seeds = (result for method in self.methods.values() for result in method.seeds)
+        return list(dict.fromkeys(name for result in seeds for name in result.tests))
+
+    def values(self, method: str, test: str, metric: str) -> dict[int, float]:
+        """By seed, for the seeds that have the figure."""
+        seeds = self.methods[method].seeds
+        found = {result.seed: getattr(result.tests.get(test), metric, None) for result in seeds}
+        return {seed: value for seed, value in found.items() if value is not None}

@@ -1,0 +1,122 @@
+"""A study file: a training recipe, with the methods, seeds and test sets to compare on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, NonNegativeInt
+
+from surespan.errors import InputError
+from surespan.eval.study.results import Confidence
+from surespan.recipes import ShellPath, read_recipe, validated
+from surespan.records import Record
+from surespan.training.config import TrainConfig, overridden
+from surespan.training.search import Search
+
+# Methods are paired by seed on the same data, so none may have its own.
+_SHARED = ("train", "dev", "out", "seed")
+
+
+class TestSet(Record):
+    data: ShellPath
+    labels: list[str] | None = None
+    label_map: dict[str, str] | None = None
+    by: str | None = None
+
+
+class _Study(Record):
+    seeds: Annotated[
+        list[NonNegativeInt], BeforeValidator(lambda v: list(range(v)) if type(v) is int else v)
+    ] = Field(default=[0, 1, 2], min_length=2)
+    tests: dict[
+        str, Annotated[TestSet, BeforeValidator(lambda v: {"data": v} if isinstance(v, str) else v)]
+    ] = Field(min_length=1)
+    methods: dict[str, dict[str, Any] | None] = Field(min_length=2)
+    baseline: str | None = None
+    perplexity: bool | str = False
+    keep_runs: bool = False
+
+
+class _Choices(Record):
+    confidence: Confidence = "none"
+    like: str | None = None
+    tune: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Method:
+    """`changes` apply to the recipe, or with `like`, to that method as it was tuned."""
+
+    changes: dict[str, Any]
+    like: str | None
+    search: Search | None
+    confidence: Confidence
+
+    def config(self, recipe: Mapping[str, Any], earlier: Mapping[str, TrainConfig]) -> TrainConfig:
+        start = earlier[self.like].model_dump(exclude_unset=True) if self.like else recipe
+        return overridden(start, self.changes)
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: dict[str, Any]
+    out: Path
+    seeds: list[int]
+    tests: dict[str, TestSet]
+    methods: dict[str, Method]
+    baseline: str
+    perplexity: bool | str
+    keep_runs: bool
+
+    def untuned(self) -> dict[str, TrainConfig]:
+        """Each method's settings before any search, with every one of them checked."""
+        configs: dict[str, TrainConfig] = {}
+        for name, method in self.methods.items():
+            try:
+                configs[name] = method.config(self.recipe, configs)
+                if method.search:
+                    method.search.spaces(configs[name])
+            except InputError as error:
+                raise InputError(f"in the method {name!r}: {error}") from None
+        return configs
+
+
+def read_plan(path: Path, overrides: Mapping[str, Any] | None = None) -> Plan:
+    """`overrides` replace any of the file's top-level values."""
+    values = read_recipe(path) | dict(overrides or {})
+    own = {key: values.pop(key) for key in _Study.model_fields if key in values}
+    study = validated(_Study, own, what=f"study settings in {path}")
+    if "seed" in values or len(set(study.seeds)) < len(study.seeds):
+        raise InputError(f"{path} sets `seed` or repeats one. Give `seeds`, as 5 or [7, 8, 9].")
+    baseline = study.baseline or next(iter(study.methods))
+    if baseline not in study.methods:
+        raise InputError(f"the baseline {baseline!r} is not one of {', '.join(study.methods)}.")
+    shared = validated(_Choices, {"tune": values.pop("tune", None)}, what="study settings").tune
+    methods: dict[str, Method] = {}
+    for name, given in study.methods.items():
+        methods[name] = _method(name, dict(given or {}), shared, methods)
+    out = overridden(values, next(iter(methods.values())).changes).out
+    plan = Plan(values, out, **dict(study) | {"methods": methods, "baseline": baseline})
+    plan.untuned()
+    return plan
+
+
+def _method(
+    name: str, changes: dict[str, Any], shared: dict[str, Any] | None, earlier: Mapping[str, Method]
+) -> Method:
+    given = {key: changes.pop(key) for key in _Choices.model_fields if key in changes}
+    what = f"settings of the method {name!r}"
+    choices = validated(_Choices, given, what=what)
+    if own := [key for key in _SHARED if key in changes]:
+        raise InputError(f"the method {name!r} sets {own[0]}, which all must share. Remove it.")
+    if choices.like is not None and choices.like not in earlier:
+        raise InputError(
+            f"the method {name!r} is like {choices.like!r}, which is not above it. Name one of "
+            f"those that are: {', '.join(earlier) or 'there are none'}."
+        )
+    section = None if choices.like else shared
+    if "tune" in given:
+        section = None if choices.tune is None else (shared or {}) | choices.tune
+    search = None if section is None else validated(Search, section, what=f"`tune` {what}")
+    return Method(changes, choices.like, search, choices.confidence)

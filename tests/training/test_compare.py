@@ -1,0 +1,138 @@
+import json
+import threading
+
+import pytest
+import yaml
+
+from surespan import InputError
+from surespan.eval.study.results import Results
+from surespan.pipelines.compare import compare, read_plan, running
+from surespan.pipelines.compare.work import Work
+from surespan.pipelines.evaluate import evaluate
+from tests.support import DEV, ROOT, read_jsonl, tiny, write_jsonl
+
+
+@pytest.fixture
+def study(tmp_path, small):
+    """Writes a study file, with these settings in place of its own."""
+    records = [r | {"genre": "ab"[i % 2]} for i, r in enumerate(read_jsonl(DEV)[8:28])]
+    held_out = str(write_jsonl(tmp_path / "test.jsonl", records))
+    usual = small | {"out": str(tmp_path / "study"), "epochs": 8, "seeds": 2}
+    usual |= {"tests": {"web": {"data": held_out, "by": "genre"}}}
+    usual |= {"methods": {"ce": None, "mom": {"loss": "mom"}}}
+
+    def write(**settings):
+        path = tmp_path / "study.yaml"
+        path.write_text(yaml.safe_dump(usual | settings, sort_keys=False))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """The settings of each run that is trained."""
+    configs, train = [], running.train
+
+    def counted(config, **options):
+        configs.append(config)
+        return train(config, **options)
+
+    monkeypatch.setattr(running, "train", counted)
+    return configs
+
+
+def test_a_study_trains_each_model_once_and_reports_what_evaluate_does(
+    study, cli, trained, tmp_path
+):
+    methods = {"ce": None, "temperature": {"confidence": "temperature"}}
+    methods |= {"dropout": {"confidence": "mc_dropout"}, "mom": {"loss": "mom"}}
+    done = cli("compare", study(methods=methods, keep_runs=True), "--json")
+    assert [(c.loss, c.seed) for c in trained] == [("ce", 0), ("ce", 1), ("mom", 0), ("mom", 1)]
+    results = Results.read(tmp_path / "study" / "results.json")
+    assert results.tests == ["web", "web: a", "web: b"]
+
+    def figures(method, test="web"):
+        return results.methods[method].seeds[1].tests[test]
+
+    alone = evaluate(
+        trained[1].out, data=tmp_path / "test.jsonl", by="genre", mc_dropout=20, seed=1
+    )
+    assert figures("ce").ece == alone.uncalibrated.scores().ece
+    assert figures("dropout", "web: b").ece == alone.slices["b"].scores.ece
+    assert figures("temperature").f1 == figures("ce").f1 > 0
+    assert figures("temperature").ece != figures("ce").ece
+    f1s = [result.tests["web"].f1 for result in results.methods["mom"].seeds]
+    assert json.loads(done.out)["tests"]["web"]["mom"]["f1"]["mean"] == pytest.approx(sum(f1s) / 2)
+
+    again = cli("compare", tmp_path / "study" / "results.json", "--out", tmp_path / "drawn")
+    assert again.out == (tmp_path / "study" / "tables.md").read_text()
+    assert (tmp_path / "drawn" / "plot.svg").read_bytes() == (
+        tmp_path / "study" / "plot.svg"
+    ).read_bytes()
+
+
+def test_it_does_only_what_is_missing_or_has_changed(study, trained, tmp_path):
+    first = compare(read_plan(study(epochs=1)))
+    assert (len(trained), list((tmp_path / "study" / "work").glob("run-*"))) == (4, [])
+    assert (compare(read_plan(study(epochs=1))), len(trained)) == (first, 4)
+    next((tmp_path / "study" / "work").glob("*.json")).write_text("{")
+    assert (compare(read_plan(study(epochs=1))), len(trained)) == (first, 5)
+    compare(read_plan(study(epochs=1, methods={"ce": None, "mom": {"loss": "mom", "lr": 1e-3}})))
+    assert [(config.loss, config.lr) for config in trained[5:]] == [("mom", 1e-3)] * 2
+
+
+def test_methods_are_tuned_on_dev_and_others_build_on_them(study, trained, tmp_path):
+    methods = {"ce": None, "span": {"confidence": "span"}, "plain": {"tune": None, "epochs": 1}}
+    methods |= {"mr": {"like": "ce", "augment": "mr", "epochs": 1}}
+    search = {"sampler": "grid", "search": {"lr": [1e-6, 4e-3]}}
+    causal = str(tiny.save_causal_lm(tmp_path / "gpt"))
+    results = compare(read_plan(study(methods=methods, tune=search, perplexity=causal)))
+    assert len(list((tmp_path / "study" / "work").glob("search-*"))) == 1
+    assert [config.lr for config in trained[::2]] == [4e-3, 5e-3, 4e-3]
+    assert (results.methods["span"].tuned, results.methods["span"].trials) == ({"lr": 4e-3}, 2)
+    assert 1 < results.methods["mr"].seeds[0].perplexity != results.train_perplexity > 1
+
+
+def test_workers_share_tasks_and_wait_for_each_other(tmp_path):
+    started, other_ran, done = threading.Event(), threading.Event(), []
+
+    def slow():
+        if not started.is_set():
+            started.set()
+            other_ran.wait(60)
+            done.append("slow")
+
+    worker = threading.Thread(target=Work(tmp_path).share, args=[{"slow": slow}])
+    worker.start()
+    started.wait(60)
+    Work(tmp_path).share({"slow": slow, "quick": lambda: (done.append("quick"), other_ran.set())})
+    assert done == ["quick", "slow"]
+    worker.join()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"seeds": 1}, "'seeds': .* at least 2"),
+        ({"seed": 3}, "Give `seeds`"),
+        ({"baseline": "bce"}, "the baseline 'bce' is not one of ce, mom"),
+        ({"methods": {"a": None, "b": {"loss": "dice"}}}, "in the method 'b': .* Use --head mrc"),
+        ({"methods": {"a": {"like": "b"}, "b": None}}, "'a' is like 'b', which is not above it"),
+        ({"methods": {"a": None, "b": {"dev": "x"}}}, "'b' sets dev, which all must share"),
+        ({"methods": {"a": None, "b": {"confidence": "platt"}}}, "method 'b': 'confidence'"),
+        ({"tune": {"search": ["mom_lambda"]}}, "in the method 'ce': .*mom_lambda has no effect"),
+        ({"tests": {"same": str(DEV)}, "dev": str(DEV)}, "is the train or the dev set"),
+        ({"tests": {"x": {"data": str(DEV), "label_map": {"PER": "X"}}}}, "a `label_map`"),
+    ],
+)
+def test_a_wrong_study_is_refused_before_any_training(study, trained, settings, message):
+    with pytest.raises(InputError, match=message):
+        compare(read_plan(study(**settings)))
+    assert not trained
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("studies/*.yaml")), ids=lambda path: path.stem)
+def test_every_study_file_loads_and_starts_with_its_command(path):
+    assert read_plan(path).untuned()
+    assert path.read_text().startswith(f"# surespan compare studies/{path.name}\n")
