@@ -1,8 +1,9 @@
 """What kind of mistakes a model makes."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Literal, get_args
 
 from surespan.spans import Entity, Example, Span
@@ -27,10 +28,12 @@ def find_mistakes(
     for entities, example in zip(predicted, examples, strict=True):
         gold, right = set(example.entities), {entity.span for entity in entities}
         touched = gold & right
+        # A gold span that some entity got right explains no other.
+        unfound = sorted(gold - right)
         for entity in entities:
             if entity.span in gold:
                 continue
-            under = [s for s in example.entities if s.start < entity.end and entity.start < s.end]
+            under = [s for s in unfound if s.start < entity.end and entity.start < s.end]
             same_edges = any((s.start, s.end) == (entity.start, entity.end) for s in under)
             kind: Kind = "type" if same_edges else "boundary" if under else "spurious"
             mistakes.append(Mistake(kind, example.text, entity, tuple(under)))
@@ -50,8 +53,10 @@ def confusions(
     """Counts by (gold label, predicted label). None: the other side has no span with such edges."""
     counts: Counter[tuple[str | None, str | None]] = Counter()
     for entities, example in zip(predicted, examples, strict=True):
-        found = {(entity.start, entity.end): entity.label for entity in entities}
-        counts.update((span.label, found.get((span.start, span.end))) for span in example.entities)
-        edges = {(span.start, span.end) for span in example.entities}
-        counts.update((None, label) for place, label in found.items() if place not in edges)
+        gold, found = set(example.entities), {entity.span for entity in entities}
+        counts.update((span.label, span.label) for span in gold & found)
+        wrong: dict[tuple[int, int], tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+        for span in sorted(gold ^ found):
+            wrong[span.start, span.end][span in found].append(span.label)
+        counts.update(pair for labels in wrong.values() for pair in zip_longest(*labels))
     return counts

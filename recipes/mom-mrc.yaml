@@ -1,6 +1,6 @@
 # surespan tune recipes/mom-mrc.yaml --train train.txt --dev valid.txt
-# The MRC protocol of "Majority or Minority", for a GPU. It reports the mean of 5 seeds.
-# Its baselines: `surespan train --config` this file, with --loss bce, focal or dice.
+# The MRC protocol of "Majority or Minority", for a GPU. studies/ repeats it over its 5 seeds.
+# Its baselines: `surespan train --config` this file, with --loss bce, focal or dice and an --out.
 model: google-bert/bert-base-cased
 out: models/mom-mrc
 head: mrc
@@ -12,4 +12,4 @@ batch_size: 32
 epochs: 10
 patience: 10
 tune:
-  search: [mom_lambda]
+  fixed: [lr]

@@ -1,8 +1,10 @@
 # surespan tune recipes/uncertainty.yaml --train train.conll --dev dev.conll
-# The protocol of Hashimoto, Kamigaito and Watanabe, for a GPU. It reports the mean of 10 seeds.
-# The grid covers the method that is set: --set augment=lwtr, sr or melm for the other augmenters,
-# and --set augment=none --set smoothing=0.1 for label smoothing.
-# Its baseline: `surespan train --config` this file, with --augment none.
+# The protocol of Hashimoto, Kamigaito and Watanabe, for a GPU. studies/ repeats it over 10 seeds.
+# The grid covers the method that is set, and each needs an --out of its own: --set augment=lwtr,
+# sr or melm, or --set augment=none --set smoothing=0.1 for label smoothing.
+# Its baseline: `surespan train --config` this file, with --augment none and an --out.
+# The paper's melm fine-tunes mDeBERTaV3. Where transformers finds no trained head for that in the
+# checkpoint, melm says so and takes multilingual BERT.
 model: microsoft/mdeberta-v3-base
 out: models/uncertainty
 augment: mr

@@ -54,7 +54,7 @@ def tidying(out: Path) -> Iterator[None]:
 def find_checkpoint(out: Path, settings: Mapping[str, Any], *, resume: bool) -> Path | None:
     """The latest whole checkpoint, if it was made under these `settings`."""
     folder = working_folder(out)
-    whole = [path.parent for path in folder.glob(f"checkpoint-*/{_SETTINGS}")]
+    whole = _whole(folder)
     if not whole:
         if resume:
             logger.info("%s has no checkpoint, so training starts at the beginning.", folder)
@@ -72,6 +72,11 @@ def find_checkpoint(out: Path, settings: Mapping[str, Any], *, resume: bool) -> 
         )
     logger.info("Resuming after step %d.", _step(latest))
     return latest
+
+
+def how_to_restart(out: Path) -> str:
+    folder = working_folder(out)
+    return f" To train with other settings, first delete {folder}." if _whole(folder) else ""
 
 
 def stored_examples(checkpoint: Path) -> list[Example]:
@@ -143,6 +148,10 @@ class Checkpoints(TrainerCallback):
         with replacing_file(checkpoint / _SETTINGS) as settings:
             json.dump(self._settings, settings)
         clear_checkpoints(self._out, keep=checkpoint)
+
+
+def _whole(folder: Path) -> list[Path]:
+    return [path.parent for path in folder.glob(f"checkpoint-*/{_SETTINGS}")]
 
 
 def _step(checkpoint: Path) -> int:

@@ -26,9 +26,8 @@ def name_of(label: str) -> str:
     return _meaning(label)[0]
 
 
-def describe_labels(labels: Collection[str], given: Mapping[str, str] | None) -> dict[str, str]:
+def describe_labels(labels: Collection[str], given: Mapping[str, str]) -> dict[str, str]:
     """The MRC head's question for each label: the one `given`, or a default."""
-    given = given or {}
     if unknown := sorted(set(given) - set(labels)):
         raise InputError(
             f"`descriptions` has {unknown[0]!r}, and the training data has no such label. Its "

@@ -1,7 +1,9 @@
 """`transformers.Trainer`, with our order of rows, our schedule and a stop at the first NaN."""
 
+import importlib
 import math
 from collections.abc import Sequence
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArgu
 
 from surespan.backends import pytorch
 from surespan.errors import DivergedError
+from surespan.training import processes
 from surespan.training.callbacks import SeedEachStep
 from surespan.training.checkpoints import working_folder
 from surespan.training.config import TrainConfig
@@ -18,7 +21,7 @@ from surespan.training.rows import Row
 from surespan.training.updates import Updates
 
 # The other processes wait while the main one augments, scores the dev set or calibrates.
-_WAIT_SECONDS = 24 * 3600
+_WAIT = timedelta(hours=24)
 
 
 class _Arguments(TrainingArguments):
@@ -33,6 +36,8 @@ def training_arguments(config: TrainConfig) -> TrainingArguments:
     on_gpu = pytorch.choose_device(config.device) == "cuda"
     mixed = on_gpu and config.mixed_precision
     bf16 = mixed and torch.cuda.is_bf16_supported(including_emulation=False)
+    if not on_gpu:
+        processes.join_on_cpu(_WAIT)
     assert config.lr is not None
     return _Arguments(
         output_dir=str(working_folder(config.out)),
@@ -46,8 +51,7 @@ def training_arguments(config: TrainConfig) -> TrainingArguments:
         use_cpu=not on_gpu,
         bf16=bf16,
         fp16=mixed and not bf16,
-        ddp_timeout=_WAIT_SECONDS,
-        ddp_find_unused_parameters=False,
+        ddp_timeout=int(_WAIT.total_seconds()),
         save_strategy="no",
         logging_steps=20,
         report_to=list(config.report_to),
@@ -79,6 +83,12 @@ class Loop(Trainer):
     def run(self, checkpoint: Path | None) -> None:
         self.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
 
+    def end_tracking(self) -> None:
+        """Otherwise a search's next trial would log to the same run."""
+        for name, end in (("wandb", "finish"), ("mlflow", "end_run")):
+            if name in (self.args.report_to or ()) and processes.is_main():
+                getattr(importlib.import_module(name), end)()
+
     def get_train_dataloader(self) -> Any:
         return self._updates
 
@@ -93,8 +103,14 @@ class Loop(Trainer):
             falling = (num_training_steps - step) / (num_training_steps - rising)
             return min((step + 1) / (rising + 1), falling)
 
-        self.lr_scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer or self.optimizer, factor)
+        optimizer = optimizer or self.optimizer
+        self.lr_scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
         return self.lr_scheduler
+
+    def _load_scaler(self, checkpoint: str | None) -> None:
+        """A checkpoint from fp16 has a loss scaler, which other precisions have no use for."""
+        if self.accelerator.scaler is not None:
+            super()._load_scaler(checkpoint)
 
     def training_step(self, model: Any, inputs: Any, num_items_in_batch: Any = None) -> Any:
         loss = super().training_step(model, inputs, num_items_in_batch)

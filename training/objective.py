@@ -28,6 +28,7 @@ class Objective(nn.Module):
         self.model = model
         self._loss = loss
         self._mrc_weights = mrc_weights
+        self.register_state_dict_post_hook(_as_plain_tensors)
 
     def forward(
         self,
@@ -80,6 +81,12 @@ def pair_logits(logits: Tensor, row: Tensor, first: Tensor, last: Tensor) -> Ten
     breaks = nn.functional.softplus(logits[..., mrc.BREAK]).cumsum(dim=1)
     scores = (hidden * logits.new_tensor(mrc.PAIR_WEIGHTS)).sum(dim=-1)
     return scores - (breaks[row, last] - breaks[row, first])
+
+
+def _as_plain_tensors(_module: nn.Module, state: dict[str, Tensor], *_: object) -> None:
+    """safetensors refuses weights that are tied, or transposed as some old checkpoints' are."""
+    for name, weight in state.items():
+        state[name] = weight.to("cpu", copy=True).contiguous()
 
 
 def _candidate_pairs(logits: Tensor, gold: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,11 +1,19 @@
 """Working as one of the processes that `torchrun` or `accelerate launch` starts."""
 
+import os
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any, TypeVar, cast
 
 from torch import distributed
 
 T = TypeVar("T")
+
+
+def join_on_cpu(wait: timedelta) -> None:
+    """Trainer would join them too, but on CPUs it ignores how long they are to wait."""
+    if int(os.environ.get("WORLD_SIZE", "1")) > 1 and not _is_one_of_many():
+        distributed.init_process_group("gloo", timeout=wait)
 
 
 def is_main() -> bool:

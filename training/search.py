@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from surespan.errors import InputError
 from surespan.records import Record
@@ -30,6 +30,7 @@ class Range(Record):
 
 
 Space = Range | list[Value]
+_SPACE: TypeAdapter[Space | None] = TypeAdapter(Space | None)
 
 _RATES = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8]
 DEFAULT_SPACES: dict[str, Space] = {
@@ -42,21 +43,34 @@ DEFAULT_SPACES: dict[str, Space] = {
     "melm_eta": [0.3, 0.5, 0.7],
     "melm_mu": [0.3, 0.5, 0.7],
 }
+_TRIALS = 20
 _WHOLE = {"epochs", "patience", "batch_size", "window", "melm_epochs"}
 _NOT_METHODS = {"seed", "accumulation", "checkpoint_minutes", "resume", "mixed_precision"}
 
 
+def _names(value: Any) -> Any:
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
+
 def _by_name(value: Any) -> Any:
-    if isinstance(value, str):
-        value = value.split(",")
-    return dict.fromkeys(str(name).strip() for name in value) if isinstance(value, list) else value
+    if isinstance(value := _names(value), list):
+        return dict.fromkeys(map(str, value))
+    for name, space in value.items() if isinstance(value, dict) else ():
+        try:
+            _SPACE.validate_python(space)
+        except ValidationError:
+            raise ValueError(
+                f"the values of {name} must be a list of numbers, or a range such as "
+                "{low: 1e-5, high: 1e-4, log: true} with low below high"
+            ) from None
+    return value
 
 
 class Search(Record):
     """The `tune` section of a recipe; docs/tuning.md describes each key."""
 
     search: Annotated[dict[str, Space | None], BeforeValidator(_by_name)] | None = None
-    fixed: tuple[str, ...] = ()
+    fixed: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
     metric: Literal["f1", "ece"] = "f1"
     min_f1: float = Field(default=0, ge=0, le=1)
     sampler: Literal["tpe", "grid"] = "tpe"
@@ -92,12 +106,20 @@ class Search(Record):
             spaces[name] = space
         return spaces
 
+    def is_grid(self, spaces: Mapping[str, Space]) -> bool:
+        """Also where the trials suffice for every combination, which TPE would only repeat."""
+        is_finite = not any(isinstance(space, Range) for space in spaces.values())
+        return self.sampler == "grid" or (is_finite and _size(spaces) <= (self.trials or _TRIALS))
+
     def budget(self, spaces: Mapping[str, Space]) -> int:
-        """How many trials to finish: by default 20, or a whole grid."""
-        if self.sampler == "tpe":
-            return self.trials or 20
-        whole = math.prod(len(grid_values(space)) for space in spaces.values())
-        return min(self.trials or whole, whole)
+        """How many trials to finish."""
+        if self.is_grid(spaces):
+            return min(self.trials or _size(spaces), _size(spaces))
+        return self.trials or _TRIALS
+
+
+def _size(spaces: Mapping[str, Space]) -> int:
+    return math.prod(len(grid_values(space)) for space in spaces.values())
 
 
 def grid_values(space: Space) -> list[Value]:

@@ -56,28 +56,46 @@ class Study:
     ) -> None:
         """`identity` is all else that makes trials comparable, as JSON values."""
         self._search, self._spaces, self._seed = search, spaces, seed
-        grid = {name: grid_values(space) for name, space in spaces.items()}
-        pruner = optuna.pruners.MedianPruner(_FIRST_TRIALS, n_warmup_steps=2)
-        with quiet_optuna():
-            self._study = optuna.create_study(
-                storage=_storage(folder, search.storage),
-                study_name=folder.resolve().name if search.storage else "surespan",
-                direction="maximize" if search.metric == "f1" else "minimize",
-                sampler=optuna.samplers.GridSampler(grid, seed)
-                if search.sampler == "grid"
-                else None,
-                pruner=pruner if search.prune else optuna.pruners.NopPruner(),
-                load_if_exists=True,
-            )
+        self._is_grid = search.is_grid(spaces)
+        storage = _storage(folder, search.storage)
+        name = folder.resolve().name if search.storage else "surespan"
         searched = {n: s.model_dump() if isinstance(s, Range) else s for n, s in spaces.items()}
         how = search.model_dump(include={"metric", "min_f1", "sampler"})
         identity = {**identity, **how, "search": searched}
-        if changed := differences(self._study.user_attrs.get("identity", identity), identity):
-            raise InputError(
-                f"the search in {folder} was started with {changed}, so its trials cannot be "
-                "compared with new ones. Go on as it was started, or choose another `out`."
-            )
+        with quiet_optuna():
+            self._study = self._open(storage, name)
+            changed = differences(self._study.user_attrs.get("identity", identity), identity)
+            if changed and self.trials():
+                raise InputError(
+                    f"the search in {folder} was started with {changed}, so its trials cannot be "
+                    "compared with new ones. Go on as it was started, or choose another `out`."
+                )
+            if changed:
+                optuna.delete_study(study_name=name, storage=storage)
+                self._study = self._open(storage, name)
         self._study.set_user_attr("identity", identity)
+
+    def _open(self, storage: optuna.storages.BaseStorage, name: str) -> optuna.Study:
+        sampler = None
+        if self._is_grid:
+            grid = {name: grid_values(space) for name, space in self._spaces.items()}
+            sampler = optuna.samplers.GridSampler(grid, self._seed)
+            # The order is set by now. Workers must not all pick the same one of the points left.
+            sampler.reseed_rng()
+        pruner = optuna.pruners.MedianPruner(_FIRST_TRIALS, n_warmup_steps=2)
+        return optuna.create_study(
+            storage=storage,
+            study_name=name,
+            direction="maximize" if self._search.metric == "f1" else "minimize",
+            sampler=sampler,
+            pruner=pruner if self._search.prune else optuna.pruners.NopPruner(),
+            load_if_exists=True,
+        )
+
+    def _done(self) -> int:
+        """Two workers may run the same point of a grid, which then counts once."""
+        tried = [frozenset(trial.values.items()) for trial in self.trials()]
+        return len(set(tried) if self._is_grid else tried)
 
     def trials(self) -> list[Trial]:
         """Those that ended. One whose worker was killed is not among them, and is made up for."""
@@ -91,7 +109,7 @@ class Study:
 
     def run(self, train: Train) -> Iterator[Trial]:
         """Run trials until the study, with whatever other workers add, has its number."""
-        while len(self.trials()) < self._search.budget(self._spaces):
+        while self._done() < self._search.budget(self._spaces):
             ran: list[FrozenTrial] = []
             try:
                 with quiet_optuna():
@@ -108,7 +126,7 @@ class Study:
             yield trial
 
     def _objective(self, trial: optuna.Trial, train: Train) -> float:
-        if self._search.sampler == "tpe":
+        if not self._is_grid:
             # With one seed for the study, each worker and each restart would draw the same values.
             seed = (self._seed * 1_000_003 + trial.number) % 2**32
             self._study.sampler = optuna.samplers.TPESampler(
@@ -135,7 +153,7 @@ class Study:
         return value
 
     def _suggest(self, trial: optuna.Trial, name: str, space: Space) -> Value:
-        if isinstance(space, Range) and self._search.sampler == "tpe":
+        if isinstance(space, Range) and not self._is_grid:
             return trial.suggest_float(name, space.low, space.high, log=space.log)
         chosen = trial.suggest_categorical(name, grid_values(space))
         assert isinstance(chosen, Value)

@@ -15,6 +15,7 @@ from surespan.artifacts.manifest import Epoch, Training
 from surespan.backends import pytorch
 from surespan.backends.references import make_references
 from surespan.corpus import Corpus
+from surespan.errors import DivergedError
 from surespan.eval.calibrate import fingerprint
 from surespan.eval.evaluate import outcomes_of
 from surespan.extractor import Extractor
@@ -55,7 +56,8 @@ def fine_tune(
 
     data = {"train": fingerprint(train), "dev": fingerprint(dev)}
     settings = config.identity() | {role: corpus.sha256 for role, corpus in data.items()}
-    settings["model"] = extractor.manifest.weights_sha256
+    # Not the loaded model's hash: a new head is drawn differently on each kind of CPU.
+    settings["model"] = base.weight_hashes()
     checkpoint = processes.from_main(
         lambda: checkpoints.find_checkpoint(config.out, settings, resume=config.resume)
     )
@@ -95,7 +97,12 @@ def fine_tune(
             callbacks.append(saver)
         objective = make_objective(model, rows, config)
         loop = Loop(objective, arguments, rows, config.batch_size, callbacks)
-        loop.run(checkpoint)
+        try:
+            loop.run(checkpoint)
+        except DivergedError as error:
+            raise DivergedError(f"{error}{checkpoints.how_to_restart(config.out)}") from None
+        finally:
+            loop.end_tracking()
 
     if not best.best.dev_f1:
         logger.warning("The model finds no dev entity. Train for more --epochs or on more data.")

@@ -4,6 +4,7 @@ import logging
 
 import torch
 
+from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.locate import Location
 from surespan.backends import pytorch
 from surespan.corpus import Corpus
@@ -30,9 +31,15 @@ def default_lr(base: Location) -> float:
 def untrained(
     base: Location, train: Corpus, config: TrainConfig, device: torch.device
 ) -> tuple[Extractor, pytorch.Model]:
-    """A base that already has the outputs keeps them in their order, so its head stays of use."""
+    """A base that already has the outputs keeps them in their order, so its head stays of use.
+
+    A base that is a run also gives the defaults for the descriptions and the window.
+    """
     is_mrc = config.head == "mrc"
-    descriptions = describe_labels(train.labels, config.descriptions) if is_mrc else None
+    earlier = read_manifest(base.folder) if base.is_artifact else None
+    asked = {k: v for k, v in earlier.descriptions.items() if k in train.labels} if earlier else {}
+    given = asked | (config.descriptions or {})
+    descriptions = describe_labels(train.labels, given) if is_mrc else None
     wanted = OUTPUTS if is_mrc else iob2_names(train.labels)
     present = pytorch.tag_names(pytorch.load_config(base))
     keeps_head = sorted(present) == sorted(wanted)
@@ -42,7 +49,7 @@ def untrained(
     manifest, tokenizer = pytorch.describe(
         base, model, word_rule="fine/1", descriptions=descriptions
     )
-    if window := config.window:
+    if window := config.window or (earlier and earlier.window.size):
         if window > (manifest.longest_input or window):
             raise InputError(
                 f"window {window} is more than the {manifest.longest_input} pieces that "

@@ -16,7 +16,9 @@ ModelArgument = Annotated[
 ]
 RunArgument = Annotated[str, typer.Argument(help="A run, a checkpoint folder or a hub name.")]
 BundleArgument = Annotated[str, typer.Argument(help="A bundle's folder or BentoML model tag.")]
-DataOption = Annotated[Path, typer.Option(help="Labelled text in any format. Options follow the name: a.csv::tag=3")]
+DataOption = Annotated[
+    Path, typer.Option(help="Labelled text in any format. Options follow the name: a.csv::tag=3")
+]
 DeviceOption = Annotated[Device, typer.Option(help="auto takes a GPU if one really works.")]
 PrecisionOption = Annotated[
     str, typer.Option(help="fp32, fp16, int8, or the fastest for the device.")

@@ -60,7 +60,7 @@ def within(corpus: Corpus) -> Iterator[Problem]:
         "overlapping_spans",
         corpus,
         _spans(corpus, _overlapping),
-        "Entities that overlap an earlier one: {}. A tagger cannot learn or return both.",
+        "Entities that overlap an earlier one: {}. Only --head mrc can learn both.",
     )
     yield from _problem(
         "blank_texts",

@@ -69,6 +69,8 @@ def bench(
     manifest, provider = extractor.manifest, extractor.backend.provider
     if manifest.kind != "bundle":
         raise InputError(f"{location.name} is not a bundle. Make one with `surespan export`.")
+    if peers and manifest.head == "mrc":
+        raise InputError("the transformers pipeline cannot run the MRC head. Add --no-peers.")
     corpus.require_labels_within(manifest.labels)
     precisions = dict.fromkeys([extractor.backend.precision, "fp32"])
     del extractor

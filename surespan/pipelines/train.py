@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from typing import Any
 
 from surespan.artifacts.folder import check_target, read_manifest
 from surespan.artifacts.locate import Location, locate
@@ -61,3 +62,11 @@ def training_inputs(config: TrainConfig) -> tuple[Location, Corpus, Corpus]:
     if base.is_artifact and read_manifest(base.folder).kind == "bundle":
         raise InputError(f"{base.name} is a bundle. Train from the run that it was made from.")
     return base, corpus, dev
+
+
+def training_identity(config: TrainConfig, corpus: Corpus, dev: Corpus) -> dict[str, Any]:
+    """All that decides a run, as JSON values, with hashes for the corpora and the models."""
+    models = {name: getattr(config, name) for name in ("model", "melm_model", "melm_filter")}
+    hashes = {name: locate(model).weight_hashes() for name, model in models.items() if model}
+    data = {"train": corpus.sha256(), "dev": dev.sha256()}
+    return config.identity() | hashes | data | {"wordnet": config.wordnet and config.wordnet.name}

@@ -12,7 +12,7 @@ import yaml
 from surespan.artifacts.manifest import MANIFEST, Epoch
 from surespan.errors import InputError
 from surespan.files import check_writable, replacing_file
-from surespan.pipelines.train import training_inputs
+from surespan.pipelines.train import training_identity, training_inputs
 from surespan.recipes import read_recipe, validated
 from surespan.training.config import TrainConfig, overridden
 from surespan.training.search import Search, Value, with_values
@@ -79,8 +79,7 @@ def tune(config: TrainConfig, search: Search, *, progress: bool = False) -> Tune
             yaml.safe_dump(settings, stream, allow_unicode=True, sort_keys=False)
         return Tuned(chosen, best, trials)
 
-    identity = {name: value for name, value in config.identity().items() if name not in spaces}
-    identity |= {"model": base.weight_hashes(), "train": corpus.sha256(), "dev": dev.sha256()}
+    identity = {k: v for k, v in training_identity(config, corpus, dev).items() if k not in spaces}
     folder.mkdir(parents=True, exist_ok=True)
     study = Study(folder, search, spaces, identity=identity, seed=config.seed)
     for _ in study.run(train):

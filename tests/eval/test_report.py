@@ -29,6 +29,14 @@ class Page(HTMLParser):
         self.text += data
 
 
+def test_mistakes_among_entities_that_overlap():
+    gold = (Span(0, 9, "FAC"), Span(0, 9, "ORG"))
+    found = [*gold, Span(0, 9, "PER"), Span(2, 4, "LOC")]
+    pair = [[Entity("", s.label, s.start, s.end, 1) for s in found]], [Example("", gold)]
+    assert [mistake.kind for mistake in find_mistakes(*pair)] == ["spurious"] * 2
+    assert set(confusions(*pair)) == {("FAC", "FAC"), ("ORG", "ORG"), (None, "PER"), (None, "LOC")}
+
+
 def test_mistakes_by_kind_and_confusions():
     gold = (Span(0, 1, "PER"), Span(2, 3, "PER"), Span(4, 7, "LOC"), Span(8, 9, "ORG"))
     found = [Span(0, 1, "PER"), Span(2, 3, "ORG"), Span(4, 5, "LOC"), Span(10, 11, "LOC")]

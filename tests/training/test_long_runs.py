@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 import pytest
+import torch
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from surespan import InputError
 from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.manifest import Epoch
+from surespan.backends import pytorch
 from surespan.eval.bench.server import free_port
 from surespan.training import trainer
 from surespan.training.loop import Loop
@@ -112,6 +114,30 @@ def test_an_unfinished_run_is_neither_overwritten_nor_mixed_up(train_small, kill
     # As a kill in the middle of saving leaves it.
     (tmp_path / "run.training" / "checkpoint-3").mkdir()
     assert train_small(resume=True) == train_small()
+
+
+def test_tied_or_transposed_weights_and_an_fp16_scaler_do_not_stop_a_resume(
+    train_small, killed_at, tmp_path, monkeypatch
+):
+    load = pytorch.load_model
+
+    def awkward(*arguments, **options):
+        model = load(*arguments, **options)
+        first, second = (layer.output.dense for layer in model.bert.encoder.layer)
+        first.weight = second.weight = torch.nn.Parameter(first.weight.T.contiguous().T)
+        return model
+
+    monkeypatch.setattr(pytorch, "load_model", awkward)
+    killed_at(2)
+    torch.save({"scale": 2.0}, tmp_path / "run.training" / "checkpoint-2" / "scaler.pt")
+    # Another kind of CPU draws the new head differently.
+    monkeypatch.setattr(trainer, "set_seed", lambda _: torch.manual_seed(7))
+    assert train_small(resume=True).training.best_epoch == 1
+
+
+def test_divergence_names_the_checkpoint_that_stands_in_the_way(train_small):
+    with pytest.raises(InputError, match=r"lower --lr .* first delete .*run\.training"):
+        train_small(lr=1e30, checkpoint_minutes=0)
 
 
 @pytest.fixture

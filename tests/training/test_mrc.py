@@ -13,7 +13,7 @@ from surespan.pipelines.train import train
 from surespan.training.config import TrainConfig
 from surespan.training.objective import pair_logits
 from surespan.training.rows import make_rows
-from tests.support import DEV, TRAIN, edit_json, spans
+from tests.support import edit_json, spans
 from tests.support.nested import NESTED, marked
 from tests.support.server import serving
 
@@ -47,6 +47,7 @@ def test_nested_entities_are_exported_gated_and_served(mrc_run, cli, tmp_path):
     data, bundle = mrc_run.with_name("nested.jsonl"), tmp_path / "bundle"
     assert cli("export", mrc_run, "--data", data, "--out", bundle).code == 0
     assert cli("parity", mrc_run, bundle, "--data", data).code == 0
+    assert "Add --no-peers" in cli("bench", bundle, "--data", data).err
     for precision in ("fp32", "fp16", "int8"):
         assert spans(Extractor.load(bundle, precision=precision).extract(TEXTS)) == GOLD
     with serving([sys.executable, "-m", "surespan", "serve", bundle], cwd=tmp_path) as client:
@@ -59,7 +60,16 @@ def test_nested_entities_are_exported_gated_and_served(mrc_run, cli, tmp_path):
 
 def test_the_head_is_calibrated_like_the_tagger(mrc_run, cli, tmp_path):
     data, out = tmp_path / "varied.jsonl", tmp_path / "new"
-    cli("augment", mrc_run.with_name("nested.jsonl"), "--method", "lwtr", "--size", 20, "--out", data)
+    cli(
+        "augment",
+        mrc_run.with_name("nested.jsonl"),
+        "--method",
+        "lwtr",
+        "--size",
+        20,
+        "--out",
+        data,
+    )
     assert "the MRC head" in cli("calibrate", mrc_run, "--data", data, "--out", out).out
     assert Extractor.load(out).manifest.calibration.method == "span"
     report = ["--report", tmp_path / "report.html"]
@@ -90,6 +100,15 @@ def test_a_long_sentence_teaches_every_word_once_for_each_label(mrc_run):
     assert (row.gold[first].tolist(), row.gold[last].tolist()) == ([1, 0], [0, 1])
     assert rows.index(row) == 2 * len(rows) // 3 - 1
     assert max(len(row.pieces) for row in rows) == 128
+
+
+def test_a_run_that_is_trained_further_keeps_its_questions_and_window(
+    train_small, mrc_run, tmp_path
+):
+    first = train_small(model=str(mrc_run), head="mrc", window=100, descriptions={"LOC": "place"})
+    assert (first.descriptions["PER"], first.descriptions["LOC"]) == ("who", "place")
+    second = train_small(model=str(tmp_path / "run"), head="mrc", out=tmp_path / "again")
+    assert (second.descriptions, second.window.size) == (first.descriptions, 100)
 
 
 def test_descriptions_have_defaults_and_are_part_of_the_model(train_small, tmp_path):

@@ -9,6 +9,7 @@ from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.manifest import Epoch
 from surespan.errors import DivergedError
 from surespan.pipelines.tune import tune
+from surespan.recipes import validated
 from surespan.training.config import TrainConfig
 from surespan.training.search import Range, Search
 from surespan.training.study import Study
@@ -90,6 +91,32 @@ def test_a_stopped_search_goes_on_and_loses_no_trial(tmp_path, sampler, stop):
     again = study_in(tmp_path, sampler=sampler, trials=5)
     assert len(list(again.run(peak))) == 3
     assert len({trial.values["x"] for trial in again.trials()}) == 5
+
+
+def test_a_point_that_two_workers_both_ran_counts_once(tmp_path):
+    (tmp_path / "other").mkdir()
+    first, second = (study_in(tmp_path / name, sampler="grid") for name in (".", "other"))
+    list(first.run(peak))
+    twice = first._study.get_trials()[:4] * 2
+    second._study.add_trials(twice)
+    assert [trial.values for trial in second.run(peak)] == [first.trials()[4].values]
+
+
+def test_a_few_listed_values_are_each_tried_once(tmp_path):
+    trials = list(study_in(tmp_path, {"x": [0.2, 0.4, 0.6]}).run(peak))
+    assert sorted(trial.values["x"] for trial in trials) == [0.2, 0.4, 0.6]
+
+
+def test_a_search_with_no_finished_trial_can_be_mended(tmp_path):
+    with pytest.raises(KeyError):
+        list(study_in(tmp_path, {"y": [1, 2], "z": [1]}).run(peak))
+    assert len(list(study_in(tmp_path, {"x": [0.5], "y": [3, 4]}).run(peak))) == 2
+
+
+@pytest.mark.parametrize("space", [["ce", "focal"], 0.001, {"low": 2, "high": 1}])
+def test_values_that_are_no_space_are_explained(space):
+    with pytest.raises(InputError, match="the values of lr must be a list of numbers, or a range"):
+        validated(Search, {"search": {"lr": space}}, what="settings")
 
 
 def test_a_point_that_diverges_does_not_end_the_search(tmp_path):

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from pydantic import AliasChoices, Field, ValidationError
 
 from surespan.corpus.formats.fields import document_of, fields_of, listed
-from surespan.corpus.formats.marks import Mark, Offset, Strict, spans_of
+from surespan.corpus.formats.marks import Mark, Offset, Strict, refuse_doubtful_units, spans_of
 from surespan.corpus.formats.span_records import holds_spans
 from surespan.corpus.source import Source
 from surespan.errors import explain
@@ -148,6 +148,8 @@ def _spans(values: Sequence[Any], text: str, source: Source, place: str) -> tupl
     # The editor counts code points, but a span that a program wrote in UTF-16 units comes back as
     # it went in. A region's own copy of its text settles which it is.
     certain = all(region.text is not None for region in regions)
+    if not certain:
+        refuse_doubtful_units(marks, text, source, place)
     return spans_of(
         marks, text, source, place, units=("codepoint", "utf16") if certain else ("codepoint",)
     )

@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from surespan.artifacts.locate import locate
@@ -18,7 +18,7 @@ from surespan.pipelines.augment import PERPLEXITY_MODEL
 from surespan.pipelines.compare.measuring import OpenTest, measure
 from surespan.pipelines.compare.plan import Plan
 from surespan.pipelines.compare.work import Work, key_of
-from surespan.pipelines.train import train, training_inputs
+from surespan.pipelines.train import train, training_identity, training_inputs
 from surespan.pipelines.tune import Tuned, tune
 from surespan.records import Record
 from surespan.training.augment import new_examples
@@ -62,7 +62,7 @@ class _Runner:
         self._tests = {n: OpenTest.of(t, self._train, self._dev) for n, t in plan.tests.items()}
         self._tests_key = key_of([(name, test.identity()) for name, test in self._tests.items()])
         self._bases = {config.model: locate(config.model) for config in untuned.values()}
-        self._weights = cache(lambda model: locate(model).weight_hashes())
+        self._keys: dict[str, str] = {}
         self._work = Work(plan.out)
 
     def results(self) -> Results:
@@ -125,11 +125,10 @@ class _Runner:
         return configs, {name: found[key] for name, key in keys.items()}
 
     def _key(self, config: TrainConfig) -> str:
-        helpers = [self._weights(m) for m in (config.melm_model, config.melm_filter) if m]
-        data = [corpus.sha256 for corpus in self._data.values()]
-        return key_of(
-            config.identity(), self._weights(config.model), helpers, str(config.wordnet), data
-        )
+        written = config.model_dump_json()
+        if written not in self._keys:
+            self._keys[written] = key_of(training_identity(config, self._train, self._dev))
+        return self._keys[written]
 
     def _result_key(self, config: TrainConfig, confidence: Confidence) -> str:
         return key_of(self._key(config), confidence, self._tests_key)

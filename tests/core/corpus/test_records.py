@@ -53,7 +53,7 @@ def short(value):
         {"text": TEXT, "words": TEXT.split(), "labels": ["O", "U-PER", "O", "O"]},
         task(annotation(region(3, 6, "Ann"))),
         task(annotation(region(2, 5, "Ann"))),
-        task(annotation(region(3, 6, None))),
+        task(annotation(region(2, 5, None))),
         {"id": 1, "text": TEXT, "ner": [region(3, 6, "Ann")], "annotator": 1, "annotation_id": 9},
     ],
     ids=short,
@@ -113,6 +113,11 @@ def test_label_studio_takes_what_people_submitted(load):
     assert "nobody has annotated" in unannotated
     assert "skipped" in skipped
     assert (second, third) == (["line 2"], ["line 3"])
+
+
+def test_label_studio_counts_code_points_where_both_units_fit(load):
+    twice = {**task(annotation(region(8, 11, "Ann"))), "data": {"text": "😀😀😀😀Ann Ann"}}
+    assert load([twice]).gold == [(Span(8, 11, "PER"),)]
 
 
 def test_label_studio_minimal_export(load):
@@ -178,8 +183,8 @@ def test_tag_names_from_a_file(read, tmp_path, name, content):
         ([{"text": TEXT, "label": [[3, 6, "PER"]]}], "'nn ' in code points and 'Ann' in UTF-16"),
         ([{"text": "a", "answer": "accept", "_view_id": "ner"}], "yes or no to one span"),
         ([DISPUTED], "2 annotations disagree"),
-        ([task(annotation(region(1, 6, None)))], "span 1..6"),
-        ([task(annotation(region(3, 6, "Amy")))], "covers 'Ann'"),
+        ([task(annotation(region(3, 6, None)))], "'Ann' in UTF-16"),
+        ([task(annotation(region(2, 5, "Amy")))], "covers 'Ann'"),
         ([task(predictions=[annotation()])], "no examples. At line 1: .* nobody has annotated"),
         ([{**task(annotation()), "data": {"a": "x", "b": "y"}}], "which field of the task"),
         ([{"tokens": ["a", "b"], "tags": ["O"]}], "2 words have 1 tags"),
