@@ -2,6 +2,7 @@
 
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnxruntime
@@ -9,12 +10,15 @@ import psutil
 import pytest
 
 from surespan import Extractor
-from surespan.backends.base import pad_pieces, run_batch
+from surespan.backends.base import pad_pieces, run_batch, run_rows
 from surespan.backends.onnx import choice, cuda
+from surespan.backends.references import largest_gap
 from surespan.corpus import read_corpus
 from surespan.eval.bench.server import local_server
+from surespan.export.precisions import write_precision
+from surespan.pipelines.export import export
 from surespan.pipelines.parity import parity
-from tests.support import DEV, ROOT, TRAIN
+from tests.support import DEV, ROOT, TRAIN, tiny
 from tests.support.server import serving
 
 pytestmark = [pytest.mark.gpu, pytest.mark.hub]
@@ -29,6 +33,38 @@ def test_both_graphs_pass_their_gates_on_cuda(default_bundle):
     results = parity(f"{default_bundle}-run", default_bundle, data=TRAIN, device="cuda")
     for precision in ("fp32", "fp16"):
         assert (results[precision].passed, results[precision].provider) == (True, cuda.PROVIDER)
+
+
+@pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
+def test_each_architecture_follows_pytorch(tmp_path, architecture):
+    """fp16 on logits, since a random model's entities turn on margins too small for the gate."""
+    checkpoint, bundle = tiny.save_checkpoint(tmp_path / "run", architecture), tmp_path / "bundle"
+    gate = export(checkpoint, data=DEV, out=bundle, precisions=["fp32"], device="cuda").parity
+    assert gate["fp32"].provider == cuda.PROVIDER
+
+    write_precision(bundle / "model.onnx", "fp16", tmp_path / "fp16.onnx")
+    half = choice.open_backend({"fp16": tmp_path / "fp16.onnx"}, device="cuda", window=128)
+    original = Extractor.load(checkpoint, device="cpu")
+    half.may_pad = original.backend.may_pad
+    rows = original.encode([*read_corpus(DEV).texts, "Rio", "to Rio and " * 100]).rows
+    expected, found = (np.concatenate(run_rows(side, rows)) for side in (original.backend, half))
+    assert 0 < np.abs(found - expected).mean() < 0.003 * expected.std()
+
+
+@pytest.mark.parametrize(("precision", "most"), [("fp32", 1e-3), ("fp16", 0.1)])
+def test_batch_mates_move_logits_only_by_rounding(default_bundle, precision, most):
+    extractor = Extractor.load(default_bundle, "cuda", precision)
+    assert extractor.backend.may_pad
+    rows = extractor.encode([*read_corpus(DEV).texts, "Rio", "to Rio and " * 100]).rows
+    alone = [run_batch(extractor.backend, [row])[0] for row in rows]
+    assert largest_gap(alone, run_batch(extractor.backend, rows)) < most
+
+
+def test_threads_get_the_answers_of_a_single_caller(on_gpu):
+    texts = read_corpus(TRAIN).texts
+    calls = [texts[start : start + 1 + start % 40] for start in range(len(texts))]
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(on_gpu.extract, calls)) == list(map(on_gpu.extract, calls))
 
 
 def test_no_heavy_operator_falls_back_to_the_cpu(default_bundle, on_gpu, tmp_path):
