@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import tomllib
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,11 @@ from packaging.utils import canonicalize_name
 
 from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.locate import locate
+from surespan.artifacts.manifest import Manifest
 from surespan.artifacts.store import add_to_store
 from surespan.errors import InputError
 from surespan.serving.settings import ModelChoice
+from surespan.text.mecab import SEGMENTERS, Segmenter
 
 _STORE_NAME = "surespan"
 _EXTRAS = ("gpu", "ja")
@@ -40,28 +43,38 @@ class PackedModel(Model[None]):  # type: ignore[misc]
         """The worker opens the model itself."""
 
     def to_info(self, alias: str | None = None) -> Any:
-        return self._stored().to_info(alias)
+        return self._stored.to_info(alias)
 
     def to_create_schema(self) -> Any:
-        return self._stored().to_create_schema()
+        return self._stored.to_create_schema()
 
     @classmethod
     def from_info(cls, info: Any) -> "PackedModel":
         return cls(ModelChoice(model=str(info.tag)))
 
+    @property
+    def segmenter(self) -> Segmenter | None:
+        return self._packed[1].segmenter
+
+    @property
     def _stored(self) -> BentoModel:
+        return BentoModel(self._packed[0])
+
+    @cached_property
+    def _packed(self) -> tuple[str, Manifest]:
+        """Once, so that the model and its requirements are of one version."""
         try:
-            tag = _tag_to_pack(self._choice)
+            tag, manifest = _to_pack(self._choice)
         except InputError as error:
             # BentoML's command line shows only its own errors without a traceback.
             raise BentoMLException(
                 f"{error} SURESPAN_MODEL names the bundle to pack, as a tag or a folder."
             ) from None
         print(f"The bento's model is {tag}.", file=sys.stderr)
-        return BentoModel(tag)
+        return tag, manifest
 
 
-def _tag_to_pack(choice: ModelChoice) -> str:
+def _to_pack(choice: ModelChoice) -> tuple[str, Manifest]:
     """A folder is added to the store first, since a bento can only name what is there."""
     name, newest = choice.model, f"{_STORE_NAME}:latest"
     if "model" not in choice.model_fields_set and BentoModel(newest).stored:
@@ -72,21 +85,25 @@ def _tag_to_pack(choice: ModelChoice) -> str:
         raise InputError(f"{name} is not a bundle. Make one with `surespan export`.")
     for stored in bentoml.models.list():
         if Path(stored.path).resolve() == location.folder.resolve():
-            return str(stored.tag)
-    return add_to_store(location.folder, manifest, _STORE_NAME)
+            return str(stored.tag), manifest
+    return add_to_store(location.folder, manifest, _STORE_NAME), manifest
 
 
-class PinnedImage(Image):  # type: ignore[misc]
+def pinned_image(model: PackedModel) -> Image:
     """BentoML's own locking would write the address of the builder's package index."""
 
-    def freeze(self, bento_fs: Path, envs: Any, platform_: str | None = None) -> Any:
-        extras = re.findall(r"[^,\s]+", os.environ.get("SURESPAN_EXTRAS", ""))
-        self.python_packages(*requirements(bento_fs / "src", extras))
-        return super().freeze(bento_fs, envs, platform_)
+    # BentoML copies an image by its own fields, which would lose the model as an attribute.
+    class PinnedImage(Image):  # type: ignore[misc]
+        def freeze(self, bento_fs: Path, envs: Any, platform_: str | None = None) -> Any:
+            extras = re.findall(r"[^,\s]+", os.environ.get("SURESPAN_EXTRAS", ""))
+            self.python_packages(*requirements(bento_fs / "src", extras, model.segmenter))
+            return super().freeze(bento_fs, envs, platform_)
+
+    return PinnedImage()
 
 
-def requirements(source: Path, extras: list[str]) -> list[str]:
-    """The base install and `extras`, at the versions that constraints.txt has for them."""
+def requirements(source: Path, extras: list[str], segmenter: Segmenter | None = None) -> list[str]:
+    """The base install, `extras` and the model's MeCab, at the versions in constraints.txt."""
     if unknown := [extra for extra in extras if extra not in _EXTRAS]:
         raise BentoMLException(
             f"SURESPAN_EXTRAS has {unknown[0]!r}, which serving has no use for. Choose from "
@@ -98,8 +115,10 @@ def requirements(source: Path, extras: list[str]) -> list[str]:
         canonicalize_name(name): SpecifierSet(pin)
         for name, pin in re.findall(r"^([\w.\-]+)(==\S+)", constraints, re.MULTILINE)
     }
-    optional = [line for extra in extras for line in project["optional-dependencies"][extra]]
-    needed = [Requirement(line) for line in (*project["dependencies"], *optional)]
+    dictionaries = [canonicalize_name(p) for p, name in SEGMENTERS.items() if name == segmenter]
+    wanted = [*extras, "ja"] if segmenter else extras
+    optional = [line for extra in wanted for line in project["optional-dependencies"][extra]]
+    needed = [Requirement(line) for line in (*project["dependencies"], *optional, *dictionaries)]
     for requirement in needed:
         requirement.specifier = pins.get(canonicalize_name(requirement.name), requirement.specifier)
-    return [str(requirement) for requirement in needed]
+    return list(dict.fromkeys(map(str, needed)))

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from surespan.serving import metrics
-from surespan.serving.bento import PackedModel, PinnedImage, pinned_model
+from surespan.serving.bento import PackedModel, pinned_image, pinned_model
 from surespan.serving.refusals import JsonResponse
 from surespan.serving.replies import extract_reply, hf_reply, model_reply
 from surespan.serving.schemas import ExtractRequest, HfRequest
@@ -26,6 +26,7 @@ LIMITS = Limits.from_environment()
 ACCESS = Access.from_environment()
 CHOICE = ModelChoice.from_environment()
 WORKERS = CHOICE.workers()
+PACKED = PackedModel(CHOICE)
 
 
 async def _model(_: Request) -> Response:
@@ -51,13 +52,13 @@ async def _ui(_: Request) -> Response:
     workers=WORKERS,
     # For a platform in front of a bento, which must wait longer than the guard does.
     traffic={"timeout": LIMITS.deadline_seconds + 5},
-    image=PinnedImage(),
+    image=pinned_image(PACKED),
     service_class=guarded_service(LIMITS, ACCESS),
 )
 class Surespan:
     """Named entities, each with the probability that it is exactly right."""
 
-    packed = PackedModel(CHOICE)
+    packed = PACKED
 
     @bentoml.on_deployment  # type: ignore[untyped-decorator]
     @staticmethod

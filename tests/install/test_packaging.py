@@ -35,6 +35,20 @@ def test_a_bento_asks_for_the_tested_versions_and_no_torch():
         requirements(ROOT, ["train"])
 
 
+@pytest.mark.parametrize(
+    ("segmenter", "added"),
+    [
+        ("mecab-unidic-lite/1", ["fugashi", "unidic-lite"]),
+        ("mecab-ipadic/1", ["fugashi", "unidic-lite", "ipadic"]),
+    ],
+)
+@pytest.mark.parametrize("extras", [[], ["ja"]], ids=str)
+def test_a_bento_asks_once_for_the_mecab_of_its_model(segmenter, added, extras):
+    base = requirements(ROOT, [])
+    needs = [need for need in requirements(ROOT, extras, segmenter) if need not in base]
+    assert [need.partition("==")[0] for need in needs] == added
+
+
 @pytest.mark.parametrize("target", ["cpu", "cuda"])
 def test_each_image_has_a_health_check_and_neither_root_nor_build_steps(target):
     stages, instructions = read_stages(), []
