@@ -60,7 +60,8 @@ def without_the_model(exposition: str) -> str:
     """For a scraper with no key: the load, and nothing that describes the model."""
     kept = [
         line
-        for line in exposition.splitlines(keepends=True)
+        # Not splitlines(), which also cuts at characters that a label may hold.
+        for line in exposition.split("\n")
         if not line.removeprefix("# HELP ").removeprefix("# TYPE ").startswith(_ABOUT_THE_MODEL)
     ]
-    return "".join(["# The series that describe the model need the API key.\n", *kept])
+    return "\n".join(["# The series that describe the model need the API key.", *kept])

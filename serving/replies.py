@@ -69,7 +69,7 @@ async def hf_reply(engine: Engine, request: HfRequest, limits: Limits) -> list[A
 
 
 def model_reply(extractor: Extractor, limits: Limits) -> dict[str, Any]:
-    described = {"labels", "head", "word_rule", "window", "calibration", "parity", "base_model"}
+    described = set(ModelReply.model_fields)
     # Hashed training mentions would let any client test who is in the training data.
     private = {"calibration": {"span": {"seen"}}}
     return ModelReply(

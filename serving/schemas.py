@@ -4,7 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from surespan.heads import HeadName
 from surespan.serving.settings import Limits
+from surespan.tagger.tags import Scheme
+from surespan.text.mecab import Segmenter
 
 Offsets = Literal["codepoint", "utf16", "utf8"]
 # One complaint is enough: a list of a million numbers would otherwise cost a million.
@@ -69,6 +72,14 @@ class HfRequest(Body):
     parameters: HfParameters | None = None
     options: HfOptions | None = None
 
+    @field_validator("inputs", mode="before")
+    @classmethod
+    def _is_text(cls, value: object) -> object:
+        """Pydantic would complain once for each type, under names that are not fields."""
+        if not all(isinstance(v, str) for v in (value if isinstance(value, list) else [value])):
+            raise ValueError("it must be a string or a list of strings")
+        return value
+
     @property
     def texts(self) -> list[str]:
         return [self.inputs] if isinstance(self.inputs, str) else self.inputs
@@ -113,15 +124,21 @@ class HfEntity(BaseModel):
 
 
 class ModelReply(BaseModel):
-    """What really runs. Other fields of the model's manifest come with these."""
-
-    model_config = ConfigDict(extra="allow")
+    """What really runs. The fields from `labels` to `parity` are those of its manifest."""
 
     model: str
     provider: str
     precision: str
     piece_budget: int
     labels: list[str]
+    head: HeadName = Field(description="The entities of an `mrc` head may nest or overlap.")
+    scheme: Scheme | None = Field(description="The tag scheme of a tagger.")
+    descriptions: dict[str, str] = Field(description="What an `mrc` head is asked, by label.")
+    sentence_rule: str
+    word_rule: str
+    segmenter: Segmenter | None = Field(description="For a tokenizer that needs MeCab.")
+    window: dict[str, int]
+    base_model: dict[str, str | None]
     calibration: dict[str, Any]
     parity: dict[str, Any]
     limits: Limits

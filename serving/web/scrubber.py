@@ -1,11 +1,13 @@
 """Taking what a client wrote out of a request before BentoML records it.
 
-BentoML logs the path, the method and the content type, and keeps series for every path that it
-sees. So a text sent in a URL would reach both, and each wrong URL would cost memory for good.
+BentoML logs the client, the path, the method and the content type, and keeps series for every path
+that it sees. So a text sent in a URL would reach both, and each wrong URL would cost memory for
+good.
 """
 
 from collections.abc import Collection
 from http import HTTPMethod
+from ipaddress import ip_address
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -28,6 +30,7 @@ class Scrubber:
             # Changed in a copy, as the server still needs the real ones.
             scope = {
                 **scope,
+                "client": _address_only(scope.get("client")),
                 "method": scope["method"] if scope["method"] in HTTPMethod.__members__ else "OTHER",
                 "path": path,
                 "raw_path": path.encode(),
@@ -35,3 +38,13 @@ class Scrubber:
                 "headers": [header for header in scope["headers"] if header[0] not in _DROPPED],
             }
         await self._app(scope, receive, send)
+
+
+def _address_only(client: tuple[str, int] | None) -> tuple[str, int]:
+    """The server takes the client from X-Forwarded-For, whatever that holds."""
+    host, port = client or ("", 0)
+    try:
+        # What follows a % in an IPv6 address is free text.
+        return str(ip_address(host.partition("%")[0])), port
+    except ValueError:
+        return "unknown", 0

@@ -82,6 +82,12 @@ def test_a_body_is_json_whatever_it_is_said_to_be(client, media_type):
     assert reply.json()["results"] == [{"entities": []}]
 
 
+@pytest.mark.parametrize("inputs", [5, None, ["Rio", 5], {"text": "Rio"}], ids=str)
+def test_wrong_inputs_get_one_complaint_under_their_own_name(client, inputs):
+    reply = client.post("/hf", json={"inputs": inputs})
+    assert_refused(reply, 400, "'inputs': it must be a string or a list of strings, got")
+
+
 def test_a_compressed_body_is_refused_by_name(client):
     reply = client.post("/extract", content=b"\x1f\x8b", headers={"content-encoding": "gzip"})
     assert_refused(reply, 400, "Content-Encoding")
@@ -110,6 +116,10 @@ def test_text_in_any_part_of_a_request_reaches_no_log_or_metric(client):
     client.post("/hf", json={"inputs": "secret", "secret": 1})
     trace = {"traceparent": f"00-{'1' * 32}-{'1' * 16}-01", "tracestate": "a secret"}
     client.get("/model", headers={**trace, "baggage": "a secret"})
+    for forwarded in ("secret", "fe80::1%secret", "192.0.2.7"):
+        client.get("/model", headers={"x-forwarded-for": forwarded})
+    client.get("/livez")
+    assert "192.0.2.7" in client.read_log()
     assert "secret" not in (client.get("/metrics").text + client.read_log()).lower()
     after = total(metric_samples(client), "bentoml_service_request_total", endpoint="/unknown")
     assert after == before + 2

@@ -28,6 +28,8 @@ def test_model_describes_what_really_runs(client, on_onnx):
     assert (reply["model"], reply["labels"]) == (on_onnx.model_id, ["LOC", "MISC", "ORG", "PER"])
     assert (reply["provider"], reply["precision"]) == (on_onnx.backend.provider, "fp32")
     assert reply["calibration"]["temperature"] == on_onnx.manifest.calibration.temperature
+    assert (reply["head"], reply["scheme"]) == ("tagger", on_onnx.manifest.scheme)
+    assert (reply["descriptions"], reply["segmenter"]) == ({}, None)
     assert reply["parity"]["fp32"]["passed"]
     assert reply["limits"]["max_texts"] == 120
 
