@@ -2,17 +2,19 @@
 # docker build -t surespan:cuda --target cuda .     for NVIDIA GPUs
 # docker run -p 127.0.0.1:3000:3000 -v "$PWD/models/default:/model:ro" surespan
 #
-# --build-arg EXTRAS=ja adds MeCab. tests/install/test_image.py replays the steps of the CPU target.
+# --build-arg EXTRAS=ja adds MeCab, and PACKAGES=ipadic its other dictionary.
+# tests/install/test_image.py replays the steps of the CPU target.
 
 FROM python:3.11-slim-bookworm AS base
 ENV PATH=/opt/surespan/bin:$PATH
 
 FROM base AS build
 ARG EXTRAS=""
+ARG PACKAGES=""
 WORKDIR /src
 COPY . .
 RUN python -m venv /opt/surespan
-RUN pip install --no-cache-dir --constraint constraints.txt ".${EXTRAS:+[$EXTRAS]}"
+RUN pip install --no-cache-dir --constraint constraints.txt ".${EXTRAS:+[$EXTRAS]}" $PACKAGES
 
 # CUDA and cuDNN come as wheels, so they match ONNX Runtime. The driver comes from the host.
 FROM build AS build-cuda
