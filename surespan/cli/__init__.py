@@ -20,6 +20,8 @@ from surespan.cli import (
     inspect,
     parity,
     predict,
+    retrain,
+    rollback,
     serve,
     train,
     tune,
@@ -48,6 +50,8 @@ for _command in (
     augment.augment,
     tune.tune,
     compare.compare,
+    retrain.retrain,
+    rollback.rollback,
 ):
     app.command()(_command)
 

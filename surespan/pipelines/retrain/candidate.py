@@ -1,0 +1,131 @@
+"""The stages that make a candidate: tune, train, calibrate, export and parity."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from surespan.artifacts.manifest import Parity
+from surespan.errors import GateError
+from surespan.extras import library_versions
+from surespan.pipelines.calibrate import calibrate
+from surespan.pipelines.export import export
+from surespan.pipelines.parity import parity
+from surespan.pipelines.retrain.inputs import Inputs
+from surespan.pipelines.retrain.recipe import Recipe
+from surespan.pipelines.retrain.workspace import Workspace, content_hash, digest
+from surespan.pipelines.train import train
+from surespan.pipelines.tune import tune
+from surespan.training.config import TrainConfig
+from surespan.training.search import Search, with_values
+
+
+@dataclass
+class Candidate:
+    """`folder` is the last model that was made: the bundle, unless a gate failed on the way."""
+
+    folder: Path
+    best_trial: dict[str, Any] | None = None
+    parity: dict[str, Parity] = field(default_factory=dict)
+    failure: str | None = None
+
+
+class Builder:
+    def __init__(self, recipe: Recipe, inputs: Inputs, work: Workspace, *, progress: bool) -> None:
+        self._sections, self._inputs, self._work = recipe.sections, inputs, work
+        self._progress = progress
+        copies = {role: inputs.copy_of(role) for role in ("train", "dev")}
+        self._config = with_values(recipe.training, copies)
+
+    def build(self) -> Candidate:
+        search = self._sections.tune
+        best = self._tune(search) if search else None
+        made = Candidate(self._train(best["values"] if best else {}), best)
+        try:
+            made.folder = run = self._calibrate(made.folder)
+            made.folder = self._export(run)
+        except GateError as error:
+            made.failure = str(error)
+        else:
+            made.parity = self._parity(run, made.folder)
+            made.failure = _parity_failure(made.parity)
+        return made
+
+    def _learnt_from(self, config: TrainConfig) -> list[Any]:
+        return [config.identity(), *(self._inputs.hashes[k] for k in ("train", "dev", "sources"))]
+
+    def _tune(self, search: Search) -> dict[str, Any]:
+        study = [self._learnt_from(self._config), search.model_dump(exclude={"trials", "prune"})]
+        # Named by what makes trials comparable: more trials go on, and new data starts afresh.
+        out = self._work.folder / "tune" / f"search-{digest(study)[:16]}"
+        config = with_values(self._config, {"out": out, "resume": False})
+        best: dict[str, Any] = self._work.stage(
+            "tune",
+            lambda: asdict(tune(config, search, progress=self._progress).best),
+            inputs=[study, search.trials, search.prune],
+        )
+        return best
+
+    def _train(self, tuned: dict[str, Any]) -> Path:
+        out = self._work.folder / "run"
+        config = with_values(self._config, {**tuned, "out": out, "resume": True})
+        self._work.stage(
+            "train",
+            lambda: train(config, progress=self._progress).weights_sha256,
+            inputs=self._learnt_from(config),
+            output=out,
+            unfinished=out.with_name("run.training"),
+        )
+        return out
+
+    def _calibrate(self, run: Path) -> Path:
+        out, section = self._work.folder / "calibrated", self._sections.calibrate
+        role, settings = (
+            "calibration" if section.data else "dev",
+            section.model_dump(exclude={"data"}),
+        )
+
+        def make() -> None:
+            data, device = self._inputs.copy_of(role), self._config.device
+            calibrate(run, data=data, out=out, device=device, progress=self._progress, **settings)
+
+        inputs = [content_hash(run), self._inputs.hashes[role], settings]
+        self._work.stage("calibrate", make, inputs=inputs, output=out)
+        return out
+
+    def _export(self, run: Path) -> Path:
+        out, graphs = self._work.folder / "bundle", self._sections.export.graphs
+        data, device = self._inputs.copy_of("dev"), self._sections.serving.device
+
+        def make() -> None:
+            export(
+                run, data=data, out=out, precisions=graphs, device=device, progress=self._progress
+            )
+
+        inputs = [content_hash(run), self._inputs.hashes["dev"], graphs, device, library_versions()]
+        self._work.stage("export", make, inputs=inputs, output=out)
+        return out
+
+    def _parity(self, run: Path, bundle: Path) -> dict[str, Parity]:
+        """The export's own gate ran on dev. This is the saved bundle, on text that is new to it."""
+        data, device = self._inputs.copy_of("held_out"), self._sections.serving.device
+
+        def make() -> dict[str, Any]:
+            results = parity(run, bundle, data=data, device=device, progress=self._progress)
+            return {precision: result.model_dump() for precision, result in results.items()}
+
+        inputs = [content_hash(bundle), self._inputs.hashes["held_out"], device, library_versions()]
+        stored = self._work.stage("parity", make, inputs=inputs)
+        return {precision: Parity.model_validate(result) for precision, result in stored.items()}
+
+
+def _parity_failure(results: dict[str, Parity]) -> str | None:
+    from surespan.eval.parity import failures
+
+    for precision, result in results.items():
+        if not result.passed:
+            remedy = "Train again" if precision == "fp32" else "Leave it out of export.precision"
+            return (
+                f"on the held-out data the {precision} graph does not answer as PyTorch does: "
+                f"{failures(result)}. {remedy}."
+            )
+    return None

@@ -1,0 +1,131 @@
+"""The inspect stage: reading the corpora once, and making sure that the held-out one is."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from surespan.artifacts.folder import read_manifest
+from surespan.artifacts.locate import Location, locate
+from surespan.corpus import Corpus, read_corpus, write_corpus
+from surespan.corpus.audit import Audit, audit
+from surespan.corpus.checks import _folded
+from surespan.errors import InputError
+from surespan.files import sha256_of
+from surespan.pipelines.retrain.recipe import Recipe
+from surespan.pipelines.retrain.workspace import digest
+
+logger = logging.getLogger(__name__)
+
+_MODEL_FILES = {".json", ".txt", ".model", ".codes", ".safetensors", ".bin"}
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """By role: train, dev, held_out, and calibration if that is not dev."""
+
+    corpora: dict[str, Corpus]
+    base: Location
+    audit: Audit
+    dropped: int
+    # Of each corpus, and under "sources" of the models and word lists that training reads.
+    hashes: dict[str, str]
+    folder: Path
+
+    def copy_of(self, role: str) -> Path:
+        return self.folder / f"{role}.jsonl"
+
+    def write_copies(self) -> None:
+        """Stages read these, so a file that changes during the run cannot get past the checks."""
+        for role, corpus in self.corpora.items():
+            write_corpus(corpus, self.copy_of(role))
+
+
+def read_inputs(recipe: Recipe) -> Inputs:
+    config, sections = recipe.training, recipe.sections
+    paths = {"train": config.train, "dev": config.dev, "calibration": sections.calibrate.data}
+    seen = {role: read_corpus(path) for role, path in paths.items() if path}
+    whole, base = read_corpus(sections.held_out), locate(config.model)
+    for path in (base.folder, *whole.files, *(f for c in seen.values() for f in c.files)):
+        if path.resolve().is_relative_to(config.out.resolve()):
+            raise InputError(f"{path} lies in {config.out}, which each run rewrites. Move it.")
+    if base.is_artifact and (role := role_in(base.folder, whole)):
+        raise InputError(
+            f"{whole.name} was the {role} data of {base.name}, so it is not held out from a model "
+            "that starts there. Give other text as held_out."
+        )
+    held_out = _without_overlap(whole, seen, drop=sections.drop_overlap)
+    corpora = {**seen, "held_out": held_out}
+    for corpus in corpora.values():
+        corpus.require_entities()
+        corpus.require_labels_within(seen["train"].labels, owner=seen["train"].name)
+
+    found = audit(*corpora.values())
+    # Training reports on its own two.
+    later = {corpus.name for role, corpus in corpora.items() if role not in ("train", "dev")}
+    replace(found, corpora=[], problems=[p for p in found.problems if p.corpus in later]).log()
+    hashes = {
+        role: digest([corpus.sha256(), corpus.document_numbers().tolist()])
+        for role, corpus in corpora.items()
+    }
+    hashes["sources"] = digest(_sources(recipe, base))
+    dropped = len(whole.examples) - len(held_out.examples)
+    return Inputs(corpora, base, found, dropped, hashes, config.out / "data")
+
+
+def role_in(artifact: Path, corpus: Corpus) -> str | None:
+    """What a model used this very corpus for, if it did. A fingerprint cannot show a part."""
+    used, sha256 = read_manifest(artifact).data, corpus.sha256()
+    return next((role for role, data in used.items() if data.sha256 == sha256), None)
+
+
+def _without_overlap(held_out: Corpus, seen: Mapping[str, Corpus], *, drop: bool) -> Corpus:
+    shared: dict[int, str] = {}
+    for corpus in seen.values():
+        shared = dict(_overlap(held_out, corpus)) | shared
+    if not shared:
+        return held_out
+    first = min(shared)
+    found = (
+        f"{len(shared)} of the {len(held_out.examples)} examples in {held_out.name} are not held "
+        f"out (first, {held_out.place(first)}: {shared[first]})"
+    )
+    if len(shared) == len(held_out.examples):
+        raise InputError(f"{found}. Give text that the model is not trained or calibrated on.")
+    if not drop:
+        raise InputError(
+            f"{found}. They would flatter the new model: remove them, or set `drop_overlap: true` "
+            "to judge without them."
+        )
+    logger.warning("%s, and are left out.", found)
+    return replace(
+        held_out, examples=[e for i, e in enumerate(held_out.examples) if i not in shared]
+    )
+
+
+def _overlap(held_out: Corpus, other: Corpus) -> Iterator[tuple[int, str]]:
+    texts = {_folded(text) for text in other.texts} - {""}
+    # Numbers are no evidence: each CoNLL file counts its documents from 1.
+    documents = {e.document for e in other.examples if e.document and not e.document.isdecimal()}
+    for index, example in enumerate(held_out.examples):
+        if _folded(example.text) in texts:
+            yield index, f"the text {example.text[:60]!r} is also in {other.name}"
+        elif example.document in documents:
+            yield index, f"the document {example.document!r:.60} is also in {other.name}"
+
+
+def _sources(recipe: Recipe, base: Location) -> dict[str, Any]:
+    config = recipe.training
+    named = {"melm_model": config.melm_model, "melm_filter": config.melm_filter}
+    models = {"model": base} | {key: locate(name) for key, name in named.items() if name}
+    files = {
+        key: [path for path in model.folder.iterdir() if path.suffix in _MODEL_FILES]
+        for key, model in models.items()
+    }
+    if config.wordnet:
+        files["wordnet"] = [config.wordnet, *config.wordnet.glob("*")]
+    return {
+        key: {path.name: sha256_of(path) for path in paths if path.is_file()}
+        for key, paths in files.items()
+    }

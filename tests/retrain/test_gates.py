@@ -1,0 +1,100 @@
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from markdown_it import MarkdownIt
+
+from surespan import Entity, Span
+from surespan.artifacts.folder import read_manifest
+from surespan.eval.metrics import judge
+from surespan.pipelines.retrain.gates import Side, absolute_checks, relative_checks
+from surespan.pipelines.retrain.pages import model_card, with_gates
+from surespan.pipelines.retrain.recipe import Gates
+
+LABELS = ["PER"] * 90 + ["LOC"] * 10
+DOCUMENT = np.arange(100)
+
+
+def side(found, *, confidence=1.0, thresholds=None):
+    """Each of 100 examples has one entity, and the model finds those in `found` and no more."""
+    predicted = [
+        [Entity("x", label, 0, 1, confidence)] * (index in found)
+        for index, label in enumerate(LABELS)
+    ]
+    return Side(judge(predicted, [[Span(0, 1, label)] for label in LABELS]), thresholds or {})
+
+
+def failed(candidate, current=None, **limits):
+    gates = Gates(**{"min_f1": 0, "max_ece": 1} | limits)
+    checks = absolute_checks(gates, candidate)
+    if current:
+        checks |= relative_checks(gates, candidate, current, DOCUMENT)
+    return {name: check.value for name, check in checks.items() if not check.passed}
+
+
+def test_absolute_limits_bind_at_their_value():
+    model = side(range(60), confidence=0.9)
+    assert failed(model, min_f1=0.75, max_ece=0.1, min_recall=0.6, min_precision=1) == {}
+    assert failed(model, min_f1=0.76, max_ece=0.09) == pytest.approx({"f1": 0.75, "ece": 0.1})
+
+
+def test_what_cannot_be_measured_fails_the_candidate_only():
+    nothing = side([])
+    assert failed(nothing, min_precision=0) == {"ece": None, "precision": None}
+    assert failed(nothing, side([0]), max_f1_drop=1) == {"ece": None, "ece_rise": None}
+    assert failed(side([0]), nothing) == {}
+
+
+def test_any_drop_fails_by_default_even_one_that_may_be_chance():
+    assert failed(side(range(59)), side(range(60))) == pytest.approx({"f1_drop": 0.75 - 118 / 159})
+    assert failed(side(range(60), confidence=0.98), side(range(60))) == pytest.approx(
+        {"ece_rise": 0.02}
+    )
+
+
+def test_confident_asks_for_the_whole_interval():
+    candidate, current = side(range(9, 70)), side(range(60))
+    assert failed(candidate, current) == {}
+    assert list(failed(candidate, current, confident=True)) == ["f1_drop"]
+    assert failed(side(range(90)), current, confident=True) == {}
+
+
+def test_a_rare_label_can_be_lost_behind_a_better_total():
+    candidate, current = side(range(90)), side(range(50, 100))
+    assert failed(candidate, current) == {}
+    assert failed(candidate, current, max_label_f1_drop=0.1) == {"f1_drop of LOC": 1}
+
+
+def test_thresholds_count_as_they_are_served():
+    strict, lax = (side(range(100), confidence=0.9, thresholds={"PER": t}) for t in (0.95, 0.5))
+    assert failed(strict, min_recall=0.5) == {"recall": 0.1}
+    assert failed(strict, lax) == pytest.approx({"served_f1_drop": 1 - 20 / 110})
+
+
+class Page(HTMLParser):
+    def __init__(self, source):
+        super().__init__()
+        self.tags, self.texts = set(), []
+        self.feed(source)
+
+    def handle_starttag(self, tag, _):
+        self.tags.add(tag)
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
+@pytest.mark.parametrize(
+    "label", ["<img src=x>", r"a\|b | c", "[x](y) ![x](y)", "`*_x_*`", "&amp; ~~x~~", "a\n# b"]
+)
+def test_label_names_stay_text(first, label):
+    job, summary = first
+    manifest = read_manifest(job.out / "bundle")
+    scores = summary.candidate | {"labels": {label: summary.candidate["labels"]["PER"]}}
+    changes = {"candidate": scores, "gates": {label: summary.gates["f1"]}, "failures": [label]}
+    comparison = summary.model_copy(update=changes)
+    card = model_card("ner", manifest, comparison, manifest.data["dev"])
+    rendered = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(card)
+    for page in map(Page, (rendered, with_gates("<body>", comparison))):
+        assert page.texts.count(label.replace("\n", r"\n")) == 2
+        assert not page.tags & {"img", "a", "code", "em", "s"}
