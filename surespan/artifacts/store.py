@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from surespan.artifacts.folder import copy_files
-from surespan.artifacts.manifest import MANIFEST, Manifest
+from surespan.artifacts.manifest import Manifest
+from surespan.artifacts.versions import DRAFT, Versions
 from surespan.errors import InputError
 
 
@@ -25,17 +25,17 @@ def check_store_name(name: str) -> None:
         valid = False
     if not valid:
         raise InputError(
-            f"--store {name!r} is not a BentoML model name. Use up to 63 lower-case letters and "
+            f"{name!r} is not a BentoML model name. Use up to 63 lower-case letters and "
             "digits, with '-', '_' or '.' between them."
         )
+    if name == DRAFT:
+        raise InputError(f"{name!r} is where versions are copied first. Choose another.")
 
 
 def add_to_store(bundle: Path, manifest: Manifest, name: str) -> str:
     """Returns the new tag, which `name:latest` now points to."""
-    import bentoml
-
-    stop_usage_reports()
-    model_ids = {precision: manifest.model_id(precision) for precision in manifest.graphs}
-    with bentoml.models.create(name, metadata=model_ids) as stored:
-        copy_files([MANIFEST, *manifest.files], bundle, Path(stored.path))
-        return str(stored.tag)
+    versions = Versions(name)
+    with versions.locked():
+        version = versions.add(bundle, manifest)
+        versions.make_latest(version)
+    return version.tag
