@@ -38,20 +38,22 @@ def test_the_shipped_recipe_loads_and_starts_with_its_command():
         ({"calibrate": {"per_label": True}}, "Add target_precision"),
         ({"tune": {"search": ["speed"]}}, "cannot search 'speed'"),
         ({"held_out": "nowhere.jsonl"}, "nowhere.jsonl does not exist"),
-        ({"held_out": str(TRAIN), "drop_overlap": True}, "300 of the 300 examples"),
-        ({"calibrate": {"data": str(DEV)}}, "100 of the 100 examples"),
+        ({"train": str(TRAIN), "held_out": str(TRAIN), "drop_overlap": True}, "300 of the 300"),
+        ({"held_out": str(DEV), "calibrate": {"data": str(DEV)}}, "100 of the 100 examples"),
     ],
 )
 def test_a_bad_recipe_is_refused_before_training(refusal, changes, message):
     assert message in refusal(**changes)
 
 
-@pytest.mark.parametrize(("index", "file"), [(0, "train.jsonl"), (299, "dev.jsonl")])
-def test_held_out_text_that_was_seen_is_refused_in_any_spelling(job, refusal, index, file):
-    seen = {"text": f" {read_jsonl(TRAIN)[index]['text'].upper()}", "entities": []}
+@pytest.mark.parametrize("role", ["train", "dev"])
+def test_held_out_text_that_was_seen_is_refused_in_any_spelling(job, refusal, role):
+    seen = {"text": f" {job.records(role)[0]['text'].upper()}", "entities": []}
     held_out = write_jsonl(job.folder / "test.jsonl", [*read_jsonl(DEV), seen])
     message = refusal("--held-out", held_out)
-    assert all(part in message for part in ("1 of the 101", "line 101", file, "drop_overlap"))
+    assert all(
+        part in message for part in ("1 of the 101", "line 101", f"{role}.jsonl", "drop_overlap")
+    )
 
 
 def test_a_shared_document_is_overlap_unless_it_is_only_a_number(job, refusal):
@@ -95,9 +97,9 @@ def test_inputs_are_known_by_their_content(job, encoder):
     assert hashes(model=str(copy)) == before
     with (copy / "model.safetensors").open("ab") as weights:
         weights.write(b"0")
-    records = read_jsonl(TRAIN)
-    next(r for r in records if r["entities"])["entities"].pop()
-    write_jsonl(job.folder / "train.jsonl", records[:240])
+    records = job.records("train")
+    records[0]["entities"].pop()
+    write_jsonl(job.folder / "train.jsonl", records)
     after = hashes(model=str(copy))
     assert {role for role in before if before[role] != after[role]} == {"train", "sources"}
 

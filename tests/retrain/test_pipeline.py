@@ -10,7 +10,7 @@ from surespan.artifacts.folder import write_manifest
 from surespan.artifacts.manifest import Manifest, read_record
 from surespan.pipelines.calibrate import calibrate
 from surespan.pipelines.retrain import compare
-from tests.support import DEV, TRAIN, contents, edit_json, read_jsonl, write_jsonl
+from tests.support import contents, edit_json, write_jsonl
 from tests.support.retraining import store
 
 LOOSE = {"min_f1": 0, "max_ece": 1, "max_f1_drop": 1, "max_ece_rise": 1}
@@ -20,7 +20,7 @@ LOOSE = {"min_f1": 0, "max_ece": 1, "max_f1_drop": 1, "max_ece_rise": 1}
 def twin(first, tmp_path_factory):
     """The first job's bundle with no calibration: another model, with the same F1."""
     out = tmp_path_factory.mktemp("twin")
-    calibrate(first[0].out / "bundle", data=DEV, out=out, method="none")
+    calibrate(first[0].out / "bundle", data=first[0].values["dev"], out=out, method="none")
     return out
 
 
@@ -35,7 +35,8 @@ def test_a_first_model_is_judged_alone_and_stored_with_its_card(first, cli):
     assert [name for name, stage in summary.stages.items() if stage.status == "ran"] == stages
     assert summary.parity["fp32"].data.examples == 100
 
-    served = json.loads(cli("evaluate", f"{job.versions.name}:latest", "--data", DEV, "--json").out)
+    tag, held_out = f"{job.versions.name}:latest", job.values["held_out"]
+    served = json.loads(cli("evaluate", tag, "--data", held_out, "--json").out)
     assert [served[key] for key in ("model", "f1", "ece")] == [
         summary.candidate[key] for key in ("model", "f1", "ece")
     ]
@@ -63,7 +64,7 @@ def test_a_rerun_skips_every_stage_adds_nothing_and_does_not_undo_a_rollback(
 
     # The same examples in another file, written another way.
     moved = built.folder / "export.json"
-    moved.write_text(json.dumps(read_jsonl(TRAIN)[:240], indent=1))
+    moved.write_text(json.dumps(built.records("train"), indent=1))
     again = rerun(built, "--train", moved)
     assert (again["outcome"], again["ran"]) == ("unchanged", ["inspect"])
     assert (again["gates"], contents(built.versions.folder)) == (promoted["gates"], before)
@@ -82,7 +83,7 @@ def test_a_rerun_skips_every_stage_adds_nothing_and_does_not_undo_a_rollback(
 
 def test_a_candidate_trained_on_shuffled_labels_is_refused(first, job, rerun):
     current = store(job.versions, first[0].out / "bundle")
-    before, records = contents(job.versions.folder), read_jsonl(TRAIN)[:240]
+    before, records = contents(job.versions.folder), job.records("train")
     entities = [entity for record in records for entity in record["entities"]]
     labels = [entity["label"] for entity in entities]
     random.Random(0).shuffle(labels)
@@ -95,7 +96,7 @@ def test_a_candidate_trained_on_shuffled_labels_is_refused(first, job, rerun):
     assert (summary["outcome"], summary["latest"]) == ("refused", current)
     assert summary["current"]["f1"] == first[1].candidate["f1"]
     drop = summary["gates"]["f1_drop"]
-    assert (drop["passed"], drop["interval"][0] > 0) == (False, True)
+    assert (drop["passed"], drop["interval"][0] > 0.3) == (False, True)
     assert "f1_drop is" in summary["err"].splitlines()[-1]
     assert contents(job.versions.folder) == before
     for page in ("report.html", "model_card.md"):
@@ -106,7 +107,7 @@ def test_only_the_stages_after_a_change_run_again(built, rerun):
     refused = rerun(built, "--set", "gates.min_f1=0.99", code=1)
     assert (refused["ran"], refused["latest"]) == (["inspect", "compare"], None)
     assert built.versions.latest() is None
-    fewer = write_jsonl(built.folder / "fewer.jsonl", read_jsonl(DEV)[:60])
+    fewer = write_jsonl(built.folder / "fewer.jsonl", built.records("held_out")[:60])
     assert rerun(built, "--held-out", fewer)["ran"] == ["inspect", "parity", "compare", "promote"]
 
 
@@ -129,7 +130,8 @@ def test_a_goal_out_of_reach_is_a_refusal_with_every_output(built, rerun):
 
 
 def test_overlap_can_be_left_out_of_the_judging(built, rerun):
-    mixed = write_jsonl(built.folder / "mixed.jsonl", read_jsonl(TRAIN)[235:245] + read_jsonl(DEV))
+    records = built.records("train")[:5] + built.records("dev")[:5] + built.records("held_out")
+    mixed = write_jsonl(built.folder / "mixed.jsonl", records)
     summary = rerun(built, held_out=str(mixed), drop_overlap=True)
     assert (summary["data"]["dropped_overlap"], summary["candidate"]["examples"]) == (10, 100)
     assert "parity" not in summary["ran"]
@@ -168,9 +170,10 @@ def test_a_current_model_with_other_labels_is_compared_on_those_in_common(built,
     assert (done.code, "finds 'MORE', which the train data lacks" in done.err) == (2, True)
 
     summary = rerun(built, gates=LOOSE | {"retired_labels": ["MORE"]})
+    left_out = summary["candidate"]["labels"]["MISC"]["gold"]
     assert summary["shared"]["labels"] == ["LOC", "ORG", "PER"]
-    assert summary["shared"]["gold"] == summary["current"]["gold"] == 269 - 46
-    assert (summary["candidate"]["gold"], summary["gates"]["f1_drop"]["value"]) == (269, 0)
+    assert summary["shared"]["gold"] == summary["current"]["gold"] == 300 - left_out
+    assert (summary["candidate"]["gold"], summary["gates"]["f1_drop"]["value"]) == (300, 0)
 
 
 def test_a_damaged_current_model_is_not_taken_for_none(built, twin, cli):

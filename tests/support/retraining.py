@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import random
 import re
 import secrets
 import signal
@@ -13,11 +14,12 @@ import pytest
 import yaml
 
 from surespan.artifacts.folder import read_manifest
+from surespan.artifacts.store import add_to_store
 from surespan.artifacts.versions import Versions
 from surespan.cli import main
 from surespan.eval import sampling
 from surespan.eval.evaluate import evaluate
-from tests.support import DEV, TRAIN, read_jsonl, write_jsonl
+from tests.support import read_jsonl, write_jsonl
 
 # Imported once, by the process that the others are forked from.
 _SLOW_IMPORTS = [
@@ -31,6 +33,22 @@ _SLOW_IMPORTS = [
 ]
 _CHANGES = {"os.rename", "os.mkdir", "os.remove", "os.rmdir", "open"}
 RESAMPLES = 40
+_NAMES = {"PER": "ABC", "LOC": "DEF", "ORG": "GHJ", "MISC": "KLM"}
+_WORDS = ["the", "and", "in", "of", "to", "at", "for", "with", "on", "from"]
+
+
+def made_up(count, *, seed):
+    """Records that a tiny model learns in seconds. One label in ten is drawn at random."""
+    rng, records = random.Random(seed), []
+    for _ in range(count):
+        text, entities = "", []
+        for label in rng.choices(list(_NAMES), k=3):
+            text += " ".join(rng.choices(_WORDS, k=2)) + " "
+            given = rng.choice(list(_NAMES)) if rng.random() < 0.1 else label
+            entities.append({"start": len(text), "end": len(text) + 1, "label": given})
+            text += rng.choice(_NAMES[label]) + " "
+        records.append({"text": text + "now", "entities": entities})
+    return records
 
 
 @dataclass
@@ -42,15 +60,16 @@ class Job:
 
     @classmethod
     def new(cls, folder, encoder):
-        records = read_jsonl(TRAIN)
+        sizes = {"train": 240, "dev": 60, "held_out": 100}
         values = {
-            "train": str(write_jsonl(folder / "train.jsonl", records[:240])),
-            "dev": str(write_jsonl(folder / "dev.jsonl", records[240:])),
-            "held_out": str(DEV),
-            "model": str(encoder),
-            "gates": {"min_f1": 0.1, "max_ece": 0.5},
+            role: str(write_jsonl(folder / f"{role}.jsonl", made_up(size, seed=role)))
+            for role, size in sizes.items()
         }
-        method = {"epochs": 8, "lr": 3e-3, "batch_size": 8, "calibrate": {"method": "temperature"}}
+        values |= {
+            "model": str(encoder),
+            "gates": {"min_f1": 0.7, "max_ece": 0.2},
+        }
+        method = {"epochs": 3, "lr": 5e-3, "batch_size": 16, "calibrate": {"method": "temperature"}}
         return cls(folder, values | method).moved(folder)
 
     def moved(self, folder):
@@ -64,6 +83,9 @@ class Job:
     def versions(self):
         return Versions(self.values["store"])
 
+    def records(self, role):
+        return read_jsonl(Path(self.values[role]))
+
     def recipe(self, **changes):
         path = self.folder / "recipe.yaml"
         path.write_text(yaml.safe_dump(self.values | changes), encoding="utf-8")
@@ -75,9 +97,7 @@ def new_name():
 
 
 def store(versions, bundle):
-    version = versions.add(bundle, read_manifest(bundle))
-    versions.make_latest(version)
-    return version.tag
+    return add_to_store(bundle, read_manifest(bundle), versions.name)
 
 
 def fewer_resamples(patch):

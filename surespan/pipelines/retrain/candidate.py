@@ -54,7 +54,8 @@ class Builder:
         return [config.identity(), *(self._inputs.hashes[k] for k in ("train", "dev", "sources"))]
 
     def _tune(self, search: Search) -> dict[str, Any]:
-        study = [self._learnt_from(self._config), search.model_dump(exclude={"trials", "prune"})]
+        how = search.model_dump(exclude={"trials", "prune"})
+        study = [self._learnt_from(self._config), how, search.is_grid(search.spaces(self._config))]
         # Named by what makes trials comparable: more trials go on, and new data starts afresh.
         out = self._work.folder / "tune" / f"search-{digest(study)[:16]}"
         config = with_values(self._config, {"out": out, "resume": False})

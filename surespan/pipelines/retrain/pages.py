@@ -11,7 +11,9 @@ REPORT = "report.html"
 CARD = "model_card.md"
 
 # Punctuation that can start markup or a link. An underscore inside a word starts nothing.
-_MARKUP = re.compile(r"[\\`*\[\]<|&~$#!{}@]|:(?=\S)|(?<=www)\.|(?<![^\W_])_|_(?![^\W_])", re.I)
+_MARKUP = re.compile(
+    r"[\\`*\[\]|&~$#!{}@]|<(?!=)|:(?=/|\w+:)|(?<=www)\.|(?<![^\W_])_|_(?![^\W_])", re.IGNORECASE
+)
 
 
 def with_gates(report: str, comparison: Comparison) -> str:

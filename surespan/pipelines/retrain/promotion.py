@@ -33,6 +33,7 @@ class Promotion:
         latest, every = self._versions.latest(), self._versions.all()
         copies = [v for v in every if self._ids and v.model_ids == self._ids]
         outcome: Outcome
+        stored: Version | None
         if latest in copies:
             outcome, stored = "unchanged", latest
         else:
