@@ -1,37 +1,16 @@
 """Numbered lines of a text file, with errors that name the place."""
 
-import codecs
 import io
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from surespan.corpus.encodings import BAD_BYTE, MARK_BAD_BYTES, marked_encoding
 from surespan.errors import InputError
 from surespan.files import check_readable
 
 Line = tuple[int, str]
 
 BOM = "\ufeff"
-
-# UTF-32's mark begins with UTF-16's.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
-# Decoding runs ahead of the lines, so a bad byte is marked, and reported when its line is reached.
-_MARK_BAD_BYTE = "surespan.mark"
-_BAD_BYTE = re.compile("[\udc00-\udcff]")
-
-
-def _mark(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return chr(0xDC00 + error.object[error.start]), error.end
-
-
-codecs.register_error(_MARK_BAD_BYTE, _mark)
 
 
 def read_lines(path: Path) -> Iterator[Line]:
@@ -48,12 +27,10 @@ def decode_lines(
     encoding: str | None = None,
     remedy: str = "Save the file as UTF-8.",
 ) -> Iterator[Line]:
-    start = stream.peek(4)
-    marked = (name for mark, name in _MARKS.items() if start.startswith(mark))
-    encoding = next(marked, encoding or "utf-8")
-    with io.TextIOWrapper(stream, encoding, _MARK_BAD_BYTE, newline="\n") as text:
+    encoding = (marked_encoding(stream.peek(4)) or encoding or "utf-8").removesuffix("-sig")
+    with io.TextIOWrapper(stream, encoding, MARK_BAD_BYTES, newline="\n") as text:
         for number, line in enumerate(_without_ends(text), start=1):
-            if bad := _BAD_BYTE.search(line):
+            if bad := BAD_BYTE.search(line):
                 problem = f"byte 0x{ord(bad[0]) & 0xFF:02x} is not {encoding.upper()}"
                 raise InputError(f"{path}, line {number}: {problem}. {remedy}")
             yield number, line.removeprefix(BOM)

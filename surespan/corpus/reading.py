@@ -1,26 +1,23 @@
 """A corpus from its name, with its format told from its content."""
 
+import gzip
 import logging
+import zlib
 from collections.abc import Iterator, Sequence
 from io import BufferedReader, BytesIO
 
 from surespan.corpus.corpus import Corpus
+from surespan.corpus.encodings import GZIP_START, binary_kind, is_western
 from surespan.corpus.formats import hugging_face
 from surespan.corpus.formats.columns import COLUMN_OPTIONS, column_examples
 from surespan.corpus.formats.json_values import json_records, looks_like_json
 from surespan.corpus.formats.records import RECORD_OPTIONS, record_examples
 from surespan.corpus.lines import Line, decode_lines
 from surespan.corpus.source import Located, Source
-from surespan.errors import InputError
+from surespan.errors import InputError, first_line
 from surespan.files import PathName, check_readable
 
 logger = logging.getLogger(__name__)
-
-_NOT_TEXT = {
-    b"PK\x03\x04": "a workbook or a zip archive. Save the sheet as CSV, or unpack it",
-    b"\xd0\xcf\x11\xe0": "a workbook. Save the sheet as CSV",
-    b"\x1f\x8b": "compressed with gzip. Unpack it",
-}
 
 
 def read_corpus(path: PathName) -> Corpus:
@@ -59,7 +56,7 @@ def _examples(source: Source) -> Iterator[Located]:
             f"split: {source.hint('split=train')}"
         )
     check_readable(path)
-    content = path.read_bytes()
+    content = _unpacked(path.read_bytes(), source)
     if chosen == "datasets" or (chosen is None and content.startswith(hugging_face.FILE_STARTS)):
         return hugging_face.file_examples(content, source)
     lines = _lines(content, source)
@@ -70,12 +67,22 @@ def _examples(source: Source) -> Iterator[Located]:
     return column_examples(lines, source)
 
 
+def _unpacked(content: bytes, source: Source) -> bytes:
+    try:
+        return gzip.decompress(content) if content.startswith(GZIP_START) else content
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        problem = f"cannot unpack {source.path} ({first_line(error)})"
+        raise InputError(f"{problem}. Copy it again.") from None
+
+
 def _lines(content: bytes, source: Source) -> list[Line]:
-    for start, kind in _NOT_TEXT.items():
-        if content.startswith(start):
-            raise InputError(f"{source.path} is {kind}.")
+    if kind := binary_kind(content):
+        raise InputError(f"{source.path} is {kind}. Save the sheet as CSV, or unpack the file.")
     stream: BufferedReader = BufferedReader(BytesIO(content))
     encoding = source.options.encoding
+    # As CoNLL-2002 is, and CSV from a spreadsheet in western Europe or the Americas.
+    if guessed := encoding is None and is_western(content):
+        encoding = "cp1252"
     remedy = f"Save the file as UTF-8, or name its encoding: {source.hint('encoding=cp1252')}"
     try:
         lines = list(decode_lines(stream, source.path, encoding=encoding, remedy=remedy))
@@ -87,4 +94,7 @@ def _lines(content: bytes, source: Source) -> list[Line]:
             "a NUL character, which is not text. If the file is UTF-16 with no byte order mark, "
             f"read {source.hint('encoding=utf-16-le')}",
         )
+    if guessed:
+        number, line = next(item for item in lines if not item[1].isascii())
+        source.note(number, f"took the file for cp1252, in which this is {line[:60]!r}")
     return lines

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from surespan.corpus.corpus import Corpus
+from surespan.corpus.encodings import escaped
 from surespan.corpus.formats.tagged import GAP, is_unspaced, joined
 from surespan.corpus.lines import BOM
 from surespan.corpus.source import Bounds
@@ -27,8 +28,6 @@ _UNWRITTEN_SUFFIXES = (".csv", ".parquet", ".xlsx", ".arrow", ".conllu", ".gz")
 _VISIBLE = re.compile(f"[^{GAP}]+")
 # Words that a reader would take for a document's start, or for a spreadsheet's quoting.
 _MISLEADING = re.compile(r'-DOCSTART-|".*"')
-# UTF-8 cannot hold a lone surrogate, and some readers take the others for line ends.
-_NEEDS_ESCAPE = re.compile(r"[\ud800-\udfff\x85\u2028\u2029]")
 _FIELD_NAME = re.compile(r"(?!(text|newdoc|newpar)$)\w+(?<!_json)")
 
 
@@ -59,8 +58,7 @@ def _json_lines(corpus: Corpus) -> Iterator[str]:
 
 
 def _json(value: object) -> str:
-    written = json.dumps(value, ensure_ascii=False)
-    return _NEEDS_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", written)
+    return escaped(json.dumps(value, ensure_ascii=False))
 
 
 def _conll_lines(corpus: Corpus) -> Iterator[str]:
@@ -84,7 +82,7 @@ def _conll_lines(corpus: Corpus) -> Iterator[str]:
     sentences = [[word for word, _ in tagged] for _, tagged in rows]
     unspaced = is_unspaced(sentences)
     documents = [name for name, _ in groupby(example.document for example, _ in rows)]
-    counted = documents == [str(number + 1) for number in range(len(documents))]
+    counted = len(documents) > 1 and documents == [str(n + 1) for n in range(len(documents))]
     document = None
     for (example, tagged), sentence in zip(rows, sentences, strict=True):
         if example.document != document:

@@ -32,6 +32,7 @@ def record_examples(
         yield from tagged_examples(sentences, source)
         return
     found = list(_span_examples(records, source))
+    _refuse_word_offsets(found, records, source)
     _note_shifted(found, source)
     yield from found
 
@@ -47,6 +48,31 @@ def _span_examples(records: Sequence[Placed], source: Source) -> Iterator[Locate
             example = span_example(record, source, place)
         if example is not None:
             yield Located(place, example)
+
+
+def _refuse_word_offsets(
+    found: Sequence[Located], records: Sequence[Placed], source: Source
+) -> None:
+    """Offsets into a record's list of words also lie inside its text."""
+    if source.options.offsets or len(found) != len(records):
+        return
+    odd, count = [], 0
+    for item, (_, record) in zip(found, records, strict=True):
+        text, words = item.example.text, record.get("tokens", record.get("words"))
+        for span in item.example.entities:
+            if not isinstance(words, list) or span.end > len(words):
+                return
+            count += 1
+            covered = text[span.start : span.end]
+            if cuts_a_word(text, (span.start, span.end)) or covered != covered.strip():
+                odd.append((item.place, covered))
+    if 2 * len(odd) > count:
+        raise source.error(
+            odd[0][0],
+            f"a span covers {odd[0][1][:40]!r}, and the file's offsets seem to count words. Give "
+            "offsets in characters, or a tag for each word. If they do count characters, read "
+            f"{source.hint('offsets=codepoint')}",
+        )
 
 
 def _note_shifted(found: Sequence[Located], source: Source) -> None:

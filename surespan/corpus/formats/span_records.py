@@ -13,7 +13,7 @@ from surespan.spans import Example
 
 SHAPE = '{"text": "...", "entities": [{"start": 0, "end": 5, "label": "PER"}]}'
 
-_SPAN_KEYS = ("entities", "spans", "label", "labels", "annotations")
+_SPAN_KEYS = ("entities", "spans", "ents", "label", "labels", "annotations")
 _MARKS = TypeAdapter(dict[str, list[Mark]])
 
 
@@ -37,11 +37,12 @@ def span_example(record: Mapping[str, Any], source: Source, place: str) -> Examp
             f'the record has no "entities": {SHAPE}. {listed(record)} Write [] if the text has '
             f"none, or read {source.hint('spans=FIELD')}",
         )
+    rows = _without_rejected(_as_rows(record[key]), source, place) if key else []
     try:
-        marks = _MARKS.validate_python({key: _as_rows(record[key])})[key] if key else []
+        marks = _MARKS.validate_python({key: rows})[key] if key else []
     except ValidationError as error:
         raise source.error(place, f"{explain(error)}. Expected {SHAPE}") from None
-    if key and marks and _is_doccano(_as_rows(record[key])[0]):
+    if marks and _is_doccano(rows[0]):
         refuse_doubtful_units(marks, text, source, place)
     spans = spans_of(marks, text, source, place, units=("codepoint",))
     fields = fields_of(record, without=[text_key])
@@ -88,6 +89,19 @@ def _as_rows(spans: Any) -> Any:
     if columns and all(isinstance(c, list) and len(c) == len(columns[0]) for c in columns):
         return [dict(zip(spans, row, strict=True)) for row in zip(*columns, strict=True)]
     return spans
+
+
+def _without_rejected(spans: Any, source: Source, place: str) -> Any:
+    """Where Prodigy has merged the answers about a text, each span has its own."""
+    if not isinstance(spans, list):
+        return spans
+    kept = []
+    for span in spans:
+        if isinstance(span, Mapping) and span.get("answer") in ("reject", "ignore"):
+            source.note(place, f"left out a span whose answer is {span['answer']!r}")
+        else:
+            kept.append(span)
+    return kept
 
 
 def _is_doccano(span: Any) -> bool:

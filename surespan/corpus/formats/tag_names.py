@@ -23,7 +23,7 @@ def is_tag(name: str) -> bool:
 
 def read_tags(places: Mapping[str, str | int], source: Source) -> dict[str, Tag]:
     """What each name means. `places` says where each first occurs, in the file's order."""
-    given = _given_names(source)
+    given = _given_names(source.options.tag_names) or _implied_names(places, source)
     spelt = {name: given.get(name, name).strip() for name in places}
     if "o" in spelt.values() and all(name[:1].islower() for name in spelt.values()):
         spelt = {name: spelling[0].upper() + spelling[1:] for name, spelling in spelt.items()}
@@ -86,12 +86,28 @@ def _problem(name: str, source: Source) -> str:
         )
     if name == "o":
         return "tag 'o' is not IOB; did you mean 'O'?"
-    return f"{name[:40]!r} is not a tag such as 'O' or 'B-PER'. Mend it."
+    return (
+        f"{name[:40]!r} is not a tag such as 'O' or 'B-PER'. Mend it, or if the tags are "
+        f"elsewhere, name their column or field: {source.hint('tag=COLUMN')}"
+    )
 
 
-def _given_names(source: Source) -> dict[str, str]:
+def _implied_names(places: Mapping[str, str | int], source: Source) -> dict[str, str]:
+    """Names for numbered tags, where the corpus leaves no doubt of them."""
+    numbers = [name for name in places if _NUMBER.fullmatch(name)]
+    if numbers == ["0"] and len(places) > 1 and not {"O", "o"} & set(places):
+        source.note(places["0"], "read the tag '0' as 'O'")
+        return {"0": "O"}
+    # T-NER's corpora keep them beside their splits.
+    beside = source.path.parent / "label.json"
+    if numbers and len(numbers) == len(places) and source.path.is_file() and beside.is_file():
+        source.note(places[numbers[0]], f"took the names of numbered tags from {beside}")
+        return _given_names(str(beside))
+    return {}
+
+
+def _given_names(given: str | None) -> dict[str, str]:
     """The user's names for numbered tags: a list, or a file of lines, a JSON list or an object."""
-    given = source.options.tag_names
     if given is None:
         return {}
     if "+" in given and not Path(given[:255]).is_file():

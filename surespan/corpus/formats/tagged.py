@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 from surespan.corpus.formats.tag_names import read_tags
 from surespan.corpus.source import Bounds, Located, Source, place_name
@@ -15,6 +15,7 @@ from surespan.text.words import split_words
 GAP = r"\s\x00\ud800-\udfff"
 
 _GAP = re.compile(f"[{GAP}]*")
+_POSITIONED = re.compile(r"(?P<character>\D+|\d)(?P<position>\d{1,2})")
 _LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z]+)*:")
 
 
@@ -45,6 +46,7 @@ def tagged_examples(sentences: Sequence[Sentence], source: Source) -> Iterator[L
     found = list(map(chunks, tags))
     _note_unopened(sentences, tags, found, source)
     _strip_language(sentences, source)
+    _strip_positions(sentences, source)
     join = source.options.join
     if join is None:
         _spell_out(sentences)
@@ -140,6 +142,19 @@ def _strip_language(sentences: Sequence[Sentence], source: Source) -> None:
         source.note(sentences[0].place(), f"removed {prefix[0]!r} from the start of every word")
         for sentence in sentences:
             sentence.words = [word.removeprefix(prefix[0]) for word in sentence.words]
+
+
+def _strip_positions(sentences: Sequence[Sentence], source: Source) -> None:
+    """Weibo NER writes each character with its position in its word: 北0, 京1."""
+    words = [word for sentence in sentences if sentence.text is None for word in sentence.words]
+    matches = list(takewhile(bool, map(_POSITIONED.fullmatch, words)))
+    parts = {match[0]: match for match in matches if match}
+    counted = {"0", "1"} <= {match["position"] for match in parts.values()}
+    if len(matches) == len(words) > 2 and counted and is_unspaced([words]):
+        source.note(sentences[0].place(), "removed the position from the end of every character")
+        for sentence in sentences:
+            if sentence.text is None:
+                sentence.words = [parts[word]["character"] for word in sentence.words]
 
 
 def _spell_out(sentences: Sequence[Sentence]) -> None:

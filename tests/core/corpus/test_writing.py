@@ -81,7 +81,7 @@ def test_raw_text_is_cut_into_words_that_do_not_give_its_entities_away(tmp_path)
 
 
 def test_conll_keeps_its_words_even_through_json_lines(load, tmp_path):
-    content = "-DOCSTART-\tO\n\n@ann\tB-PER\nbo\tB-PER\n:-)\tO\n\n"
+    content = "-DOCSTART-\tO\n\n@ann\tB-PER\nbo\tB-PER\n:-)\tO\n\n" * 2
     write_corpus(load(content), tmp_path / "a.jsonl")
     write_corpus(read_corpus(tmp_path / "a.jsonl"), tmp_path / "a.conll")
     assert (tmp_path / "a.conll").read_text() == content

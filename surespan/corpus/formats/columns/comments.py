@@ -23,6 +23,8 @@ def comment_values(line: str) -> dict[str, str]:
     """A key that ends in `_json` has a JSON string, for what a line cannot hold."""
     if match := _MULTICONER.fullmatch(line):
         return {"id": match["id"], **dict(re.findall(r"(\w+)=(\S+)", match["pairs"]))}
+    if line.startswith("###MEDLINE:"):
+        return {"newdoc id": line.partition(":")[2].strip()}
     if not (match := _PAIR.fullmatch(line)):
         return {"newdoc": ""} if line.startswith(("# newdoc", "#begin document")) else {}
     key, value = match["key"], match["value"].strip(" \t")

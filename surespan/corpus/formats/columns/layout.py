@@ -151,6 +151,8 @@ def _is_id(column: Column) -> bool:
     values = list(filter(None, column))
     if len(column) < 3:
         return set(values) <= {"0", "1", "2"}
+    if _counts_words(column):
+        return True
     numbers = [int(match[0]) for value in values if (match := _LAST_DIGITS.search(value[-9:]))]
     if len(numbers) >= _MOST * len(values):
         falls = sum(before > now > 1 for before, now in pairwise(numbers))

@@ -142,10 +142,13 @@ def _by_counter(blocks: Sequence[_Block], counter: int) -> list[_Block]:
 
 def _sentences(blocks: Sequence[_Block], table: Table, layout: Layout) -> Iterator[Sentence]:
     shared = _sentence_columns(blocks, table, layout)
+    # Label Studio and others start any file with one -DOCSTART-, which groups nothing.
+    starts = [block for block in blocks if {"newdoc", "newdoc id"} & set(block.values)]
+    divided = len(starts) > 1 or (bool(starts) and starts[0] is not blocks[0])
     document, count = None, 0
     for block in blocks:
         values, first = dict(block.values), block.rows[0].cells
-        if values.pop("newdoc", None) is not None or "newdoc id" in values:
+        if (values.pop("newdoc", None) is not None and divided) or "newdoc id" in values:
             count += 1
             document = values.pop("newdoc id", str(count)) or None
         elif not count:

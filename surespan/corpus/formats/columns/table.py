@@ -6,19 +6,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import dropwhile, takewhile
 
+from surespan.corpus.formats.columns import conllu
 from surespan.corpus.formats.columns.cells import Row, choose_separator, split_rows
 from surespan.corpus.formats.columns.comments import COMMENT, unquoted_comment
 from surespan.corpus.formats.columns.header import find_header
 from surespan.corpus.formats.tag_names import is_tag
 from surespan.corpus.lines import Line
 from surespan.corpus.source import Source
+from surespan.tagger.tags import parse_tag
 
 DOCUMENT_START = "-DOCSTART-"
 
 _REMARK = re.compile(r"#($|[\s#]|[\w.]+=|(begin|end) document)")
 _TITLE_LINES = 3
-# Treebanks in CoNLL-U keep the entity tag among the features of the last column.
-_FEATURE = re.compile(r"(?:^|\|)(?:name|NE|NER|ner)=([^|]+)")
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,9 @@ def read_table(lines: Sequence[Line], source: Source) -> Table:
     widths = Counter(len(row.cells) for row in _sure_rows(rows) or word_rows(rows))
     width = min((w for w in widths if w > 1), key=lambda w: (-widths[w], w), default=2)
     rows = _without_title(_without_remarks(rows, width), width, source)
-    return Table(_from_conllu(rows) if width == 10 else rows, width, separator, None)
+    if separator == "\t":
+        rows = _without_links(rows, width, source)
+    return Table(conllu.with_tags(rows) if width == conllu.WIDTH else rows, width, separator, None)
 
 
 def word_rows(rows: Iterable[Row]) -> list[Row]:
@@ -131,12 +133,21 @@ def _without_title(rows: list[Row], width: int, source: Source) -> list[Row]:
     return rows[:first] + rest
 
 
-def _from_conllu(rows: list[Row]) -> list[Row]:
-    if not any(_FEATURE.search(row.cells[-1]) for row in word_rows(rows)):
+def _without_links(rows: list[Row], width: int, source: Source) -> list[Row]:
+    """MultiNERD has more columns, about the entity, on the rows of entities alone."""
+    wide = [row for row in word_rows(rows) if len(row.cells) > width]
+    if not wide or not all(_label(row.cells[width - 1]) for row in wide):
         return rows
+    # A tag among them shows two rows on one line, or a second layer of entities.
+    labels = {_label(row.cells[width - 1]) for row in rows if len(row.cells) >= width} - {None}
+    if any(_label(cell) in labels for row in wide for cell in row.cells[width:]):
+        return rows
+    for row in wide:
+        source.note(row.number, "left out the columns after an entity's tag")
+    return [row._replace(cells=row.cells[:width]) for row in rows]
 
-    def with_tag(row: Row) -> Row:
-        feature = _FEATURE.search(row.cells[-1])
-        return row._replace(cells=[*row.cells[:-1], feature[1] if feature else "O"])
 
-    return [with_tag(row) if row.cells else row for row in rows]
+def _label(cell: str) -> str | None:
+    """Empty for O, and None for what is no tag."""
+    tag = parse_tag(cell)
+    return tag.label if tag else None
