@@ -12,6 +12,7 @@ from surespan.errors import InputError
 
 # What Spark, Windows and archives made on a Mac leave among the data.
 _LITTER = {"_SUCCESS", "_metadata", "_common_metadata", "Thumbs.db", "desktop.ini", "__MACOSX"}
+_LITTER_STARTS = (".", "_committed_", "_started_")
 
 
 def open_folder(folder: Path, reading: Reading) -> Source:
@@ -37,7 +38,7 @@ def open_folder(folder: Path, reading: Reading) -> Source:
 def _walk(folder: Path, prefix: str, above: set[Path]) -> Iterator[str]:
     for name in sorted(os.listdir(folder)):  # noqa: PTH208 (a Path takes ten times the memory)
         path = folder / name
-        if name.startswith(".") or name in _LITTER:
+        if name.startswith(_LITTER_STARTS) or name in _LITTER:
             continue
         if not path.is_dir():
             yield prefix + name

@@ -16,10 +16,11 @@ from typing import TYPE_CHECKING, BinaryIO, get_args
 
 from surespan.bulk.formats import texts
 from surespan.bulk.formats.csv import read_csv
-from surespan.bulk.formats.decoding import check_encoding, decoded, marked_encoding
+from surespan.bulk.formats.decoding import check_encoding, decoded
 from surespan.bulk.formats.dialects import find_header
 from surespan.bulk.formats.jsonl import read_json
 from surespan.bulk.rows import InputFormat, Row, Source
+from surespan.corpus.encodings import GZIP_START, binary_kind, marked_encoding
 from surespan.errors import InputError, first_line
 from surespan.extras import require
 
@@ -42,15 +43,6 @@ _TEXTS = {
 _HEAD_BYTES = 2**16
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _PARQUET_START = b"PAR1\x15"
-_GZIP_START = b"\x1f\x8b"
-_NOT_TEXT = {
-    b"PK\x03\x04": "a zip archive, a workbook or a Word file",
-    b"\xd0\xcf\x11\xe0": "an Excel or Word file",
-    b"%PDF-": "a PDF",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd",
-    b"\xfd7zXZ": "compressed with xz",
-    b"BZh91AY": "compressed with bzip2",
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +76,7 @@ def open_file(path: Path, reading: Reading, *, in_folder: bool = False) -> Itera
         file = sys.stdin.buffer if path == STANDARD else stack.enter_context(path.open("rb"))
         with _unpacking(name):
             head, stream = _peek(file)
-            if packed := head.startswith(_GZIP_START):
+            if packed := head.startswith(GZIP_START):
                 head, stream = _peek(stack.enter_context(gzip.open(stream)))  # type: ignore[arg-type]
         chosen = reading.format if reading.format != "auto" else format_by_name(path)
         if chosen == "parquet" or head.startswith(_PARQUET_START):
@@ -142,7 +134,7 @@ def _guess(start: str, name: str, reading: Reading) -> InputFormat:
 
 
 def _check_is_text(head: bytes, start: str, name: str) -> None:
-    kind = next((kind for mark, kind in _NOT_TEXT.items() if head.startswith(mark)), None)
+    kind = binary_kind(head)
     if kind is None and start.count("\0") > max(2, len(start) // 10):
         kind = "binary, or else UTF-16 that needs --encoding utf-16-le or utf-16-be"
     if kind:

@@ -9,7 +9,7 @@ from surespan import InputError
 from surespan.bulk.folders import open_folder
 from surespan.bulk.reading import Reading
 from tests.support import read_jsonl
-from tests.support.bulk import convert, read_rows, texts_of
+from tests.support.bulk import MODEL, convert, read_rows, texts_of
 
 TEXTS = ["Zoë left, for Lisbon.", 'He said "no"; 👍🏽']
 CSV = 'id,text\n1,"Zoë left, for Lisbon."\n2,"He said ""no""; 👍🏽"\n'
@@ -88,6 +88,19 @@ def test_a_bad_row_of_a_table_costs_no_other(file):
     assert read_rows(file("in.csv", content), encoding="cp1252")[5].text == "Zoë"
 
 
+@pytest.mark.parametrize(
+    ("rows", "texts"),
+    [
+        ('1\t"Go home.\n2\tNow.\n3\tPlease."\n', ['"Go home.', "Now.", 'Please."']),
+        ('1\t"Go home.\nNow."\n', ["Go home.\nNow."]),
+        ('1\t"Go home.\n\tNow."\n', ["Go home.\n\tNow."]),
+        ('"1"\t"Go home.\n2\tNow."\n', ["Go home.\n2\tNow."]),
+    ],
+)
+def test_a_quotation_over_whole_rows_of_tabs_does_not_join_them(file, rows, texts):
+    assert texts_of(read_rows(file("in.tsv", "id\ttext\n" + rows))) == texts
+
+
 def test_a_bad_line_of_json_costs_no_other(file):
     lines = [b"[1]", b'{"text": "a', b'{"text": null}', b'{"body": ""}', b'{"text": "\xff"}']
     lines += [b"[" * 100_000, b'"bare"', b'{"n": %b, "Text": "last"}' % (b"9" * 5000)]
@@ -103,7 +116,7 @@ def test_a_list_is_read_the_same_wherever_its_blocks_end(file, monkeypatch, bloc
     records = [{"n": [-1.5e-7, True, None] * n, "text": "é👍" * n} for n in range(20)]
     path = file("in.json", json.dumps([*records, 123456789], indent=1))
     *rows, last = read_jsonl(convert(path, path.with_name("out")))
-    assert rows == [record | {"entities": [], "model": "m"} for record in records]
+    assert rows == [record | {"entities": [], "model": MODEL} for record in records]
     assert last["error"]["raw"] == "123456789"
 
 
@@ -162,6 +175,7 @@ def test_a_folder_gives_its_files_in_order(file, tmp_path):
 def test_a_folder_of_parquet_is_one_table(file, tmp_path):
     pq.write_to_dataset(pa.Table.from_pylist(RECORDS), tmp_path, partition_cols=["id"])
     file("_SUCCESS", "")
+    file("_committed_42", "{}")
     assert [dict(row.fields) for row in open_folder(tmp_path, Reading()).rows] == RECORDS
     pq.write_table(pa.table({"text": ["a"]}), tmp_path / "other.parquet")
     with pytest.raises(InputError, match=r"other\.parquet are not those of the files before"):

@@ -17,7 +17,7 @@ from surespan.bulk.formats.jsonl import members
 from surespan.bulk.results import ADDED, Result
 from surespan.bulk.rows import Row, encodable
 from tests.support import read_jsonl, write_jsonl
-from tests.support.bulk import convert, read_rows, texts_of, write
+from tests.support.bulk import MODEL, convert, read_rows, texts_of, write
 from tests.support.texts import awkward_texts
 
 cells = st.tuples(st.sampled_from(["", "", "=", "'", "''=", "-", " @", "1", ";"]), awkward_texts)
@@ -40,7 +40,7 @@ def results_for(records):
     for record in records:
         text = record["text"]
         found = [Entity(text[:end], "PER", 0, len(text[:end]), 1 / 3) for end in (2, 5) if text]
-        yield Result(Row("line 1", members(json.dumps(record)), text, 1), found, "m")
+        yield Result(Row("line 1", members(json.dumps(record)), text, 1), found, MODEL)
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +55,7 @@ def test_json_lines_round_trip(folder, drawn):
     results = list(results_for(records))
     out = write(results, folder / "out.jsonl")
     assert read_jsonl(out) == [
-        record | {"entities": [asdict(entity) for entity in result.answer], "model": "m"}
+        record | {"entities": [asdict(entity) for entity in result.answer], "model": MODEL}
         for record, result in zip(records, results, strict=True)
     ]
     assert texts_of(read_rows(out)) == [record["text"] for record in records]
@@ -98,8 +98,8 @@ def test_parquet_columns_get_the_narrowest_type_that_holds_them(tmp_path):
 
 def test_other_fields_of_json_are_written_as_they_were(tmp_path):
     kept = '"a\\"": [1e999,{"model": 0.12345678901234567890}], "text": ""'
-    (tmp_path / "in").write_text(f' {{"model": "old", {kept} ,"entities":[1], "error": 1}}')
-    expected = f'{{{kept}, "entities": [], "model": "m"}}\n'
+    (tmp_path / "in").write_text(f' {{"model": "{MODEL}", {kept} ,"entities":[1], "error": 1}}')
+    expected = f'{{{kept}, "entities": [], "model": "{MODEL}"}}\n'
     assert convert(tmp_path / "in", tmp_path / "out").read_text() == expected
 
 
@@ -107,7 +107,18 @@ def test_a_users_own_model_and_error_move_aside(tmp_path):
     record = {"model": "Corolla", "error": "P0420", "input_error": 1, "text": "a"}
     [row] = read_jsonl(convert(write_jsonl(tmp_path / "in", [record]), tmp_path / "out"))
     moved = {"input_model": "Corolla", "input_input_error": "P0420", "input_error": 1}
-    assert row == moved | {"text": "a", "entities": [], "model": "m"}
+    assert row == moved | {"text": "a", "entities": [], "model": MODEL}
+
+
+@pytest.mark.parametrize("name", ["in.jsonl", "in.parquet"])
+@pytest.mark.parametrize("out", ["out.jsonl", "out.csv", "out.parquet"])
+def test_a_users_own_model_is_kept_beside_their_entities(tmp_path, name, out):
+    record = {"text": "a", "entities": "gold", "model": "Corolla", "error": "P0420"}
+    write_jsonl(tmp_path / "in.jsonl", [record])
+    pq.write_table(pa.Table.from_pylist([record]), tmp_path / "in.parquet")
+    [row] = read_rows(convert(tmp_path / name, tmp_path / out))
+    names = ("input_model", "input_error", "model")
+    assert [row.fields[name] for name in names] == ["Corolla", "P0420", MODEL]
 
 
 TYPED = pa.table(
@@ -161,5 +172,5 @@ def test_a_spreadsheet_gets_no_formula(tmp_path):
 def test_a_table_comes_back_with_its_separator(tmp_path):
     (tmp_path / "in.csv").write_text("n;text\n-1,5;a\n")
     assert convert(tmp_path / "in.csv", tmp_path / "out.csv").read_bytes() == (
-        b'"n";"text";"entities";"model";"error"\r\n"-1,5";"a";"[]";"m";""\r\n'
+        b'"n";"text";"entities";"model";"error"\r\n"-1,5";"a";"[]";"0123456789abcdef";""\r\n'
     )

@@ -11,6 +11,7 @@ from surespan.bulk.writing import output_format, write_results
 from tests.support import DEV, ROOT, read_jsonl
 
 COMMAND = [sys.executable, "-m", "surespan", "predict"]
+MODEL = "0123456789abcdef"
 
 
 def read_rows(path, **options):
@@ -41,7 +42,7 @@ def convert(path, out, **options):
     """As if the model found nothing."""
     with open_file(path, Reading(**options)) as source:
         rows = list(source.rows)
-        results = [Result(r, r.text if isinstance(r.text, Problem) else [], "m") for r in rows]
+        results = [Result(r, r.text if isinstance(r.text, Problem) else [], MODEL) for r in rows]
         return write(results, out, source)
 
 

@@ -1,37 +1,25 @@
 """Bytes to lines, where a byte that cannot be decoded spoils only its own row."""
 
-import codecs
 import io
-import json
 from collections.abc import Iterator
 from typing import BinaryIO, TextIO
 
 from surespan.bulk.rows import Problem, Row
+from surespan.corpus.encodings import BAD_BYTE, MARK_BAD_BYTES
 from surespan.errors import InputError
-
-# No decoder gives a lone surrogate, so one can mark the place.
-_MARK = "\udcff"
-_MARKING = "surespan.undecodable"
-codecs.register_error(_MARKING, lambda error: (_MARK, getattr(error, "end", 0)))
 
 
 def check_encoding(encoding: str) -> None:
     try:
-        io.TextIOWrapper(io.BytesIO(), encoding, _MARKING).read()
+        io.TextIOWrapper(io.BytesIO(), encoding, MARK_BAD_BYTES).read()
     except (LookupError, ValueError):
         raise InputError(
             f"the encoding {encoding!r} is unknown. Give one such as cp1252 or shift_jis."
         ) from None
 
 
-def marked_encoding(head: bytes) -> str | None:
-    """The one that a byte order mark names."""
-    found = json.detect_encoding(head)
-    return found if found in ("utf-8-sig", "utf-16", "utf-32") else None
-
-
 def decoded(stream: BinaryIO, encoding: str) -> TextIO:
-    return io.TextIOWrapper(stream, encoding, _MARKING, newline="")
+    return io.TextIOWrapper(stream, encoding, MARK_BAD_BYTES, newline="")
 
 
 def numbered_lines(stream: TextIO) -> Iterator[tuple[int, str]]:
@@ -40,7 +28,7 @@ def numbered_lines(stream: TextIO) -> Iterator[tuple[int, str]]:
 
 
 def undecodable(text: str) -> Problem | None:
-    if _MARK not in text:
+    if not BAD_BYTE.search(text):
         return None
     return Problem(
         "undecodable",
@@ -50,7 +38,7 @@ def undecodable(text: str) -> Problem | None:
 
 
 def readable(text: str) -> str:
-    return text.replace(_MARK, "\ufffd")
+    return text if text.isascii() else BAD_BYTE.sub("\ufffd", text)
 
 
 def bad_row(place: str, problem: Problem, written: str) -> Row:

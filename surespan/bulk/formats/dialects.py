@@ -65,11 +65,21 @@ def records(lines: Iterator[tuple[int, str]], dialect: Dialect) -> Iterator[Reco
         except StopIteration:
             return
         except csv.Error:
+            cells = None
+        if cells is None or (separator == "\t" and _are_rows(taken, len(cells))):
             again.extendleft(reversed(taken[1:]))
             del taken[1:]
             # Many programs write tabs with no quoting at all.
             cells = taken[0][1].rstrip("\r\n").split("\t") if separator == "\t" else None
         yield Record(taken[0][0], taken[-1][0], "".join(line for _, line in taken), cells)
+
+
+def _are_rows(lines: Sequence[tuple[int, str]], width: int) -> bool:
+    """Whether a quotation runs over several whole rows, which would otherwise become one cell."""
+    if len(lines) == 1 or width == 1 or any('"\t"' in line for _, line in (lines[0], lines[-1])):
+        return False
+    filled = [line for _, line in lines if line.strip()]
+    return all(line.count("\t") == width - 1 and line[0] != "\t" for line in filled)
 
 
 def _headers(lines: Sequence[str], dialect: Dialect, text_field: str) -> Iterator[Record]:

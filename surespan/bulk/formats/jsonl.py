@@ -8,6 +8,7 @@ from typing import BinaryIO, TextIO
 from surespan.bulk.formats.decoding import bad_row, numbered_lines, undecodable
 from surespan.bulk.results import Results
 from surespan.bulk.rows import Fields, Json, Problem, Row, Value, as_json, text_in
+from surespan.corpus.encodings import escaped
 from surespan.errors import InputError, first_line
 
 # Numbers stay text, as Python refuses an integer of over 4,300 digits.
@@ -15,8 +16,6 @@ _DECODER = json.JSONDecoder(parse_int=Json, parse_float=Json)
 _COLON = re.compile(r"\s*:\s*")
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")
 _LINE_BREAK = re.compile(r"[\r\n]\s*")
-# UTF-8 cannot hold a lone surrogate, and some readers take the others for line ends.
-_NEEDS_ESCAPE = re.compile("[\ud800-\udfff\x85\u2028\u2029]")
 _BLOCK = 2**16
 # An error this near the end of what has been read may only be a value that is cut short.
 _LONGEST_TOKEN = 12
@@ -38,7 +37,7 @@ def write_jsonl(results: Results, stream: BinaryIO) -> None:
 
 def json_line(fields: Fields) -> bytes:
     written = ", ".join(f"{_written(name)}: {_written(value)}" for name, value in fields.items())
-    return ("{" + _NEEDS_ESCAPE.sub(lambda m: f"\\u{ord(m[0]):04x}", written) + "}\n").encode()
+    return ("{" + escaped(written) + "}\n").encode()
 
 
 def members(written: str) -> dict[str, Value]:

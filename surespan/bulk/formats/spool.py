@@ -13,7 +13,8 @@ class Spool:
 
     def __init__(self, results: Results, source: Source, scratch: BinaryIO) -> None:
         self._scratch = scratch
-        names = dict.fromkeys(kept_names(source.columns).values())
+        # If `model` is the user's, the rows bring its new name.
+        names = dict.fromkeys(kept_names(source.columns, model_is_ours=True).values())
         for chunk in results:
             for result in chunk:
                 fields = result.fields()

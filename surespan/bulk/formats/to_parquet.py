@@ -33,7 +33,8 @@ _NUMBER = re.compile(r"-?[0-9][-+.eE0-9]{0,30}")
 
 def write_arrow(results: Results, schema: pa.Schema, stream: BinaryIO) -> None:
     """For rows that were read from Parquet, whose columns pass through with their types."""
-    names = kept_names(schema.names)
+    ours = "error" in schema.names and schema.field("error").type == _ERROR
+    names = kept_names(schema.names, model_is_ours=ours)
     kept = [schema.field(old).with_name(new) for old, new in names.items()]
     # pandas keeps its index and its own types there, by the columns' names.
     unchanged = list(names.values()) == schema.names
