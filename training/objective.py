@@ -28,7 +28,7 @@ class Objective(nn.Module):
         self.model = model
         self._loss = loss
         self._mrc_weights = mrc_weights
-        self.register_state_dict_post_hook(_as_plain_tensors)
+        self.register_state_dict_post_hook(_as_plain_tensors)  # type: ignore[no-untyped-call]
 
     def forward(
         self,

@@ -8,11 +8,11 @@ from pathlib import Path
 from surespan.artifacts.folder import check_target
 from surespan.artifacts.locate import ModelName, locate
 from surespan.artifacts.manifest import PRECISIONS, Manifest
+from surespan.artifacts.store import add_to_store, check_store_name
 from surespan.backends.base import Device
 from surespan.corpus import read_corpus
 from surespan.errors import InputError
 from surespan.export.exporters import Exporter, require_exporter
-from surespan.export.store import add_to_store, check_store_name
 from surespan.extractor import Extractor
 from surespan.files import PathName
 from surespan.pipelines.save import save_artifact

@@ -15,10 +15,10 @@ from surespan.files import check_writable, replacing_file
 from surespan.pipelines.train import training_identity, training_inputs
 from surespan.recipes import read_recipe, validated
 from surespan.training.config import TrainConfig, overridden
-from surespan.training.search import Search, Value, with_values
+from surespan.training.tuning.search import Search, Value, with_values
 
 if TYPE_CHECKING:
-    from surespan.training.study import Trial
+    from surespan.training.tuning.study import Trial
 
 BEST = "best.yaml"
 TRIALS = "trials.json"
@@ -55,8 +55,8 @@ def tune(config: TrainConfig, search: Search, *, progress: bool = False) -> Tune
     base, corpus, dev = training_inputs(config)
 
     from surespan.training.checkpoints import tidying
-    from surespan.training.study import Study
     from surespan.training.trainer import fine_tune
+    from surespan.training.tuning.study import Study
 
     def train(number: int, values: dict[str, Value], report: Callable[[Epoch], None]) -> Epoch:
         out = folder / f"trial-{number}"

@@ -27,7 +27,7 @@ _SLOW_IMPORTS = [
     "bentoml.models",
     "surespan.export.with_transformers",
     "surespan.pipelines.retrain.compare",
-    "surespan.training.study",
+    "surespan.training.tuning.study",
     "surespan.training.trainer",
     "transformers.models.bert.modeling_bert",
 ]

@@ -11,8 +11,8 @@ from surespan.errors import DivergedError
 from surespan.pipelines.tune import tune
 from surespan.recipes import validated
 from surespan.training.config import TrainConfig
-from surespan.training.search import Range, Search
-from surespan.training.study import Study
+from surespan.training.tuning.search import Range, Search
+from surespan.training.tuning.study import Study
 
 LINE = {"x": Range(low=0, high=1)}
 

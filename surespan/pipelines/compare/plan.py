@@ -12,7 +12,7 @@ from surespan.eval.study.results import Confidence
 from surespan.recipes import ShellPath, read_recipe, validated
 from surespan.records import Record
 from surespan.training.config import TrainConfig, overridden
-from surespan.training.search import Search
+from surespan.training.tuning.search import Search
 
 # Methods are paired by seed on the same data, so none may have its own.
 _SHARED = ("train", "dev", "out", "seed")
@@ -97,7 +97,9 @@ def read_plan(path: Path, overrides: Mapping[str, Any] | None = None) -> Plan:
     for name, given in study.methods.items():
         methods[name] = _method(name, dict(given or {}), shared, methods)
     out = overridden(values, next(iter(methods.values())).changes).out
-    plan = Plan(values, out, **dict(study) | {"methods": methods, "baseline": baseline})
+    plan = Plan(
+        values, out, study.seeds, study.tests, methods, baseline, study.perplexity, study.keep_runs
+    )
     plan.untuned()
     return plan
 

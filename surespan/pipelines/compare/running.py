@@ -23,7 +23,7 @@ from surespan.pipelines.tune import Tuned, tune
 from surespan.records import Record
 from surespan.training.augment import new_examples
 from surespan.training.config import TrainConfig
-from surespan.training.search import Search, with_values
+from surespan.training.tuning.search import Search, with_values
 
 logger = logging.getLogger(__name__)
 

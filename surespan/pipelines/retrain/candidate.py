@@ -16,7 +16,7 @@ from surespan.pipelines.retrain.workspace import Workspace, content_hash, digest
 from surespan.pipelines.train import train
 from surespan.pipelines.tune import tune
 from surespan.training.config import TrainConfig
-from surespan.training.search import Search, with_values
+from surespan.training.tuning.search import Search, with_values
 
 
 @dataclass

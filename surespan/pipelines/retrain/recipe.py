@@ -13,7 +13,7 @@ from surespan.errors import InputError
 from surespan.recipes import ShellPath, read_recipe, validated
 from surespan.records import Record
 from surespan.training.config import TrainConfig, overridden
-from surespan.training.search import Search
+from surespan.training.tuning.search import Search
 
 Precision = Literal["fp32", "fp16", "int8"]
 

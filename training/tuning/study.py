@@ -16,7 +16,7 @@ from surespan.errors import DivergedError, InputError, first_line
 from surespan.eval.fitting.temperature import quiet_optuna
 from surespan.points import points
 from surespan.recipes import differences
-from surespan.training.search import Range, Search, Space, Value, grid_values
+from surespan.training.tuning.search import Range, Search, Space, Value, grid_values
 
 logger = logging.getLogger(__name__)
 
