@@ -18,6 +18,11 @@ R = TypeVar("R", bound=Record)
 ShellPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111
 
 
+def as_list(value: Any) -> Any:
+    """For a `BeforeValidator`: a list of names may also be written "mr,sr"."""
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
+
 def read_recipe(path: Path) -> dict[str, Any]:
     values = parse_yaml("\n".join(line for _, line in read_lines(path)), source=str(path))
     if not isinstance(values, dict | None):

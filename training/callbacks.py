@@ -83,9 +83,8 @@ class ProgressBar(TrainerCallback):
     def on_train_begin(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
     ) -> None:
-        self._bar.initial = state.global_step
-        self._bar.reset(total=state.max_steps)
-        self._bar.n = self._bar.last_print_n = state.global_step
+        self._bar.total = state.max_steps
+        self._bar.initial = self._bar.n = self._bar.last_print_n = state.global_step
 
     def on_step_end(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any

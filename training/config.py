@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, mode
 from surespan.backends.base import Device
 from surespan.errors import InputError
 from surespan.heads import HeadName
-from surespan.recipes import ShellPath, read_recipe, validated
+from surespan.recipes import ShellPath, as_list, read_recipe, validated
 from surespan.records import Record
 
 logger = logging.getLogger(__name__)
@@ -22,10 +22,7 @@ Tracker = Literal["tensorboard", "mlflow", "wandb"]
 
 
 def _listed(value: Any) -> Any:
-    """A list may also be written "mr,sr", and an empty one "none"."""
-    if isinstance(value, str):
-        return [] if value == "none" else [name.strip() for name in value.split(",")]
-    return value
+    return [] if value == "none" else as_list(value)
 
 
 def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:

@@ -82,11 +82,11 @@ def inexpressible(corpus: Corpus, find: Callable[[Example], Sequence[Span]]) -> 
 def between(earlier: Corpus, corpus: Corpus) -> Iterator[Problem]:
     first: dict[str, int] = {}
     for index, text in enumerate(earlier.texts):
-        first.setdefault(_folded(text), index)
+        first.setdefault(folded(text), index)
     shared = [
         (index, other)
         for index, text in enumerate(corpus.texts)
-        if text.strip() and (other := first.get(_folded(text))) is not None
+        if text.strip() and (other := first.get(folded(text))) is not None
     ]
 
     def cases(pairs: Iterable[tuple[int, int]]) -> Iterator[str]:
@@ -175,7 +175,7 @@ def _conflicts(corpus: Corpus) -> Iterator[str]:
             yield f"{places}: {text[:60]!r}"
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     """Without what differs between two exports of one text: spacing, case and width."""
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
@@ -183,7 +183,7 @@ def _folded(text: str) -> str:
 def _are_alike(first: str, second: str) -> bool:
     """As PER and per, PERSON or B-PER are, or a name and a slip of it. Not LOC and LOCpart."""
     stems = (regex.sub(r"^[BI]-", "", name[:60]) for name in (first, second))
-    short, long = sorted((regex.sub(r"[\W_]", "", _folded(stem)) for stem in stems), key=len)
+    short, long = sorted((regex.sub(r"[\W_]", "", folded(stem)) for stem in stems), key=len)
     if short == long:
         return True
     if regex.findall(r"\d+", short) != regex.findall(r"\d+", long) or len(short) < 3:

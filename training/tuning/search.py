@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from surespan.errors import InputError
+from surespan.recipes import as_list
 from surespan.records import Record
 from surespan.training.config import TrainConfig, overridden
 
@@ -48,12 +49,8 @@ _WHOLE = {"epochs", "patience", "batch_size", "window", "melm_epochs"}
 _NOT_METHODS = {"seed", "accumulation", "checkpoint_minutes", "resume", "mixed_precision"}
 
 
-def _names(value: Any) -> Any:
-    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
-
-
 def _by_name(value: Any) -> Any:
-    if isinstance(value := _names(value), list):
+    if isinstance(value := as_list(value), list):
         return dict.fromkeys(map(str, value))
     for name, space in value.items() if isinstance(value, dict) else ():
         try:
@@ -70,7 +67,7 @@ class Search(Record):
     """The `tune` section of a recipe; docs/tuning.md describes each key."""
 
     search: Annotated[dict[str, Space | None], BeforeValidator(_by_name)] | None = None
-    fixed: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
+    fixed: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
     metric: Literal["f1", "ece"] = "f1"
     min_f1: float = Field(default=0, ge=0, le=1)
     sampler: Literal["tpe", "grid"] = "tpe"

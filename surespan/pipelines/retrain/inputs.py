@@ -10,7 +10,7 @@ from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.locate import Location, locate
 from surespan.corpus import Corpus, read_corpus, write_corpus
 from surespan.corpus.audit import Audit, audit
-from surespan.corpus.checks import _folded
+from surespan.corpus.checks import folded
 from surespan.errors import InputError
 from surespan.files import sha256_of
 from surespan.pipelines.retrain.recipe import Recipe
@@ -105,11 +105,11 @@ def _without_overlap(held_out: Corpus, seen: Mapping[str, Corpus], *, drop: bool
 
 
 def _overlap(held_out: Corpus, other: Corpus) -> Iterator[tuple[int, str]]:
-    texts = {_folded(text) for text in other.texts} - {""}
+    texts = {folded(text) for text in other.texts} - {""}
     # Numbers are no evidence: each CoNLL file counts its documents from 1.
     documents = {e.document for e in other.examples if e.document and not e.document.isdecimal()}
     for index, example in enumerate(held_out.examples):
-        if _folded(example.text) in texts:
+        if folded(example.text) in texts:
             yield index, f"the text {example.text[:60]!r} is also in {other.name}"
         elif example.document in documents:
             yield index, f"the document {example.document!r:.60} is also in {other.name}"

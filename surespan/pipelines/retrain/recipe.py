@@ -10,16 +10,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from surespan.backends.base import Device
 from surespan.confidence import Method
 from surespan.errors import InputError
-from surespan.recipes import ShellPath, read_recipe, validated
+from surespan.recipes import ShellPath, as_list, read_recipe, validated
 from surespan.records import Record
 from surespan.training.config import TrainConfig, overridden
 from surespan.training.tuning.search import Search
 
 Precision = Literal["fp32", "fp16", "int8"]
-
-
-def _as_list(value: Any) -> Any:
-    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
 
 
 def _is_a_fraction(value: float) -> float:
@@ -48,7 +44,7 @@ class Calibrate(Record):
 
 class Export(Record):
     # Not "each that passes", as the served graph would then come and go from one run to the next.
-    precision: Annotated[tuple[Precision, ...], BeforeValidator(_as_list)] = ("fp32",)
+    precision: Annotated[tuple[Precision, ...], BeforeValidator(as_list)] = ("fp32",)
 
     @property
     def graphs(self) -> list[str]:
@@ -70,7 +66,7 @@ class Gates(Record):
     max_ece_rise: Change = 0.01
     max_label_f1_drop: Change | None = None
     confident: bool = False
-    retired_labels: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    retired_labels: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
 
 
 class Sections(Record):
