@@ -55,12 +55,16 @@ def training_inputs(config: TrainConfig) -> tuple[Location, Corpus, Corpus]:
     corpus.require_entities()
     dev.require_entities()
     dev.require_labels_within(corpus.labels, owner=corpus.name)
-    # The trainer speaks of overlaps itself, as they matter to one head only.
-    found = audit(corpus, dev)
-    replace(found, problems=[p for p in found.problems if p.kind != "overlapping_spans"]).log()
     base = locate(config.model)
     if base.is_artifact and read_manifest(base.folder).kind == "bundle":
         raise InputError(f"{base.name} is a bundle. Train from the run that it was made from.")
+
+    from surespan.backends.pytorch import choose_device
+
+    choose_device(config.device)
+    # The trainer speaks of overlaps itself, as they matter to one head only.
+    found = audit(corpus, dev)
+    replace(found, problems=[p for p in found.problems if p.kind != "overlapping_spans"]).log()
     return base, corpus, dev
 
 
