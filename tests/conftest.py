@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import shutil
@@ -27,6 +28,13 @@ def pytest_configure(config):
     for name in [name for name in os.environ if name.startswith("SURESPAN_")]:
         if name != "SURESPAN_DATA":
             del os.environ[name]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _quick_collections():
+    """Trainer and the exporters collect garbage often, and would walk every imported module."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

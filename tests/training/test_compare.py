@@ -43,11 +43,13 @@ def trained(monkeypatch):
 
 
 def test_a_study_trains_each_model_once_and_reports_what_evaluate_does(
-    study, cli, trained, tmp_path
+    study, cli, trained, tmp_path, monkeypatch
 ):
     methods = {"ce": None, "temperature": {"confidence": "temperature"}}
     methods |= {"dropout": {"confidence": "mc_dropout"}, "mom": {"loss": "mom"}}
-    done = cli("compare", study(methods=methods, keep_runs=True), "--json")
+    # A dev set large enough to fit a temperature on, in the search's full number of trials.
+    monkeypatch.setattr("surespan.eval.fitting.temperature.TRIALS", 100)
+    done = cli("compare", study(methods=methods, keep_runs=True, dev=str(DEV)), "--json")
     assert [(c.loss, c.seed) for c in trained] == [("ce", 0), ("ce", 1), ("mom", 0), ("mom", 1)]
     results = Results.read(tmp_path / "study" / "results.json")
     assert results.tests == ["web", "web: a", "web: b"]

@@ -117,7 +117,7 @@ def test_an_unfinished_run_is_neither_overwritten_nor_mixed_up(train_small, kill
 
 
 def test_tied_or_transposed_weights_and_an_fp16_scaler_do_not_stop_a_resume(
-    train_small, killed_at, tmp_path, monkeypatch
+    killed_at, tmp_path, monkeypatch
 ):
     load = pytorch.load_model
 
@@ -132,7 +132,8 @@ def test_tied_or_transposed_weights_and_an_fp16_scaler_do_not_stop_a_resume(
     torch.save({"scale": 2.0}, tmp_path / "run.training" / "checkpoint-2" / "scaler.pt")
     # Another kind of CPU draws the new head differently.
     monkeypatch.setattr(trainer, "set_seed", lambda _: torch.manual_seed(7))
-    assert train_small(resume=True).training.best_epoch == 1
+    killed_at(4, resume=True)
+    assert [path.name for path in (tmp_path / "run.training").iterdir()] == ["checkpoint-4"]
 
 
 def test_divergence_names_the_checkpoint_that_stands_in_the_way(train_small):

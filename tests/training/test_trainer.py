@@ -27,7 +27,9 @@ from tests.support.nested import NESTED
 )
 def test_a_tiny_corpus_is_overfitted_saved_and_reloaded(train_small, tmp_path, method):
     train_small(**{"epochs": 25, "patience": 99, "lr": 1e-2} | method)
-    result = evaluate(Extractor.load(tmp_path / "run"), read_corpus(tmp_path / "small.jsonl"))
+    result = evaluate(
+        Extractor.load(tmp_path / "run"), read_corpus(tmp_path / "small.jsonl"), resamples=2
+    )
     assert result.overall.f1 == 1
 
 
@@ -35,7 +37,9 @@ def test_a_tiny_corpus_is_overfitted_saved_and_reloaded(train_small, tmp_path, m
 def test_each_architecture_learns(train_small, tmp_path, architecture):
     base = tiny.save_checkpoint(tmp_path / "base", architecture, tags=None)
     manifest = train_small(model=str(base), epochs=15, patience=15)
-    result = evaluate(Extractor.load(tmp_path / "run"), read_corpus(tmp_path / "small.jsonl"))
+    result = evaluate(
+        Extractor.load(tmp_path / "run"), read_corpus(tmp_path / "small.jsonl"), resamples=2
+    )
     assert result.overall.f1 == max(epoch.dev_f1 for epoch in manifest.training.epochs) > 0.5
 
 
