@@ -82,6 +82,13 @@ def check_target(target: Path, kind: Kind) -> None:
         )
 
 
+def check_work_folder(folder: Path, work: str) -> None:
+    """For a folder that is added to and not replaced. `work` is such as "a search"."""
+    check_writable(folder)
+    if folder.is_file() or (folder / MANIFEST).exists():
+        raise InputError(f"{folder} is a file or a model, and {work} needs its own --out folder.")
+
+
 @contextmanager
 def drafting(target: Path, kind: Kind) -> Iterator[Path]:
     """An empty folder that becomes the artifact `target` if the block ends without an error."""

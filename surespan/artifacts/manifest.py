@@ -1,6 +1,5 @@
 """`surespan.json`, the file with which a run or a bundle describes itself."""
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -11,7 +10,7 @@ from surespan.confidence import Calibration
 from surespan.errors import InputError, explain, first_line
 from surespan.heads import HeadName
 from surespan.mrc.outputs import OUTPUTS
-from surespan.records import Record
+from surespan.records import Record, digest
 from surespan.tagger.tags import Scheme, model_labels, possible_schemes
 from surespan.text.mecab import Segmenter
 from surespan.text.sentences import SentenceRule
@@ -179,8 +178,7 @@ class Manifest(Record):
         return self.model_dump(include=names)
 
     def model_id(self, precision: str) -> str:
-        identity = json.dumps([self.weights_sha256, self.settings(), precision], sort_keys=True)
-        return hashlib.sha256(identity.encode()).hexdigest()[:16]
+        return digest([self.weights_sha256, self.settings(), precision])[:16]
 
 
 R = TypeVar("R", bound=Record)

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from surespan.artifacts.manifest import MANIFEST, Epoch
+from surespan.artifacts.folder import check_work_folder
+from surespan.artifacts.manifest import Epoch
 from surespan.errors import InputError
-from surespan.files import check_writable, replacing_file
+from surespan.files import replacing_file
 from surespan.pipelines.train import training_identity, training_inputs
 from surespan.recipes import read_recipe, validated
 from surespan.training.config import TrainConfig, overridden
@@ -49,9 +50,7 @@ def tune(config: TrainConfig, search: Search, *, progress: bool = False) -> Tune
     folder, spaces = config.out, search.spaces(config)
     if int(os.environ.get("WORLD_SIZE", "1")) > 1:
         raise InputError("a trial runs in one process. Start `surespan tune` once for each worker.")
-    check_writable(folder)
-    if folder.is_file() or (folder / MANIFEST).exists():
-        raise InputError(f"{folder} is a file or a model, and a search needs its own --out folder.")
+    check_work_folder(folder, "a search")
     base, corpus, dev = training_inputs(config)
 
     from surespan.training.checkpoints import tidying

@@ -5,15 +5,15 @@ import shutil
 from functools import partial
 from pathlib import Path
 
+from surespan.artifacts.folder import check_work_folder
 from surespan.artifacts.locate import locate
 from surespan.artifacts.manifest import MANIFEST
-from surespan.errors import InputError
 from surespan.eval.calibrate import fingerprint
 from surespan.eval.study.render import plot, tables
 from surespan.eval.study.results import Confidence, MethodResults, Results, SeedResult
 from surespan.extractor import Extractor
 from surespan.extras import library_versions
-from surespan.files import check_writable, replacing_file
+from surespan.files import replacing_file
 from surespan.pipelines.augment import PERPLEXITY_MODEL
 from surespan.pipelines.compare.measuring import OpenTest, measure
 from surespan.pipelines.compare.plan import Plan
@@ -36,11 +36,7 @@ class _Perplexity(Record):
 
 def compare(plan: Plan, *, progress: bool = False) -> Results:
     """Do whatever the study still lacks, then write its results, tables and plot to `plan.out`."""
-    check_writable(plan.out)
-    if plan.out.is_file() or (plan.out / MANIFEST).exists():
-        raise InputError(
-            f"{plan.out} is a file or a model, and a study needs its own --out folder."
-        )
+    check_work_folder(plan.out, "a study")
     results = _Runner(plan, progress).results()
     results.write(plan.out / RESULTS)
     write_summary(results, plan.out)

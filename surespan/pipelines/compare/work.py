@@ -1,7 +1,5 @@
 """A study's finished work, stored under hashes of its inputs, and shared out among workers."""
 
-import hashlib
-import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeVar
@@ -9,13 +7,13 @@ from typing import TypeVar
 from filelock import FileLock, Timeout
 
 from surespan.files import replacing_file
-from surespan.records import Record
+from surespan.records import Record, digest
 
 R = TypeVar("R", bound=Record)
 
 
 def key_of(*inputs: object) -> str:
-    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:16]
+    return digest(inputs)[:16]
 
 
 class Work:

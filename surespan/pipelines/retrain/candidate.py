@@ -12,9 +12,10 @@ from surespan.pipelines.export import export
 from surespan.pipelines.parity import parity
 from surespan.pipelines.retrain.inputs import Inputs
 from surespan.pipelines.retrain.recipe import Recipe
-from surespan.pipelines.retrain.workspace import Workspace, content_hash, digest
+from surespan.pipelines.retrain.workspace import Workspace, content_hash
 from surespan.pipelines.train import train
 from surespan.pipelines.tune import tune
+from surespan.records import digest
 from surespan.training.config import TrainConfig
 from surespan.training.tuning.search import Search, with_values
 

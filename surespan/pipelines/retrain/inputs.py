@@ -14,7 +14,7 @@ from surespan.corpus.checks import folded
 from surespan.errors import InputError
 from surespan.files import sha256_of
 from surespan.pipelines.retrain.recipe import Recipe
-from surespan.pipelines.retrain.workspace import digest
+from surespan.records import digest
 
 logger = logging.getLogger(__name__)
 

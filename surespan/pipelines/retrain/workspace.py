@@ -1,6 +1,5 @@
 """The pipeline's folder, which remembers what each stage made and from what."""
 
-import hashlib
 import json
 import logging
 import shutil
@@ -16,7 +15,7 @@ from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.manifest import MANIFEST
 from surespan.errors import GateError, InputError
 from surespan.files import check_writable, replacing_file, sha256_of
-from surespan.records import Record
+from surespan.records import Record, digest
 
 logger = logging.getLogger(__name__)
 
@@ -26,10 +25,6 @@ _STAMPS = ".stages"
 class Stage(Record):
     status: Literal["ran", "skipped", "failed"]
     seconds: float
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def content_hash(path: Path) -> str | None:
