@@ -1,19 +1,22 @@
 # surespan compare studies/imbalance.yaml
-# Losses for imbalance, on WNUT-17 (95% of its words are O), which you supply.
-train: data/wnut17/wnut17train.conll
-dev: data/wnut17/emerging.dev.conll
-tests: {WNUT-17: data/wnut17/emerging.test.annotated}
-model: sentence-transformers/all-MiniLM-L6-v2
+# Losses for imbalance, on a CoNLL-2003 subset, for a CPU. tools/study_inputs.py makes its inputs.
+train: models/studies/inputs/conll-train.jsonl
+dev: models/studies/inputs/conll-dev.jsonl
+tests: {CoNLL-2003: models/studies/inputs/conll-test.jsonl}
+model: models/studies/inputs/MiniLM-3-layers
 out: models/studies/imbalance
 seeds: 5
-epochs: 5
-tune: {trials: 8, prune: false}
+batch_size: 16
+epochs: 4
+# Six trials for each method.
+tune: {sampler: grid, prune: false}
 methods:
   cross-entropy:
-    tune: {search: {lr: &rates {low: 1.0e-4, high: 6.0e-4, log: true}}}
+    loss: ce
+    tune: {search: {lr: [2.0e-4, 3.0e-4, 4.0e-4, 6.0e-4, 8.0e-4, 1.2e-3]}}
   focal:
     loss: focal
-    tune: {search: {lr: *rates, focal_gamma: , focal_alpha: }}
+    tune: {search: {lr: [4.0e-4, 8.0e-4], focal_gamma: [0.5, 1, 2]}}
   MoM:
     loss: mom
-    tune: {search: {lr: *rates, mom_lambda: }}
+    tune: {search: {lr: [4.0e-4, 8.0e-4], mom_lambda: [0.25, 0.5, 0.75]}}

@@ -20,6 +20,7 @@ from surespan.recipes import differences
 from surespan.spans import Example, Span
 from surespan.training import processes
 from surespan.training.callbacks import BestEpoch
+from surespan.training.config import working_folder
 
 logger = logging.getLogger(__name__)
 
@@ -27,11 +28,6 @@ logger = logging.getLogger(__name__)
 _SETTINGS = "settings.json"
 _BEST = "best.pt"
 _EXAMPLES = "new_examples.json"
-
-
-def working_folder(out: Path) -> Path:
-    out = out.resolve()
-    return out.with_name(f"{out.name}.training")
 
 
 def clear_checkpoints(out: Path, *, keep: Path | None = None) -> None:

@@ -151,6 +151,12 @@ class TrainConfig(AugmentConfig):
         return self
 
 
+def working_folder(out: Path) -> Path:
+    """Where a run that is not finished keeps its checkpoints."""
+    out = out.resolve()
+    return out.with_name(f"{out.name}.training")
+
+
 def read_config(recipe: Path | None, overrides: Mapping[str, Any]) -> TrainConfig:
     """A YAML recipe's values under `overrides`. Its `tune` section is for `surespan tune`."""
     values = read_recipe(recipe) if recipe else {}

@@ -14,8 +14,7 @@ from surespan.backends import pytorch
 from surespan.errors import DivergedError
 from surespan.training import processes
 from surespan.training.callbacks import SeedEachStep
-from surespan.training.checkpoints import working_folder
-from surespan.training.config import TrainConfig
+from surespan.training.config import TrainConfig, working_folder
 from surespan.training.objective import Objective
 from surespan.training.rows import Row
 from surespan.training.updates import Updates

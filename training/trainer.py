@@ -24,6 +24,7 @@ from surespan.training import checkpoints, processes
 from surespan.training.augment import new_examples
 from surespan.training.callbacks import BestEpoch, ProgressBar
 from surespan.training.config import TrainConfig
+from surespan.training.identity import training_identity
 from surespan.training.loop import Loop, training_arguments
 from surespan.training.objective import make_objective
 from surespan.training.rows import make_rows
@@ -38,6 +39,7 @@ def fine_tune(
     dev: Corpus,
     config: TrainConfig,
     *,
+    on_augmented: Callable[[list[Example]], object] | None = None,
     on_epoch: Callable[[Epoch], None] | None = None,
     progress: bool = False,
 ) -> Extractor:
@@ -54,14 +56,13 @@ def fine_tune(
     config = config.model_copy(update={"window": extractor.manifest.window.size})
     rows, inexpressible = gold_rows(extractor, train)
 
-    data = {"train": fingerprint(train), "dev": fingerprint(dev)}
-    settings = config.identity() | {role: corpus.sha256 for role, corpus in data.items()}
-    # Not the loaded model's hash: a new head is drawn differently on each kind of CPU.
-    settings["model"] = base.weight_hashes()
+    settings = training_identity(config, train, dev)
     checkpoint = processes.from_main(
         lambda: checkpoints.find_checkpoint(config.out, settings, resume=config.resume)
     )
     new = processes.from_main(lambda: _new_examples(base, train, config, checkpoint, progress))
+    if on_augmented:
+        on_augmented(new)
     rows += make_rows(extractor, new)[0]
 
     def score(number: int) -> Epoch:
@@ -109,7 +110,7 @@ def fine_tune(
     return extractor.changed(
         weights_sha256=pytorch.weights_sha256(model),
         references=make_references(extractor.encoder, extractor.backend),
-        data=data,
+        data={"train": fingerprint(train), "dev": fingerprint(dev)},
         training=Training(
             config=config.method(),
             epochs=best.epochs,

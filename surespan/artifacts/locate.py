@@ -7,7 +7,6 @@ from pathlib import Path
 
 from surespan.artifacts.manifest import MANIFEST, BaseCheckpoint
 from surespan.errors import InputError, first_line
-from surespan.files import sha256_of
 
 _HUB_NAME = re.compile(r"(?P<repo>(?:\w[\w.\-]*/)?\w[\w.\-]*)(?:@(?P<revision>[\w.\-/]+))?")
 _STORE_TAG = re.compile(r"[\w.\-]+:[\w.\-]+")
@@ -25,11 +24,6 @@ class Location:
     @property
     def is_artifact(self) -> bool:
         return (self.folder / MANIFEST).is_file()
-
-    def weight_hashes(self) -> list[str]:
-        """Identifies the weights without loading them."""
-        patterns = ("model*.safetensors", "model*.onnx*", "pytorch_model*.bin")
-        return [sha256_of(path) for glob in patterns for path in sorted(self.folder.glob(glob))]
 
     def own_files(self) -> list[Path]:
         """Those that no output may replace."""

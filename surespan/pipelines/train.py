@@ -1,8 +1,8 @@
 """Labelled text to a calibrated run."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from surespan.artifacts.folder import check_target, read_manifest
 from surespan.artifacts.locate import Location, locate
@@ -12,15 +12,23 @@ from surespan.corpus.audit import audit
 from surespan.errors import InputError
 from surespan.extras import require, require_package
 from surespan.pipelines.save import save_artifact
+from surespan.spans import Example
 from surespan.training.config import TrainConfig
 
 logger = logging.getLogger(__name__)
 
 
-def train(config: TrainConfig, *, progress: bool = False) -> Manifest:
+def train(
+    config: TrainConfig,
+    *,
+    calibrated: bool = True,
+    on_augmented: Callable[[list[Example]], object] | None = None,
+    progress: bool = False,
+) -> Manifest:
     """Fine-tune, keep the best epoch by dev F1, calibrate on dev, and write the run.
 
-    Under a launcher every process calls it, and the main one writes.
+    Under a launcher every process calls it, and the main one writes. `on_augmented` is given
+    the augmenters' new examples.
     """
     check_target(config.out, "run")
     base, corpus, dev = training_inputs(config)
@@ -33,7 +41,8 @@ def train(config: TrainConfig, *, progress: bool = False) -> Manifest:
     def finish() -> Manifest:
         extractor = trained
         try:
-            extractor = fit_calibration(trained, dev, progress=progress).extractor
+            if calibrated:
+                extractor = fit_calibration(trained, dev, progress=progress).extractor
         except InputError as error:
             # The training is worth keeping, and `calibrate` can finish the job.
             logger.warning("The run is not calibrated: %s", error)
@@ -42,7 +51,7 @@ def train(config: TrainConfig, *, progress: bool = False) -> Manifest:
         return manifest
 
     with tidying(config.out):
-        trained = fine_tune(base, corpus, dev, config, progress=progress)
+        trained = fine_tune(base, corpus, dev, config, on_augmented=on_augmented, progress=progress)
         return processes.from_main(finish)
 
 
@@ -66,11 +75,3 @@ def training_inputs(config: TrainConfig) -> tuple[Location, Corpus, Corpus]:
     found = audit(corpus, dev)
     replace(found, problems=[p for p in found.problems if p.kind != "overlapping_spans"]).log()
     return base, corpus, dev
-
-
-def training_identity(config: TrainConfig, corpus: Corpus, dev: Corpus) -> dict[str, Any]:
-    """All that decides a run, as JSON values, with hashes for the corpora and the models."""
-    models = {name: getattr(config, name) for name in ("model", "melm_model", "melm_filter")}
-    hashes = {name: locate(model).weight_hashes() for name, model in models.items() if model}
-    data = {"train": corpus.sha256(), "dev": dev.sha256()}
-    return config.identity() | hashes | data | {"wordnet": config.wordnet and config.wordnet.name}

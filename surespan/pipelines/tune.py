@@ -13,9 +13,10 @@ from surespan.artifacts.folder import check_work_folder
 from surespan.artifacts.manifest import Epoch
 from surespan.errors import InputError
 from surespan.files import replacing_file
-from surespan.pipelines.train import training_identity, training_inputs
+from surespan.pipelines.train import training_inputs
 from surespan.recipes import read_recipe, validated
 from surespan.training.config import TrainConfig, overridden
+from surespan.training.identity import training_identity
 from surespan.training.tuning.search import Search, Value, with_values
 
 if TYPE_CHECKING:

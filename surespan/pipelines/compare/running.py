@@ -18,11 +18,13 @@ from surespan.pipelines.augment import PERPLEXITY_MODEL
 from surespan.pipelines.compare.measuring import OpenTest, measure
 from surespan.pipelines.compare.plan import Plan
 from surespan.pipelines.compare.work import Work, key_of
-from surespan.pipelines.train import train, training_identity, training_inputs
+from surespan.pipelines.train import train, training_inputs
 from surespan.pipelines.tune import Tuned, tune
 from surespan.records import Record
+from surespan.spans import Example
 from surespan.training.augment import new_examples
 from surespan.training.config import TrainConfig
+from surespan.training.identity import training_identity
 from surespan.training.tuning.search import Search, with_values
 
 logger = logging.getLogger(__name__)
@@ -135,7 +137,12 @@ class _Runner:
         if missing := [c for c, key in keys.items() if not self._work.find(key, SeedResult)]:
             logger.info("%s, seed %d (%s):", name, config.seed, folder)
             if not (folder / MANIFEST).exists():
-                train(with_values(config, {"out": folder, "resume": True}), progress=self._progress)
+                train(
+                    with_values(config, {"out": folder, "resume": True}),
+                    calibrated=self._plan.keep_runs,
+                    on_augmented=partial(self._perplexity, config),
+                    progress=self._progress,
+                )
             run = Extractor.load(folder, device=config.device)
             assert run.manifest.training is not None
             best = run.manifest.training.best
@@ -156,7 +163,9 @@ class _Runner:
         assert result is not None
         return result.model_copy(update={"perplexity": self._perplexity(config)})
 
-    def _perplexity(self, config: TrainConfig | None) -> float | None:
+    def _perplexity(
+        self, config: TrainConfig | None, examples: list[Example] | None = None
+    ) -> float | None:
         """Of the new examples that `config` gives under the first seed, or of the train set."""
         model = self._plan.perplexity
         if not model or (config and (not config.augment or config.seed != self._plan.seeds[0])):
@@ -166,8 +175,9 @@ class _Runner:
         if (stored := self._work.find(key, _Perplexity)) is None:
             from surespan.training.augment.perplexity import PerplexityScorer
 
-            examples = self._train.examples
-            if config:
+            if config is None:
+                examples = self._train.examples
+            elif examples is None:
                 examples = new_examples(self._train, config, encoder=self._bases[config.model])
             scorer = PerplexityScorer(locate(model), config.device if config else "cpu")
             stored = _Perplexity(value=scorer([e.text for e in examples], progress=self._progress))

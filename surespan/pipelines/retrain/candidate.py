@@ -16,7 +16,7 @@ from surespan.pipelines.retrain.workspace import Workspace, content_hash
 from surespan.pipelines.train import train
 from surespan.pipelines.tune import tune
 from surespan.records import digest
-from surespan.training.config import TrainConfig
+from surespan.training.config import TrainConfig, working_folder
 from surespan.training.tuning.search import Search, with_values
 
 
@@ -75,7 +75,7 @@ class Builder:
             lambda: train(config, progress=self._progress).weights_sha256,
             inputs=self._learnt_from(config),
             output=out,
-            unfinished=out.with_name("run.training"),
+            unfinished=working_folder(out),
         )
         return out
 

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.locate import Location, locate
@@ -12,13 +11,11 @@ from surespan.corpus import Corpus, read_corpus, write_corpus
 from surespan.corpus.audit import Audit, audit
 from surespan.corpus.checks import folded
 from surespan.errors import InputError
-from surespan.files import sha256_of
 from surespan.pipelines.retrain.recipe import Recipe
 from surespan.records import digest
+from surespan.training.identity import source_hashes
 
 logger = logging.getLogger(__name__)
-
-_MODEL_FILES = {".json", ".txt", ".model", ".codes", ".safetensors", ".bin"}
 
 
 @dataclass(frozen=True)
@@ -69,7 +66,7 @@ def read_inputs(recipe: Recipe) -> Inputs:
         role: digest([corpus.sha256(), corpus.document_numbers().tolist()])
         for role, corpus in corpora.items()
     }
-    hashes["sources"] = digest(_sources(recipe, base))
+    hashes["sources"] = digest(source_hashes(config))
     dropped = len(whole.examples) - len(held_out.examples)
     return Inputs(corpora, base, found, dropped, hashes, config.out / "data")
 
@@ -113,19 +110,3 @@ def _overlap(held_out: Corpus, other: Corpus) -> Iterator[tuple[int, str]]:
             yield index, f"the text {example.text[:60]!r} is also in {other.name}"
         elif example.document in documents:
             yield index, f"the document {example.document!r:.60} is also in {other.name}"
-
-
-def _sources(recipe: Recipe, base: Location) -> dict[str, Any]:
-    config = recipe.training
-    named = {"melm_model": config.melm_model, "melm_filter": config.melm_filter}
-    models = {"model": base} | {key: locate(name) for key, name in named.items() if name}
-    files = {
-        key: [path for path in model.folder.iterdir() if path.suffix in _MODEL_FILES]
-        for key, model in models.items()
-    }
-    if config.wordnet:
-        files["wordnet"] = [config.wordnet, *config.wordnet.glob("*")]
-    return {
-        key: {path.name: sha256_of(path) for path in paths if path.is_file()}
-        for key, paths in files.items()
-    }
