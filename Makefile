@@ -22,7 +22,7 @@ bundle: $(BUNDLE)/surespan.json
 
 # A process for each core, as the tests' small models gain nothing from threads.
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 
 # The wheel alone, with [eval] and with [optimum], each in an environment of its own.
 test-environments: install .venv-optimum/.installed

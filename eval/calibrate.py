@@ -6,7 +6,6 @@ from typing import get_args
 
 import numpy as np
 
-from surespan.artifacts.manifest import Fingerprint
 from surespan.confidence import Method
 from surespan.confidence.features import mention_hash
 from surespan.corpus import Corpus
@@ -38,12 +37,6 @@ class Fit:
     after: Scores
     held_out: bool
     at_threshold: Scores | None
-
-
-def fingerprint(corpus: Corpus) -> Fingerprint:
-    return Fingerprint(
-        sha256=corpus.sha256(), examples=len(corpus.examples), entities=corpus.labels.total()
-    )
 
 
 def fit_calibration(
@@ -83,7 +76,7 @@ def fit_calibration(
     data = extractor.manifest.data
     # One that has seen this data would win the cross-validation unfairly.
     is_base = (
-        old.span and not (old.span.seen or seen) and data.get("calibration") != fingerprint(corpus)
+        old.span and not (old.span.seen or seen) and data.get("calibration") != corpus.fingerprint()
     )
     fitted = fit_method(
         sample, method, fallback=fallback, base=fallback if is_base else None, seen=seen
@@ -99,7 +92,7 @@ def fit_calibration(
         calibration = calibration.model_copy(update={"threshold": threshold})
         at_threshold = after.at(threshold.by_label).scores()
     if fitted.calibration is not fallback:
-        data = {**data, "calibration": fingerprint(corpus)}
+        data = {**data, "calibration": corpus.fingerprint()}
     return Fit(
         extractor.changed(calibration=calibration, data=data),
         before=before.scores(),
@@ -123,7 +116,7 @@ def _warn_of_limits(corpus: Corpus, unjudged: list[str]) -> None:
 def _mentions(train: Corpus, extractor: Extractor, method: Method) -> frozenset[str]:
     if method not in ("auto", "span"):
         raise InputError(f"--seen-in is a feature of the span calibrator, not of {method!r}.")
-    if extractor.manifest.data.get("train") != fingerprint(train):
+    if extractor.manifest.data.get("train") != train.fingerprint():
         raise InputError(
             f"{train.name} is not the corpus that `surespan train` trained this model on. Give "
             "that file to --seen-in, or leave the option out."

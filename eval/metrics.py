@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import average_precision_score
 
 from surespan.spans import Entity, Span
 
@@ -80,7 +79,7 @@ class Outcomes:
             recall=_ratio(hits, gold),
             ece=ece,
             mce=mce,
-            auprc=float(average_precision_score(correct, confidence)) if hits else None,
+            auprc=average_precision(confidence, correct) if hits else None,
             brier=_ratio(float(((confidence - correct) ** 2).sum()), predicted),
             gold=gold,
             predicted=predicted,
@@ -120,6 +119,13 @@ def calibration_errors(
     counts = np.bincount(bins, minlength=BINS)
     gaps = np.abs(np.bincount(bins, weights=confidence - correct, minlength=BINS))
     return float(gaps.sum() / counts.sum()), float((gaps / np.maximum(counts, 1)).max())
+
+
+def average_precision(confidence: NDArray[np.float64], correct: NDArray[np.bool_]) -> float:
+    """As scikit-learn's, whose checks of its input would be most of the time of a bootstrap."""
+    _, level, entities = np.unique(-confidence, return_inverse=True, return_counts=True)
+    hits = np.bincount(level, weights=correct)
+    return float(hits @ (hits.cumsum() / entities.cumsum()) / hits.sum())
 
 
 def sentence_ece(outcomes: Outcomes, sentence: NDArray[np.intp]) -> float | None:

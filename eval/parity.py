@@ -16,7 +16,6 @@ from surespan.backends.loading import open_model
 from surespan.backends.references import LOGIT_TOLERANCE, PROBE_TEXTS, largest_gap, reference_gap
 from surespan.corpus import Corpus
 from surespan.errors import BackendError
-from surespan.eval.calibrate import fingerprint
 from surespan.eval.metrics import Outcomes, judge
 from surespan.eval.sampling import Interval, paired_interval
 from surespan.extractor import Extractor, ScoredText
@@ -82,7 +81,7 @@ class Gate:
             provider=provider,
             entities=entities,
             thin_evidence=entities < THIN_EVIDENCE,
-            data=fingerprint(self._corpus),
+            data=self._corpus.fingerprint(),
             checks=checks,
             reference_gap=None if gap == math.inf else gap,
         )

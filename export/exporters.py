@@ -16,7 +16,7 @@ _LARGEST_SINGLE_FILE = 2_000_000_000
 def require_exporter(exporter: Exporter) -> None:
     if exporter == "optimum":
         purpose = "--exporter optimum, which needs a virtual environment of its own,"
-        require("torch", "optimum", "onnx", "onnx_ir", "sklearn", extra="optimum", purpose=purpose)
+        require("torch", "optimum", "onnx", "onnx_ir", extra="optimum", purpose=purpose)
     elif exporter != "transformers":
         raise InputError(f"exporter {exporter!r} is unknown. Choose transformers or optimum.")
     elif find_spec("optimum") and metadata.version("transformers").startswith("4."):
@@ -25,7 +25,7 @@ def require_exporter(exporter: Exporter) -> None:
             "--exporter optimum, or install the [train] extra in another virtual environment."
         )
     else:
-        needed = ("torch", "transformers", "onnx", "onnxscript", "sklearn")
+        needed = ("torch", "transformers", "onnx", "onnxscript")
         require(*needed, extra="train", purpose="exporting")
 
 

@@ -16,7 +16,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from surespan.artifacts.folder import read_manifest
+from surespan.artifacts.folder import read_bundle
 from surespan.artifacts.locate import locate
 from surespan.artifacts.manifest import Manifest
 from surespan.artifacts.store import add_to_store
@@ -80,9 +80,7 @@ def _to_pack(choice: ModelChoice) -> tuple[str, Manifest]:
     if "model" not in choice.model_fields_set and BentoModel(newest).stored:
         name = newest
     location = locate(name)
-    manifest = read_manifest(location.folder) if location.is_artifact else None
-    if manifest is None or manifest.kind != "bundle":
-        raise InputError(f"{name} is not a bundle. Make one with `surespan export`.")
+    manifest = read_bundle(location)
     for stored in bentoml.models.list():
         if Path(stored.path).resolve() == location.folder.resolve():
             return str(stored.tag), manifest

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from surespan import version
 from surespan.artifacts.locate import locate
-from surespan.artifacts.manifest import MANIFEST, Manifest, read_record
+from surespan.artifacts.manifest import MANIFEST, Manifest
 from surespan.backends.base import Device
 from surespan.backends.loading import chosen_precisions
 from surespan.backends.onnx.choice import check_device
@@ -29,7 +29,7 @@ def launch(bundle: str, *, host: str, port: int, precision: str, device: Device)
     location = locate(bundle)
     manifest = None
     if location.is_artifact:
-        manifest = read_record(location.folder / MANIFEST, Manifest, remedy="Copy it again.")
+        manifest = Manifest.read(location.folder / MANIFEST)
     chosen_precisions(location, manifest, precision)
     check_device(device)
     if not access.has_key and not ipaddress.ip_address(address).is_loopback:

@@ -17,17 +17,9 @@ from surespan.serving.schemas import (
     HfEntity,
     HfRequest,
     ModelReply,
-    Offsets,
 )
 from surespan.serving.settings import Limits
-from surespan.spans import Entity
-
-# The codec, and the bytes in one of its units.
-_UNITS: dict[Offsets, tuple[str, int]] = {
-    "codepoint": ("utf-32-le", 4),
-    "utf16": ("utf-16-le", 2),
-    "utf8": ("utf-8", 1),
-}
+from surespan.spans import Entity, Offsets, length_in
 
 
 async def extract_reply(engine: Engine, request: ExtractRequest, limits: Limits) -> dict[str, Any]:
@@ -83,11 +75,10 @@ def model_reply(extractor: Extractor, limits: Limits) -> dict[str, Any]:
 
 
 def in_units(text: str, entities: Sequence[Entity], offsets: Offsets) -> list[FoundEntity]:
-    """Entities may overlap. A lone surrogate is as wide as the U+FFFD that would stand for it."""
-    codec, width = _UNITS[offsets]
+    """Entities may overlap."""
     units = {0: 0}
     for last, this in pairwise(sorted({0, *(end for e in entities for end in (e.start, e.end))})):
-        units[this] = units[last] + len(text[last:this].encode(codec, "surrogatepass")) // width
+        units[this] = units[last] + length_in(offsets, text[last:this])
     return [
         FoundEntity(
             text=entity.text,

@@ -6,10 +6,10 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from surespan.heads import HeadName
 from surespan.serving.settings import Limits
+from surespan.spans import Offsets
 from surespan.tagger.tags import Scheme
 from surespan.text.mecab import Segmenter
 
-Offsets = Literal["codepoint", "utf16", "utf8"]
 # One complaint is enough: a list of a million numbers would otherwise cost a million.
 Strings = Annotated[list[str], Field(fail_fast=True)]
 

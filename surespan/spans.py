@@ -1,7 +1,13 @@
 """Text with character spans. Offsets are code points, and the end is excluded."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
+
+# What other programs count offsets in.
+Offsets = Literal["codepoint", "utf16", "utf8"]
+# The codec, and the bytes in one of its units.
+_CODECS = {"codepoint": ("utf-32-le", 4), "utf16": ("utf-16-le", 2), "utf8": ("utf-8", 1)}
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -37,3 +43,17 @@ class Example:
     document: str | None = None
     # The record's other plain values, such as a genre, as text.
     fields: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+    def overlapping(self) -> Iterator[Span]:
+        """The entities that overlap an earlier one."""
+        reached = 0
+        for span in sorted(self.entities):
+            if span.start < reached:
+                yield span
+            reached = max(reached, span.end)
+
+
+def length_in(unit: Offsets, text: str) -> int:
+    """A lone surrogate is as wide as the U+FFFD that would stand for it."""
+    codec, width = _CODECS[unit]
+    return len(text.encode(codec, "surrogatepass")) // width

@@ -11,6 +11,7 @@ from hypothesis import settings
 
 from surespan import Extractor
 from surespan.cli import main
+from surespan.eval.fitting import temperature
 from surespan.pipelines.export import export
 from surespan.pipelines.train import train
 from surespan.training.config import TrainConfig
@@ -18,6 +19,24 @@ from tests.support import DEV, ROOT, TRAIN, tiny
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=200)
 settings.load_profile("seeded")
+
+
+# Each of these folders builds costly models or servers of its own, and so stays in one process.
+# They go first, so that the processes end together.
+_KEPT_TOGETHER = ["real", "retrain", "serving"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    def group(item):
+        folder = item.path.parent.name
+        if folder in _KEPT_TOGETHER:
+            return _KEPT_TOGETHER.index(folder), folder
+        return len(_KEPT_TOGETHER), f"{folder}-{item.path.stem}"
+
+    items.sort(key=lambda item: group(item)[0])
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group(item)[1]))
 
 
 def pytest_configure(config):
@@ -35,6 +54,13 @@ def _quick_collections():
     """Trainer and the exporters collect garbage often, and would walk every imported module."""
     gc.collect()
     gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def full_temperature_trials():
+    """The full search would be half of a tiny run's time. tests/eval/test_calibrate.py runs it."""
+    full, temperature.TRIALS = temperature.TRIALS, 20
+    return full
 
 
 @pytest.fixture(scope="session")
@@ -71,10 +97,26 @@ def bundle(tmp_path_factory, run):
 
 
 @pytest.fixture(scope="session")
-def full_bundle(tmp_path_factory, run):
+def full_bundle(tmp_path_factory, run, bundle):
     out = tmp_path_factory.mktemp("full")
-    export(run, data=TRAIN, out=out, precisions=["fp16", "int8"])
+    with pytest.MonkeyPatch.context() as patch:
+        _reuse_graph(bundle, patch)
+        export(run, data=TRAIN, out=out, precisions=["fp16", "int8"])
     return out
+
+
+@pytest.fixture
+def traced_run(run, bundle, monkeypatch):
+    """`run`, for a test of what follows the tracing, which is nearly all of an export's time."""
+    _reuse_graph(bundle, monkeypatch)
+    return run
+
+
+def _reuse_graph(bundle, patch):
+    patch.setattr(
+        "surespan.export.with_transformers.write_graph",
+        lambda _model, _sample, graph: shutil.copyfile(bundle / "model.onnx", graph),
+    )
 
 
 @pytest.fixture(scope="session")

@@ -16,16 +16,15 @@ from surespan.backends import pytorch
 from surespan.backends.references import make_references
 from surespan.corpus import Corpus
 from surespan.errors import DivergedError
-from surespan.eval.calibrate import fingerprint
 from surespan.eval.evaluate import outcomes_of
 from surespan.extractor import Extractor
 from surespan.spans import Example
-from surespan.training import checkpoints, processes
 from surespan.training.augment import new_examples
-from surespan.training.callbacks import BestEpoch, ProgressBar
 from surespan.training.config import TrainConfig
+from surespan.training.engine import checkpoints, processes
+from surespan.training.engine.callbacks import BestEpoch, ProgressBar
+from surespan.training.engine.loop import Loop, training_arguments
 from surespan.training.identity import training_identity
-from surespan.training.loop import Loop, training_arguments
 from surespan.training.objective import make_objective
 from surespan.training.rows import make_rows
 from surespan.training.untrained import default_lr, gold_rows, untrained
@@ -110,7 +109,7 @@ def fine_tune(
     return extractor.changed(
         weights_sha256=pytorch.weights_sha256(model),
         references=make_references(extractor.encoder, extractor.backend),
-        data={"train": fingerprint(train), "dev": fingerprint(dev)},
+        data={"train": train.fingerprint(), "dev": dev.fingerprint()},
         training=Training(
             config=config.method(),
             epochs=best.epochs,

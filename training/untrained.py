@@ -11,7 +11,6 @@ from surespan.corpus import Corpus
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.mrc.outputs import LONGEST_ENTITY, OUTPUTS
-from surespan.spans import Example
 from surespan.tagger.tags import iob2_names
 from surespan.text.windows import WindowShape
 from surespan.training.config import TrainConfig
@@ -79,18 +78,10 @@ def gold_rows(extractor: Extractor, train: Corpus) -> tuple[list[Row], int]:
             f"have over {LONGEST_ENTITY} words" if is_mrc else "overlap another",
             ", ".join(f"{text!r:.40}" for text in inexpressible[:3]),
         )
-    if not is_mrc and (overlapping := sum(map(_overlaps, train.examples))):
+    if not is_mrc and (overlapping := sum(1 for e in train.examples for _ in e.overlapping())):
         logger.warning(
             "%d entities overlap another, and the tagger learns only the outer or first one. "
             "--head mrc learns and returns nested entities.",
             overlapping,
         )
     return rows, len(inexpressible)
-
-
-def _overlaps(example: Example) -> int:
-    count = reached = 0
-    for span in sorted(example.entities):
-        count += span.start < reached
-        reached = max(reached, span.end)
-    return count

@@ -1,8 +1,6 @@
 """A study's results as Markdown tables and as a plot. Names in them stay plain text."""
 
-import re
 import statistics
-from collections.abc import Iterable, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,13 +8,12 @@ from matplotlib.figure import Figure
 from surespan.eval.report.charts import svg_of
 from surespan.eval.study.results import MethodResults, Results
 from surespan.eval.study.summary import METRICS, SIGNIFICANCE, Summary, summaries
+from surespan.markdown import as_text, printable, table
 from surespan.points import points
-
-_MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$!]")
 
 
 def tables(results: Results) -> str:
-    baseline, seeds = _plain(results.baseline), len(results.methods[results.baseline].seeds)
+    baseline, seeds = as_text(results.baseline), len(results.methods[results.baseline].seeds)
     parts = [
         f"Points out of 100: the mean and standard deviation over {seeds} seeds, and the p-value "
         f"of a paired t-test against {baseline}. Bold is p < {SIGNIFICANCE}, with no correction "
@@ -24,14 +21,14 @@ def tables(results: Results) -> str:
     ]
     for test, methods in summaries(results).items():
         rows = [
-            [_plain(name), *(_cell(s, seeds) for s in m.values())] for name, m in methods.items()
+            [as_text(name), *(_cell(s, seeds) for s in m.values())] for name, m in methods.items()
         ]
-        parts.append(_table([f"on {_plain(test)}", *METRICS.values()], rows))
+        parts.append(table([[f"on {as_text(test)}", *METRICS.values()], *rows]))
 
     shown = 3 if results.train_perplexity is None else 4
-    rows = [[_plain(name), *_training(method)][:shown] for name, method in results.methods.items()]
+    rows = [[as_text(name), *_training(method)][:shown] for name, method in results.methods.items()]
     perplexity = f"perplexity of new examples (train: {results.train_perplexity or 0:.0f})"
-    parts.append(_table(["method", "dev F1", "chosen on dev", perplexity][:shown], rows))
+    parts.append(table([["method", "dev F1", "chosen on dev", perplexity][:shown], *rows]))
     return "\n\n".join(parts) + "\n"
 
 
@@ -43,7 +40,7 @@ def plot(results: Results) -> str:
     panels = figure.subplots(len(by_test), len(METRICS), sharey=True, squeeze=False)
     for row, (test, methods) in zip(panels, by_test.items(), strict=True):
         for axes, (metric, title) in zip(row, METRICS.items(), strict=True):
-            axes.set_title(f"{title} on {_printable(test)}", fontsize=10, parse_math=False)
+            axes.set_title(f"{title} on {printable(test)}", fontsize=10, parse_math=False)
             for place, name in enumerate(names):
                 found = methods[name][metric]
                 if found.mean is None:
@@ -55,7 +52,7 @@ def plot(results: Results) -> str:
                 axes.errorbar(100 * found.mean, place, xerr=spread, fmt="o", c=colour, mfc=face)
                 if name == results.baseline:
                     axes.axvline(100 * found.mean, color="#888888", linestyle=":", linewidth=1)
-        row[0].set_yticks(range(len(names)), list(map(_printable, names)), parse_math=False)
+        row[0].set_yticks(range(len(names)), list(map(printable, names)), parse_math=False)
     panels[0, 0].set_ylim(len(names) - 0.5, -0.5)
     note = (
         f"ticks: seeds; bars: standard deviation; filled: p < {SIGNIFICANCE} against the baseline"
@@ -87,15 +84,3 @@ def _training(method: MethodResults) -> list[str]:
         f"{tuned} ({method.trials} trials)" if tuned else "",
         f"{statistics.fmean(scored):.0f}" if scored else "",
     ]
-
-
-def _table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (heading, ["---"] * len(heading), *rows))
-
-
-def _printable(name: str) -> str:
-    return name if name.isprintable() else ascii(name)
-
-
-def _plain(name: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", _printable(name))

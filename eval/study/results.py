@@ -1,11 +1,10 @@
 """What a study measured. It holds figures and settings, and no text of any corpus."""
 
-from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from surespan.artifacts.manifest import FORMAT_VERSION, BaseCheckpoint, Fingerprint, read_record
-from surespan.files import check_readable, replacing_file
-from surespan.records import Record
+from surespan.artifacts.manifest import BaseCheckpoint
+from surespan.artifacts.stored import Stored
+from surespan.records import Fingerprint, Record
 
 Confidence = Literal["none", "temperature", "span", "mc_dropout"]
 
@@ -41,23 +40,15 @@ class MethodResults(Record):
     seeds: list[SeedResult]
 
 
-class Results(Record):
-    format_version: int = FORMAT_VERSION
+class Results(Stored):
+    remedy = "Write it again with `surespan compare`."
+
     baseline: str
     # By role: train, dev and each test set's name after "test ".
     data: dict[str, Fingerprint]
     train_perplexity: float | None = None
     libraries: dict[str, str]
     methods: dict[str, MethodResults]
-
-    @classmethod
-    def read(cls, path: Path) -> Self:
-        check_readable(path)
-        return read_record(path, cls, remedy="Write it again with `surespan compare`.")
-
-    def write(self, path: Path) -> None:
-        with replacing_file(path) as stream:
-            stream.write(self.model_dump_json(indent=1) + "\n")
 
     @property
     def tests(self) -> list[str]:

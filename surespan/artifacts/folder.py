@@ -8,11 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from surespan.artifacts.manifest import MANIFEST, TOKENIZER, Kind, Manifest, read_record
+from surespan.artifacts.locate import Location
+from surespan.artifacts.manifest import MANIFEST, TOKENIZER, Kind, Manifest
 from surespan.errors import InputError
 from surespan.files import check_writable, replacing_folder, sha256_of
 
-_REMEDY = "Copy it again from its source, or make it again."
+_REMEDY = Manifest.remedy
 # What file browsers leave in any folder that they show.
 _LITTER = {".DS_Store", "Thumbs.db"}
 _LIST_OF_NUMBERS = re.compile(r"\[\n[-+\d.e,\s]+\]")
@@ -20,7 +21,7 @@ _LIST_OF_NUMBERS = re.compile(r"\[\n[-+\d.e,\s]+\]")
 
 def read_manifest(folder: Path) -> Manifest:
     """The folder's manifest, once every file is known to be the one that it describes."""
-    manifest = read_record(folder / MANIFEST, Manifest, remedy=_REMEDY)
+    manifest = Manifest.read(folder / MANIFEST)
     damaged = f"the {manifest.kind} {folder} is damaged"
     graphs = [file for graphs in manifest.graphs.values() for file in graphs.values()]
     for name in ("config.json", TOKENIZER, *graphs):
@@ -32,6 +33,16 @@ def read_manifest(folder: Path) -> Manifest:
     for name, found in _hashes(folder / name for name in manifest.files).items():
         if found != manifest.files[name]:
             raise InputError(f"{damaged}: {name} does not match its hash in {MANIFEST}. {_REMEDY}")
+    return manifest
+
+
+def read_bundle(
+    location: Location, *, remedy: str = "Make one with `surespan export`."
+) -> Manifest:
+    """The same, for what must be a bundle."""
+    manifest = read_manifest(location.folder) if location.is_artifact else None
+    if manifest is None or manifest.kind != "bundle":
+        raise InputError(f"{location.name} is not a bundle. {remedy}")
     return manifest
 
 

@@ -1,16 +1,14 @@
 """`surespan.json`, the file with which a run or a bundle describes itself."""
 
-import json
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
+from surespan.artifacts.stored import Stored
 from surespan.confidence import Calibration
-from surespan.errors import InputError, explain, first_line
 from surespan.heads import HeadName
 from surespan.mrc.outputs import OUTPUTS
-from surespan.records import Record, digest
+from surespan.records import Fingerprint, Record, digest
 from surespan.tagger.tags import Scheme, model_labels, possible_schemes
 from surespan.text.mecab import Segmenter
 from surespan.text.sentences import SentenceRule
@@ -19,8 +17,8 @@ from surespan.text.words import WordRule
 
 MANIFEST = "surespan.json"
 TOKENIZER = "tokenizer.json"
-FORMAT_VERSION = 1
-PRECISIONS = ("fp32", "fp16", "int8")
+Precision = Literal["fp32", "fp16", "int8"]
+PRECISIONS: tuple[str, ...] = get_args(Precision)
 
 Kind = Literal["run", "bundle"]
 # A plain name, so that a manifest cannot point outside its folder.
@@ -32,14 +30,6 @@ class BaseCheckpoint(Record):
 
     name: str
     revision: str | None = None
-
-
-class Fingerprint(Record):
-    """Identifies a corpus without holding any of it."""
-
-    sha256: str
-    examples: int
-    entities: int
 
 
 class Reference(Record):
@@ -69,6 +59,9 @@ class Check(Record):
 
     def limit_text(self) -> str:
         return f"{'>=' if self.bound == 'at_least' else '<='} {self._text(self.limit)}"
+
+    def cells(self) -> list[str]:
+        return [self.value_text(), self.limit_text(), "ok" if self.passed else "FAILED"]
 
     def _text(self, number: float) -> str:
         return f"{100 * number if self.unit == 'fraction' else number:.4g}"
@@ -105,8 +98,9 @@ class Training(Record):
         return self.epochs[self.best_epoch - 1]
 
 
-class Manifest(Record):
-    format_version: int = FORMAT_VERSION
+class Manifest(Stored):
+    remedy = "Copy it again from its source, or make it again."
+
     kind: Kind
     head: HeadName = "tagger"
     labels: list[str]
@@ -179,26 +173,3 @@ class Manifest(Record):
 
     def model_id(self, precision: str) -> str:
         return digest([self.weights_sha256, self.settings(), precision])[:16]
-
-
-R = TypeVar("R", bound=Record)
-
-
-def read_record(path: Path, shape: type[R], *, remedy: str) -> R:
-    """Read a JSON file that has a `format_version`."""
-    try:
-        content = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON ({first_line(error)}). {remedy}") from None
-    version = content.get("format_version") if isinstance(content, dict) else None
-    if type(version) is not int or version < 1:
-        raise InputError(f"{path} has format_version {version!r}, not a number from 1. {remedy}")
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format_version {version}, and this surespan reads up to "
-            f"{FORMAT_VERSION}. Upgrade surespan."
-        )
-    try:
-        return shape.model_validate(content)
-    except ValidationError as error:
-        raise InputError(f"{path} is damaged: {explain(error)}. {remedy}") from None

@@ -68,7 +68,7 @@ def check_unchanged(location: Location, manifest: Manifest, backend: Backend) ->
     if names != {str(index): tag for index, tag in enumerate(manifest.tags)}:
         raise InputError(
             f"the {manifest.kind} {location.name} is damaged: the tags in {MANIFEST} are not those "
-            "of its config.json. Copy it again from its source, or make it again."
+            f"of its config.json. {Manifest.remedy}"
         )
     gap = reference_gap(manifest.references, backend)
     if gap > (limit := reference_limit(manifest, backend.precision)):

@@ -9,7 +9,8 @@ from typing import Any
 from xml.sax.saxutils import quoteattr
 
 from surespan.bulk.results import kept_fields
-from surespan.bulk.rows import Row, encodable
+from surespan.bulk.rows import Row
+from surespan.corpus.encodings import encodable
 from surespan.files import replacing_file
 from surespan.spans import Entity
 

@@ -5,8 +5,6 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-import regex
-
 InputFormat = Literal["auto", "jsonl", "csv", "parquet", "lines", "paragraphs", "document"]
 OutputFormat = Literal["auto", "jsonl", "csv", "parquet"]
 
@@ -14,8 +12,6 @@ OutputFormat = Literal["auto", "jsonl", "csv", "parquet"]
 _CHUNK_CHARACTERS = 100_000
 _CHUNK_ROWS = 1_000
 _CHUNK_SIZE = 1_000_000
-
-_SURROGATE = regex.compile(r"\p{Cs}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,8 +109,3 @@ def text_in(fields: Fields, wanted: str) -> str | Problem:
 
 def as_json(value: object) -> Json:
     return Json(json.dumps(value, ensure_ascii=False))
-
-
-def encodable(text: str) -> str:
-    """With U+FFFD for each lone surrogate, which UTF-8 cannot hold. Offsets stay as they were."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

@@ -9,23 +9,10 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from surespan.cli import (
-    augment,
-    bench,
-    calibrate,
-    compare,
-    convert,
-    evaluate,
-    export,
-    inspect,
-    parity,
-    predict,
-    retrain,
-    rollback,
-    serve,
-    train,
-    tune,
-)
+from surespan.cli.data import augment, convert, inspect
+from surespan.cli.finishing import calibrate, evaluate, export, parity
+from surespan.cli.running import bench, predict, serve
+from surespan.cli.training import compare, retrain, rollback, train, tune
 from surespan.errors import GateError, InputError
 from surespan.version import __version__
 

@@ -8,7 +8,7 @@ import typer
 
 from surespan.backends.base import Device
 from surespan.errors import InputError
-from surespan.recipes import parse_yaml
+from surespan.recipes import as_list, parse_yaml
 
 ModelArgument = Annotated[
     str,
@@ -53,7 +53,7 @@ def settings_of(pairs: list[str] | None, flags: Mapping[str, Any]) -> dict[str, 
 
 
 def comma_list(value: str | None) -> list[str] | None:
-    return None if value is None else [item.strip() for item in value.split(",")]
+    return None if value is None else list(as_list(value))
 
 
 def label_pairs(value: str | None) -> dict[str, str]:

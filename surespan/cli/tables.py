@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 from surespan.artifacts.manifest import Parity
+from surespan.markdown import printable
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
     """The first column to the left, and the others to the right."""
-    cells = [[cell if cell.isprintable() else ascii(cell) for cell in row] for row in rows]
+    cells = [[printable(cell) for cell in row] for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     return "\n".join(
         "  ".join([name.ljust(first), *map(str.rjust, values, widths)]).rstrip()
@@ -21,10 +22,7 @@ def parity_tables(results: Mapping[str, Parity]) -> str:
 
 def _parity_table(precision: str, result: Parity) -> str:
     rows = [["check", "value", "limit", ""]]
-    for name, check in result.checks.items():
-        rows.append(
-            [name, check.value_text(), check.limit_text(), "ok" if check.passed else "FAILED"]
-        )
+    rows += [[name, *check.cells()] for name, check in result.checks.items()]
     verdict = "passed" if result.passed else "FAILED"
     heading = f"{precision} {verdict} on {result.provider}, over {result.entities} entities"
     thin = " (fewer than 1,000, so the evidence is thin)" if result.thin_evidence else ""

@@ -59,7 +59,7 @@ def within(corpus: Corpus) -> Iterator[Problem]:
     yield from _problem(
         "overlapping_spans",
         corpus,
-        _spans(corpus, _overlapping),
+        _spans(corpus, Example.overlapping),
         "Entities that overlap an earlier one: {}. Only --head mrc can learn both.",
     )
     yield from _problem(
@@ -155,14 +155,6 @@ def _with_space_at_edge(example: Example) -> Iterator[Span]:
 
 def _cutting_a_word(example: Example) -> Iterator[Span]:
     return (s for s in example.entities if cuts_a_word(example.text, (s.start, s.end)))
-
-
-def _overlapping(example: Example) -> Iterator[Span]:
-    reach = 0
-    for span in sorted(example.entities):
-        if span.start < reach:
-            yield span
-        reach = max(reach, span.end)
 
 
 def _conflicts(corpus: Corpus) -> Iterator[str]:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from surespan.corpus.source import Bounds
 from surespan.errors import InputError
+from surespan.records import Fingerprint
 from surespan.spans import Example, Span
 
 logger = logging.getLogger(__name__)
@@ -113,6 +114,11 @@ class Corpus:
             spans = [(span.start, span.end, span.label) for span in example.entities]
             digest.update(json.dumps([example.text, spans]).encode())
         return digest.hexdigest()
+
+    def fingerprint(self) -> Fingerprint:
+        return Fingerprint(
+            sha256=self.sha256(), examples=len(self.examples), entities=self.labels.total()
+        )
 
     def require_entities(self) -> None:
         if not self.labels:

@@ -19,6 +19,7 @@ _NOT_TEXT = {
     b"\xfd7zXZ": "compressed with xz",
     b"BZh91AY": "compressed with bzip2",
 }
+_SURROGATE = re.compile("[\ud800-\udfff]")
 # UTF-8 cannot hold a lone surrogate, and some readers take the others for line ends.
 _NEEDS_ESCAPE = re.compile("[\ud800-\udfff\x85\u2028\u2029]")
 # Without the letters that stand where Czech, Polish and Turkish code pages have their own.
@@ -52,6 +53,11 @@ def is_western(content: bytes) -> bool:
     runs = [run.decode("cp1252", "replace") for run in re.findall(rb"[\x80-\xff]+", content)]
     fitting = sum(bool(_WESTERN.fullmatch(run)) for run in runs)
     return fitting >= max(_FEWEST_WESTERN, 0.95 * len(runs))
+
+
+def encodable(text: str) -> str:
+    """With U+FFFD for each lone surrogate, which UTF-8 cannot hold. Offsets stay as they were."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def escaped(written: str) -> str:

@@ -15,10 +15,9 @@ from pydantic import ValidationError
 from surespan.errors import InputError, explain
 from surespan.files import PathName
 from surespan.records import Record
-from surespan.spans import Example
+from surespan.spans import Example, Offsets
 
 Format = Literal["conll", "csv", "json", "datasets"]
-Offsets = Literal["codepoint", "utf16", "utf8"]
 Bounds = tuple[int, int]
 
 

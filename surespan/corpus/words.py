@@ -3,14 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
-import regex
-
 from surespan.corpus.corpus import Corpus
 from surespan.corpus.source import Bounds
 from surespan.spans import Example
-from surespan.text.words import split_words
+from surespan.text.words import GRAPHEME, split_words
 
-_GRAPHEME = regex.compile(r"\X")
 _SPACED = re.compile(r"\S+")
 
 
@@ -36,6 +33,6 @@ def _at_spaces(text: str) -> Iterator[Bounds]:
 def _by_rule(text: str) -> Iterator[Bounds]:
     for word in split_words(text, "treebank/1"):
         if word.unspaced:
-            yield from (match.span() for match in _GRAPHEME.finditer(text, word.start, word.end))
+            yield from (match.span() for match in GRAPHEME.finditer(text, word.start, word.end))
         else:
             yield word.start, word.end

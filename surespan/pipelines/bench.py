@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from surespan.artifacts.folder import read_bundle
 from surespan.artifacts.locate import ModelName, locate
 from surespan.artifacts.manifest import Manifest
 from surespan.backends.base import Device
 from surespan.corpus import Corpus, read_corpus
+from surespan.corpus.encodings import encodable
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.extras import require
@@ -53,7 +55,7 @@ def bench(
     device: Device = "auto",
 ) -> Benchmark:
     """`run` is the bundle's model for the transformers pipeline; by default, its hub checkpoint."""
-    require("sklearn", extra="eval", purpose="benchmarking")
+    require("aiohttp", extra="eval", purpose="benchmarking")
     if peers:
         require("torch", "transformers", extra="train", purpose="benchmarking without --no-peers")
     from surespan.eval.bench import in_process, over_http
@@ -65,15 +67,13 @@ def bench(
     if optimum_python and not shutil.which(optimum_python):
         raise InputError(f"{optimum_python} is not a program. Give an environment's bin/python.")
     corpus, location = _sample(read_corpus(data), sample), locate(bundle)
-    extractor = Extractor.load(location, device=device)
-    manifest, provider = extractor.manifest, extractor.backend.provider
-    if manifest.kind != "bundle":
-        raise InputError(f"{location.name} is not a bundle. Make one with `surespan export`.")
+    manifest = read_bundle(location)
     if peers and manifest.head == "mrc":
         raise InputError("the transformers pipeline cannot run the MRC head. Add --no-peers.")
     corpus.require_labels_within(manifest.labels)
-    precisions = dict.fromkeys([extractor.backend.precision, "fp32"])
-    del extractor
+    backend = Extractor.load(location, device=device).backend
+    provider, precisions = backend.provider, dict.fromkeys([backend.precision, "fp32"])
+    del backend
 
     device = "cuda" if "CUDA" in provider else "cpu"
     ours = Setting(library="surespan", model=str(location.folder.resolve()), device=device)
@@ -103,15 +103,11 @@ def bench(
 
 def _sample(corpus: Corpus, size: int) -> Corpus:
     """Evenly spaced, and with no text that a peer or JSON cannot take."""
-    usable = [e for e in corpus.examples if e.text.strip() and e.text == _encodable(e.text)]
+    usable = [e for e in corpus.examples if e.text.strip() and e.text == encodable(e.text)]
     if not usable:
         raise InputError(f"{corpus.name} has only blank texts. Give some sentences.")
     chosen = np.linspace(0, len(usable) - 1, min(size, len(usable))).astype(int)
     return replace(corpus, examples=[usable[index] for index in chosen])
-
-
-def _encodable(text: str) -> str:
-    return text.encode(errors="replace").decode()
 
 
 def _checkpoint(manifest: Manifest) -> str:

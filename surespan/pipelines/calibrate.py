@@ -38,7 +38,7 @@ def calibrate(
     progress: bool = False,
 ) -> "Fit":
     """Fit confidence on `data`. A bundle gives a bundle, and anything else a run."""
-    require("optuna", "sklearn", extra="eval", purpose="calibrating")
+    require("optuna", "scipy", extra="eval", purpose="calibrating")
     from surespan.eval.calibrate import fit_calibration
     from surespan.eval.fitting.goal import Goal
 

@@ -33,7 +33,7 @@ def evaluate(
     progress: bool = False,
 ) -> "Evaluation":
     """`report` is where to write the HTML page, and `diagram` its reliability diagram as SVG."""
-    require("sklearn", "matplotlib", extra="eval", purpose="evaluating")
+    require("matplotlib", extra="eval", purpose="evaluating")
     from surespan.eval.evaluate import evaluate as measure
 
     corpus = read_corpus(data).relabelled(label_map=label_map, labels=labels)

@@ -1,6 +1,6 @@
 """Checking each graph of a bundle against the run that it was made from."""
 
-from surespan.artifacts.folder import read_manifest
+from surespan.artifacts.folder import read_bundle
 from surespan.artifacts.locate import ModelName, locate
 from surespan.artifacts.manifest import Parity
 from surespan.backends.base import Device
@@ -20,7 +20,7 @@ def parity(
     progress: bool = False,
 ) -> dict[str, Parity]:
     """The gate's result by precision. `device` is where the graphs run; PyTorch uses the CPU."""
-    require("torch", "transformers", "sklearn", extra="train", purpose="parity")
+    require("torch", "transformers", extra="train", purpose="parity")
     from surespan.backends.onnx.choice import check_device
     from surespan.eval.parity import Gate
 
@@ -28,11 +28,7 @@ def parity(
     corpus = read_corpus(data)
     exported, source = locate(bundle), locate(run)
     order = "Give the run first and its bundle second."
-    if not exported.is_artifact:
-        raise InputError(f"{exported.name} is not a bundle. {order}")
-    manifest = read_manifest(exported.folder)
-    if manifest.kind != "bundle":
-        raise InputError(f"{exported.name} is a run, not a bundle. {order}")
+    manifest = read_bundle(exported, remedy=order)
     original = Extractor.load(source, device="cpu")
     if original.manifest.kind == "bundle":
         raise InputError(f"{source.name} is a bundle, not a run. {order}")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from surespan.artifacts.folder import read_manifest
+from surespan.artifacts.folder import read_bundle
 from surespan.artifacts.locate import Location, ModelName, locate
 from surespan.backends.base import Device
 from surespan.bulk.answers import Answer, Engine, in_process, paired
@@ -171,9 +171,7 @@ def _on_ray(
     workers: int | None,
 ) -> tuple[Extractor, Engine]:
     """The driver opens the model too, on its CPU, for its id, labels and thresholds."""
-    manifest = read_manifest(location.folder) if location.is_artifact else None
-    if manifest is None or manifest.kind != "bundle":
-        raise InputError(f"{location.name} is not a bundle. Make one with `surespan export`.")
+    manifest = read_bundle(location)
     stack.enter_context(connected(address))
     from surespan.bulk.on_ray import OnRay, worker_device
 

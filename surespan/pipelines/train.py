@@ -1,6 +1,7 @@
 """Labelled text to a calibrated run."""
 
 import logging
+import os
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -34,8 +35,8 @@ def train(
     base, corpus, dev = training_inputs(config)
 
     from surespan.eval.calibrate import fit_calibration
-    from surespan.training import processes
-    from surespan.training.checkpoints import clear_checkpoints, tidying
+    from surespan.training.engine import processes
+    from surespan.training.engine.checkpoints import clear_checkpoints, tidying
     from surespan.training.trainer import fine_tune
 
     def finish() -> Manifest:
@@ -53,6 +54,11 @@ def train(
     with tidying(config.out):
         trained = fine_tune(base, corpus, dev, config, on_augmented=on_augmented, progress=progress)
         return processes.from_main(finish)
+
+
+def require_one_process(command: str, remedy: str) -> None:
+    if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+        raise InputError(f"`surespan {command}` trains in one process, with no launcher. {remedy}")
 
 
 def training_inputs(config: TrainConfig) -> tuple[Location, Corpus, Corpus]:

@@ -1,7 +1,6 @@
 """A training recipe and a search to the settings that do best on the dev set."""
 
 import json
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -13,7 +12,7 @@ from surespan.artifacts.folder import check_work_folder
 from surespan.artifacts.manifest import Epoch
 from surespan.errors import InputError
 from surespan.files import replacing_file
-from surespan.pipelines.train import training_inputs
+from surespan.pipelines.train import require_one_process, training_inputs
 from surespan.recipes import read_recipe, validated
 from surespan.training.config import TrainConfig, overridden
 from surespan.training.identity import training_identity
@@ -49,12 +48,11 @@ def read_search(
 def tune(config: TrainConfig, search: Search, *, progress: bool = False) -> Tuned:
     """Search in the folder `config.out`, or go on with the search that is there."""
     folder, spaces = config.out, search.spaces(config)
-    if int(os.environ.get("WORLD_SIZE", "1")) > 1:
-        raise InputError("a trial runs in one process. Start `surespan tune` once for each worker.")
+    require_one_process("tune", "Start it once for each worker.")
     check_work_folder(folder, "a search")
     base, corpus, dev = training_inputs(config)
 
-    from surespan.training.checkpoints import tidying
+    from surespan.training.engine.checkpoints import tidying
     from surespan.training.trainer import fine_tune
     from surespan.training.tuning.study import Study
 

@@ -11,8 +11,9 @@ Scheme = Literal["iob1", "iob2", "iobes", "io"]
 
 _ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
 _USUAL_SPELLING = re.compile(r"(?P<role>[BIMELSU])-(?P<label>.+)")
+PREFIXED = re.compile(r"(?P<role>[BIMELSU])[-_](?P<label>.+)", re.IGNORECASE)
 _SPELLINGS = (
-    re.compile(r"(?P<role>[BIMELSU])[-_](?P<label>.+)", re.IGNORECASE),
+    PREFIXED,
     re.compile(r"(?P<label>.+)[-_](?P<role>[BIMELSU])", re.IGNORECASE),
 )
 _FILLER = re.compile(r"\[\w+\]|</?\w+>|X|_|PAD|UNK|START|STOP|-100|", re.IGNORECASE)

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice, pairwise
 
-import regex
 from tokenizers import Encoding, Tokenizer
 
 from surespan.text.mecab import Mecab, Segmenter
-from surespan.text.words import spelling
+from surespan.text.words import GRAPHEME, spelling
 
-_GRAPHEME = regex.compile(r"\X")
 _LONGEST_CACHED = 40
 
 
@@ -61,7 +59,7 @@ class PieceTokenizer:
         spelt = self._space
         # For each character that the tokenizer sees, where its grapheme lies in the run.
         places = [(0, 0)] * len(spelt)
-        for grapheme in _GRAPHEME.finditer(run):
+        for grapheme in GRAPHEME.finditer(run):
             seen = self._spelling(grapheme[0])
             spelt += seen
             places += [grapheme.span()] * len(seen)

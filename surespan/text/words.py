@@ -10,6 +10,7 @@ from surespan.text.abbreviations import ABBREVIATION
 
 WordRule = Literal["fine/1", "treebank/1"]
 
+GRAPHEME = regex.compile(r"\X")
 UNSPACED = r"[\p{L}&&[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{sc=Tibetan}\p{Line_Break=SA}]]"
 _LETTER = rf"[\p{{L}}--{UNSPACED}]"
 # Soft hyphens, zero-width spaces and direction marks: a reader sees one word around them.

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from surespan import Entity, Span
 from surespan.bulk.review import Review, labeling_config
-from surespan.bulk.rows import Row, encodable
+from surespan.bulk.rows import Row
 from surespan.corpus import read_corpus
+from surespan.corpus.encodings import encodable
 from tests.support import read_jsonl, write_jsonl
 from tests.support.bulk import numbered_records
 from tests.support.texts import awkward_texts

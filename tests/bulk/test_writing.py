@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 from surespan import Entity
 from surespan.bulk.formats.jsonl import members
 from surespan.bulk.results import ADDED, Result
-from surespan.bulk.rows import Row, encodable
+from surespan.bulk.rows import Row
+from surespan.corpus.encodings import encodable
 from tests.support import read_jsonl, write_jsonl
 from tests.support.bulk import MODEL, convert, read_rows, texts_of, write
 from tests.support.texts import awkward_texts

@@ -58,8 +58,8 @@ def test_a_bundle_calibrated_in_place_is_a_bundle_that_passes_parity(cli, run, b
     assert (result.code, "the evidence is thin" in result.out) == (0, True)
 
 
-def test_a_stored_bundle_opens_by_its_tag(cli, run, on_onnx, tmp_path):
+def test_a_stored_bundle_opens_by_its_tag(cli, traced_run, on_onnx, tmp_path):
     options = ("--store", "tiny-ner", "--precision", "fp32")
-    assert cli("export", run, "--data", DEV, "--out", tmp_path, *options).code == 0
+    assert cli("export", traced_run, "--data", DEV, "--out", tmp_path, *options).code == 0
     stored = Extractor.load("tiny-ner:latest")
     assert (stored.manifest.kind, stored.model_id) == ("bundle", on_onnx.model_id)

@@ -18,7 +18,8 @@ def labelled_by(extractor):
 
 
 @pytest.mark.parametrize("truth", [0.5, 2.5])
-def test_the_search_recovers_a_known_temperature(truth):
+def test_the_search_recovers_a_known_temperature(truth, full_temperature_trials, monkeypatch):
+    monkeypatch.setattr("surespan.eval.fitting.temperature.TRIALS", full_temperature_trials)
     rng = np.random.default_rng(0)
     logits = rng.normal(scale=3, size=(20_000, 5)).astype(np.float32)
     tags = (log_softmax(logits, truth) + rng.gumbel(size=logits.shape)).argmax(axis=1)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from seqeval import metrics as seqeval
 from sklearn.calibration import calibration_curve
-from sklearn.metrics import brier_score_loss, precision_recall_curve
+from sklearn.metrics import average_precision_score, brier_score_loss
 
 from surespan import Entity, Span
 from surespan.eval.metrics import calibration_errors, judge, sentence_ece
@@ -61,8 +61,7 @@ def test_confidence_metrics_equal_scikit_learns(seed):
     assert scores.ece == pytest.approx(np.average(gaps, weights=counts[counts > 0]))
     assert scores.mce == pytest.approx(gaps.max())
     assert scores.brier == pytest.approx(brier_score_loss(correct, confidence))
-    precision, recall, _ = precision_recall_curve(correct, confidence)
-    assert scores.auprc == pytest.approx(-np.diff(recall) @ precision[:-1])
+    assert scores.auprc == pytest.approx(average_precision_score(correct, confidence))
 
 
 _tag = st.sampled_from(["O", "O", *(f"{role}-{label}" for role in "BIES" for label in "XY")])

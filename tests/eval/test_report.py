@@ -1,6 +1,5 @@
 import base64
 import re
-from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
@@ -11,22 +10,9 @@ from surespan.eval.evaluate import evaluate
 from surespan.eval.mistakes import confusions, count_kinds, find_mistakes
 from surespan.eval.report import render_report
 from tests.support import DEV, read_jsonl, write_jsonl
+from tests.support.pages import Page
 
 MARKUP = '<script>alert(1)</script><img src=x onerror="f()">{{7*7}}&amp;'
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.sources, self.text = set(), [], ""
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.sources += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text += data
 
 
 def test_mistakes_among_entities_that_overlap():
@@ -65,8 +51,8 @@ def test_the_page_stands_alone_and_users_text_stays_text(cli, bundle, tmp_path):
     page = Page(report.read_text(encoding="utf-8"))
     assert not page.tags & {"script", "b", "link"}
     assert "mark" in page.tags
-    assert page.text.count(MARKUP) > 10
-    assert "<b>.jsonl" in page.text
+    assert "".join(page.texts).count(MARKUP) > 10
+    assert "<b>.jsonl" in "".join(page.texts)
     charts = [re.fullmatch(r"data:image/svg\+xml;base64,(.*)", s)[1] for s in page.sources]
     reliability, _ = (base64.b64decode(chart).decode() for chart in charts)
     assert reliability == diagram.read_text(encoding="utf-8")

@@ -46,6 +46,6 @@ def test_the_table_marks_what_differs_and_what_is_missing():
 
 def test_names_stay_text():
     results = results_of(**{"a|<b>": [0.1, 0.2], "$\\nope$ -->\n": [0.2, 0.4]})
-    assert r"| a\|\<b\> |" in tables(results)
+    assert "| a&#124;&#60;b> |" in tables(results)
     assert len({line.count(" | ") for line in tables(results).split("\n\n")[1].splitlines()}) == 1
     assert ET.fromstring(plot(results)).tag.endswith("svg")

@@ -83,7 +83,7 @@ def test_swapped_labels_are_caught(failed_checks, bundle, copy, tmp_path):
     assert "settings_changed" in failed_checks(folder, no_entities)
 
 
-def test_a_failed_gate_leaves_the_old_bundle(cli, run, bundle, copy, monkeypatch, tmp_path):
+def test_a_failed_gate_leaves_the_old_bundle(cli, traced_run, bundle, copy, monkeypatch, tmp_path):
     write_graph = with_transformers.write_graph
 
     def faulty(model, sample, graph):
@@ -93,7 +93,7 @@ def test_a_failed_gate_leaves_the_old_bundle(cli, run, bundle, copy, monkeypatch
     monkeypatch.setattr(with_transformers, "write_graph", faulty)
     out = copy(bundle)
     before = contents(tmp_path)
-    result = cli("export", run, "--data", DEV, "--out", out)
+    result = cli("export", traced_run, "--data", DEV, "--out", out)
     assert result.code == 1
     assert "confidence_change is" in result.err
     assert contents(tmp_path) == before

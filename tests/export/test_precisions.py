@@ -102,9 +102,11 @@ def test_parity_covers_every_graph_with_its_own_limits(cli, run, full_bundle):
     }
 
 
-def test_a_graph_that_fails_is_left_out_unless_it_was_asked_for(cli, run, tmp_path, monkeypatch):
+def test_a_graph_that_fails_is_left_out_unless_it_was_asked_for(
+    cli, traced_run, tmp_path, monkeypatch
+):
     monkeypatch.setattr(int8, "_LARGEST_WEIGHT", 1)
-    result = cli("export", run, "--data", DEV, "--out", tmp_path)
+    result = cli("export", traced_run, "--data", DEV, "--out", tmp_path)
     assert (result.code, "Left out: the int8 graph" in result.err) == (0, True)
     manifest = read_manifest(tmp_path)
     assert (list(manifest.graphs), manifest.parity["int8"].passed) == (["fp32", "fp16"], False)
@@ -112,7 +114,7 @@ def test_a_graph_that_fails_is_left_out_unless_it_was_asked_for(cli, run, tmp_pa
     assert Extractor.load(tmp_path, "cpu").backend.precision == "fp32"
 
     before = contents(tmp_path)
-    result = cli("export", run, "--data", DEV, "--out", tmp_path, "--precision", "int8")
+    result = cli("export", traced_run, "--data", DEV, "--out", tmp_path, "--precision", "int8")
     assert (result.code, "agreement is" in result.err) == (1, True)
     assert contents(tmp_path) == before
 
@@ -138,9 +140,9 @@ def test_a_graph_that_computes_otherwise_here_is_refused_on_loading(full_bundle,
         Extractor.load(folder, "cpu", precision)
 
 
-def test_a_graph_that_cannot_load_is_left_out(cli, run, tmp_path, monkeypatch):
+def test_a_graph_that_cannot_load_is_left_out(cli, traced_run, tmp_path, monkeypatch):
     monkeypatch.setattr(int8, "CONTRIB", "no.such.domain")
-    assert cli("export", run, "--data", DEV, "--out", tmp_path).code == 0
+    assert cli("export", traced_run, "--data", DEV, "--out", tmp_path).code == 0
     manifest = read_manifest(tmp_path)
     assert (list(manifest.graphs), list(manifest.parity["int8"].checks)) == (
         ["fp32", "fp16"],

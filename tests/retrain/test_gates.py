@@ -1,5 +1,3 @@
-from html.parser import HTMLParser
-
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
@@ -10,6 +8,7 @@ from surespan.eval.metrics import judge
 from surespan.pipelines.retrain.gates import Side, absolute_checks, relative_checks
 from surespan.pipelines.retrain.pages import model_card, with_gates
 from surespan.pipelines.retrain.recipe import Gates
+from tests.support.pages import Page
 
 LABELS = ["PER"] * 90 + ["LOC"] * 10
 DOCUMENT = np.arange(100)
@@ -69,19 +68,6 @@ def test_thresholds_count_as_they_are_served():
     strict, lax = (side(range(100), confidence=0.9, thresholds={"PER": t}) for t in (0.95, 0.5))
     assert failed(strict, min_recall=0.5) == {"recall": 0.1}
     assert failed(strict, lax) == pytest.approx({"served_f1_drop": 1 - 20 / 110})
-
-
-class Page(HTMLParser):
-    def __init__(self, source):
-        super().__init__()
-        self.tags, self.texts = set(), []
-        self.feed(source)
-
-    def handle_starttag(self, tag, _):
-        self.tags.add(tag)
-
-    def handle_data(self, data):
-        self.texts.append(data)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from surespan import Extractor
 from surespan.artifacts.folder import write_manifest
-from surespan.artifacts.manifest import Manifest, read_record
+from surespan.artifacts.manifest import Manifest
 from surespan.pipelines.calibrate import calibrate
 from surespan.pipelines.retrain import compare
 from tests.support import contents, edit_json, write_jsonl
@@ -164,7 +164,7 @@ def test_a_current_model_with_other_labels_is_compared_on_those_in_common(built,
     other = shutil.copytree(twin, built.folder / "other")
     for name in ("config.json", "surespan.json"):
         (other / name).write_text((other / name).read_text().replace("MISC", "MORE"))
-    write_manifest(other, read_record(other / "surespan.json", Manifest, remedy=""))
+    write_manifest(other, Manifest.read(other / "surespan.json"))
     store(built.versions, other)
     done = cli("retrain", built.recipe())
     assert (done.code, "finds 'MORE', which the train data lacks" in done.err) == (2, True)

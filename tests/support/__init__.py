@@ -8,6 +8,11 @@ TRAIN = ROOT / "samples" / "train.jsonl"
 DEV = ROOT / "samples" / "dev.jsonl"
 
 
+def short(value):
+    """A test's id."""
+    return ascii(value)[:40]
+
+
 def write_jsonl(path, records):
     path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
     return path

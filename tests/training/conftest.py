@@ -16,9 +16,3 @@ def small(tmp_path, encoder):
 @pytest.fixture
 def train_small(small):
     return lambda **settings: train(TrainConfig(**small | settings))
-
-
-@pytest.fixture(autouse=True)
-def _short_temperature_search(monkeypatch):
-    """It would be half of a tiny run's time, and tests/eval checks it in full."""
-    monkeypatch.setattr("surespan.eval.fitting.temperature.TRIALS", 10)

@@ -43,12 +43,11 @@ def trained(monkeypatch):
 
 
 def test_a_study_trains_each_model_once_and_reports_what_evaluate_does(
-    study, cli, trained, tmp_path, monkeypatch
+    study, cli, trained, tmp_path
 ):
     methods = {"ce": None, "temperature": {"confidence": "temperature"}}
     methods |= {"dropout": {"confidence": "mc_dropout"}, "mom": {"loss": "mom"}}
-    # A dev set large enough to fit a temperature on, in the search's full number of trials.
-    monkeypatch.setattr("surespan.eval.fitting.temperature.TRIALS", 100)
+    # A dev set large enough to fit a temperature on.
     done = cli("compare", study(methods=methods, keep_runs=True, dev=str(DEV)), "--json")
     assert [(c.loss, c.seed) for c in trained] == [("ce", 0), ("ce", 1), ("mom", 0), ("mom", 1)]
     results = Results.read(tmp_path / "study" / "results.json")

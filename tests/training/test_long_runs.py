@@ -14,10 +14,13 @@ from surespan import InputError
 from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.manifest import Epoch
 from surespan.backends import pytorch
+from surespan.corpus import read_corpus
 from surespan.eval.bench.server import free_port
 from surespan.training import trainer
-from surespan.training.loop import Loop
-from surespan.training.updates import plan_updates
+from surespan.training.config import TrainConfig
+from surespan.training.engine.loop import Loop
+from surespan.training.engine.updates import plan_updates
+from surespan.training.identity import training_identity
 from tests.support import tiny
 
 
@@ -114,6 +117,17 @@ def test_an_unfinished_run_is_neither_overwritten_nor_mixed_up(train_small, kill
     # As a kill in the middle of saving leaves it.
     (tmp_path / "run.training" / "checkpoint-3").mkdir()
     assert train_small(resume=True) == train_small()
+
+
+def test_another_tokenizer_or_word_list_is_another_run(small, encoder, copy, tmp_path):
+    model, words, corpus = copy(encoder), tmp_path / "words.tab", read_corpus(small["train"])
+    config = TrainConfig(**small | {"model": str(model), "augment": "sr", "wordnet": words})
+    words.write_text("one")
+    before = training_identity(config, corpus, corpus)
+    words.write_text("two")
+    (model / "tokenizer.json").write_text("{}")
+    after = training_identity(config, corpus, corpus)
+    assert {key for key in before if before[key] != after[key]} == {"model", "wordnet"}
 
 
 def test_tied_or_transposed_weights_and_an_fp16_scaler_do_not_stop_a_resume(

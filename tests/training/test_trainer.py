@@ -7,9 +7,10 @@ from surespan.artifacts.manifest import Epoch
 from surespan.corpus import read_corpus, write_corpus
 from surespan.eval.evaluate import evaluate
 from surespan.heads import IGNORED
-from surespan.training import loop, trainer
-from surespan.training.callbacks import BestEpoch
+from surespan.training import trainer
 from surespan.training.config import TrainConfig
+from surespan.training.engine import loop
+from surespan.training.engine.callbacks import BestEpoch
 from surespan.training.rows import make_rows
 from tests.support import DEV, tiny
 from tests.support.nested import NESTED

@@ -17,7 +17,7 @@ from surespan.backends.japanese import segmenter_of
 from surespan.errors import InputError
 from surespan.text.pieces import PieceTokenizer
 from surespan.text.words import UNSPACED
-from surespan.training.updates import plan_updates
+from surespan.training.engine.updates import plan_updates
 
 logger = logging.getLogger(__name__)
 

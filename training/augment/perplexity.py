@@ -10,6 +10,7 @@ from tqdm import tqdm
 from surespan.artifacts.locate import Location
 from surespan.backends import pytorch
 from surespan.backends.base import Device, pad_pieces, plan_batches
+from surespan.corpus.encodings import encodable
 from surespan.errors import InputError
 
 _PIECE_BUDGET = 512
@@ -42,9 +43,7 @@ class PerplexityScorer:
         """exp of the mean loss over all pieces. Each text is read alone, a long one in parts."""
         rows = []
         for text in texts:
-            encoded = self._tokenizer.encode(
-                text.encode(errors="replace").decode(), add_special_tokens=False
-            )
+            encoded = self._tokenizer.encode(encodable(text), add_special_tokens=False)
             pieces = [*self._opening, *encoded.ids]
             starts = range(0, len(pieces) - 1, self._longest - 1)
             rows += [pieces[start : start + self._longest] for start in starts]

@@ -9,11 +9,10 @@ import regex
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from surespan.spans import Example
-from surespan.text.words import Word, split_words
+from surespan.text.words import GRAPHEME, Word, split_words
 from surespan.training.augment.edits import Edit, cased_like, some_of
 from surespan.training.augment.wordnet import WordNet
 
-_GRAPHEME = regex.compile(r"\X")
 _WORD = regex.compile(r"[\p{L}\p{N}]")
 # Japanese particles and endings, which are its stop words.
 _HIRAGANA = regex.compile(r"\p{Hiragana}+")
@@ -86,7 +85,7 @@ class SynonymReplacer:
         for word in _words(example):
             cuts = [word.start, word.end]
             if word.unspaced:
-                cuts[1:] = [g.end() for g in _GRAPHEME.finditer(text, word.start, word.end)]
+                cuts[1:] = [g.end() for g in GRAPHEME.finditer(text, word.start, word.end)]
             reached = word.start
             for index, start in enumerate(cuts):
                 for end in reversed(cuts[index + 1 : index + 1 + _LONGEST_LOOKUP]):

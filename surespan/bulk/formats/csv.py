@@ -19,10 +19,10 @@ from surespan.bulk.rows import (
     Row,
     Source,
     Value,
-    encodable,
     find_field,
     missing_field,
 )
+from surespan.corpus.encodings import encodable
 from surespan.errors import InputError
 
 logger = logging.getLogger(__name__)

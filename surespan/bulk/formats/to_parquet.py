@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 from surespan.bulk.formats.parquet import ArrowFields
 from surespan.bulk.formats.spool import Spool
 from surespan.bulk.results import Results, kept_names
-from surespan.bulk.rows import NULL, Fields, Json, Value, encodable
+from surespan.bulk.rows import NULL, Fields, Json, Value
+from surespan.corpus.encodings import encodable
 
 _ENTITY = pa.struct(
     {

@@ -15,14 +15,13 @@ from pydantic import (
     model_validator,
 )
 
-from surespan.corpus.source import Bounds, Offsets, Source
-from surespan.spans import Span
+from surespan.corpus.source import Bounds, Source
+from surespan.spans import Offsets, Span, length_in
 
 _UNITS = {"codepoint": "code points", "utf16": "UTF-16 units", "utf8": "UTF-8 bytes"}
 # Elsewhere an entity often ends inside a run of letters, as before a Korean particle.
 _LETTER = r"[\p{Latin}\p{Cyrillic}\p{Greek}]"
 _INSIDE_WORD = regex.compile(rf"(?<={_LETTER}\p{{M}}?)(?:{_LETTER}|\p{{Mn}}(?<!\ufe0f))")
-_CODECS = {"utf16": ("utf-16-le", 2), "utf8": ("utf-8", 1)}
 
 
 def _whole_number(value: Any) -> Any:
@@ -103,12 +102,10 @@ def _is_whole(text: str, bounds: Bounds) -> bool:
 
 def _in_code_points(mark: Mark, text: str, unit: Offsets) -> Bounds | None:
     start, end = mark.start, mark.end
-    if unit != "codepoint" and not text.isascii():
-        codec, width = _CODECS[unit]
-        if len(text.encode(codec, "surrogatepass")) != width * len(text):
-            sizes = (len(character.encode(codec, "surrogatepass")) // width for character in text)
-            index = {offset: at for at, offset in enumerate(accumulate(sizes, initial=0))}
-            start, end = index.get(start, -1), index.get(end, -1)
+    if unit != "codepoint" and length_in(unit, text) != len(text):
+        sizes = (length_in(unit, character) for character in text)
+        index = {offset: at for at, offset in enumerate(accumulate(sizes, initial=0))}
+        start, end = index.get(start, -1), index.get(end, -1)
     return (start, end) if 0 <= start < end <= len(text) else None
 
 

@@ -8,9 +8,8 @@ from pathlib import Path
 from surespan.corpus.lines import read_lines
 from surespan.corpus.source import Source
 from surespan.errors import InputError
-from surespan.tagger.tags import OUTSIDE, Tag, parse_tag
+from surespan.tagger.tags import OUTSIDE, PREFIXED, Tag, parse_tag
 
-_PREFIXED = re.compile(r"(?P<role>[BIMELSU])[-_](?P<label>.+)", re.IGNORECASE)
 _SUFFIXED = re.compile(r"(?P<label>.+)[-_](?P<role>[BIMELSU])")
 _UNTYPED = "ENTITY"
 _NUMBER = re.compile(r"-?\d+")
@@ -18,7 +17,7 @@ _NUMBER = re.compile(r"-?\d+")
 
 def is_tag(name: str) -> bool:
     """Whether this has the look of a tag under some spelling. A bare label has not."""
-    return name == "O" or bool(_PREFIXED.fullmatch(name) or _SUFFIXED.fullmatch(name))
+    return name == "O" or bool(PREFIXED.fullmatch(name) or _SUFFIXED.fullmatch(name))
 
 
 def read_tags(places: Mapping[str, str | int], source: Source) -> dict[str, Tag]:
@@ -60,7 +59,7 @@ def _respelt(names: list[str], *, has_outside: bool) -> dict[str, str]:
         return {}
     if "B" in names and set(names) <= set("BIMELSU"):
         return {name: f"{name}-{_UNTYPED}" for name in names}
-    for spelling in (_PREFIXED, _SUFFIXED):
+    for spelling in (PREFIXED, _SUFFIXED):
         matches = [match for name in names if (match := spelling.fullmatch(name))]
         if len(matches) == len(names) and len({match["role"] for match in matches}) > 1:
             return {match[0]: _usual(match) for match in matches}
@@ -75,7 +74,7 @@ def _usual(match: re.Match[str]) -> str:
 def _problem(name: str, source: Source) -> str:
     if not name:
         return "the tag is empty. Write 'O' for a word outside every entity."
-    match = _PREFIXED.fullmatch(name) or _SUFFIXED.fullmatch(name)
+    match = PREFIXED.fullmatch(name) or _SUFFIXED.fullmatch(name)
     if match and match["label"].strip():
         return f"tag {name!r:.40} is not IOB; did you mean {_usual(match)!r:.40}?"
     slip = "tag '0' is not IOB; did you mean 'O'? If not, " if name == "0" else ""

@@ -8,7 +8,6 @@ from pathlib import Path
 from surespan.artifacts.folder import check_work_folder
 from surespan.artifacts.locate import locate
 from surespan.artifacts.manifest import MANIFEST
-from surespan.eval.calibrate import fingerprint
 from surespan.eval.study.render import plot, tables
 from surespan.eval.study.results import Confidence, MethodResults, Results, SeedResult
 from surespan.extractor import Extractor
@@ -18,7 +17,7 @@ from surespan.pipelines.augment import PERPLEXITY_MODEL
 from surespan.pipelines.compare.measuring import OpenTest, measure
 from surespan.pipelines.compare.plan import Plan
 from surespan.pipelines.compare.work import Work, key_of
-from surespan.pipelines.train import train, training_inputs
+from surespan.pipelines.train import require_one_process, train, training_inputs
 from surespan.pipelines.tune import Tuned, tune
 from surespan.records import Record
 from surespan.spans import Example
@@ -38,6 +37,7 @@ class _Perplexity(Record):
 
 def compare(plan: Plan, *, progress: bool = False) -> Results:
     """Do whatever the study still lacks, then write its results, tables and plot to `plan.out`."""
+    require_one_process("compare", "Start it once for each worker.")
     check_work_folder(plan.out, "a study")
     results = _Runner(plan, progress).results()
     results.write(plan.out / RESULTS)
@@ -56,7 +56,7 @@ class _Runner:
         self._plan, self._progress = plan, progress
         untuned = plan.untuned()
         _, self._train, self._dev = training_inputs(untuned[plan.baseline])
-        self._data = {"train": fingerprint(self._train), "dev": fingerprint(self._dev)}
+        self._data = {"train": self._train.fingerprint(), "dev": self._dev.fingerprint()}
         self._tests = {n: OpenTest.of(t, self._train, self._dev) for n, t in plan.tests.items()}
         self._tests_key = key_of([(name, test.identity()) for name, test in self._tests.items()])
         self._bases = {config.model: locate(config.model) for config in untuned.values()}
@@ -88,7 +88,7 @@ class _Runner:
             )
             for name, method in self._plan.methods.items()
         }
-        tests = {f"test {name}": fingerprint(test.corpus) for name, test in self._tests.items()}
+        tests = {f"test {name}": test.corpus.fingerprint() for name, test in self._tests.items()}
         return Results(
             baseline=self._plan.baseline,
             data=self._data | tests,

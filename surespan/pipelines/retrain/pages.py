@@ -1,19 +1,15 @@
 """The model card, and the gates' part of the report. Names that come from users stay text."""
 
 import html
-import re
 from collections.abc import Iterable, Sequence
 
-from surespan.artifacts.manifest import Fingerprint, Manifest
+from surespan import markdown
+from surespan.artifacts.manifest import Manifest
 from surespan.pipelines.retrain.summary import SCORE_HEADS, Comparison, score_cells
+from surespan.records import Fingerprint
 
 REPORT = "report.html"
 CARD = "model_card.md"
-
-# Punctuation that can start markup or a link. An underscore inside a word starts nothing.
-_MARKUP = re.compile(
-    r"[\\`*\[\]|&~$#!{}@]|<(?!=)|:(?=/|\w+:)|(?<=www)\.|(?<![^\W_])_|_(?![^\W_])", re.IGNORECASE
-)
 
 
 def with_gates(report: str, comparison: Comparison) -> str:
@@ -58,7 +54,7 @@ def model_card(name: str, manifest: Manifest, comparison: Comparison, held_out: 
         for role, corpus in {**manifest.data, "held out": held_out}.items()
     ]
     parts = [
-        f"# {_markdown(name)}",
+        f"# {markdown.as_text(name)}",
         "A named-entity model that gives each entity its chance of being exactly right.",
         _table([["fact", "value"], *map(list, facts.items())]),
         f"## {_heading(comparison)}",
@@ -87,18 +83,8 @@ def _pairs(pairs: Iterable[tuple[str, object]]) -> str:
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
-    head, *body = ([_markdown(cell) for cell in row] for row in rows)
-    return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *body))
-
-
-def _markdown(text: str) -> str:
-    # Renderers differ over backslashes in tables, and agree on character references.
-    return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", _printable(text))
+    return markdown.table([list(map(markdown.as_text, row)) for row in rows])
 
 
 def _html(text: str) -> str:
-    return html.escape(_printable(text))
-
-
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return html.escape(markdown.printable(text))

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from surespan.artifacts.manifest import Precision
 from surespan.backends.base import Device
 from surespan.confidence import Method
 from surespan.errors import InputError
@@ -14,8 +15,6 @@ from surespan.recipes import ShellPath, as_list, read_recipe, validated
 from surespan.records import Record
 from surespan.training.config import TrainConfig, overridden
 from surespan.training.tuning.search import Search
-
-Precision = Literal["fp32", "fp16", "int8"]
 
 
 def _is_a_fraction(value: float) -> float:

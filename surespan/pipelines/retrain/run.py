@@ -2,12 +2,10 @@
 
 import json
 import logging
-import os
 from datetime import UTC, datetime
 
 from surespan.artifacts.store import check_store_name
 from surespan.artifacts.versions import Versions
-from surespan.errors import InputError
 from surespan.export.exporters import require_exporter
 from surespan.extras import require
 from surespan.files import check_writable, replacing_file
@@ -18,6 +16,7 @@ from surespan.pipelines.retrain.promotion import Promotion
 from surespan.pipelines.retrain.recipe import Recipe, Sections
 from surespan.pipelines.retrain.summary import Summary
 from surespan.pipelines.retrain.workspace import Workspace
+from surespan.pipelines.train import require_one_process
 
 logger = logging.getLogger(__name__)
 
@@ -55,8 +54,7 @@ def retrain(recipe: Recipe, *, progress: bool = False) -> Summary:
 
 
 def _check_setting(sections: Sections) -> None:
-    if int(os.environ.get("WORLD_SIZE", "1")) > 1:
-        raise InputError("`surespan retrain` runs in one process. Start it without a launcher.")
+    require_one_process("retrain", "Start it by itself.")
     require("torch", "matplotlib", "jinja2", "optuna", extra="train", purpose="retraining")
     require_exporter("transformers")
     check_store_name(sections.store)
@@ -75,13 +73,12 @@ def _decide(
     progress: bool,
 ) -> Summary | None:
     """None if someone else moved `latest` meanwhile, so that the verdict is about another model."""
-    from surespan.eval.calibrate import fingerprint
     from surespan.pipelines.retrain.compare import compare
 
     promotion = Promotion(versions, candidate.folder, work)
     standing = promotion.standing()
     comparison = compare(candidate, standing.rival, inputs, sections, work, progress=progress)
-    held_out = fingerprint(inputs.corpora["held_out"])
+    held_out = inputs.corpora["held_out"].fingerprint()
     card = model_card(sections.store, promotion.manifest, comparison, held_out)
     with replacing_file(work.folder / CARD) as stream:
         stream.write(card)

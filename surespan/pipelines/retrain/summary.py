@@ -40,10 +40,7 @@ class Comparison(Record):
         return [["model", "graph", *SCORE_HEADS], *rows]
 
     def gate_rows(self) -> list[list[str]]:
-        rows = [
-            [name, check.value_text(), check.limit_text(), "ok" if check.passed else "FAILED"]
-            for name, check in self.gates.items()
-        ]
+        rows = [[name, *check.cells()] for name, check in self.gates.items()]
         return [["gate", "value (95% interval)", "limit", "result"], *rows]
 
 

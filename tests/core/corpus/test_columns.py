@@ -1,6 +1,7 @@
 import pytest
 
 from surespan import Example, InputError, Span
+from tests.support import short
 
 CONLL = "-DOCSTART- X O\n\nAnn N B-PER\nLee N I-PER\n# S O\n\n-DOCSTART- X O\n\nRio N B-big-city\n"
 DOCUMENTS = [
@@ -17,10 +18,6 @@ def each_row(template, numbers=(1, 2, 3, 4, None, 1, 2)):
     rows = [line.split() for line in PLAIN.splitlines()]
     lines = [template.format(*row, n) if row else "" for row, n in zip(rows, numbers, strict=True)]
     return "\n".join(lines)
-
-
-def short(value):
-    return ascii(value)[:40]
 
 
 @pytest.mark.parametrize(

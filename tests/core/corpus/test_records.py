@@ -3,6 +3,7 @@ import json
 import pytest
 
 from surespan import Example, InputError, Span
+from tests.support import short
 
 TEXT = "😀 Ann met Bo"
 ANN, BO = Span(2, 5, "PER"), Span(10, 12, "PER")
@@ -24,10 +25,6 @@ def task(*annotations, **more):
 
 def with_entity(**entity):
     return [{"text": "Rio", "entities": [{"start": 0, "end": 3, "label": "L", **entity}]}]
-
-
-def short(value):
-    return ascii(value)[:40]
 
 
 @pytest.mark.parametrize(

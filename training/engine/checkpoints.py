@@ -18,9 +18,9 @@ from surespan.errors import InputError
 from surespan.files import replacing_file
 from surespan.recipes import differences
 from surespan.spans import Example, Span
-from surespan.training import processes
-from surespan.training.callbacks import BestEpoch
 from surespan.training.config import working_folder
+from surespan.training.engine import processes
+from surespan.training.engine.callbacks import BestEpoch
 
 logger = logging.getLogger(__name__)
 

@@ -19,7 +19,7 @@ def compare(
     other: SetOption = None,
 ) -> None:
     """Compare methods over seeds and test sets. Run it again to resume or to help."""
-    require("sklearn", "matplotlib", "optuna", extra="eval", purpose="comparing")
+    require("scipy", "matplotlib", "optuna", extra="eval", purpose="comparing")
     from surespan.eval.study.render import tables
     from surespan.eval.study.results import Results
     from surespan.eval.study.summary import summaries

@@ -17,6 +17,7 @@ from surespan.cli.options import (
     label_pairs,
 )
 from surespan.cli.tables import table, thresholds_text
+from surespan.eval.dropout import PASSES
 from surespan.pipelines import evaluate as pipeline
 from surespan.points import points
 
@@ -38,7 +39,7 @@ def evaluate(
     mc_dropout: Annotated[
         bool, typer.Option("--mc-dropout", help="Average passes with dropout on, for a run.")
     ] = False,
-    passes: Annotated[int | None, typer.Option(help="Of MC dropout. [default: 20]")] = None,
+    passes: Annotated[int | None, typer.Option(help=f"Of MC dropout. [default: {PASSES}]")] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Of MC dropout.")] = 0,
     report: Annotated[Path | None, typer.Option(help="Write an HTML report here.")] = None,
     diagram: Annotated[Path | None, typer.Option(help="Write its reliability SVG here.")] = None,
@@ -53,7 +54,7 @@ def evaluate(
         label_map=label_pairs(label_map),
         threshold=threshold,
         by=by,
-        mc_dropout=20 if mc_dropout and passes is None else passes,
+        mc_dropout=PASSES if mc_dropout and passes is None else passes,
         seed=seed,
         report=report,
         diagram=diagram,

@@ -12,12 +12,12 @@ from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArgu
 
 from surespan.backends import pytorch
 from surespan.errors import DivergedError
-from surespan.training import processes
-from surespan.training.callbacks import SeedEachStep
 from surespan.training.config import TrainConfig, working_folder
+from surespan.training.engine import processes
+from surespan.training.engine.callbacks import SeedEachStep
+from surespan.training.engine.updates import Updates
 from surespan.training.objective import Objective
 from surespan.training.rows import Row
-from surespan.training.updates import Updates
 
 # The other processes wait while the main one augments, scores the dev set or calibrates.
 _WAIT = timedelta(hours=24)

@@ -1,0 +1,35 @@
+"""The only part of the core that imports torch or transformers, loaded when a run is opened."""
+
+from surespan.backends.pytorch.backend import TorchBackend, choose_device, seeded
+from surespan.backends.pytorch.checkpoints import (
+    LOADING,
+    Model,
+    describe,
+    load_config,
+    load_model,
+    load_tokenizer,
+    longest_input,
+    quiet_transformers,
+    reading,
+    tag_names,
+    weights_sha256,
+    with_offsets,
+)
+
+__all__ = [
+    "LOADING",
+    "Model",
+    "TorchBackend",
+    "choose_device",
+    "describe",
+    "load_config",
+    "load_model",
+    "load_tokenizer",
+    "longest_input",
+    "quiet_transformers",
+    "reading",
+    "seeded",
+    "tag_names",
+    "weights_sha256",
+    "with_offsets",
+]

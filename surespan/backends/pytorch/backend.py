@@ -1,0 +1,65 @@
+"""Running a model on PyTorch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from surespan.backends.base import Device, Logits, no_cuda
+from surespan.backends.pytorch.checkpoints import Model
+from surespan.errors import BackendError, first_line
+
+
+class TorchBackend:
+    """Runs a model in fp32 on whichever device it is on, with or without dropout."""
+
+    precision = "fp32"
+    may_pad = True
+    lanes = 1
+
+    def __init__(self, model: Model, *, dropout: bool = False) -> None:
+        self.model = model
+        self._dropout = dropout
+        self.provider = f"pytorch:{model.device.type}"
+        self.piece_budget = 16_384 if model.device.type == "cuda" else 512
+
+    def forward(
+        self, pieces: NDArray[np.int64], mask: NDArray[np.int64], in_lane: bool = False
+    ) -> Logits:
+        self.model.train(self._dropout)
+        try:
+            with torch.no_grad():
+                output = self.model(
+                    input_ids=torch.from_numpy(pieces).to(self.model.device),
+                    attention_mask=torch.from_numpy(mask).to(self.model.device),
+                )
+        except (IndexError, RuntimeError, ValueError) as error:
+            raise BackendError(
+                f"{self.provider} failed on a batch of shape {pieces.shape} ({first_line(error)}). "
+                "Check that the tokenizer is the model's own, or choose another device."
+            ) from error
+        logits: Logits = output.logits.float().cpu().numpy()
+        return logits
+
+
+def choose_device(device: Device) -> str:
+    if device != "cpu" and torch.cuda.is_available():
+        return "cuda"
+    if device == "cuda":
+        problem = (
+            f"PyTorch {torch.__version__} was built without CUDA. Install a CUDA build"
+            if torch.version.cuda is None
+            else "PyTorch finds no usable GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES"
+        )
+        raise no_cuda(problem)
+    return "cpu"
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """PyTorch's random numbers start from `seed` in the block, and go on as before after it."""
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        torch.manual_seed(seed)
+        yield

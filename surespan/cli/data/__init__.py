@@ -1,0 +1,1 @@
+"""The commands that audit and write corpora."""

@@ -1,0 +1,1 @@
+"""The commands that take a trained model to a bundle, and measure it."""
