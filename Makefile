@@ -11,7 +11,7 @@ BIN := .venv/bin
 
 export BENTOML_DO_NOT_TRACK := true
 
-.PHONY: serve install bundle test test-environments test-gpu lint preset
+.PHONY: serve install bundle test test-real test-environments test-gpu lint preset
 
 serve: $(if $(SURESPAN_MODEL),install,bundle)
 	$(BIN)/bentoml serve --host $(HOST) --port $(PORT)
@@ -23,6 +23,10 @@ bundle: $(BUNDLE)/surespan.json
 # A process for each core, as the tests' small models gain nothing from threads.
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
+
+# Downloaded models: the README's commands, the default bundle and its figures on CoNLL-2003.
+test-real: install
+	$(BIN)/pytest -m 'hub and not gpu'
 
 # The wheel alone, with [eval] and with [optimum], each in an environment of its own.
 test-environments: install .venv-optimum/.installed

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from surespan import Extractor
@@ -23,7 +24,7 @@ settings.load_profile("seeded")
 
 # Each of these folders builds costly models or servers of its own, and so stays in one process.
 # They go first, so that the processes end together.
-_KEPT_TOGETHER = ["real", "retrain", "serving"]
+_KEPT_TOGETHER = ["retrain", "serving"]
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -47,6 +48,9 @@ def pytest_configure(config):
     for name in [name for name in os.environ if name.startswith("SURESPAN_")]:
         if name != "SURESPAN_DATA":
             del os.environ[name]
+    # Each process has a core, which another's idle ONNX Runtime threads would spin on.
+    if hasattr(config, "workerinput"):
+        os.environ["SURESPAN_THREADS"] = "1"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -82,27 +86,40 @@ def checkpoint(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def run(tmp_path_factory, encoder):
-    out = tmp_path_factory.mktemp("run")
-    method = {"loss": "mom", "augment": "mr", "epochs": 10, "lr": 2e-3, "batch_size": 8}
-    train(TrainConfig(train=TRAIN, dev=DEV, model=str(encoder), out=out, **method))
-    return out
+def built_once(tmp_path_factory, worker_id):
+    """The folder of a model, which the first process to ask for it writes."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own if worker_id == "master" else own.parent
+
+    def build(name, write):
+        with FileLock(shared / f"{name}.lock"):
+            if not (shared / name).exists():
+                write(shared / name)
+        return shared / name
+
+    return build
 
 
 @pytest.fixture(scope="session")
-def bundle(tmp_path_factory, run):
-    out = tmp_path_factory.mktemp("bundle")
-    export(run, data=DEV, out=out, precisions=["fp32"])
-    return out
+def run(built_once, encoder):
+    settings = {"train": TRAIN, "dev": DEV, "model": str(encoder), "loss": "mom", "augment": "mr"}
+    settings |= {"epochs": 10, "lr": 2e-3, "batch_size": 8}
+    return built_once("run", lambda out: train(TrainConfig(out=out, **settings)))
 
 
 @pytest.fixture(scope="session")
-def full_bundle(tmp_path_factory, run, bundle):
-    out = tmp_path_factory.mktemp("full")
-    with pytest.MonkeyPatch.context() as patch:
-        _reuse_graph(bundle, patch)
-        export(run, data=TRAIN, out=out, precisions=["fp16", "int8"])
-    return out
+def bundle(built_once, run):
+    return built_once("bundle", lambda out: export(run, data=DEV, out=out, precisions=["fp32"]))
+
+
+@pytest.fixture(scope="session")
+def full_bundle(built_once, run, bundle):
+    def write(out):
+        with pytest.MonkeyPatch.context() as patch:
+            _reuse_graph(bundle, patch)
+            export(run, data=TRAIN, out=out, precisions=["fp16", "int8"])
+
+    return built_once("full", write)
 
 
 @pytest.fixture

@@ -48,7 +48,7 @@ def local_server(
         )
         try:
             url = f"http://127.0.0.1:{port}"
-            while not _is_ready(url):
+            while not is_ready(url):
                 if process.poll() is not None or time.monotonic() > started + _START_SECONDS:
                     raise InputError(f"the server did not start:\n{Path(log.name).read_text()}")
                 time.sleep(0.1)
@@ -57,7 +57,7 @@ def local_server(
             _stop(process)
 
 
-def _is_ready(url: str) -> bool:
+def is_ready(url: str) -> bool:
     without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with suppress(OSError), without_proxy.open(f"{url}/readyz", timeout=2):
         return True

@@ -23,6 +23,7 @@ def ray_processes():
 
 def test_a_cluster_gives_what_one_process_gives(bundle, on_onnx, tmp_path, copy, monkeypatch):
     """One test, as a cluster takes many seconds to start."""
+    monkeypatch.setenv("SURESPAN_THREADS", "2")
     others = set(ray_processes())
     with connected("local"):
         import ray

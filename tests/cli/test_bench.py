@@ -1,6 +1,7 @@
 """That every figure is measured. How large they are is not a matter for tests."""
 
 import json
+import re
 
 import pytest
 
@@ -11,7 +12,7 @@ from tests.support import DEV
 
 
 def test_against_the_pipeline(cli, run, full_bundle):
-    options = ("--run", run, "--rounds", 2, "--device", "cpu", "--json")
+    options = ("--run", run, "--rounds", 2, "--device", "cpu", "--no-http", "--json")
     result = json.loads(cli("bench", full_bundle, "--data", DEV, *options).out)
     found = result["contenders"]
     peers = ["transformers, defaults", "transformers, batched"]
@@ -27,14 +28,13 @@ def test_against_the_pipeline(cli, run, full_bundle):
     # Each has a process of its own, and only the peers load torch.
     assert found["surespan int8"]["peak_mb"] < found[peers[0]]["peak_mb"]
     assert all(len(item["each_round"]) == 2 for item in found.values())
-    loads = result["http"]["by_concurrency"]
-    assert {count: load["errors"] for count, load in loads.items()} == {"1": 0, "8": 0, "32": 0}
-    assert result["http"]["errors_beside_long"] == 0
     assert result["machine"]["threads"] >= 1
 
 
-def test_the_tables(cli, bundle):
+def test_over_http_and_as_tables(cli, bundle):
     result = cli("bench", bundle, "--data", DEV, "--no-peers", "--sample", 3, "--rounds", 1)
     assert result.code == 0
     assert result.out.startswith("3 texts on")
-    assert "concurrency 32" in result.out
+    loads = re.findall(r"^concurrency (\d+) .* (\d+)$", result.out, re.MULTILINE)
+    assert loads == [("1", "0"), ("8", "0"), ("32", "0")]
+    assert result.out.endswith("with 0 errors.\n")

@@ -25,6 +25,7 @@ def test_quotas(tmp_path, membership, files, expected):
 
 @pytest.mark.parametrize(("quotas", "threads"), [([], 6), ([2.5, 4], 2), ([0.2], 1)])
 def test_threads_follow_the_tightest_limit(monkeypatch, quotas, threads):
+    monkeypatch.delenv("SURESPAN_THREADS", raising=False)
     monkeypatch.setattr(cpus.psutil, "cpu_count", lambda logical: 64)
     monkeypatch.setattr(cpus.os, "sched_getaffinity", lambda _: range(6), raising=False)
     monkeypatch.setattr(cpus, "cpu_quotas", lambda: quotas)

@@ -1,21 +1,22 @@
 import subprocess
-import sys
 
 import pytest
 
 from surespan import Extractor
-from tests.support import ROOT
+from tests.support.readme import fresh_clone
 
 
 @pytest.fixture(scope="session")
-def default_bundle(tmp_path_factory):
+def clone(tmp_path_factory):
+    return fresh_clone(tmp_path_factory.mktemp("clone"))
+
+
+@pytest.fixture(scope="session")
+def default_bundle(clone):
     """Built by the Makefile's own recipe, as for `make serve`."""
-    models = tmp_path_factory.mktemp("models")
-    settings = [f"MODELS={models}", f"BIN={sys.prefix}/bin"]
-    command = ["make", "--assume-old=install", "bundle", *settings]
-    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    result = subprocess.run(["make", "bundle"], cwd=clone, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    return models / "default"
+    return clone / "models" / "default"
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,6 @@
 """dslim/bert-base-NER on the served path. The expected entities are model-labelled."""
 
-import json
 import re
-import sys
 import textwrap
 from dataclasses import replace
 
@@ -12,7 +10,6 @@ from surespan import Extractor, Span
 from surespan.corpus import Corpus, read_corpus
 from surespan.eval.evaluate import evaluate
 from tests.support import DEV, ROOT, confidences, read_jsonl, spans
-from tests.support.server import serving
 from tools.natural_text import natural_text
 
 pytestmark = pytest.mark.hub
@@ -30,19 +27,6 @@ def test_it_is_calibrated_and_gated_on_enough_entities(default):
     assert list(default.manifest.graphs) == ["fp32", "fp16", "int8"]
     assert [gate.data.examples for gate in default.manifest.parity.values()] == [400] * 3
     assert default.backend.precision == "int8"
-
-
-def test_the_readmes_request_gets_the_readmes_answer(default_bundle):
-    readme = (ROOT / "README.md").read_text()
-    body = re.search(r"curl .*? -d '(.*?)'", readme, re.DOTALL)[1]
-    shown = json.loads(re.search(r"```json\n(.*?)```", readme, re.DOTALL)[1])
-    with serving(
-        [sys.executable, "-m", "surespan", "serve", default_bundle], cwd=ROOT, SURESPAN_DEVICE="cpu"
-    ) as client:
-        reply = client.post("/extract", content=body).json()
-    assert reply["model"] == shown["model"]
-    expected = [pytest.approx(entity, abs=0.01) for entity in shown["results"][0]["entities"]]
-    assert reply["results"][0]["entities"] == expected
 
 
 @pytest.mark.parametrize("case", CASES, ids=[case["kind"] for case in CASES])

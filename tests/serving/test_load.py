@@ -31,7 +31,7 @@ UNITS = ["codepoint", "utf16", "utf8"]
 @pytest.fixture
 def own_server(full_bundle):
     command = [sys.executable, "-m", "surespan", "serve", full_bundle]
-    with serving(command, cwd=ROOT, SURESPAN_DEVICE="cpu") as client:
+    with serving(command, cwd=ROOT, SURESPAN_DEVICE="cpu", SURESPAN_THREADS=2) as client:
         yield client
 
 
