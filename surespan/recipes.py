@@ -18,6 +18,21 @@ R = TypeVar("R", bound=Record)
 ShellPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111
 
 
+class _Loader(yaml.SafeLoader):
+    """Keys are names: `no` is not False, and one that is repeated does not replace the first."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    line = key.start_mark.line + 1
+                    raise ValueError(f"line {line} repeats {key.value!r}. Rename or remove one.")
+                seen.add(key.value)
+                key.tag = self.DEFAULT_SCALAR_TAG
+        return node
+
+
 def as_list(value: Any) -> Any:
     """For a `BeforeValidator`: a list of names may also be written "mr,sr"."""
     return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
@@ -32,8 +47,8 @@ def read_recipe(path: Path) -> dict[str, Any]:
 
 def parse_yaml(text: str, *, source: str) -> Any:
     try:
-        return yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:  # ValueError: a bad date.
+        return yaml.load(text, _Loader)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:  # ValueError: a bad date too.
         raise InputError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None
 
 

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from surespan.artifacts.locate import locate
+from surespan.artifacts.locate import Location, locate
 from surespan.corpus import Corpus
 from surespan.files import sha256_of
 from surespan.records import digest
+from surespan.training.augment.wordnet import locate_wordnet
 from surespan.training.config import TrainConfig
 
 _MODEL_FILES = {".json", ".txt", ".model", ".codes", ".safetensors", ".bin"}
@@ -21,14 +22,16 @@ def training_identity(config: TrainConfig, train: Corpus, dev: Corpus) -> dict[s
 
 def source_hashes(config: TrainConfig) -> dict[str, str]:
     """Of the files of each model and word list. A loaded model's new head differs by CPU."""
-    hashes = {}
-    for setting in ("model", "melm_model", "melm_filter"):
-        if name := getattr(config, setting):
-            files = locate(name).folder.iterdir()
-            hashes[setting] = _hash(path for path in files if path.suffix in _MODEL_FILES)
-    if config.wordnet:
-        hashes["wordnet"] = _hash([config.wordnet, *config.wordnet.glob("*")])
+    names = {key: getattr(config, key) for key in ("model", "melm_model", "melm_filter")}
+    hashes = {key: model_hash(locate(name)) for key, name in names.items() if name}
+    if "sr" in config.augment:
+        wordnet = locate_wordnet(config.wordnet)
+        hashes["wordnet"] = _hash([wordnet, *wordnet.glob("*")])
     return hashes
+
+
+def model_hash(model: Location) -> str:
+    return _hash(path for path in model.folder.iterdir() if path.suffix in _MODEL_FILES)
 
 
 def _hash(paths: Iterable[Path]) -> str:

@@ -1,6 +1,7 @@
 """The report's charts, as SVG. No text of the user's goes into one."""
 
 import io
+import warnings
 
 import matplotlib
 import numpy as np
@@ -60,7 +61,10 @@ def threshold_chart(evaluation: Evaluation) -> str:
 
 def svg_of(figure: Figure) -> str:
     drawn = io.StringIO()
-    # With a fixed salt and no date, the same figures give the same file.
-    with matplotlib.rc_context({"svg.hashsalt": "surespan"}):
+    # With a fixed salt and no date, the same figures give the same file. Text is left for the
+    # viewer to draw, as Matplotlib's font lacks most scripts.
+    style = matplotlib.rc_context({"svg.hashsalt": "surespan", "svg.fonttype": "none"})
+    with style, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(drawn, format="svg", metadata={"Date": None})
     return drawn.getvalue()

@@ -1,6 +1,8 @@
 """A study's results as Markdown tables and as a plot. Names in them stay plain text."""
 
 import statistics
+from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -12,21 +14,27 @@ from surespan.markdown import as_text, printable, table
 from surespan.points import points
 
 
-def tables(results: Results) -> str:
-    baseline, seeds = as_text(results.baseline), len(results.methods[results.baseline].seeds)
+def tables(results: Results, escape: Callable[[str], str] = as_text) -> str:
+    baseline, seeds = escape(results.baseline), len(results.methods[results.baseline].seeds)
     parts = [
         f"Points out of 100: the mean and standard deviation over {seeds} seeds, and the p-value "
         f"of a paired t-test against {baseline}. Bold is p < {SIGNIFICANCE}, with no correction "
         "for the number of tests."
     ]
+    for name, method in results.methods.items():
+        for fallback, count in Counter(r.fallback for r in method.seeds if r.fallback).items():
+            parts.append(
+                f"**The confidence of {escape(name)} is `{fallback}` in {count} of {seeds} "
+                f"seeds**: the dev set is too small to fit `{method.confidence}`."
+            )
     for test, methods in summaries(results).items():
         rows = [
-            [as_text(name), *(_cell(s, seeds) for s in m.values())] for name, m in methods.items()
+            [escape(name), *(_cell(s, seeds) for s in m.values())] for name, m in methods.items()
         ]
-        parts.append(table([[f"on {as_text(test)}", *METRICS.values()], *rows]))
+        parts.append(table([[f"on {escape(test)}", *METRICS.values()], *rows]))
 
     shown = 3 if results.train_perplexity is None else 4
-    rows = [[as_text(name), *_training(method)][:shown] for name, method in results.methods.items()]
+    rows = [[escape(name), *_training(method)][:shown] for name, method in results.methods.items()]
     perplexity = f"perplexity of new examples (train: {results.train_perplexity or 0:.0f})"
     parts.append(table([["method", "dev F1", "chosen on dev", perplexity][:shown], *rows]))
     return "\n\n".join(parts) + "\n"

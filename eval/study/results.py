@@ -1,6 +1,8 @@
 """What a study measured. It holds figures and settings, and no text of any corpus."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
 
 from surespan.artifacts.manifest import BaseCheckpoint
 from surespan.artifacts.stored import Stored
@@ -25,6 +27,8 @@ class SeedResult(Record):
     seed: int
     best_epoch: int
     dev_f1: float
+    # What was fitted in place of the method's calibrator, where the dev set was too small for it.
+    fallback: Confidence | None = None
     # Of the augmenters' new examples.
     perplexity: float | None = None
     tests: dict[str, Figures]
@@ -47,8 +51,15 @@ class Results(Stored):
     # By role: train, dev and each test set's name after "test ".
     data: dict[str, Fingerprint]
     train_perplexity: float | None = None
+    # Work that was resumed after an upgrade has several versions, joined by commas.
     libraries: dict[str, str]
     methods: dict[str, MethodResults]
+
+    @model_validator(mode="after")
+    def _has_its_baseline(self) -> Self:
+        if self.baseline not in self.methods:
+            raise ValueError(f"the baseline {self.baseline!r} is not among the methods")
+        return self
 
     @property
     def tests(self) -> list[str]:

@@ -59,9 +59,7 @@ class Audit:
             logger.info("%s: %d examples, %d entities.", name, counts.examples, counts.entities)
         for problem in self.problems:
             if problem.kind != "reading":
-                logger.warning(
-                    "%s: %s First: %s", problem.corpus, problem.message, problem.cases[0]
-                )
+                problem.log()
 
 
 def audit(

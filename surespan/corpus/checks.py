@@ -1,5 +1,6 @@
 """The problems that an audit looks for. A user's text is quoted with `repr`, so it stays text."""
 
+import logging
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,6 +12,8 @@ import regex
 from surespan.corpus.corpus import Corpus
 from surespan.corpus.formats.marks import cuts_a_word
 from surespan.spans import Example, Span
+
+logger = logging.getLogger(__name__)
 
 RARE_BELOW = 20
 
@@ -32,6 +35,9 @@ class Problem:
     count: int
     message: str
     cases: list[str]
+
+    def log(self) -> None:
+        logger.warning("%s: %s First: %s", self.corpus, self.message, self.cases[0])
 
 
 def within(corpus: Corpus) -> Iterator[Problem]:

@@ -45,8 +45,13 @@ def read_search(
     return overridden(values, overrides), validated(Search, section, what="settings under `tune`")
 
 
-def tune(config: TrainConfig, search: Search, *, progress: bool = False) -> Tuned:
-    """Search in the folder `config.out`, or go on with the search that is there."""
+def tune(
+    config: TrainConfig, search: Search, *, within_budget: bool = False, progress: bool = False
+) -> Tuned:
+    """Search in the folder `config.out`, or go on with the search that is there.
+
+    `within_budget` ignores any trials there beyond the number that `search` allows.
+    """
     folder, spaces = config.out, search.spaces(config)
     require_one_process("tune", "Start it once for each worker.")
     check_work_folder(folder, "a search")
@@ -65,7 +70,8 @@ def tune(config: TrainConfig, search: Search, *, progress: bool = False) -> Tune
         return trained.manifest.training.best
 
     def result() -> Tuned | None:
-        best, trials = study.best(), study.trials()
+        first = search.budget(spaces) if within_budget else None
+        best, trials = study.best(first), study.trials()[:first]
         with replacing_file(folder / TRIALS) as stream:
             json.dump(list(map(asdict, trials)), stream, indent=2)
         if best is None:

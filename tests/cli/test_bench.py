@@ -2,12 +2,14 @@
 
 import json
 import re
+from functools import cache
 
 import pytest
 
 from surespan import Extractor
 from surespan.corpus import read_corpus
 from surespan.eval.evaluate import evaluate
+from surespan.pipelines import bench as pipeline
 from tests.support import DEV
 
 
@@ -31,8 +33,15 @@ def test_against_the_pipeline(cli, run, full_bundle):
     assert result["machine"]["threads"] >= 1
 
 
-def test_over_http_and_as_tables(cli, bundle):
-    result = cli("bench", bundle, "--data", DEV, "--no-peers", "--sample", 3, "--rounds", 1)
+def test_over_http_as_tables_and_as_json(cli, bundle, monkeypatch):
+    monkeypatch.setattr(pipeline, "bench", cache(pipeline.bench))
+    arguments = ("bench", bundle, "--data", DEV, "--no-peers", "--sample", 3, "--rounds", 1)
+    assert list(json.loads(cli(*arguments, "--json").out)["http"]["by_concurrency"]) == [
+        "1",
+        "8",
+        "32",
+    ]
+    result = cli(*arguments)
     assert result.code == 0
     assert result.out.startswith("3 texts on")
     loads = re.findall(r"^concurrency (\d+) .* (\d+)$", result.out, re.MULTILINE)

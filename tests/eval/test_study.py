@@ -3,9 +3,11 @@ import xml.etree.ElementTree as ET
 import pytest
 from scipy import stats
 
+from surespan import InputError
 from surespan.eval.study.render import plot, tables
 from surespan.eval.study.results import Figures, MethodResults, Results, SeedResult
 from surespan.eval.study.summary import Summary, summarise
+from tests.support import edit_json
 
 
 def results_of(**f1s):
@@ -48,4 +50,18 @@ def test_names_stay_text():
     results = results_of(**{"a|<b>": [0.1, 0.2], "$\\nope$ -->\n": [0.2, 0.4]})
     assert "| a&#124;&#60;b> |" in tables(results)
     assert len({line.count(" | ") for line in tables(results).split("\n\n")[1].splitlines()}) == 1
-    assert ET.fromstring(plot(results)).tag.endswith("svg")
+    assert "| a|<b> |" in tables(results, escape=str)
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_the_plot_holds_names_as_text_in_any_script():
+    names = ["a|<b>", "$\\nope$ -->", "提案手法", "हिन्दी"]
+    drawn = ET.fromstring(plot(results_of(**{name: [0.1, 0.2] for name in names})))
+    assert set(names) <= {text.text for text in drawn.findall(".//{*}text")}
+
+
+def test_results_without_their_baseline_are_refused(tmp_path):
+    results_of(ce=[0.1, 0.2], mom=[0.1, 0.2]).write(path := tmp_path / "results.json")
+    edit_json(path, lambda results: results["methods"].pop("ce"))
+    with pytest.raises(InputError, match="the baseline 'ce' is not among the methods"):
+        Results.read(path)

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from surespan.eval.bench.server import is_ready
 from tests.support import ROOT
@@ -58,6 +58,9 @@ def until_ready(script, *, cwd, port):
             time.sleep(0.5)
         yield
     finally:
-        if shell.poll() is None:
+        with suppress(ProcessLookupError, subprocess.TimeoutExpired):
             os.killpg(shell.pid, signal.SIGTERM)
+            shell.wait(60)
+        with suppress(ProcessLookupError):
+            os.killpg(shell.pid, signal.SIGKILL)
         shell.wait()

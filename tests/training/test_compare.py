@@ -1,12 +1,14 @@
 import json
+import re
 import threading
 
 import pytest
 import yaml
 
 from surespan import InputError
+from surespan.corpus import read_corpus
 from surespan.eval.study.results import Results
-from surespan.pipelines.compare import compare, read_plan, running
+from surespan.pipelines.compare import compare, measuring, plan, read_plan, running
 from surespan.pipelines.compare.work import Work
 from surespan.pipelines.evaluate import evaluate
 from tests.support import DEV, ROOT, read_jsonl, tiny, write_jsonl
@@ -14,7 +16,7 @@ from tests.support import DEV, ROOT, read_jsonl, tiny, write_jsonl
 
 @pytest.fixture
 def study(tmp_path, small):
-    """Writes a study file, with these settings in place of its own."""
+    """Writes a study file, with these settings in place of its own; `...` leaves one out."""
     records = [r | {"genre": "ab"[i % 2]} for i, r in enumerate(read_jsonl(DEV)[8:28])]
     held_out = str(write_jsonl(tmp_path / "test.jsonl", records))
     usual = small | {"out": str(tmp_path / "study"), "epochs": 8, "seeds": 2}
@@ -23,7 +25,8 @@ def study(tmp_path, small):
 
     def write(**settings):
         path = tmp_path / "study.yaml"
-        path.write_text(yaml.safe_dump(usual | settings, sort_keys=False))
+        given = {key: value for key, value in (usual | settings).items() if value is not ...}
+        path.write_text(yaml.safe_dump(given, sort_keys=False))
         return path
 
     return write
@@ -48,7 +51,8 @@ def test_a_study_trains_each_model_once_and_reports_what_evaluate_does(
     methods = {"ce": None, "temperature": {"confidence": "temperature"}}
     methods |= {"dropout": {"confidence": "mc_dropout"}, "mom": {"loss": "mom"}}
     # A dev set large enough to fit a temperature on.
-    done = cli("compare", study(methods=methods, keep_runs=True, dev=str(DEV)), "--json")
+    dev = str(write_jsonl(tmp_path / "larger.jsonl", read_jsonl(DEV)[28:]))
+    done = cli("compare", study(methods=methods, keep_runs=True, dev=dev), "--json")
     assert [(c.loss, c.seed) for c in trained] == [("ce", 0), ("ce", 1), ("mom", 0), ("mom", 1)]
     results = Results.read(tmp_path / "study" / "results.json")
     assert results.tests == ["web", "web: a", "web: b"]
@@ -73,24 +77,68 @@ def test_a_study_trains_each_model_once_and_reports_what_evaluate_does(
     ).read_bytes()
 
 
-def test_it_does_only_what_is_missing_or_has_changed(study, trained, tmp_path):
-    first = compare(read_plan(study(epochs=1)))
+def test_it_does_only_what_is_missing_or_has_changed(study, trained, tmp_path, monkeypatch):
+    def run(**settings):
+        return compare(read_plan(study(epochs=1, **settings)))
+
+    first = run()
     assert (len(trained), list((tmp_path / "study" / "work").glob("run-*"))) == (4, [])
-    assert (compare(read_plan(study(epochs=1))), len(trained)) == (first, 4)
+    assert (run(), len(trained)) == (first, 4)
     next((tmp_path / "study" / "work").glob("*.json")).write_text("{")
-    assert (compare(read_plan(study(epochs=1))), len(trained)) == (first, 5)
-    compare(read_plan(study(epochs=1, methods={"ce": None, "mom": {"loss": "mom", "lr": 1e-3}})))
+    assert (run(), len(trained)) == (first, 5)
+    renamed = run(tests={"news": {"data": str(tmp_path / "test.jsonl"), "by": "genre"}})
+    assert (renamed.tests, len(trained)) == (["news", "news: a", "news: b"], 5)
+
+    monkeypatch.setattr(measuring, "library_versions", lambda: {"torch": "99"})
+    mixed = run(methods={"ce": None, "mom": {"loss": "mom", "lr": 1e-3}})
     assert [(config.loss, config.lr) for config in trained[5:]] == [("mom", 1e-3)] * 2
+    assert mixed.libraries["torch"] == f"{first.libraries['torch']}, 99"
+
+
+def test_a_calibrator_is_reported_as_it_was_fitted_to_this_dev_set(study, small, tmp_path, cli):
+    records = read_jsonl(DEV)[:4]
+    methods = {"ce": None, "span": {"confidence": "span"}, "same": {"like": "span"}}
+    settings = {"methods": methods, "epochs": 1, "keep_runs": True}
+    done = cli("compare", study(dev=str(write_jsonl(tmp_path / "d.jsonl", records)), **settings))
+    assert "**The confidence of same is `none` in 2 of 2 seeds**" in done.out
+    assert "confidence of ce" not in done.out
+
+    write_jsonl(tmp_path / "d.jsonl", [record | {"document": "one"} for record in records])
+    again = cli("compare", tmp_path / "study.yaml")
+    assert again.err.count("The calibration is left as it was") == 2
+
+
+def test_a_test_set_that_shares_texts_with_train_or_dev_is_called_out(tmp_path, caplog):
+    records = read_jsonl(DEV)
+    train, dev = (
+        read_corpus(write_jsonl(tmp_path / f"{name}.jsonl", part))
+        for name, part in (("train", records[:50]), ("dev", records[50:60]))
+    )
+
+    def opened(part):
+        data = write_jsonl(tmp_path / "test.jsonl", part)
+        return measuring.OpenTest.of(plan.TestSet(data=data), train, dev)
+
+    opened(records[47:])
+    assert re.findall(r"also in \S*/(\w+).jsonl: (\d+)", caplog.text) == [
+        ("train", "3"),
+        ("dev", "10"),
+    ]
+    with pytest.raises(InputError, match=r"all of the test set .* is in the train or the dev set"):
+        opened(records[55:40:-1])
 
 
 def test_methods_are_tuned_on_dev_and_others_build_on_them(study, trained, tmp_path):
     methods = {"ce": None, "span": {"confidence": "span"}, "plain": {"tune": None, "epochs": 1}}
     methods |= {"mr": {"like": "ce", "augment": "mr", "epochs": 1}}
-    search = {"sampler": "grid", "search": {"lr": [1e-6, 4e-3]}}
+    methods |= {"hasty": {"tune": {"trials": 1}}}
+    # Under seed 0 the grid starts with its last point.
+    search = {"sampler": "grid", "search": {"lr": [4e-3, 1e-6]}}
     causal = str(tiny.save_causal_lm(tmp_path / "gpt"))
     results = compare(read_plan(study(methods=methods, tune=search, perplexity=causal)))
     assert len(list((tmp_path / "study" / "work").glob("search-*"))) == 1
-    assert [config.lr for config in trained[::2]] == [4e-3, 5e-3, 4e-3]
+    assert [config.lr for config in trained[::2]] == [4e-3, 5e-3, 4e-3, 1e-6]
+    assert (results.methods["hasty"].tuned, results.methods["hasty"].trials) == ({"lr": 1e-6}, 1)
     assert (results.methods["span"].tuned, results.methods["span"].trials) == ({"lr": 4e-3}, 2)
     assert 1 < results.methods["mr"].seeds[0].perplexity != results.train_perplexity > 1
 
@@ -123,7 +171,13 @@ def test_workers_share_tasks_and_wait_for_each_other(tmp_path):
         ({"methods": {"a": None, "b": {"dev": "x"}}}, "'b' sets dev, which all must share"),
         ({"methods": {"a": None, "b": {"confidence": "platt"}}}, "method 'b': 'confidence'"),
         ({"tune": {"search": ["mom_lambda"]}}, "in the method 'ce': .*mom_lambda has no effect"),
-        ({"tests": {"same": str(DEV)}, "dev": str(DEV)}, "is the train or the dev set"),
+        ({"methods": {"a": None, "b": {"mixed_precision": False}}}, "which all must share"),
+        ({"methods": {"a": {"los": "mom"}, "b": None}}, "in the method 'a': .*'los'"),
+        ({"methods": {"a": None, "b": {"augment": "sr", "wordnet": "no"}}}, "sr needs WordNet"),
+        ({"perplexity": "./nope"}, "nope"),
+        ({"keep_run": True}, "'keep_run', which is no setting.* keep_runs"),
+        ({"train": ...}, "lacks `train`"),
+        ({"model": ...}, "lacks `model`"),
         ({"tests": {"x": {"data": str(DEV), "label_map": {"PER": "X"}}}}, "a `label_map`"),
     ],
 )

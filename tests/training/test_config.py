@@ -2,6 +2,7 @@ import pytest
 
 from surespan import InputError
 from surespan.pipelines.tune import read_search
+from surespan.recipes import parse_yaml
 from surespan.training.config import read_config
 from tests.support import ROOT
 
@@ -72,3 +73,10 @@ def test_a_tracker_that_is_not_installed_is_named(train_small, monkeypatch):
     monkeypatch.setattr("surespan.extras.find_spec", lambda name: name != "mlflow" or None)
     with pytest.raises(InputError, match=r"report_to needs mlflow.* pip install mlflow"):
         train_small(report_to="mlflow")
+
+
+def test_a_recipes_keys_are_names_and_each_stands_once():
+    text = "no: &rate {lr: 1}\n2024: {<<: *rate, lr: 2}"
+    assert parse_yaml(text, source="r") == {"no": {"lr": 1}, "2024": {"lr": 2}}
+    with pytest.raises(InputError, match=r"line 3 repeats 'mom'. Rename or remove one"):
+        parse_yaml("methods:\n  mom: {}\n  'mom': {}", source="r")

@@ -33,6 +33,20 @@ _ENDINGS = {
 _POSITION_MARK = re.compile(r"\((?:a|p|ip)\)$")
 
 
+def locate_wordnet(path: Path | None) -> Path:
+    """`path`, or else the folder that WNSEARCHDIR names, or else a usual one."""
+    if path and path.is_file():
+        return path
+    named = path or os.environ.get("WNSEARCHDIR")
+    places = [Path(place).expanduser() for place in ([named] if named else _USUAL_FOLDERS)]
+    for place in places:
+        if (place / "data.noun").is_file():
+            return place
+    raise InputError(
+        f"sr needs WordNet, which is not in {', '.join(map(str, places))}. {_HOW_TO_GET}"
+    )
+
+
 class WordNet:
     def __init__(
         self,
@@ -48,16 +62,9 @@ class WordNet:
 
     @classmethod
     def find(cls, path: Path | None = None) -> Self:
-        """Read `path`, or else the folder that WNSEARCHDIR names, or else a usual one."""
-        if path and path.is_file():
-            return cls(_tab_synsets(path))
-        named = path or os.environ.get("WNSEARCHDIR")
-        places = [Path(place).expanduser() for place in ([named] if named else _USUAL_FOLDERS)]
-        folder = next((place for place in places if (place / "data.noun").is_file()), None)
-        if folder is None:
-            raise InputError(
-                f"sr needs WordNet, which is not in {', '.join(map(str, places))}. {_HOW_TO_GET}"
-            )
+        folder = locate_wordnet(path)
+        if folder.is_file():
+            return cls(_tab_synsets(folder))
         irregular = {
             (part, form): bases
             for part in _ENDINGS

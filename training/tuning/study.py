@@ -102,10 +102,12 @@ class Study:
         ended = self._study.get_trials(states=(TrialState.COMPLETE, TrialState.PRUNED))
         return [_described(trial) for trial in ended]
 
-    def best(self) -> Trial | None:
-        if not self._study.get_trials(states=(TrialState.COMPLETE,)):
-            return None
-        return _described(self._study.best_trial)
+    def best(self, first: int | None = None) -> Trial | None:
+        """Of all that ended, or of that many of the first."""
+        ended = self._study.get_trials(states=(TrialState.COMPLETE, TrialState.PRUNED))[:first]
+        complete = [trial for trial in ended if trial.state == TrialState.COMPLETE]
+        pick = max if self._search.metric == "f1" else min
+        return _described(pick(complete, key=lambda trial: trial.values)) if complete else None
 
     def run(self, train: Train) -> Iterator[Trial]:
         """Run trials until the study, with whatever other workers add, has its number."""

@@ -1,4 +1,5 @@
 import json
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +9,7 @@ import typer
 from surespan.cli.options import JsonOption, SetOption, settings_of
 from surespan.errors import InputError
 from surespan.extras import require
+from surespan.markdown import as_text, printable
 
 
 def compare(
@@ -38,5 +40,5 @@ def compare(
             json.dumps({"baseline": results.baseline, "tests": summaries(results)}, default=asdict)
         )
     else:
-        print(tables(results), end="")
+        print(tables(results, printable if sys.stdout.isatty() else as_text), end="")
     typer.echo(f"The tables and the plot are in {folder}.", err=True)

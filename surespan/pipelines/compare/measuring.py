@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from surespan.artifacts.manifest import Epoch
 from surespan.confidence import Calibration
 from surespan.corpus import Corpus, read_corpus
+from surespan.corpus.checks import between
 from surespan.errors import InputError
 from surespan.eval.calibrate import fit_calibration
 from surespan.eval.dropout import PASSES, score_with_dropout
@@ -15,7 +18,9 @@ from surespan.eval.evaluate import outcomes_of
 from surespan.eval.metrics import Outcomes
 from surespan.eval.study.results import Confidence, Figures
 from surespan.extractor import Extractor, ScoredText
+from surespan.extras import library_versions
 from surespan.pipelines.compare.plan import TestSet
+from surespan.records import Record, digest
 
 
 @dataclass(frozen=True)
@@ -31,50 +36,71 @@ class OpenTest:
         corpus.require_entities()
         remedy = "Give that test set a `label_map`, or the `labels` to keep."
         corpus.require_labels_within(train.labels, owner=train.name, remedy=remedy)
-        if corpus.texts in (train.texts, dev.texts):
+        if set(corpus.texts) <= {*train.texts, *dev.texts}:
             raise InputError(
-                f"the test set {corpus.name} is the train or the dev set, which models are fitted "
-                "to. Hold another out: `surespan convert --split` makes one."
+                f"all of the test set {corpus.name} is in the train or the dev set, which models "
+                "are fitted to. Hold another out: `surespan convert --split` makes one."
             )
+        for problem in (*between(train, corpus), *between(dev, corpus)):
+            problem.log()
         return cls(corpus, corpus.field_values(test.by) if test.by else [])
 
-    def identity(self) -> list[object]:
-        return [self.corpus.sha256(), sorted(self.corpus.scope or ()), self.slices]
+    @cached_property
+    def identity(self) -> str:
+        return digest([self.corpus.sha256(), sorted(self.corpus.scope or ()), self.slices])
 
-    def figures(self, name: str, outcomes: Outcomes) -> Iterator[tuple[str, Figures]]:
-        yield name, _figures(outcomes)
-        for value in sorted(set(self.slices)):
-            chosen = np.array([own == value for own in self.slices])
-            yield f"{name}: {value}", _figures(outcomes.of_examples(chosen))
+    def figures_by_slice(self, outcomes: Outcomes) -> dict[str, Figures]:
+        return {
+            value: _figures(outcomes.of_examples(np.array([own == value for own in self.slices])))
+            for value in sorted(set(self.slices))
+        }
+
+
+class Measured(Record):
+    """One run on one test set, under the confidence that could be `fitted`."""
+
+    best: Epoch
+    fitted: Confidence
+    libraries: dict[str, str]
+    figures: Figures
+    slices: dict[str, Figures]
 
 
 def measure(
     run: Extractor,
-    confidences: Collection[Confidence],
+    wanted: Mapping[Confidence, Collection[OpenTest]],
     dev: Corpus,
-    tests: Mapping[str, OpenTest],
     *,
     seed: int,
     progress: bool = False,
-) -> Iterator[tuple[Confidence, dict[str, Figures]]]:
+) -> Iterator[tuple[Confidence, OpenTest, Measured]]:
     """Calibrators are fitted on `dev` alone. Each test set goes through the model once for all."""
+    assert run.manifest.training is not None
     plain = run.changed(calibration=Calibration())
     single: dict[str, list[ScoredText]] = {}
-    for confidence in confidences:
-        extractor = plain
+    for confidence, tests in wanted.items():
+        extractor, fitted = plain, confidence
         if confidence == "temperature" or confidence == "span":
             extractor = fit_calibration(plain, dev, method=confidence, progress=progress).extractor
-        figures: dict[str, Figures] = {}
-        for name, test in tests.items():
+            fitted = extractor.manifest.calibration.method
+        for test in tests:
             texts = test.corpus.texts
             if confidence == "mc_dropout":
                 scored = score_with_dropout(
                     plain, texts, passes=PASSES, seed=seed, progress=progress
                 )
             else:
-                scored = single[name] = single.get(name) or plain.score(texts, progress=progress)
-            figures.update(test.figures(name, outcomes_of(extractor, scored, test.corpus)))
-        yield confidence, figures
+                scored = single.get(test.identity) or plain.score(texts, progress=progress)
+                single[test.identity] = scored
+            outcomes = outcomes_of(extractor, scored, test.corpus)
+            measured = Measured(
+                best=run.manifest.training.best,
+                fitted=fitted,
+                libraries=library_versions(),
+                figures=_figures(outcomes),
+                slices=test.figures_by_slice(outcomes),
+            )
+            yield confidence, test, measured
 
 
 def _figures(outcomes: Outcomes) -> Figures:

@@ -14,8 +14,8 @@ from surespan.records import Record
 from surespan.training.config import TrainConfig, overridden
 from surespan.training.tuning.search import Search
 
-# Methods are paired by seed on the same data, so none may have its own.
-_SHARED = ("train", "dev", "out", "seed")
+# Methods are paired by seed on the same data, and stored work is reused on any hardware.
+_SHARED = ("train", "dev", "out", "seed", "device", "mixed_precision")
 
 
 class TestSet(Record):
@@ -61,13 +61,16 @@ class Method:
 @dataclass(frozen=True)
 class Plan:
     recipe: dict[str, Any]
-    out: Path
     seeds: list[int]
     tests: dict[str, TestSet]
     methods: dict[str, Method]
     baseline: str
     perplexity: bool | str
     keep_runs: bool
+
+    @property
+    def out(self) -> Path:
+        return self.untuned()[self.baseline].out
 
     def untuned(self) -> dict[str, TrainConfig]:
         """Each method's settings before any search, with every one of them checked."""
@@ -96,12 +99,25 @@ def read_plan(path: Path, overrides: Mapping[str, Any] | None = None) -> Plan:
     methods: dict[str, Method] = {}
     for name, given in study.methods.items():
         methods[name] = _method(name, dict(given or {}), shared, methods)
-    out = overridden(values, next(iter(methods.values())).changes).out
+    _check_recipe(path, values, methods)
     plan = Plan(
-        values, out, study.seeds, study.tests, methods, baseline, study.perplexity, study.keep_runs
+        values, study.seeds, study.tests, methods, baseline, study.perplexity, study.keep_runs
     )
     plan.untuned()
     return plan
+
+
+def _check_recipe(path: Path, values: Mapping[str, Any], methods: Mapping[str, Method]) -> None:
+    if unknown := [key for key in values if key not in TrainConfig.model_fields]:
+        raise InputError(
+            f"{path} has {unknown[0]!r}, which is no setting. A study's are "
+            f"{', '.join(_Study.model_fields)}, tune, {', '.join(TrainConfig.model_fields)}."
+        )
+    needed = ["train", "dev", "out"]
+    if not all(method.like or "model" in method.changes for method in methods.values()):
+        needed.append("model")
+    if missing := [key for key in needed if key not in values]:
+        raise InputError(f"{path} lacks `{missing[0]}`. Add it, or give --set {missing[0]}=VALUE.")
 
 
 def _method(
@@ -121,4 +137,7 @@ def _method(
     if "tune" in given:
         section = None if choices.tune is None else (shared or {}) | choices.tune
     search = None if section is None else validated(Search, section, what=f"`tune` {what}")
-    return Method(changes, choices.like, search, choices.confidence)
+    confidence = choices.confidence
+    if choices.like and "confidence" not in given:
+        confidence = earlier[choices.like].confidence
+    return Method(changes, choices.like, search, confidence)

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
@@ -9,12 +10,11 @@ from surespan.artifacts.folder import check_work_folder
 from surespan.artifacts.locate import locate
 from surespan.artifacts.manifest import MANIFEST
 from surespan.eval.study.render import plot, tables
-from surespan.eval.study.results import Confidence, MethodResults, Results, SeedResult
+from surespan.eval.study.results import Confidence, Figures, MethodResults, Results, SeedResult
 from surespan.extractor import Extractor
-from surespan.extras import library_versions
 from surespan.files import replacing_file
 from surespan.pipelines.augment import PERPLEXITY_MODEL
-from surespan.pipelines.compare.measuring import OpenTest, measure
+from surespan.pipelines.compare.measuring import Measured, OpenTest, measure
 from surespan.pipelines.compare.plan import Plan
 from surespan.pipelines.compare.work import Work, key_of
 from surespan.pipelines.train import require_one_process, train, training_inputs
@@ -23,7 +23,7 @@ from surespan.records import Record
 from surespan.spans import Example
 from surespan.training.augment import new_examples
 from surespan.training.config import TrainConfig
-from surespan.training.identity import training_identity
+from surespan.training.identity import model_hash, training_identity
 from surespan.training.tuning.search import Search, with_values
 
 logger = logging.getLogger(__name__)
@@ -58,9 +58,17 @@ class _Runner:
         _, self._train, self._dev = training_inputs(untuned[plan.baseline])
         self._data = {"train": self._train.fingerprint(), "dev": self._dev.fingerprint()}
         self._tests = {n: OpenTest.of(t, self._train, self._dev) for n, t in plan.tests.items()}
-        self._tests_key = key_of([(name, test.identity()) for name, test in self._tests.items()])
+        self._dev_documents = key_of(self._dev.document_numbers().tolist())
         self._bases = {config.model: locate(config.model) for config in untuned.values()}
         self._keys: dict[str, str] = {}
+        # A model or word list that is missing fails here, before any training.
+        for config in untuned.values():
+            self._key(config)
+        self._scorer = None
+        if name := plan.perplexity:
+            scorer = locate(PERPLEXITY_MODEL if name is True else name)
+            self._scorer = scorer, model_hash(scorer)
+        self._libraries: dict[str, set[str]] = defaultdict(set)
         self._work = Work(plan.out)
 
     def results(self) -> Results:
@@ -93,34 +101,34 @@ class _Runner:
             baseline=self._plan.baseline,
             data=self._data | tests,
             train_perplexity=self._perplexity(None),
-            libraries=library_versions(),
+            libraries={name: ", ".join(sorted(used)) for name, used in self._libraries.items()},
             methods=methods,
         )
 
     def _tune(self) -> tuple[dict[str, TrainConfig], dict[str, Tuned]]:
-        """Searches run under the first seed. Methods with the same training share one."""
+        """Searches run under the first seed. Methods with the same training share their trials."""
         configs: dict[str, TrainConfig] = {}
         found: dict[str, Tuned] = {}
-        keys: dict[str, str] = {}
 
-        def search_for(key: str, config: TrainConfig, search: Search) -> None:
-            config = with_values(config, {"out": self._work.folder / f"search-{key}"})
-            found[key] = tune(config, search, progress=self._progress)
+        def search_for(key: str, methods: dict[str, tuple[TrainConfig, Search]]) -> None:
+            for name, (config, search) in methods.items():
+                config = with_values(config, {"out": self._work.folder / f"search-{key}"})
+                found[name] = tune(config, search, within_budget=True, progress=self._progress)
 
         while len(configs) < len(self._plan.methods):
-            ready, tasks = {}, {}
+            ready = {}
+            searches: dict[str, dict[str, tuple[TrainConfig, Search]]] = defaultdict(dict)
             for name, method in self._plan.methods.items():
                 if name not in configs and method.like in (None, *configs):
                     config = method.config(self._plan.recipe, configs)
                     ready[name] = config = with_values(config, {"seed": self._plan.seeds[0]})
                     if search := method.search:
-                        keys[name] = key_of(
-                            self._key(config), search.model_dump(exclude={"trials"})
-                        )
-                        tasks[keys[name]] = partial(search_for, keys[name], config, search)
-            self._work.share(tasks)
-            configs |= {n: found[keys[n]].config if n in keys else c for n, c in ready.items()}
-        return configs, {name: found[key] for name, key in keys.items()}
+                        how = search.model_dump(exclude={"trials"})
+                        key = key_of(self._key(config), how, search.is_grid(search.spaces(config)))
+                        searches[key][name] = config, search
+            self._work.share({key: partial(search_for, key, m) for key, m in searches.items()})
+            configs |= {n: found[n].config if n in found else c for n, c in ready.items()}
+        return configs, found
 
     def _key(self, config: TrainConfig) -> str:
         written = config.model_dump_json()
@@ -128,15 +136,26 @@ class _Runner:
             self._keys[written] = key_of(training_identity(config, self._train, self._dev))
         return self._keys[written]
 
-    def _result_key(self, config: TrainConfig, confidence: Confidence) -> str:
-        return key_of(self._key(config), confidence, self._tests_key)
+    def _result_key(self, config: TrainConfig, confidence: Confidence, test: OpenTest) -> str:
+        # A calibrator's folds follow the dev set's documents.
+        return key_of(self._key(config), self._dev_documents, confidence, test.identity)
 
     def _run(self, name: str, config: TrainConfig, confidences: list[Confidence]) -> None:
-        folder = self._work.folder / f"run-{self._key(config)}"
-        keys = {confidence: self._result_key(config, confidence) for confidence in confidences}
-        if missing := [c for c, key in keys.items() if not self._work.find(key, SeedResult)]:
+        folder, key = (
+            self._work.folder / f"run-{self._key(config)}",
+            partial(self._result_key, config),
+        )
+        wanted = {confidence: list(self._tests.values()) for confidence in confidences}
+        missing = {
+            confidence: left
+            for confidence, tests in wanted.items()
+            if (left := [t for t in tests if not self._work.find(key(confidence, t), Measured)])
+        }
+        if missing:
             logger.info("%s, seed %d (%s):", name, config.seed, folder)
             if not (folder / MANIFEST).exists():
+                # Training again need not give the same model, and a seed's figures are of one.
+                missing = wanted
                 train(
                     with_values(config, {"out": folder, "resume": True}),
                     calibrated=self._plan.keep_runs,
@@ -144,34 +163,43 @@ class _Runner:
                     progress=self._progress,
                 )
             run = Extractor.load(folder, device=config.device)
-            assert run.manifest.training is not None
-            best = run.manifest.training.best
-            for confidence, tests in measure(
-                run, missing, self._dev, self._tests, seed=config.seed, progress=self._progress
+            for confidence, test, measured in measure(
+                run, missing, self._dev, seed=config.seed, progress=self._progress
             ):
-                result = SeedResult(
-                    seed=config.seed, best_epoch=best.epoch, dev_f1=best.dev_f1, tests=tests
-                )
-                self._work.store(keys[confidence], result)
+                self._work.store(key(confidence, test), measured)
         self._perplexity(config)
         if not self._plan.keep_runs and folder.exists():
             (folder / MANIFEST).unlink(missing_ok=True)
             shutil.rmtree(folder)
 
     def _gathered(self, config: TrainConfig, confidence: Confidence) -> SeedResult:
-        result = self._work.find(self._result_key(config, confidence), SeedResult)
-        assert result is not None
-        return result.model_copy(update={"perplexity": self._perplexity(config)})
+        tests: dict[str, Figures] = {}
+        for name, test in self._tests.items():
+            measured = self._work.find(self._result_key(config, confidence, test), Measured)
+            assert measured is not None
+            tests[name] = measured.figures
+            tests |= {f"{name}: {value}": figures for value, figures in measured.slices.items()}
+            for library, version in measured.libraries.items():
+                self._libraries[library].add(version)
+        assert measured is not None
+        return SeedResult(
+            seed=config.seed,
+            best_epoch=measured.best.epoch,
+            dev_f1=measured.best.dev_f1,
+            fallback=None if measured.fitted == confidence else measured.fitted,
+            perplexity=self._perplexity(config),
+            tests=tests,
+        )
 
     def _perplexity(
         self, config: TrainConfig | None, examples: list[Example] | None = None
     ) -> float | None:
         """Of the new examples that `config` gives under the first seed, or of the train set."""
-        model = self._plan.perplexity
-        if not model or (config and (not config.augment or config.seed != self._plan.seeds[0])):
+        is_scored = not config or (config.augment and config.seed == self._plan.seeds[0])
+        if not (self._scorer and is_scored):
             return None
-        model = PERPLEXITY_MODEL if model is True else model
-        key = key_of(model, self._key(config) if config else self._data["train"].sha256)
+        model, files = self._scorer
+        key = key_of(files, self._key(config) if config else self._data["train"].sha256)
         if (stored := self._work.find(key, _Perplexity)) is None:
             from surespan.training.augment.perplexity import PerplexityScorer
 
@@ -179,7 +207,7 @@ class _Runner:
                 examples = self._train.examples
             elif examples is None:
                 examples = new_examples(self._train, config, encoder=self._bases[config.model])
-            scorer = PerplexityScorer(locate(model), config.device if config else "cpu")
+            scorer = PerplexityScorer(model, config.device if config else "cpu")
             stored = _Perplexity(value=scorer([e.text for e in examples], progress=self._progress))
             self._work.store(key, stored)
         return stored.value
