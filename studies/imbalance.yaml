@@ -13,10 +13,10 @@ tune: {sampler: grid, prune: false}
 methods:
   cross-entropy:
     loss: ce
-    tune: {search: {lr: [2.0e-4, 3.0e-4, 4.0e-4, 6.0e-4, 8.0e-4, 1.2e-3]}}
+    tune: {search: {lr: [1.0e-4, 1.5e-4, 2.0e-4, 3.0e-4, 4.0e-4, 6.0e-4]}}
   focal:
     loss: focal
-    tune: {search: {lr: [4.0e-4, 8.0e-4], focal_gamma: [0.5, 1, 2]}}
+    tune: {search: {lr: [2.0e-4, 4.0e-4], focal_gamma: [0.5, 1, 2]}}
   MoM:
     loss: mom
-    tune: {search: {lr: [4.0e-4, 8.0e-4], mom_lambda: [0.25, 0.5, 0.75]}}
+    tune: {search: {lr: [2.0e-4, 4.0e-4], mom_lambda: [0.25, 0.5, 0.75]}}
