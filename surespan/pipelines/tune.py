@@ -1,6 +1,7 @@
 """A training recipe and a search to the settings that do best on the dev set."""
 
 import json
+import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from surespan.artifacts.folder import check_work_folder
 from surespan.artifacts.manifest import Epoch
 from surespan.errors import InputError
 from surespan.files import replacing_file
+from surespan.pipelines.save import save_artifact
 from surespan.pipelines.train import require_one_process, training_inputs
 from surespan.recipes import read_recipe, validated
 from surespan.training.config import TrainConfig, overridden
@@ -32,6 +34,8 @@ class Tuned:
     config: TrainConfig
     best: "Trial"
     trials: list["Trial"]
+    # Where `keep_best` leaves the best trial's model.
+    best_run: Path
 
 
 def read_search(
@@ -46,11 +50,17 @@ def read_search(
 
 
 def tune(
-    config: TrainConfig, search: Search, *, within_budget: bool = False, progress: bool = False
+    config: TrainConfig,
+    search: Search,
+    *,
+    within_budget: bool = False,
+    keep_best: bool = False,
+    progress: bool = False,
 ) -> Tuned:
     """Search in the folder `config.out`, or go on with the search that is there.
 
     `within_budget` ignores any trials there beyond the number that `search` allows.
+    `keep_best` saves the best trial's model, as a run that is not calibrated.
     """
     folder, spaces = config.out, search.spaces(config)
     require_one_process("tune", "Start it once for each worker.")
@@ -61,11 +71,16 @@ def tune(
     from surespan.training.trainer import fine_tune
     from surespan.training.tuning.study import Study
 
+    def run_of(number: int) -> Path:
+        return folder / f"trial-{number}"
+
     def train(number: int, values: dict[str, Value], report: Callable[[Epoch], None]) -> Epoch:
-        out = folder / f"trial-{number}"
+        out = run_of(number)
         trial = with_values(config, {**values, "out": out, "checkpoint_minutes": None})
         with tidying(out):
             trained = fine_tune(base, corpus, dev, trial, on_epoch=report, progress=progress)
+        if keep_best:
+            save_artifact(trained, base, out)
         assert trained.manifest.training is not None
         return trained.manifest.training.best
 
@@ -74,6 +89,9 @@ def tune(
         best, trials = study.best(first), study.trials()[:first]
         with replacing_file(folder / TRIALS) as stream:
             json.dump(list(map(asdict, trials)), stream, indent=2)
+        for trial in trials:
+            if keep_best and trial != best:
+                shutil.rmtree(run_of(trial.number), ignore_errors=True)
         if best is None:
             return None
         chosen = with_values(config, {**best.values, "out": folder / "run"})
@@ -81,7 +99,7 @@ def tune(
             stream.write(f"# The best of {len(trials)} trials, for `surespan train --config`.\n")
             settings = chosen.model_dump(mode="json", exclude_unset=True)
             yaml.safe_dump(settings, stream, allow_unicode=True, sort_keys=False)
-        return Tuned(chosen, best, trials)
+        return Tuned(chosen, best, trials, run_of(best.number))
 
     identity = {k: v for k, v in training_identity(config, corpus, dev).items() if k not in spaces}
     folder.mkdir(parents=True, exist_ok=True)

@@ -137,10 +137,23 @@ def test_methods_are_tuned_on_dev_and_others_build_on_them(study, trained, tmp_p
     causal = str(tiny.save_causal_lm(tmp_path / "gpt"))
     results = compare(read_plan(study(methods=methods, tune=search, perplexity=causal)))
     assert len(list((tmp_path / "study" / "work").glob("search-*"))) == 1
-    assert [config.lr for config in trained[::2]] == [4e-3, 5e-3, 4e-3, 1e-6]
+    assert [config.lr for config in trained if config.seed] == [4e-3, 5e-3, 4e-3, 1e-6]
     assert (results.methods["hasty"].tuned, results.methods["hasty"].trials) == ({"lr": 1e-6}, 1)
     assert (results.methods["span"].tuned, results.methods["span"].trials) == ({"lr": 4e-3}, 2)
     assert 1 < results.methods["mr"].seeds[0].perplexity != results.train_perplexity > 1
+
+
+def test_the_best_trial_is_the_first_seeds_model(study, trained, tmp_path):
+    methods = {"ce": None, "temperature": {"confidence": "temperature"}}
+    settings = {"methods": methods, "tune": {"sampler": "grid", "search": {"lr": [4e-3, 1e-6]}}}
+    reused = compare(read_plan(study(**settings)))
+    assert [config.seed for config in trained] == [1]
+    assert not list((tmp_path / "study").rglob("*.safetensors"))
+
+    anew = compare(read_plan(study(**settings, keep_runs=True, out=str(tmp_path / "anew"))))
+    assert [config.seed for config in trained] == [1, 0, 1]
+    assert reused.methods == anew.methods
+    assert reused.methods["ce"].seeds[0].tests["web"].f1 > 0
 
 
 def test_workers_share_tasks_and_wait_for_each_other(tmp_path):

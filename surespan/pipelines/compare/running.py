@@ -83,7 +83,10 @@ class _Runner:
                 wanted.setdefault(self._key(config), (name, config, []))[2].append(
                     method.confidence
                 )
-        self._work.share({key: partial(self._run, *task) for key, task in wanted.items()})
+        trials = {self._key(found.config): found.best_run for found in tuned.values()}
+        self._work.share(
+            {key: partial(self._run, *task, trials.get(key)) for key, task in wanted.items()}
+        )
 
         methods = {
             name: MethodResults(
@@ -113,7 +116,14 @@ class _Runner:
         def search_for(key: str, methods: dict[str, tuple[TrainConfig, Search]]) -> None:
             for name, (config, search) in methods.items():
                 config = with_values(config, {"out": self._work.folder / f"search-{key}"})
-                found[name] = tune(config, search, within_budget=True, progress=self._progress)
+                found[name] = tune(
+                    config,
+                    search,
+                    within_budget=True,
+                    # A run that is kept is calibrated, which a trial is not.
+                    keep_best=not self._plan.keep_runs,
+                    progress=self._progress,
+                )
 
         while len(configs) < len(self._plan.methods):
             ready = {}
@@ -140,11 +150,14 @@ class _Runner:
         # A calibrator's folds follow the dev set's documents.
         return key_of(self._key(config), self._dev_documents, confidence, test.identity)
 
-    def _run(self, name: str, config: TrainConfig, confidences: list[Confidence]) -> None:
-        folder, key = (
-            self._work.folder / f"run-{self._key(config)}",
-            partial(self._result_key, config),
-        )
+    def _run(
+        self, name: str, config: TrainConfig, confidences: list[Confidence], trial: Path | None
+    ) -> None:
+        """`trial` is where a search may have left this very model."""
+        folder = self._work.folder / f"run-{self._key(config)}"
+        if trial and (trial / MANIFEST).exists() and not self._plan.keep_runs:
+            folder = trial
+        key = partial(self._result_key, config)
         wanted = {confidence: list(self._tests.values()) for confidence in confidences}
         missing = {
             confidence: left
@@ -153,9 +166,11 @@ class _Runner:
         }
         if missing:
             logger.info("%s, seed %d (%s):", name, config.seed, folder)
-            if not (folder / MANIFEST).exists():
+            is_trained = (folder / MANIFEST).exists()
+            if folder == trial or not is_trained:
                 # Training again need not give the same model, and a seed's figures are of one.
                 missing = wanted
+            if not is_trained:
                 train(
                     with_values(config, {"out": folder, "resume": True}),
                     calibrated=self._plan.keep_runs,
