@@ -1,6 +1,6 @@
 # surespan compare studies/genres.yaml
 # Confidence from newswire to web text, for a CPU. tools/study_inputs.py makes its inputs.
-train: models/studies/inputs/conll-train.jsonl
+train: models/studies/inputs/conll-train-600.jsonl
 dev: models/studies/inputs/conll-dev.jsonl
 tests:
   CoNLL-2003: models/studies/inputs/conll-test-third.jsonl

@@ -45,8 +45,10 @@ def corpora(folder: Path) -> dict[str, list[Example]]:
     multiconer = folder / "multiconer"
     english, held_out = subsets(read_corpus(multiconer / "en_train.conll").examples, 1000, 300)
     web = read_corpus(folder / "uner" / "en_ewt-ud-test.iob2").examples
+    sentences = [replace(example, document=None) for example in train]
     return {
-        "conll-train": subsets([replace(e, document=None) for e in train], 800)[0],
+        "conll-train": subsets(sentences, 800)[0],
+        "conll-train-600": subsets(sentences, 600)[0],
         "conll-dev": subsets(dev, 500)[0],
         "conll-test": test,
         "conll-test-third": subsets(test, len(test) // 3)[0],
