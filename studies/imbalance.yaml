@@ -20,3 +20,5 @@ methods:
   MoM:
     loss: mom
     tune: {search: {lr: [2.0e-4, 4.0e-4], mom_lambda: [0.25, 0.5, 0.75]}}
+  # A control: the searches give focal and MoM twice the rate that they give cross-entropy.
+  cross-entropy at their rate: {loss: ce, lr: 4.0e-4, tune: null}
