@@ -1,6 +1,4 @@
 # surespan train --config recipes/conll-minilm.yaml --train train.txt --dev valid.txt
-# A small encoder on CoNLL-2003, which you supply. docs/results.md has its figures.
+# A small encoder on CoNLL-2003, which you supply.
 model: sentence-transformers/all-MiniLM-L6-v2
 out: models/conll-minilm
-loss: mom
-augment: mr

@@ -1,6 +1,7 @@
 # surespan tune recipes/mom-mrc.yaml --train train.txt --dev valid.txt
 # The MRC protocol of "Majority or Minority", for a GPU. studies/ repeats it over its 5 seeds.
-# Its baselines: `surespan train --config` this file, with --loss bce, focal or dice and an --out.
+# Its baselines: `surespan train --config` this file, with an --out and --loss bce, dice, or
+# focal with --set focal_gamma=2.
 model: google-bert/bert-base-cased
 out: models/mom-mrc
 head: mrc

@@ -13,6 +13,6 @@ epochs: 10
 patience: 10
 methods:
   BCE: {loss: bce}
-  focal: {loss: focal}
+  focal: {loss: focal, focal_gamma: 2}
   dice: {loss: dice}
   MoM on dice: {loss: mom, mom_base: dice, tune: {fixed: [lr]}}

@@ -83,8 +83,8 @@ class TrainConfig(AugmentConfig):
     mrc_weights: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (1, 1, 1)
     loss: Loss = "ce"
     mom_base: BaseLoss = "ce"
-    mom_lambda: float = Field(default=0.5, gt=0, le=1)
-    focal_gamma: float = Field(default=2.0, ge=0)
+    mom_lambda: float = Field(default=0.75, gt=0, le=1)
+    focal_gamma: float = Field(default=1.0, ge=0)
     focal_alpha: float | None = Field(default=None, gt=0, lt=1)
     dice_alpha: float = Field(default=0.01, ge=0)
     dice_gamma: float = Field(default=1.0, gt=0)

@@ -2,7 +2,8 @@
 # A small English model, retrained on a CPU and stored as ner:latest if it is no worse than that.
 model: sentence-transformers/all-MiniLM-L6-v2
 out: models/nightly
-loss: mom
+loss: focal
+lr: 4.0e-4
 augment: mr
 batch_size: 16
 epochs: 10

@@ -29,7 +29,7 @@ def test_every_recipe_loads_starts_with_its_command_and_can_be_tuned(recipe):
         ({"loss": "dice", "head": "mrc", "smoothing": 0.1}, "no target to smooth"),
         ({"loss": "mom", "mom_base": "mom"}, "'mom_base': Input should be"),
         ({"mom_lambda": 0.3}, "mom_lambda has no effect without the mom loss"),
-        ({"loss": "mom", "focal_gamma": 1}, "focal_gamma has no effect without focal"),
+        ({"loss": "mom", "focal_gamma": 3}, "focal_gamma has no effect without focal"),
         ({"descriptions": {"PER": "who"}}, "descriptions has no effect without the mrc head"),
         ({"augment": "melm", "augment_rate": 0.2}, "without the augmenter lwtr, mr or sr"),
         ({"augment": "mr", "melm_mu": 0.3}, "without the augmenter melm"),

@@ -56,16 +56,19 @@ WRONG = [-math.log(0.2), -math.log(0.6), -math.log(0.3)]
 Q = [0.8**0.5 * 0.2, 0.4**0.5 * 0.6, 0.3**0.5 * 0.7]
 DICE = 1 - (2 * Q[2] + 2) / (sum(q * q for q in Q) + 1 + 2)
 ON_DICE = {"head": "mrc", "dice_alpha": 0.5, "dice_gamma": 2}
+SQUARED = {"loss": "focal", "focal_gamma": 2}
 WORKED = [
     ({"loss": "ce"}, sum(CE) / 3),
     ({"loss": "bce", "head": "mrc"}, sum(CE) / 3),
-    ({"loss": "focal"}, sum(FOCAL) / 3),
+    ({"loss": "focal"}, (0.2 * CE[0] + 0.6 * CE[1] + 0.3 * CE[2]) / 3),
+    ({"loss": "mom"}, (sum(CE[:2]) + 0.75 * CE[2]) / 3),
+    (SQUARED, sum(FOCAL) / 3),
     ({"loss": "focal", "focal_gamma": 0}, sum(CE) / 3),
-    ({"loss": "focal", "focal_alpha": 0.7}, (0.3 * sum(FOCAL[:2]) + 0.7 * FOCAL[2]) / 3),
+    ({**SQUARED, "focal_alpha": 0.7}, (0.3 * sum(FOCAL[:2]) + 0.7 * FOCAL[2]) / 3),
     ({"loss": "weighted", "counts": [9, 1]}, (10 / 18 * sum(CE[:2]) + 10 / 2 * CE[2]) / 3),
     ({"smoothing": 0.2}, (0.9 * sum(CE) + 0.1 * sum(WRONG)) / 3),
     (
-        {"loss": "mom", "mom_base": "focal", "mom_lambda": 0.3},
+        {"loss": "mom", "mom_base": "focal", "focal_gamma": 2, "mom_lambda": 0.3},
         (sum(FOCAL[:2]) + 0.3 * FOCAL[2]) / 3,
     ),
     ({"loss": "dice", **ON_DICE}, DICE),

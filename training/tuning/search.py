@@ -35,7 +35,7 @@ _SPACE: TypeAdapter[Space | None] = TypeAdapter(Space | None)
 
 _RATES = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8]
 DEFAULT_SPACES: dict[str, Space] = {
-    "lr": Range(low=1e-5, high=3e-4, log=True),
+    "lr": Range(low=1e-5, high=6e-4, log=True),
     "mom_lambda": Range(low=0.05, high=1),
     "focal_gamma": Range(low=0, high=5, points=6),
     "focal_alpha": Range(low=0.25, high=0.75, points=3),
