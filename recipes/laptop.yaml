@@ -4,7 +4,6 @@ model: sentence-transformers/all-MiniLM-L6-v2
 out: models/laptop
 loss: focal
 lr: 4.0e-4
-augment: mr
 batch_size: 16
-epochs: 10
+epochs: 15
 patience: 3
