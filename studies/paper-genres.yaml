@@ -26,3 +26,6 @@ methods:
   mr: {augment: mr}
   sr: {augment: sr}
   melm: {augment: melm}
+  # For the claim that more of mr keeps helping. These sizes are ours.
+  mr at 2: {like: mr, augment_size: 2}
+  mr at 3: {like: mr, augment_size: 3}
