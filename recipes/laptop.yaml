@@ -2,8 +2,5 @@
 # A first English model from a few hundred sentences, in a few minutes on a CPU.
 model: sentence-transformers/all-MiniLM-L6-v2
 out: models/laptop
-loss: focal
-lr: 4.0e-4
 batch_size: 16
 epochs: 15
-patience: 3

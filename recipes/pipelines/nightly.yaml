@@ -2,11 +2,8 @@
 # A small English model, retrained on a CPU and stored as ner:latest if it is no worse than that.
 model: sentence-transformers/all-MiniLM-L6-v2
 out: models/nightly
-loss: focal
-lr: 4.0e-4
 batch_size: 16
 epochs: 15
-patience: 3
 store: ner
 gates:
   min_f1: 0.6  # Low, for a few hundred sentences. Raise it to what your clients need.
