@@ -14,7 +14,6 @@ from surespan.pipelines.compare import read_plan
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
 def tokens(page):
@@ -27,7 +26,7 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", title).lower().replace(" ", "-") for title in titles}
 
 
-@each_page
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_every_link_leads_somewhere(page):
     inline = [child for token in tokens(page) for child in token.children or ()]
     targets = [token.attrs.get("href") or token.attrs.get("src") for token in inline]
@@ -61,9 +60,9 @@ def test_a_studys_tables_come_from_its_results_and_those_from_its_file(name):
     results = Results.read(folder / "results.json")
     assert (folder / "tables.md").read_text(encoding="utf-8") == tables(results)
     assert list(results.methods) == list(plan.methods)
+    tuned = {key for other in results.methods.values() for key in other.tuned}
     for method, config in plan.untuned().items():
         ran = results.methods[method]
-        tuned = {key for other in results.methods.values() for key in other.tuned}
         settings = {k: v for k, v in config.identity().items() if k not in {"seed", *tuned}}
         assert settings.items() <= ran.settings.items()
         assert [result.seed for result in ran.seeds] == plan.seeds
