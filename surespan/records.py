@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -10,6 +11,24 @@ class Record(BaseModel):
     """Immutable, with no unknown field and no NaN."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    # The optional fields that format version 1 hashed even at their defaults. Never add to one.
+    always_hashed: ClassVar[tuple[str, ...]] = ()
+
+    def hashed_fields(self, include: set[str] | None = None) -> dict[str, Any]:
+        """The fields to hash for an id, without those that are at their defaults.
+
+        So a new optional field changes no stored id. Its default must mean "as before".
+        """
+        hashed = self.model_dump(include=include)
+        for name in list(hashed):
+            value = getattr(self, name)
+            default = type(self).model_fields[name].get_default(call_default_factory=True)
+            if value == default and name not in self.always_hashed:
+                del hashed[name]
+            elif isinstance(value, Record):
+                hashed[name] = value.hashed_fields()
+        return hashed
 
 
 class Fingerprint(Record):

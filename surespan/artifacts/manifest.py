@@ -100,6 +100,7 @@ class Training(Record):
 
 class Manifest(Stored):
     remedy = "Copy it again from its source, or make it again."
+    always_hashed = ("head", "sentence_rule", "calibration")
 
     kind: Kind
     head: HeadName = "tagger"
@@ -167,9 +168,9 @@ class Manifest(Stored):
 
     def settings(self) -> dict[str, Any]:
         """All that decides an answer, apart from the weights and the tokenizer."""
-        names = {"head", "tags", "scheme", "sentence_rule", "word_rule", "window", "calibration"}
-        names |= {name for name in ("descriptions", "segmenter") if getattr(self, name)}
-        return self.model_dump(include=names)
+        head = {"head", "tags", "scheme", "descriptions"}
+        text_rules = {"sentence_rule", "word_rule", "segmenter", "window"}
+        return self.hashed_fields({*head, *text_rules, "calibration"})
 
     def model_id(self, precision: str) -> str:
         return digest([self.weights_sha256, self.settings(), precision])[:16]

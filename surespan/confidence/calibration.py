@@ -23,6 +23,8 @@ Method = Literal["auto", "none", "temperature", "span"]
 class SpanModel(Record):
     """A logistic regression that adds to the log odds of the temperature-scaled product."""
 
+    always_hashed = ("seen",)
+
     bias: float
     weights: dict[str, float]
     # A label that the calibration data did not judge has none, and gets the shared terms alone.
@@ -61,6 +63,10 @@ class Threshold(Record):
 
 
 class Calibration(Record):
+    """How a model turns a span's logits into a confidence, and its default thresholds."""
+
+    always_hashed = ("method", "features", "temperature", "span", "threshold")
+
     method: Literal["none", "temperature", "span"] = "none"
     # product/1 is the product of the span's tag probabilities; span/1 is all of features.py.
     features: Literal["product/1", "span/1"] = "product/1"

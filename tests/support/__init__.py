@@ -6,6 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 TRAIN = ROOT / "samples" / "train.jsonl"
 DEV = ROOT / "samples" / "dev.jsonl"
+RELEASED = ROOT / "tests" / "release" / "v1"
 
 
 def short(value):
