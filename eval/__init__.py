@@ -1,1 +1,1 @@
-"""Metrics, fitting calibration, and parity. Nothing here needs PyTorch."""
+"""Metrics, fitting calibration, reports and benchmarks. Only the peers need PyTorch."""

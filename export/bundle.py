@@ -7,15 +7,15 @@ import warnings
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from surespan.artifacts.folder import copy_files, drafting, write_manifest
+from surespan.artifacts.folder import atomic_artifact, copy_files, write_manifest
 from surespan.artifacts.locate import Location, locate
 from surespan.artifacts.manifest import PRECISIONS, Manifest
 from surespan.backends import pytorch
 from surespan.backends.base import Device
 from surespan.corpus import Corpus
 from surespan.errors import GateError, InputError, first_line
-from surespan.eval.parity import Gate, failures
 from surespan.export.exporters import Exporter
+from surespan.export.parity import Gate, failures
 from surespan.export.precisions import write_precision
 from surespan.extractor import Extractor
 from surespan.extras import library_versions
@@ -40,7 +40,7 @@ def build_bundle(
 
     Each of `precisions` must pass its gate. With None all are tried, and only fp32 must.
     """
-    with drafting(out, "bundle") as draft:
+    with atomic_artifact(out, "bundle") as draft:
         logger.info("Exporting with %s.", exporter)
         _write_graph(run, original.manifest, exporter, draft / GRAPHS["fp32"])
         # The config and every tokenizer file, so that other libraries can open the bundle too.

@@ -23,7 +23,7 @@ class OverloadedError(Exception):
         self.seconds = seconds
 
 
-class Pace:
+class ThroughputEstimator:
     """The recent seconds for each unit of work; 0 until some is recorded."""
 
     def __init__(self, deadline: float) -> None:

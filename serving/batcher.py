@@ -13,7 +13,12 @@ from dataclasses import dataclass, field
 
 from surespan.backends.base import Backend, Logits, run_batch
 from surespan.serving import metrics
-from surespan.serving.admission import OverloadedError, Pace, check_admission, jobs_to_keep
+from surespan.serving.admission import (
+    OverloadedError,
+    ThroughputEstimator,
+    check_admission,
+    jobs_to_keep,
+)
 
 # The share of a batch that may be padding. Past it, a row is cheaper in a batch of its own.
 _MOST_PADDING_ON_CPU, _MOST_PADDING_ON_GPU = 0.1, 0.6
@@ -80,14 +85,14 @@ class Batcher:
         self._changed = threading.Condition()
         self._jobs: list[_Job] = []
         self._clock = 0.0
-        self._pace = Pace(deadline_seconds)
+        self._pace = ThroughputEstimator(deadline_seconds)
         self._reviewed = time.monotonic()
         self._worker = worker
         self._closed = False
-        self._free_lanes = backend.lanes
+        self._free_lanes = backend.parallel_batches
         self._threads = [
             threading.Thread(target=self._work, name="surespan-batcher", daemon=True)
-            for _ in range(backend.lanes)
+            for _ in range(backend.parallel_batches)
         ]
         for thread in self._threads:
             thread.start()
@@ -156,8 +161,8 @@ class Batcher:
         while taken := self._next_batch():
             batch, lanes = taken
             started = time.perf_counter()
-            results = self._run(batch, in_lane=lanes < self._backend.lanes)
-            seconds = (time.perf_counter() - started) * lanes / self._backend.lanes
+            results = self._run(batch, single_thread=lanes < self._backend.parallel_batches)
+            seconds = (time.perf_counter() - started) * lanes / self._backend.parallel_batches
             with self._changed:
                 self._free_lanes += lanes
                 self._pace.record(_pieces(batch), seconds)
@@ -175,7 +180,7 @@ class Batcher:
                     self._changed.notify()
                     return None
                 self._changed.wait()
-            batch, lanes = self._take(), self._backend.lanes
+            batch, lanes = self._take(), self._backend.parallel_batches
             left = sum(job.pieces for job in self._jobs)
             if self._free_lanes < lanes or left >= (lanes - 1) * _pieces(batch):
                 lanes = 1
@@ -199,7 +204,7 @@ class Batcher:
             length = job.next_length
             size = (len(batch) + 1) * max(longest, length)
             if batch and (
-                size > self._backend.piece_budget or pieces + length < least_filled * size
+                size > self._backend.max_batch_tokens or pieces + length < least_filled * size
             ):
                 continue
             batch.append((job, job.take()))
@@ -207,19 +212,19 @@ class Batcher:
             if job.waiting:
                 job.turn += job.next_length
                 offering.append(job)
-        metrics.BATCH_FILL.observe(min(1, pieces / self._backend.piece_budget))
+        metrics.BATCH_FILL.observe(min(1, pieces / self._backend.max_batch_tokens))
         metrics.BATCH_PADDING.observe(1 - pieces / (len(batch) * longest))
         return batch
 
-    def _run(self, batch: _Batch, *, in_lane: bool) -> list[Logits | Exception]:
+    def _run(self, batch: _Batch, *, single_thread: bool) -> list[Logits | Exception]:
         """If a batch fails, its rows run alone, so that only the guilty one's job fails."""
         try:
             rows = [job.rows[index] for job, index in batch]
-            return list(run_batch(self._backend, rows, in_lane=in_lane))
+            return list(run_batch(self._backend, rows, single_thread=single_thread))
         except Exception as error:  # noqa: BLE001 (it goes to the job, and the thread lives on)
             if len(batch) == 1:
                 return [error]
-            return [self._run([entry], in_lane=in_lane)[0] for entry in batch]
+            return [self._run([entry], single_thread=single_thread)[0] for entry in batch]
 
 
 def _pieces(batch: _Batch) -> int:

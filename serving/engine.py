@@ -13,9 +13,9 @@ from surespan.backends.references import PROBE_TEXTS
 from surespan.errors import BackendError, InputError
 from surespan.extractor import EncodedTexts, Extractor
 from surespan.serving import metrics
-from surespan.serving.admission import OverloadedError, Pace
+from surespan.serving.admission import OverloadedError, ThroughputEstimator
 from surespan.serving.batcher import Batcher
-from surespan.serving.refusals import Refusal, our_fault, overloaded
+from surespan.serving.errors import ApiError, internal_error, overloaded
 from surespan.spans import Entity
 
 logger = logging.getLogger(__name__)
@@ -41,28 +41,28 @@ class Engine:
         self._batcher = Batcher(extractor.backend, deadline_seconds=deadline_seconds, worker=worker)
         self._for_large = ThreadPoolExecutor(1)
         self._open_characters = 0
-        self._python_pace = Pace(deadline_seconds)
+        self._python_pace = ThroughputEstimator(deadline_seconds)
         self._warm_up()
         metrics.record_model(extractor, worker)
 
     async def extract(
         self, texts: Sequence[str], threshold: float | None, labels: Collection[str] | None
-    ) -> Sequence[list[Entity] | Refusal]:
-        """As `Extractor.extract`, with a Refusal for a text that fails where others do not.
+    ) -> Sequence[list[Entity] | ApiError]:
+        """As `Extractor.extract`, with a ApiError for a text that fails where others do not.
 
         Cancelling it drops whatever has not run.
         """
         try:
             self.extractor.check_filters(threshold, labels)
         except InputError as error:
-            raise Refusal("invalid_request", str(error)) from None
+            raise ApiError("invalid_request", str(error)) from None
         found = await self._attempt(texts)
-        if isinstance(found, Refusal):
+        if isinstance(found, ApiError):
             results = await self._each_alone(texts, found)
         else:
             results = list(found)
         return [
-            r if isinstance(r, Refusal) else self.extractor.select(r, threshold, labels)
+            r if isinstance(r, ApiError) else self.extractor.select(r, threshold, labels)
             for r in results
         ]
 
@@ -74,7 +74,7 @@ class Engine:
         """A full batch claims the memory, and each step gives a first measure of its speed."""
         extractor, [text] = self.extractor, PROBE_TEXTS[1:2]
         pieces = sum(map(len, extractor.encode([text]).rows))
-        texts = [text] * -(-extractor.backend.piece_budget // pieces)
+        texts = [text] * -(-extractor.backend.max_batch_tokens // pieces)
         started = time.thread_time()
         encoded = extractor.encode(texts)
         for scored in encoded.scored(self._batcher.submit(encoded.rows).result()):
@@ -82,18 +82,18 @@ class Engine:
         self._python_pace.record(sum(map(len, texts)), time.thread_time() - started)
 
     async def _each_alone(
-        self, texts: Sequence[str], failure: Refusal
-    ) -> list[list[Entity] | Refusal]:
+        self, texts: Sequence[str], failure: ApiError
+    ) -> list[list[Entity] | ApiError]:
         """Find the texts that caused the failure. If all did, it is the request's."""
         worded = [index for index, text in enumerate(texts) if text.strip()]
         if len(worded) < 2:
             raise failure
         attempts = [await self._attempt([text]) for text in texts]
-        if all(isinstance(attempts[index], Refusal) for index in worded):
+        if all(isinstance(attempts[index], ApiError) for index in worded):
             raise failure
-        return [found if isinstance(found, Refusal) else found[0] for found in attempts]
+        return [found if isinstance(found, ApiError) else found[0] for found in attempts]
 
-    async def _attempt(self, texts: Sequence[str]) -> list[list[Entity]] | Refusal:
+    async def _attempt(self, texts: Sequence[str]) -> list[list[Entity]] | ApiError:
         """A failure is returned, and only a full queue is raised."""
         try:
             with self._holding(sum(map(len, texts))):
@@ -103,9 +103,9 @@ class Engine:
             raise overloaded(cause, error.seconds) from None
         except BackendError as error:
             logger.error("%s", error)
-            return Refusal("inference_failed", str(error))
+            return ApiError("inference_failed", str(error))
         except Exception as error:  # noqa: BLE001 (it is logged, and the client is told)
-            return our_fault(error)
+            return internal_error(error)
 
     @contextmanager
     def _holding(self, characters: int) -> Iterator[None]:

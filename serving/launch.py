@@ -15,8 +15,8 @@ from surespan.backends.base import Device
 from surespan.backends.loading import chosen_precisions
 from surespan.backends.onnx.choice import check_device
 from surespan.errors import InputError
+from surespan.serving.http.access import Access
 from surespan.serving.settings import Limits
-from surespan.serving.web.access import Access
 
 logger = logging.getLogger(__name__)
 

@@ -10,15 +10,15 @@ from starlette.routing import Route
 
 from surespan.serving import metrics
 from surespan.serving.bento import PackedModel, pinned_image, pinned_model
-from surespan.serving.refusals import JsonResponse
-from surespan.serving.replies import extract_reply, hf_reply, model_reply
-from surespan.serving.schemas import ExtractRequest, HfRequest
+from surespan.serving.errors import JsonResponse
+from surespan.serving.http.access import Access
+from surespan.serving.http.application import checked_by_guard, guarded_service, respond
+from surespan.serving.http.openapi import openapi_document
+from surespan.serving.http.pages import demo_page
+from surespan.serving.http.replies import extract_reply, hf_reply, model_reply
+from surespan.serving.http.schemas import ExtractRequest, HfRequest
 from surespan.serving.settings import Limits, ModelChoice
 from surespan.serving.startup import prepare_bentoml, start_engine, watch_workers
-from surespan.serving.web.access import Access
-from surespan.serving.web.application import checked_by_guard, guarded_service, respond
-from surespan.serving.web.openapi import openapi_document
-from surespan.serving.web.pages import demo_page
 
 prepare_bentoml()
 

@@ -1,6 +1,7 @@
 """The errors that a user can act on. Any other exception is a fault of ours."""
 
 import reprlib
+from collections.abc import Collection
 
 from pydantic import ValidationError
 
@@ -14,15 +15,21 @@ class InputError(SurespanError, ValueError):
 
 
 class BackendError(InputError):
-    """A backend could not load or run a sound file, or gave logits that are not numbers."""
+    """A backend could not load or run a sound file, or gave logits that are NaN or infinite."""
 
 
 class DivergedError(InputError):
-    """Training met a loss or a weight that is not a number."""
+    """Training met a loss or a weight that is NaN or infinite."""
 
 
 class GateError(SurespanError):
     """A check on a model's answers failed. The command line exits with 1."""
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Raise InputError unless the option `name` has one of its choices."""
+    if value not in choices:
+        raise InputError(f"{name} {value!r} is unknown. Choose from {', '.join(choices)}.")
 
 
 def first_line(error: BaseException) -> str:

@@ -10,13 +10,13 @@ import numpy as np
 from surespan.artifacts.locate import ModelName, locate
 from surespan.artifacts.manifest import Manifest
 from surespan.backends.base import Backend, Device, Logits, run_rows
-from surespan.backends.loading import check_unchanged, encoder_for, open_model
+from surespan.backends.loading import check_references, encoder_for, open_model
 from surespan.confidence import Candidate
 from surespan.errors import InputError
-from surespan.heads import Head
-from surespan.mrc.head import Mrc
+from surespan.heads.base import Head
+from surespan.heads.mrc import Mrc
+from surespan.heads.tagger import Tagger
 from surespan.spans import Entity, Example, Span
-from surespan.tagger.head import Tagger
 from surespan.text.encoder import Sentence
 from surespan.text.pieces import PieceTokenizer
 
@@ -84,7 +84,7 @@ class Extractor:
         location = locate(model)
         parts = open_model(location, device=device, precision=precision, gpu=gpu)
         if location.is_artifact:
-            check_unchanged(location, parts.manifest, parts.backend)
+            check_references(location, parts.manifest, parts.backend)
         return cls(*parts)
 
     @property

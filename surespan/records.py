@@ -39,6 +39,13 @@ class Fingerprint(Record):
     entities: int
 
 
+class BaseCheckpoint(Record):
+    """What a model was trained or calibrated from. A local folder has no revision."""
+
+    name: str
+    revision: str | None = None
+
+
 def digest(value: object) -> str:
     """The SHA-256 of a JSON value, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -1,8 +1,10 @@
 """Text with character spans. Offsets are code points, and the end is excluded."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, fields
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field
 
 # What other programs count offsets in.
 Offsets = Literal["codepoint", "utf16", "utf8"]
@@ -25,13 +27,25 @@ class Entity:
 
     text: str
     label: str
-    start: int
-    end: int
-    confidence: float
+    start: Annotated[int, Field(ge=0)]
+    end: Annotated[int, Field(gt=0, description="Excluded.")]
+    confidence: Annotated[float, Field(ge=0, le=1)]
+
+    @classmethod
+    def in_text(cls, text: str, label: str, start: int, end: int, *rest: Any) -> Self:
+        """Make the entity that lies in `text`, from the values of `without_text`."""
+        return cls(text[start:end], label, start, end, *rest)
 
     @property
     def span(self) -> Span:
         return Span(self.start, self.end, self.label)
+
+    def as_dict(self) -> dict[str, Any]:
+        """The fields as every reply and output file has them."""
+        return {own.name: getattr(self, own.name) for own in fields(self)}
+
+    def without_text(self) -> list[Any]:
+        return list(self.as_dict().values())[1:]
 
 
 @dataclass(frozen=True, slots=True)

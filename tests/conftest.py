@@ -12,7 +12,7 @@ from hypothesis import settings
 
 from surespan import Extractor
 from surespan.cli import main
-from surespan.eval.fitting import temperature
+from surespan.eval.calibration import temperature
 from surespan.pipelines.export import export
 from surespan.pipelines.train import train
 from surespan.training.config import TrainConfig

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from surespan.cli import app
 from surespan.eval.study.render import tables
-from surespan.eval.study.results import Results
+from surespan.eval.study.results import StudyResults
 from surespan.pipelines.compare import read_plan
 from tests.support import ROOT
 
@@ -57,7 +57,7 @@ def test_every_command_that_is_shown_exists_and_has_those_flags():
 @pytest.mark.parametrize("name", ["imbalance", "genres", "languages"])
 def test_a_studys_tables_come_from_its_results_and_those_from_its_file(name):
     folder, plan = ROOT / "studies" / name, read_plan(ROOT / "studies" / f"{name}.yaml")
-    results = Results.read(folder / "results.json")
+    results = StudyResults.read(folder / "results.json")
     assert (folder / "tables.md").read_text(encoding="utf-8") == tables(results)
     assert list(results.methods) == list(plan.methods)
     tuned = {key for other in results.methods.values() for key in other.tuned}

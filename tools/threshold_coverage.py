@@ -16,10 +16,10 @@ import numpy as np
 from surespan import Extractor, GateError
 from surespan.confidence import Calibration
 from surespan.corpus import read_corpus
-from surespan.eval.fitting.goal import Goal, choose_thresholds
-from surespan.eval.fitting.methods import fit_method
-from surespan.eval.fitting.sample import Sample, make_sample
-from surespan.eval.fitting.temperature import solve_temperature
+from surespan.eval.calibration.methods import fit_method
+from surespan.eval.calibration.sample import Sample, make_sample
+from surespan.eval.calibration.temperature import solve_temperature
+from surespan.eval.calibration.thresholds import Goal, choose_thresholds
 
 
 @dataclass

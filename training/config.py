@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, model_validator
 
 from surespan.backends.base import Device
+from surespan.config import ShellPath, as_list, read_recipe, validated
 from surespan.errors import InputError
-from surespan.heads import HeadName
-from surespan.recipes import ShellPath, as_list, read_recipe, validated
+from surespan.heads.base import HeadName
 from surespan.records import Record
 
 logger = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from typing import Any
 
 from surespan.artifacts.locate import Location, locate
 from surespan.corpus import Corpus
-from surespan.files import sha256_of
+from surespan.io.files import sha256_of
 from surespan.records import digest
 from surespan.training.augment.wordnet import locate_wordnet
 from surespan.training.config import TrainConfig

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from surespan.heads import IGNORED
+from surespan.heads.base import IGNORED
 from surespan.training.config import TrainConfig
 
 # A power below 1 has an infinite slope at 0, so 1 - p is kept above this.

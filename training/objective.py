@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from surespan.backends.pytorch import Model
-from surespan.heads import IGNORED
-from surespan.mrc import outputs as mrc
+from surespan.heads import mrc
+from surespan.heads.base import IGNORED
 from surespan.training.config import TrainConfig
 from surespan.training.losses import ChoiceLoss, make_loss
-from surespan.training.rows import Row
+from surespan.training.rows import TrainingRow
 
 # About one word in twenty starts an entity of a given label. From even odds, the first steps
 # would go on that alone, and would score nearly every pair of words.
@@ -58,7 +58,7 @@ class Objective(nn.Module):
         return {"loss": torch.stack(losses).sum()}
 
 
-def make_objective(model: Model, rows: Sequence[Row], config: TrainConfig) -> Objective:
+def make_objective(model: Model, rows: Sequence[TrainingRow], config: TrainConfig) -> Objective:
     gold = np.concatenate([row.gold.ravel() for row in rows])
     is_mrc = config.head == "mrc"
     counts = np.bincount(gold[gold != IGNORED], minlength=2 if is_mrc else model.config.num_labels)
@@ -76,7 +76,7 @@ def start_mrc_head(model: Model) -> None:
 
 
 def pair_logits(logits: Tensor, row: Tensor, first: Tensor, last: Tensor) -> Tensor:
-    """`surespan.mrc.outputs.pair_logits` with gradients, on logits `[rows, words, OUTPUTS]`."""
+    """`surespan.heads.mrc.pair_logits` with gradients, on logits `[rows, words, OUTPUTS]`."""
     hidden = (logits[row, first, mrc.AS_FIRST] + logits[row, last, mrc.AS_LAST]).relu()
     breaks = nn.functional.softplus(logits[..., mrc.BREAK]).cumsum(dim=1)
     scores = (hidden * logits.new_tensor(mrc.PAIR_WEIGHTS)).sum(dim=-1)

@@ -9,17 +9,17 @@ from numpy.typing import NDArray
 
 from surespan.backends.base import pad, pad_pieces
 from surespan.extractor import Extractor
-from surespan.heads import IGNORED
-from surespan.mrc.head import Answers, Mrc
+from surespan.heads.base import IGNORED
+from surespan.heads.mrc import Mrc, MrcTargets
+from surespan.heads.tagger import Tagger
 from surespan.spans import Example
-from surespan.tagger.head import Tagger
 from surespan.text.encoder import Sentence
 
 Batch = dict[str, torch.Tensor]
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class TrainingRow:
     """A window, and the gold `[words, choices]` of the words that start at `positions`.
 
     The tagger's one choice is the tag. The MRC head's two are start and end, and its `pairs` are
@@ -36,10 +36,12 @@ class Row:
         return int((self.gold != IGNORED).any(axis=1).sum())
 
 
-def make_rows(extractor: Extractor, examples: Sequence[Example]) -> tuple[list[Row], list[str]]:
+def make_rows(
+    extractor: Extractor, examples: Sequence[Example]
+) -> tuple[list[TrainingRow], list[str]]:
     """One row a window, and the text of each gold entity that the head cannot express."""
     head = extractor.head
-    rows: list[Row] = []
+    rows: list[TrainingRow] = []
     inexpressible: list[str] = []
     for example in examples:
         sentences = extractor.encoder.encode(example.text)
@@ -52,12 +54,15 @@ def make_rows(extractor: Extractor, examples: Sequence[Example]) -> tuple[list[R
             targets = head.targets(example.text, sentences, example.entities)
             lost = targets.inexpressible
             for sentence, tags in zip(sentences, targets.tags, strict=True):
-                rows += [Row(w.pieces, w.positions, tags[w.words, None]) for w in sentence.windows]
+                rows += [
+                    TrainingRow(w.pieces, w.positions, tags[w.words, None])
+                    for w in sentence.windows
+                ]
         inexpressible += [example.text[span.start : span.end] for span in lost]
     return rows, inexpressible
 
 
-def _question_rows(sentence: Sentence, gold: Answers) -> Iterator[Row]:
+def _question_rows(sentence: Sentence, gold: MrcTargets) -> Iterator[TrainingRow]:
     """An entity that crosses from one window to the next teaches its start and end, but no pair."""
     label = -1
     for window in sentence.windows:
@@ -65,10 +70,10 @@ def _question_rows(sentence: Sentence, gold: Answers) -> Iterator[Row]:
         label += words.start == 0
         inside = sorted(pair for pair in gold.pairs[label] if all(w in words for w in pair))
         pairs = [(first - words.start, last - words.start) for first, last in inside]
-        yield Row(window.pieces, window.positions, gold.edges[label, words], pairs)
+        yield TrainingRow(window.pieces, window.positions, gold.edges[label, words], pairs)
 
 
-def collate(rows: Sequence[Row]) -> Batch:
+def collate(rows: Sequence[TrainingRow]) -> Batch:
     """`gold` is `[rows, words, choices]`, and `pairs` has (row, first word, last word)."""
     pieces, mask = pad_pieces([row.pieces for row in rows])
     positions = pad([row.positions for row in rows])

@@ -10,13 +10,13 @@ from surespan.backends import pytorch
 from surespan.corpus import Corpus
 from surespan.errors import InputError
 from surespan.extractor import Extractor
-from surespan.mrc.outputs import LONGEST_ENTITY, OUTPUTS
-from surespan.tagger.tags import iob2_names
+from surespan.heads.mrc import LONGEST_ENTITY, OUTPUTS
+from surespan.tags import iob2_names
 from surespan.text.windows import WindowShape
 from surespan.training.config import TrainConfig
 from surespan.training.descriptions import describe_labels
 from surespan.training.objective import start_mrc_head
-from surespan.training.rows import Row, make_rows
+from surespan.training.rows import TrainingRow, make_rows
 
 logger = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def untrained(
     return Extractor(manifest, tokenizer, pytorch.TorchBackend(model.to(device))), model
 
 
-def gold_rows(extractor: Extractor, train: Corpus) -> tuple[list[Row], int]:
+def gold_rows(extractor: Extractor, train: Corpus) -> tuple[list[TrainingRow], int]:
     """The rows, and the number of entities that they cannot teach, which is also reported."""
     rows, inexpressible = make_rows(extractor, train.examples)
     total, is_mrc = train.labels.total(), extractor.manifest.head == "mrc"

@@ -32,7 +32,7 @@ class Latency:
 
 
 @dataclass(frozen=True)
-class Result:
+class Measurement:
     """A text counts as a sentence. Fields that only surespan has are None for a peer."""
 
     sentences_per_second: float
@@ -68,7 +68,7 @@ def choose_batch_size(contender: Contender, texts: Sequence[str]) -> None:
     contender.batch_size = min(seconds, key=seconds.__getitem__)
 
 
-def race(contenders: Sequence[Contender], corpus: Corpus, rounds: int) -> dict[str, Result]:
+def race(contenders: Sequence[Contender], corpus: Corpus, rounds: int) -> dict[str, Measurement]:
     texts = corpus.texts
     indices = _single_indices(len(texts), rounds)
     turns = [indices[start::rounds] for start in range(rounds)]
@@ -84,7 +84,7 @@ def race(contenders: Sequence[Contender], corpus: Corpus, rounds: int) -> dict[s
 
 def _result(
     contender: Contender, rounds: list[tuple[Timing, Timing]], order: list[int], corpus: Corpus
-) -> Result:
+) -> Measurement:
     speeds = [len(corpus.examples) / whole.seconds[0] for whole, _ in rounds]
     last = rounds[-1][0]
     alone = [found for _, singles in rounds for found in singles.entities]
@@ -94,7 +94,7 @@ def _result(
     ]
     ours = last.runtime_seconds is not None
     inside = sum(whole.runtime_seconds or 0 for whole, _ in rounds)
-    return Result(
+    return Measurement(
         sentences_per_second=statistics.median(speeds),
         each_round=speeds,
         latency=Latency.of([seconds for _, singles in rounds for seconds in singles.seconds]),

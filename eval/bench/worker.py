@@ -23,17 +23,17 @@ class _Stopwatch:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self.provider, self.precision = backend.provider, backend.precision
-        self.piece_budget, self.may_pad = backend.piece_budget, backend.may_pad
-        self.lanes = backend.lanes
+        self.max_batch_tokens, self.may_pad = backend.max_batch_tokens, backend.may_pad
+        self.parallel_batches = backend.parallel_batches
         self.seconds = self._since = 0.0
         self._running = 0
         self._lock = threading.Lock()
 
     def forward(
-        self, pieces: NDArray[np.int64], mask: NDArray[np.int64], in_lane: bool = False
+        self, pieces: NDArray[np.int64], mask: NDArray[np.int64], single_thread: bool = False
     ) -> Logits:
         self._count(+1)
-        logits = self._backend.forward(pieces, mask, in_lane)
+        logits = self._backend.forward(pieces, mask, single_thread)
         self._count(-1)
         return logits
 

@@ -11,7 +11,7 @@ from surespan.eval.evaluate import Evaluation
 from surespan.eval.metrics import METRICS
 from surespan.eval.mistakes import Mistake, confusions, count_kinds, find_mistakes
 from surespan.eval.report.charts import reliability_diagram, threshold_chart
-from surespan.points import points
+from surespan.formatting import points
 from surespan.spans import Entity
 
 _SHOWN_MISTAKES = 30

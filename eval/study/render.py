@@ -8,13 +8,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from surespan.eval.report.charts import svg_of
-from surespan.eval.study.results import MethodResults, Results
-from surespan.eval.study.summary import METRICS, SIGNIFICANCE, Summary, summaries
-from surespan.markdown import as_text, printable, table
-from surespan.points import points
+from surespan.eval.study.results import MethodResults, StudyResults
+from surespan.eval.study.summary import METRICS, SIGNIFICANCE, SeedStatistics, summaries
+from surespan.formatting import as_text, markdown_table, points, printable
 
 
-def tables(results: Results, escape: Callable[[str], str] = as_text) -> str:
+def tables(results: StudyResults, escape: Callable[[str], str] = as_text) -> str:
     baseline, seeds = escape(results.baseline), len(results.methods[results.baseline].seeds)
     parts = [
         f"Points out of 100: the mean and standard deviation over {seeds} seeds, and the p-value "
@@ -31,16 +30,16 @@ def tables(results: Results, escape: Callable[[str], str] = as_text) -> str:
         rows = [
             [escape(name), *(_cell(s, seeds) for s in m.values())] for name, m in methods.items()
         ]
-        parts.append(table([[f"on {escape(test)}", *METRICS.values()], *rows]))
+        parts.append(markdown_table([[f"on {escape(test)}", *METRICS.values()], *rows]))
 
     shown = 3 if results.train_perplexity is None else 4
     rows = [[escape(name), *_training(method)][:shown] for name, method in results.methods.items()]
     perplexity = f"perplexity of new examples (train: {results.train_perplexity or 0:.0f})"
-    parts.append(table([["method", "dev F1", "chosen on dev", perplexity][:shown], *rows]))
+    parts.append(markdown_table([["method", "dev F1", "chosen on dev", perplexity][:shown], *rows]))
     return "\n\n".join(parts) + "\n"
 
 
-def plot(results: Results) -> str:
+def plot(results: StudyResults) -> str:
     """A panel for each test set and metric, with each seed's figure and the mean and deviation."""
     names, by_test = list(results.methods), summaries(results)
     height = len(by_test) * (0.8 + 0.22 * len(names))
@@ -69,7 +68,7 @@ def plot(results: Results) -> str:
     return svg_of(figure)
 
 
-def _cell(found: Summary, seeds: int) -> str:
+def _cell(found: SeedStatistics, seeds: int) -> str:
     text = points(found.mean)
     if found.deviation is not None:
         text += f" ± {points(found.deviation)}"
@@ -80,7 +79,7 @@ def _cell(found: Summary, seeds: int) -> str:
     return f"{text} ({', '.join(notes)})" if notes else text
 
 
-def _differs(found: Summary) -> bool:
+def _differs(found: SeedStatistics) -> bool:
     return found.p is not None and found.p < SIGNIFICANCE
 
 

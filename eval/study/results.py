@@ -4,9 +4,8 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from surespan.artifacts.manifest import BaseCheckpoint
-from surespan.artifacts.stored import Stored
-from surespan.records import Fingerprint, Record
+from surespan.io.stored import Stored
+from surespan.records import BaseCheckpoint, Fingerprint, Record
 
 Confidence = Literal["none", "temperature", "span", "mc_dropout"]
 
@@ -44,7 +43,7 @@ class MethodResults(Record):
     seeds: list[SeedResult]
 
 
-class Results(Stored):
+class StudyResults(Stored):
     remedy = "Write it again with `surespan compare`."
 
     baseline: str

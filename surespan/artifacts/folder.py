@@ -11,7 +11,7 @@ from pathlib import Path
 from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import MANIFEST, TOKENIZER, Kind, Manifest
 from surespan.errors import InputError
-from surespan.files import check_writable, replacing_folder, sha256_of
+from surespan.io.files import atomic_directory, check_writable, sha256_of
 
 _REMEDY = Manifest.remedy
 # What file browsers leave in any folder that they show.
@@ -101,9 +101,9 @@ def check_work_folder(folder: Path, work: str) -> None:
 
 
 @contextmanager
-def drafting(target: Path, kind: Kind) -> Iterator[Path]:
+def atomic_artifact(target: Path, kind: Kind) -> Iterator[Path]:
     """An empty folder that becomes the artifact `target` if the block ends without an error."""
     check_target(target, kind)
-    with replacing_folder(target) as draft:
+    with atomic_directory(target) as draft:
         yield draft
         check_target(target, kind)

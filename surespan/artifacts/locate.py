@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from surespan.artifacts.manifest import MANIFEST, BaseCheckpoint
+from surespan.artifacts.manifest import MANIFEST
 from surespan.errors import InputError, first_line
+from surespan.records import BaseCheckpoint
 
 _HUB_NAME = re.compile(r"(?P<repo>(?:\w[\w.\-]*/)?\w[\w.\-]*)(?:@(?P<revision>[\w.\-/]+))?")
 _STORE_TAG = re.compile(r"[\w.\-]+:[\w.\-]+")

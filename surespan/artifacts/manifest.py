@@ -4,12 +4,14 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from surespan.artifacts.stored import Stored
 from surespan.confidence import Calibration
-from surespan.heads import HeadName
-from surespan.mrc.outputs import OUTPUTS
-from surespan.records import Fingerprint, Record, digest
-from surespan.tagger.tags import Scheme, model_labels, possible_schemes
+from surespan.confidence.preset import Preset
+from surespan.errors import InputError
+from surespan.heads.base import HeadName
+from surespan.heads.mrc import OUTPUTS
+from surespan.io.stored import Stored
+from surespan.records import BaseCheckpoint, Fingerprint, Record, digest
+from surespan.tags import Scheme, model_labels, possible_schemes
 from surespan.text.mecab import Segmenter
 from surespan.text.sentences import SentenceRule
 from surespan.text.windows import WindowShape
@@ -19,17 +21,11 @@ MANIFEST = "surespan.json"
 TOKENIZER = "tokenizer.json"
 Precision = Literal["fp32", "fp16", "int8"]
 PRECISIONS: tuple[str, ...] = get_args(Precision)
+_PRESET_SETTINGS = ("scheme", "sentence_rule", "word_rule", "window", "calibration")
 
 Kind = Literal["run", "bundle"]
 # A plain name, so that a manifest cannot point outside its folder.
 FileName = Annotated[str, Field(pattern=r"^\w[\w.\-]*$")]
-
-
-class BaseCheckpoint(Record):
-    """What the model was trained or calibrated from. A local folder has no revision."""
-
-    name: str
-    revision: str | None = None
 
 
 class Reference(Record):
@@ -174,3 +170,22 @@ class Manifest(Stored):
 
     def model_id(self, precision: str) -> str:
         return digest([self.weights_sha256, self.settings(), precision])[:16]
+
+    def preset(self) -> Preset:
+        """The fitted calibration, as a file that gives it to another copy of these weights."""
+        if "calibration" not in self.data:
+            raise InputError("nothing was fitted, so there is no preset to save. Give more data.")
+        names = ("base_model", "weights_sha256", "tags", *_PRESET_SETTINGS)
+        return Preset(
+            data=self.data["calibration"], **{name: getattr(self, name) for name in names}
+        )
+
+    def with_preset(self, preset: Preset) -> Self:
+        if (self.weights_sha256, self.tags) != (preset.weights_sha256, preset.tags):
+            made_for = "@".join(filter(None, [preset.base_model.name, preset.base_model.revision]))
+            raise InputError(
+                f"the preset was fitted to other weights or tags (those of {made_for}), and holds "
+                "for no others. Use that model, or fit this one with --data."
+            )
+        settings = {name: getattr(preset, name) for name in _PRESET_SETTINGS}
+        return self.changed(data={**self.data, "calibration": preset.data}, **settings)

@@ -18,7 +18,7 @@ from filelock import FileLock
 from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.manifest import MANIFEST, PRECISIONS, Manifest
 from surespan.errors import InputError, first_line
-from surespan.files import replacing_bytes, replacing_file
+from surespan.io.files import atomic_binary_file, atomic_file
 
 # Inside the store, so that renaming it is one step even where the store is a mount of its own.
 # BentoML takes a folder that holds only files for a name with no versions, and lists nothing.
@@ -99,10 +99,10 @@ class Versions:
         shutil.rmtree(draft, ignore_errors=True)
         try:
             for name in (MANIFEST, *manifest.files):
-                with (bundle / name).open("rb") as source, replacing_bytes(draft / name) as copy:
+                with (bundle / name).open("rb") as source, atomic_binary_file(draft / name) as copy:
                     shutil.copyfileobj(source, copy)
             for name, text in {**(texts or {}), _INFO: _yaml(model.info.to_dict())}.items():
-                with replacing_file(draft / name) as stream:
+                with atomic_file(draft / name) as stream:
                     stream.write(text)
             read_manifest(draft)
             self.folder.mkdir(exist_ok=True)
@@ -120,7 +120,7 @@ class Versions:
         with _editing(version) as info:
             info["metadata"] = {**info.get("metadata", {}), "added": version.added.isoformat()}
             info["creation_time"] = datetime.now(UTC).isoformat()
-        with replacing_file(self.folder / "latest") as stream:
+        with atomic_file(self.folder / "latest") as stream:
             stream.write(version.folder.name)
 
 
@@ -141,7 +141,7 @@ def _described(model: Any) -> Version:
 def _editing(version: Version) -> Iterator[dict[str, Any]]:
     info = yaml.safe_load((version.folder / _INFO).read_bytes())
     yield info
-    with replacing_file(version.folder / _INFO) as stream:
+    with atomic_file(version.folder / _INFO) as stream:
         stream.write(_yaml(info))
 
 

@@ -22,15 +22,15 @@ class Backend(Protocol):
     provider: str
     precision: str
     # Padded pieces in one batch.
-    piece_budget: int
+    max_batch_tokens: int
     # False if padding would change its answers, so that only rows of one length share a batch.
     may_pad: bool
     # How many batches it can run side by side, each on one core. That does more in all than
     # spreading each batch over the cores, which gives one batch sooner.
-    lanes: int
+    parallel_batches: int
 
     def forward(
-        self, pieces: NDArray[np.int64], mask: NDArray[np.int64], in_lane: bool = False
+        self, pieces: NDArray[np.int64], mask: NDArray[np.int64], single_thread: bool = False
     ) -> Logits:
         """Logits `[rows, length, tags]` for right-padded pieces and their mask `[rows, length]`."""
 
@@ -70,14 +70,14 @@ def pad_pieces(rows: Sequence[Sequence[int]]) -> tuple[NDArray[np.int64], NDArra
 
 
 def run_batch(
-    backend: Backend, rows: Sequence[Sequence[int]], *, in_lane: bool = False
+    backend: Backend, rows: Sequence[Sequence[int]], *, single_thread: bool = False
 ) -> list[Logits]:
     """Logits `[pieces, tags]` for each row, from one call of the backend."""
-    padded = backend.forward(*pad_pieces(rows), in_lane)
+    padded = backend.forward(*pad_pieces(rows), single_thread)
     found = [logits[: len(row)] for row, logits in zip(rows, padded, strict=True)]
     if not all(np.isfinite(logits).all() for logits in found):
         raise BackendError(
-            f"the {backend.precision} model gives logits that are not numbers on "
+            f"the {backend.precision} model gives logits that are NaN or infinite on "
             f"{backend.provider}. Choose precision fp32, or train or export it again."
         )
     return found
@@ -88,15 +88,15 @@ def run_rows(
 ) -> list[Logits]:
     """Logits `[pieces, tags]` for each row of pieces, in the order given."""
     lengths = [len(row) for row in rows]
-    batches = list(plan_batches(lengths, backend.piece_budget, may_pad=backend.may_pad))
-    in_lanes = 1 < backend.lanes <= len(batches) / _BATCHES_FOR_A_LANE
+    batches = list(plan_batches(lengths, backend.max_batch_tokens, may_pad=backend.may_pad))
+    in_lanes = 1 < backend.parallel_batches <= len(batches) / _BATCHES_FOR_A_LANE
 
     def run(batch: list[int]) -> list[Logits]:
-        return run_batch(backend, [rows[index] for index in batch], in_lane=in_lanes)
+        return run_batch(backend, [rows[index] for index in batch], single_thread=in_lanes)
 
     found: dict[int, Logits] = {}
     shown = None if progress else True  # None: only on a terminal.
-    pool = ThreadPoolExecutor(backend.lanes)
+    pool = ThreadPoolExecutor(backend.parallel_batches)
     try:
         with tqdm(total=len(rows), unit="window", leave=False, disable=shown) as bar:
             results = pool.map(run, batches) if in_lanes else map(run, batches)

@@ -18,7 +18,7 @@ from surespan.backends.references import (
 from surespan.confidence import log_softmax
 from surespan.errors import InputError, first_line
 from surespan.extras import require
-from surespan.tagger.tags import read_model_tags
+from surespan.tags import read_model_tags
 from surespan.text.encoder import Encoder
 from surespan.text.pieces import PieceTokenizer
 
@@ -62,7 +62,7 @@ def chosen_precisions(location: Location, manifest: Manifest | None, precision: 
     return offered if precision == "auto" else [precision]
 
 
-def check_unchanged(location: Location, manifest: Manifest, backend: Backend) -> None:
+def check_references(location: Location, manifest: Manifest, backend: Backend) -> None:
     """What file hashes cannot show: an edited manifest, or a library that computes otherwise."""
     names = json.loads((location.folder / "config.json").read_bytes()).get("id2label", {})
     if names != {str(index): tag for index, tag in enumerate(manifest.tags)}:
@@ -118,7 +118,7 @@ def _open_checkpoint(location: Location, device: Device) -> Parts:
     references = make_references(encoder_for(manifest, tokenizer), backend)
     manifest = manifest.changed(references=references)
     backend.may_pad = not padding_changes_logits(references, backend)
-    if manifest.scheme == "iob2" and _seldom_begins(manifest):
+    if manifest.scheme == "iob2" and looks_like_iob1(manifest):
         manifest = manifest.changed(scheme="iob1")
     return Parts(manifest, tokenizer, backend)
 
@@ -133,7 +133,7 @@ def encoder_for(manifest: Manifest, tokenizer: PieceTokenizer) -> Encoder:
     )
 
 
-def _seldom_begins(manifest: Manifest) -> bool:
+def looks_like_iob1(manifest: Manifest) -> bool:
     """The mark of IOB1, where B only parts two adjacent entities and so has little probability."""
     rows = [row for reference in manifest.references for row in reference.logits]
     mass = np.exp(log_softmax(np.array(rows, dtype=np.float32))).sum(axis=0)

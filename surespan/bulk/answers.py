@@ -3,13 +3,12 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 
-from surespan.bulk.rows import Chunk, Problem, Row
+from surespan.bulk.rows import Answer, Chunk, InputRow
 from surespan.errors import BackendError
 from surespan.extractor import Extractor
+from surespan.io.rows import RowError
 from surespan.spans import Entity
 
-# Every entity, with no threshold.
-Answer = list[Entity] | Problem
 # Gives each chunk back, in order, with an answer for each of its texts. It may read ahead.
 Engine = Callable[[Iterator[Chunk]], Iterator[tuple[Chunk, list[Answer]]]]
 
@@ -19,38 +18,39 @@ def in_process(extractor: Extractor) -> Engine:
 
 
 def answer(extractor: Extractor, texts: Sequence[str]) -> list[Answer]:
-    """A text that fails alone gets a Problem. A backend that fails on anything raises."""
+    """A text that fails alone gets a RowError. A backend that fails on anything raises."""
     try:
         return list(extractor.extract(texts, threshold=0))
     except BackendError as error:
         if len(texts) == 1:
             extractor.extract(["a"])
-            return [Problem("model_failed", str(error))]
+            return [RowError("model_failed", str(error))]
     middle = len(texts) // 2
     return answer(extractor, texts[:middle]) + answer(extractor, texts[middle:])
 
 
-def paired(chunk: Chunk, answers: Sequence[Answer]) -> Iterator[tuple[Row, Answer]]:
+def paired(chunk: Chunk, answers: Sequence[Answer]) -> Iterator[tuple[InputRow, Answer]]:
     """Every row, with the bad ones that the model never saw."""
     given = iter(answers)
     return ((row, next(given) if isinstance(row.text, str) else row.text) for row in chunk.rows)
 
 
 def pack(answers: Sequence[Answer]) -> bytes:
-    """One line, which holds none of the texts."""
-    packed = [
-        found._asdict()
-        if isinstance(found, Problem)
-        else [(entity.label, entity.start, entity.end, entity.confidence) for entity in found]
-        for found in answers
-    ]
+    """Write answers as one line of JSON, which holds none of the texts."""
+    packed: list[object] = []
+    for found in answers:
+        if isinstance(found, RowError):
+            packed.append(found._asdict())
+        else:
+            packed.append([entity.without_text() for entity in found])
     return json.dumps(packed, separators=(",", ":")).encode()
 
 
 def unpack(packed: bytes, texts: Sequence[str]) -> list[Answer]:
-    return [
-        Problem(**found)
-        if isinstance(found, dict)
-        else [Entity(text[start:end], label, start, end, p) for label, start, end, p in found]
-        for text, found in zip(texts, json.loads(packed), strict=True)
-    ]
+    answers: list[Answer] = []
+    for text, found in zip(texts, json.loads(packed), strict=True):
+        if isinstance(found, dict):
+            answers.append(RowError(**found))
+        else:
+            answers.append([Entity.in_text(text, *values) for values in found])
+    return answers

@@ -6,16 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from surespan.bulk.reading import Reading, format_by_name, open_file, open_parquet
-from surespan.bulk.rows import Problem, Row, Source
+from surespan.bulk.reading import ReadOptions, open_file, open_parquet
+from surespan.bulk.rows import BulkInput, InputRow
 from surespan.errors import InputError
+from surespan.io.rows import RowError
 
 # What Spark, Windows and archives made on a Mac leave among the data.
 _LITTER = {"_SUCCESS", "_metadata", "_common_metadata", "Thumbs.db", "desktop.ini", "__MACOSX"}
 _LITTER_STARTS = (".", "_committed_", "_started_")
 
 
-def open_folder(folder: Path, reading: Reading) -> Source:
+def open_folder(folder: Path, options: ReadOptions) -> BulkInput:
     """Every file below it, in order of name, but for hidden ones. Their names are held whole."""
     names = list(_walk(folder, "", {folder.resolve()}))
     done = 0
@@ -26,13 +27,13 @@ def open_folder(folder: Path, reading: Reading) -> Source:
             yield name
             done += 1
 
-    if names and all(_is_parquet(name, reading) for name in names):
-        first = _open_part(folder, names[0], reading)
-        source = replace(first, rows=_table_rows(folder, counted(), reading, first))
+    if names and all(options.format_of(Path(name)) == "parquet" for name in names):
+        first = _open_part(folder, names[0], options)
+        source = replace(first, rows=_table_rows(folder, counted(), options, first))
     else:
-        rows = (row for name in counted() for row in _file_rows(folder, name, reading))
-        source = Source(rows=rows, columns=("file",))
-    return replace(source, share=lambda: done / len(names))
+        rows = (row for name in counted() for row in _file_rows(folder, name, options))
+        source = BulkInput(rows=rows, columns=("file",))
+    return replace(source, share=lambda _: done / len(names))
 
 
 def _walk(folder: Path, prefix: str, above: set[Path]) -> Iterator[str]:
@@ -46,37 +47,33 @@ def _walk(folder: Path, prefix: str, above: set[Path]) -> Iterator[str]:
             yield from _walk(path, f"{prefix}{name}/", above | {real})
 
 
-def _is_parquet(name: str, reading: Reading) -> bool:
-    return reading.format == "parquet" or format_by_name(Path(name)) == "parquet"
-
-
-def _file_rows(folder: Path, name: str, reading: Reading) -> Iterator[Row]:
+def _file_rows(folder: Path, name: str, options: ReadOptions) -> Iterator[InputRow]:
     """A file that cannot be read is one bad row."""
     try:
         if (folder / name).exists() and not (folder / name).is_file():
             raise InputError(f"{folder / name} is a pipe or a device. Remove it from the folder.")
-        with open_file(folder / name, reading, in_folder=True) as source:
+        with open_file(folder / name, options, in_folder=True) as source:
             for row in source.rows:
                 # A record's own "file" wins.
                 yield replace(
                     row, place=f"{name}, {row.place}", fields={"file": name, **row.fields}
                 )
     except (InputError, OSError) as error:
-        yield Row(name, {"file": name}, Problem("unreadable", str(error)), len(name))
+        yield InputRow(name, {"file": name}, RowError("unreadable", str(error)), len(name))
 
 
-def _open_part(folder: Path, name: str, reading: Reading) -> Source:
+def _open_part(folder: Path, name: str, options: ReadOptions) -> BulkInput:
     """Spark and Hive keep some columns in the names of folders, as year=2024/."""
     pairs = (unquote(part).partition("=") for part in name.split("/")[:-1])
     constants = {key: value for key, equals, value in pairs if equals}
-    return open_parquet(folder / name, str(folder / name), reading, constants)
+    return open_parquet(folder / name, str(folder / name), options, constants)
 
 
 def _table_rows(
-    folder: Path, names: Iterator[str], reading: Reading, first: Source
-) -> Iterator[Row]:
+    folder: Path, names: Iterator[str], options: ReadOptions, first: BulkInput
+) -> Iterator[InputRow]:
     for name in names:
-        part = _open_part(folder, name, reading)
+        part = _open_part(folder, name, options)
         if not part.arrow_schema.equals(first.arrow_schema):
             raise InputError(
                 f"the columns of {folder / name} are not those of the files before it, or not of "

@@ -15,8 +15,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from surespan.bulk.answers import Answer, Engine, pack, unpack
-from surespan.bulk.rows import Chunk
+from surespan.bulk.answers import Engine, pack, unpack
+from surespan.bulk.rows import Answer, Chunk
 from surespan.errors import InputError
 
 logger = logging.getLogger(__name__)

@@ -22,8 +22,8 @@ from ray.exceptions import RayError
 from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import MANIFEST
 from surespan.backends.base import Device
-from surespan.bulk.answers import Answer, answer, pack, unpack
-from surespan.bulk.rows import Chunk
+from surespan.bulk.answers import answer, pack, unpack
+from surespan.bulk.rows import Answer, Chunk
 from surespan.errors import InputError, SurespanError
 from surespan.extractor import Extractor
 
@@ -46,7 +46,7 @@ class _Model:
     model_id: str
 
 
-class OnRay:
+class RayEngine:
     """An Engine. Each worker has one core, or one GPU."""
 
     def __init__(

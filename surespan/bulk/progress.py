@@ -6,9 +6,9 @@ from typing import Self
 
 from tqdm import tqdm
 
-from surespan.bulk.results import Result
-from surespan.bulk.rows import Problem
+from surespan.bulk.rows import OutputRow
 from surespan.errors import InputError
+from surespan.io.rows import RowError
 
 logger = logging.getLogger(__name__)
 
@@ -34,10 +34,10 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         self._bar.close()
 
-    def add(self, results: list[Result], share: float | None) -> None:
+    def add(self, results: list[OutputRow], share: float | None) -> None:
         self.rows += len(results)
         for result in results:
-            if isinstance(result.answer, Problem):
+            if isinstance(result.answer, RowError):
                 self._add_bad_row(result.row.place, result.answer)
         status = f"{self.rows} rows, {self.bad_rows} bad"
         if not self._bar.disable:
@@ -68,7 +68,7 @@ class Progress:
         else:
             logger.info("Wrote %d rows to %s.", self.rows, out)
 
-    def _add_bad_row(self, place: str, problem: Problem) -> None:
+    def _add_bad_row(self, place: str, problem: RowError) -> None:
         self.bad_rows += 1
         described = f"{self._name}, {place}: {problem.message}"
         if len(self._problems) < _BAD_ROWS_NAMED:

@@ -1,176 +1,248 @@
-"""Opening a file or standard input as rows, with its format told from its content and its name."""
+"""Opening one input file as rows with a text, in the format that its name or content shows."""
 
-import gzip
 import io
 import logging
 import re
 import shutil
-import sys
 import tempfile
-import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain, groupby, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, get_args
+from typing import Any, BinaryIO, Literal, TextIO, get_args
 
-from surespan.bulk.formats import texts
-from surespan.bulk.formats.csv import read_csv
-from surespan.bulk.formats.decoding import check_encoding, decoded
-from surespan.bulk.formats.dialects import find_header
-from surespan.bulk.formats.jsonl import read_json
-from surespan.bulk.rows import InputFormat, Row, Source
-from surespan.corpus.encodings import GZIP_START, binary_kind, marked_encoding
-from surespan.errors import InputError, first_line
+from surespan.bulk.rows import ADDED, BulkInput, InputRow
+from surespan.errors import InputError, check_choice
 from surespan.extras import require
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
+from surespan.io.csv_lines import SEPARATORS, find_column, find_header, is_table
+from surespan.io.csv_rows import column_names, read_csv, unescape_cell
+from surespan.io.json_rows import (
+    EXACT,
+    Number,
+    read_json_document,
+    read_json_lines,
+    to_json,
+    unwrap,
+)
+from surespan.io.rows import Row, RowError
+from surespan.io.text import (
+    DecodedFile,
+    InputFile,
+    decoding_error,
+    encodable,
+    numbered_lines,
+    open_input,
+)
 
 logger = logging.getLogger(__name__)
 
-STANDARD = Path("-")
-SUFFIXES: dict[str, InputFormat] = {
+InputFormat = Literal["auto", "jsonl", "csv", "parquet", "lines", "paragraphs", "document"]
+
+_SUFFIXES: dict[str, InputFormat] = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
     **dict.fromkeys((".csv", ".tsv"), "csv"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
 }
-_TEXTS = {
-    "lines": texts.read_lines,
-    "paragraphs": texts.read_paragraphs,
-    "document": texts.read_document,
-}
-_HEAD_BYTES = 2**16
+_GUESSES = {"jsonl": "JSON", "csv": "a table", "lines": "prose, with each line as a text"}
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
-_PARQUET_START = b"PAR1\x15"
+# The header is looked for in this many lines.
+_HEADER_LINES = 30
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
-    """How to read an input. A byte order mark wins over `encoding`."""
+class ReadOptions:
+    """How to read an input. A byte order mark wins over `encoding`, and None detects one."""
 
     format: InputFormat = "auto"
     text_field: str = "text"
-    encoding: str = "utf-8"
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
-        if self.format not in (known := get_args(InputFormat)):
-            raise InputError(f"format {self.format!r} is unknown. Choose from {', '.join(known)}.")
-        check_encoding(self.encoding)
+        check_choice("format", self.format, get_args(InputFormat))
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            problem = f"the encoding {self.encoding!r} is unknown"
+            raise InputError(f"{problem}. Give one such as cp1252 or shift_jis.") from None
 
-
-def name_of(path: Path) -> str:
-    return "standard input" if path == STANDARD else str(path)
+    def format_of(self, path: Path) -> InputFormat | None:
+        return format_by_name(path) if self.format == "auto" else self.format
 
 
 def format_by_name(path: Path) -> InputFormat | None:
-    return SUFFIXES.get(Path(path.name.lower().removesuffix(".gz")).suffix)
+    return _SUFFIXES.get(Path(path.name.lower().removesuffix(".gz")).suffix)
 
 
 @contextmanager
-def open_file(path: Path, reading: Reading, *, in_folder: bool = False) -> Iterator[Source]:
-    """In a folder, a file is one text unless its name says otherwise."""
-    name = name_of(path)
-    size = path.stat().st_size if path != STANDARD and path.is_file() else 0
-    with ExitStack() as stack:
-        file = sys.stdin.buffer if path == STANDARD else stack.enter_context(path.open("rb"))
-        with _unpacking(name):
-            head, stream = _peek(file)
-            if packed := head.startswith(GZIP_START):
-                head, stream = _peek(stack.enter_context(gzip.open(stream)))  # type: ignore[arg-type]
-        chosen = reading.format if reading.format != "auto" else format_by_name(path)
-        if chosen == "parquet" or head.startswith(_PARQUET_START):
-            if packed or not size:
-                # Parquet is read from its end.
-                file = stack.enter_context(tempfile.TemporaryFile())
-                with _unpacking(name):
-                    shutil.copyfileobj(stream, file)
-            yield open_parquet(file, name, reading)
-            return
-        if in_folder and chosen is None:
-            chosen = "document"
-        with _unpacking(name):
-            source = _open_text(head, stream, name, reading, chosen)
-        yield replace(
-            source,
-            rows=_unpacked(source.rows, name),
-            share=lambda: min(1, file.tell() / size) if size else None,
+def open_file(path: Path, options: ReadOptions, *, in_folder: bool = False) -> Iterator[BulkInput]:
+    """Open a file or standard input. In a folder, a file is one text unless its name says not."""
+    chosen = options.format_of(path)
+    with open_input(path) as file:
+        if chosen != "parquet" and not file.head.startswith(b"PAR1\x15"):
+            yield _open_text(file, options, chosen or ("document" if in_folder else None))
+        elif file.size and not file.is_compressed:
+            yield open_parquet(path, file.name, options, {})
+        else:
+            # Parquet is read from its end.
+            with tempfile.TemporaryFile() as copy:
+                shutil.copyfileobj(file.stream, copy)
+                yield open_parquet(copy, file.name, options, {})
+
+
+def _open_text(file: InputFile, options: ReadOptions, chosen: InputFormat | None) -> BulkInput:
+    text = file.decode(options.encoding)
+    if text.head.count("\0") > max(2, len(text.head) // 10):
+        raise InputError(
+            f"{file.name} is binary, or else UTF-16 that needs --encoding utf-16-le or utf-16-be. "
+            "Give text, JSON Lines, CSV or Parquet."
         )
-
-
-def open_parquet(
-    file: Path | BinaryIO, name: str, reading: Reading, constants: Mapping[str, str] = {}
-) -> Source:
-    require("pyarrow", extra="parquet", purpose=f"Reading {name}")
-    from surespan.bulk.formats.parquet import read_parquet
-
-    return read_parquet(file, name=name, text_field=reading.text_field, constants=constants)
-
-
-def _open_text(
-    head: bytes, stream: BinaryIO, name: str, reading: Reading, chosen: InputFormat | None
-) -> Source:
-    encoding = marked_encoding(head) or reading.encoding
-    start = decoded(io.BytesIO(head), encoding).read()
-    _check_is_text(head, start, name)
-    if chosen is None or (chosen == "csv" and reading.format == "auto"):
-        chosen = "jsonl" if _JSON_START.match(start) else chosen or _guess(start, name, reading)
-    text = decoded(stream, encoding)
+    if text.guess:
+        logger.warning("%s: %s. --encoding chooses otherwise.", file.name, text.guess)
+    is_misnamed = chosen == "csv" and options.format == "auto" and _JSON_START.match(text.head)
+    if chosen is None or is_misnamed:
+        chosen = _guess_format(text.head, options.text_field)
+        logger.warning("Reading %s as %s. --format chooses otherwise.", file.name, _GUESSES[chosen])
     if chosen == "jsonl":
-        return Source(rows=read_json(text, head=start, name=name, text_field=reading.text_field))
-    if chosen == "csv":
-        marked = encoding != "utf-8"
-        return read_csv(text, name=name, text_field=reading.text_field, byte_order_mark=marked)
-    return Source(rows=_TEXTS[chosen](text), columns=("line", "text"))
+        source = BulkInput(rows=_json_rows(text, file.name, options.text_field))
+    elif chosen == "csv":
+        source = _open_csv(text, file.name, options.text_field)
+    else:
+        source = BulkInput(rows=_prose_rows(text.stream, chosen), columns=("line", "text"))
+    return replace(source, share=lambda _: file.share_read())
 
 
-def _guess(start: str, name: str, reading: Reading) -> InputFormat:
-    lines = io.StringIO(start, newline="").readlines()
-    found = find_header(lines[:1], reading.text_field)
-    if (found and found[1].width > 1) or reading.text_field != Reading.text_field:
+def _guess_format(head: str, text_field: str) -> InputFormat:
+    if _JSON_START.match(head):
+        return "jsonl"
+    lines = list(numbered_lines(io.StringIO(head, newline="")))
+    if text_field != ReadOptions.text_field or is_table(lines, text_field):
         return "csv"
-    logger.info("Reading each line of %s as a text. --format chooses otherwise.", name)
     return "lines"
 
 
-def _check_is_text(head: bytes, start: str, name: str) -> None:
-    kind = binary_kind(head)
-    if kind is None and start.count("\0") > max(2, len(start) // 10):
-        kind = "binary, or else UTF-16 that needs --encoding utf-16-le or utf-16-be"
-    if kind:
-        raise InputError(f"{name} is {kind}. Give text, JSON Lines, CSV or Parquet.")
+def _prose_rows(stream: TextIO, unit: InputFormat) -> Iterator[InputRow]:
+    def row(number: int, text: str, **fields: Any) -> InputRow:
+        fields["text"] = encodable(text)
+        return InputRow(f"line {number}", fields, decoding_error(text) or text, len(text))
+
+    if unit == "document":
+        # Line ends are kept, so that offsets count in the file as it is.
+        yield row(1, stream.read())
+        return
+    for number, text in _paragraphs(stream) if unit == "paragraphs" else numbered_lines(stream):
+        if text.strip():
+            yield row(number, text.rstrip("\r\n"), line=Number(str(number)))
 
 
-@contextmanager
-def _unpacking(name: str) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeError as error:
-        raise InputError(f"cannot decode {name} ({first_line(error)}). Check --encoding.") from None
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"cannot unpack {name} ({first_line(error)}). Copy it again.") from None
+def _paragraphs(stream: TextIO) -> Iterator[tuple[int, str]]:
+    for _, run in groupby(numbered_lines(stream), lambda line: not line[1].strip()):
+        numbers, lines = zip(*run, strict=True)
+        yield numbers[0], "".join(lines)
 
 
-def _unpacked(rows: Iterator[Row], name: str) -> Iterator[Row]:
-    with _unpacking(name):
-        yield from rows
+def _json_rows(text: DecodedFile, name: str, text_field: str) -> Iterator[InputRow]:
+    first, _, rest = text.head.strip().partition("\n")
+    first = first.rstrip()
+    # A line that opens a list or an object and leaves it open is no row of JSON Lines.
+    if (
+        first == "{"
+        or first.endswith("[")
+        or (first[:1] == "[" and not (first[-1] == "]" and rest))
+    ):
+        rows = read_json_document(text.stream, EXACT, name=name)
+    else:
+        rows = read_json_lines(text.stream, EXACT)
+    for row in unwrap(rows, lambda record: find_column(record, text_field)):
+        if isinstance(row.value, str):
+            row = replace(row, value={text_field: row.value})
+        elif not isinstance(row.value, dict):
+            message = f'not an object. Write {{"{text_field}": "..."}}.'
+            row = replace(row, value={}, error=RowError("malformed", message, to_json(row.value)))
+        yield _with_text(row, text_field)
 
 
-def _peek(stream: BinaryIO) -> tuple[bytes, BinaryIO]:
-    """The first bytes, and a stream that still starts with them. A pipe cannot be rewound."""
-    head = stream.read(_HEAD_BYTES)
-    return head, io.BufferedReader(_Joined(io.BytesIO(head), stream))
+def _open_csv(text: DecodedFile, name: str, text_field: str) -> BulkInput:
+    lines = numbered_lines(text.stream)
+    top = list(islice(lines, _HEADER_LINES))
+    filled = [line.strip() for _, line in top if line.strip()]
+    if not filled:
+        return BulkInput(rows=iter(()))
+    found = find_header(top, text_field, tabs_first=".tsv" in name.lower())
+    if found is None:
+        cells = max((filled[0].split(separator) for separator in SEPARATORS), key=len)
+        raise InputError(f"{name}, header: {_missing_field(cells, text_field)}")
+    dialect, header = found
+    if error := decoding_error(header.written):
+        raise InputError(f"{name}, line {header.first}: {error.message}")
+    if header.first > 1:
+        logger.info("The header of %s is on line %d.", name, header.first)
+    names = header.cells or []
+    is_our_output = tuple(names[-len(ADDED) :]) == ADDED
+    if is_our_output:
+        names = [unescape_cell(name, is_text=False) for name in names]
+    columns = column_names(names)
+    text_column = find_column(columns, text_field)
+
+    def rows() -> Iterator[InputRow]:
+        for row in read_csv(chain(top[header.last :], lines), dialect, columns, name=name):
+            for column, cell in row.value.items() if is_our_output else ():
+                row.value[column] = unescape_cell(cell, is_text=column == text_column)
+            yield _with_text(row, text_field)
+
+    has_mark = text.stream.encoding != "utf-8"
+    return BulkInput(
+        rows=rows(), columns=columns, separator=dialect.separator, byte_order_mark=has_mark
+    )
 
 
-class _Joined(io.RawIOBase):
-    def __init__(self, first: BinaryIO, second: BinaryIO) -> None:
-        self._first, self._second = first, second
+def open_parquet(
+    file: Path | BinaryIO, name: str, options: ReadOptions, constants: Mapping[str, str]
+) -> BulkInput:
+    require("pyarrow", extra="parquet", purpose=f"Reading {name}")
+    from surespan.io.parquet import read_parquet
 
-    def readable(self) -> bool:
-        return True
+    schema, total, rows = read_parquet(file, name=name, constants=constants)
+    if len(set(schema.names)) < len(schema.names):
+        raise InputError(f"{name} has two columns of one name. Rename one of them.")
+    column = find_column(schema.names, options.text_field)
+    if column is None:
+        raise InputError(f"{name}: {_missing_field(schema.names, options.text_field)}")
+    kind = str(schema.field(column).type)
+    if not re.match(r"(dictionary<values=)?(large_)?(string|binary|null)", kind):
+        problem = f"the column {column!r} holds {kind}"
+        raise InputError(f"{name}: {problem}. Name one of strings with --text-field.")
 
-    def readinto(self, buffer: "WriteableBuffer") -> int:
-        view = memoryview(buffer)
-        data = self._first.read(len(view)) or self._second.read(len(view))
-        view[: len(data)] = data
-        return len(data)
+    def text_of(raw: bytes | None) -> str | RowError:
+        if raw is None:
+            return RowError("no_text", f"{column!r} is null. A text must be a string.")
+        try:
+            return raw.decode()
+        except UnicodeDecodeError:
+            return RowError("undecodable", f"{column!r} is not UTF-8. Write the file again.")
+
+    return BulkInput(
+        rows=(InputRow(r.place, r.value, text_of(r.value.bytes_of(column)), r.size) for r in rows),
+        columns=schema.names,
+        arrow_schema=schema,
+        share=lambda done: done / max(total, 1),
+    )
+
+
+def _with_text(row: Row, text_field: str) -> InputRow:
+    name = find_column(row.value, text_field)
+    if row.error:
+        text = row.error
+    elif name is None:
+        text = RowError("no_text", _missing_field(row.value, text_field))
+    elif not isinstance(row.value[name], str):
+        shown = to_json(row.value[name])[:40]
+        text = RowError("no_text", f"{name!r} is {shown}. A text must be a string.")
+    else:
+        text = row.value[name]
+    return InputRow(row.place, row.value, text, row.size)
+
+
+def _missing_field(names: Iterable[str], wanted: str) -> str:
+    listed = ", ".join(repr(name[:40]) for name in list(names)[:12]) or "none"
+    return f"no field is named {wanted!r} (it has {listed}). Name the text's with --text-field."

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
-from surespan.bulk.results import kept_fields
-from surespan.bulk.rows import Row
-from surespan.corpus.encodings import encodable
-from surespan.files import replacing_file
+from surespan.bulk.rows import InputRow
+from surespan.io.files import atomic_file
+from surespan.io.json_rows import Number
+from surespan.io.text import encodable
 from surespan.spans import Entity
 
 
@@ -39,7 +39,7 @@ class Review:
     def __len__(self) -> int:
         return len(self._heap)
 
-    def consider(self, row: Row, entities: list[Entity]) -> None:
+    def consider(self, row: InputRow, entities: list[Entity]) -> None:
         self._seen += 1
         if not entities or not isinstance(row.text, str) or row.text in self._texts:
             return
@@ -60,7 +60,7 @@ class Review:
     def write(self, path: Path) -> None:
         """The least certain first."""
         tasks = [doubt.task for doubt in sorted(self._heap, reverse=True)]
-        with replacing_file(path) as stream:
+        with atomic_file(path) as stream:
             stream.write(encodable(json.dumps(tasks, ensure_ascii=False, indent=1)) + "\n")
 
 
@@ -73,16 +73,16 @@ def labeling_config(labels: Iterable[str]) -> str:
     )
 
 
-def _data(row: Row) -> dict[str, Any]:
+def _data(row: InputRow) -> dict[str, Any]:
     """With the row's strings and whole numbers, so that an id or a `document` comes back."""
     data: dict[str, Any] = {"text": row.text}
-    for name, value in kept_fields(row.fields).items():
-        if isinstance(value, str):
-            if value != row.text:
-                data.setdefault(name, value)
-        elif value.written.removeprefix("-").isdecimal():
+    for name, value in row.kept_fields().items():
+        if isinstance(value, str) and value != row.text:
+            data.setdefault(name, value)
+        elif isinstance(value, Number) and value.encoded_json.removeprefix("-").isdecimal():
+            digits = value.encoded_json
             # A browser would round a longer number.
-            data.setdefault(name, int(value.written) if len(value.written) < 16 else value.written)
+            data.setdefault(name, int(digits) if len(digits) < 16 else digits)
     data.setdefault("place", row.place)
     return data
 

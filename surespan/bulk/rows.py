@@ -1,68 +1,62 @@
-"""What every format is read into."""
+"""The rows of a bulk job: as they are read, in chunks for the model, and as they are written."""
 
-import json
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
-InputFormat = Literal["auto", "jsonl", "csv", "parquet", "lines", "paragraphs", "document"]
-OutputFormat = Literal["auto", "jsonl", "csv", "parquet"]
+from surespan.io.rows import RowError
+from surespan.spans import Entity
+
+# The fields that `predict` adds to each row.
+ADDED = ("entities", "model", "error")
+# A text's entities, or why it has none.
+Answer = list[Entity] | RowError
 
 # Enough text for batches of even length, and little enough to keep memory flat and a kill cheap.
+# A stored journal matches only the same chunks, so these must not change.
 _CHUNK_CHARACTERS = 100_000
 _CHUNK_ROWS = 1_000
 _CHUNK_SIZE = 1_000_000
+_MODEL_ID = re.compile(r"[0-9a-f]{16}")
 
 
 @dataclass(frozen=True, slots=True)
-class Json:
-    """A value as its JSON text. Decoding it would round long decimals and make 1e999 invalid."""
-
-    written: str
-
-
-NULL = Json("null")
-Value = str | Json
-Fields = Mapping[str, Value]
-
-
-class Problem(NamedTuple):
-    """Why a row has no entities. `raw` is the row as written, if its fields could not be read."""
-
-    code: Literal["malformed", "undecodable", "unreadable", "no_text", "model_failed"]
-    message: str
-    raw: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Row:
-    """`place` is for messages, as "line 7". `size` is roughly the characters in all its fields."""
+class InputRow:
+    """A row's fields, and its text or why it has none. `place` and `size` are as in `Row`."""
 
     place: str
-    fields: Fields
-    text: str | Problem
+    fields: Mapping[str, Any]
+    text: str | RowError
     size: int
+
+    def kept_fields(self) -> dict[str, Any]:
+        """The fields that pass through, under their names in the output."""
+        model = self.fields.get("model")
+        model_is_ours = isinstance(model, str) and bool(_MODEL_ID.fullmatch(model))
+        names = kept_names(self.fields, model_is_ours=model_is_ours)
+        return {new: self.fields[old] for old, new in names.items()}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
+class BulkInput:
     """An input's rows, and what its output should copy from it."""
 
-    rows: Iterator[Row]
-    # Those known before any row is read.
+    rows: Iterator[InputRow]
+    # The columns that are known before any row is read.
     columns: Collection[str] = ()
     separator: str | None = None
     byte_order_mark: bool = True
     arrow_schema: Any = None
-    # How much has been read, from 0 to 1, where that is known.
-    share: Callable[[], float | None] = lambda: None
+    # How much has been read after this many rows, from 0 to 1, where that is known.
+    share: Callable[[int], float | None] = lambda _: None
 
 
 @dataclass(frozen=True)
 class Chunk:
     """The rows that go through the model together. The same input always gives the same chunks."""
 
-    rows: list[Row]
+    rows: list[InputRow]
     share: float | None
 
     @property
@@ -70,42 +64,51 @@ class Chunk:
         return [row.text for row in self.rows if isinstance(row.text, str)]
 
 
-def chunks_of(source: Source) -> Iterator[Chunk]:
-    rows: list[Row] = []
-    characters = size = 0
-    for row in source.rows:
+@dataclass(frozen=True, slots=True)
+class OutputRow:
+    row: InputRow
+    answer: Answer
+    model: str
+
+    def added(self) -> dict[str, Any]:
+        """The added fields. A bad row's `entities` is null, and so unlike a text with none."""
+        if not isinstance(self.answer, RowError):
+            return {"entities": [entity.as_dict() for entity in self.answer], "model": self.model}
+        error = {"code": self.answer.code, "message": f"{self.row.place}: {self.answer.message}"}
+        if self.answer.raw is not None:
+            error["raw"] = self.answer.raw
+        return {"entities": None, "model": self.model, "error": error}
+
+    def fields(self) -> dict[str, Any]:
+        return self.row.kept_fields() | self.added()
+
+
+OutputChunks = Iterable[list[OutputRow]]
+
+
+def chunks_of(source: BulkInput) -> Iterator[Chunk]:
+    rows: list[InputRow] = []
+    characters = size = count = 0
+    for count, row in enumerate(source.rows, start=1):
         rows.append(row)
         characters += len(row.text) if isinstance(row.text, str) else 0
         size += row.size
         if characters >= _CHUNK_CHARACTERS or len(rows) >= _CHUNK_ROWS or size >= _CHUNK_SIZE:
-            yield Chunk(rows, source.share())
+            yield Chunk(rows, source.share(count))
             rows, characters, size = [], 0, 0
     if rows:
-        yield Chunk(rows, source.share())
+        yield Chunk(rows, source.share(count))
 
 
-def find_field(names: Collection[str], wanted: str) -> str | None:
-    """`wanted`, or else the only name that differs from it in case or outer space alone."""
-    if wanted in names:
-        return wanted
-    close = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
-    return close[0] if len(close) == 1 else None
+def kept_names(names: Collection[str], *, model_is_ours: bool) -> dict[str, str]:
+    """Map each input field to its name in the output.
 
-
-def missing_field(names: Iterable[str], wanted: str) -> str:
-    listed = ", ".join(repr(name[:40]) for name in list(names)[:12]) or "none"
-    return f"no field is named {wanted!r} (it has {listed}). Name the text's with --text-field."
-
-
-def text_in(fields: Fields, wanted: str) -> str | Problem:
-    name = find_field(fields, wanted)
-    if name is None:
-        return Problem("no_text", missing_field(fields, wanted))
-    value = fields[name]
-    if isinstance(value, Json):
-        return Problem("no_text", f"{name!r} is {value.written[:40]}. A text must be a string.")
-    return value
-
-
-def as_json(value: object) -> Json:
-    return Json(json.dumps(value, ensure_ascii=False))
+    `entities` is replaced, and so is all that an earlier `predict` added. Any other `model` or
+    `error` is the user's own, and moves aside.
+    """
+    replaced = ADDED if model_is_ours and "entities" in names else ("entities",)
+    kept = {name: name for name in names if name not in replaced}
+    for name in ADDED:
+        while name in kept and kept[name] in names:
+            kept[name] = f"input_{kept[name]}"
+    return kept

@@ -1,26 +1,46 @@
-"""Writing results in the format that the output's name asks for."""
+"""Writing a job's rows in the format that the output's name asks for."""
 
 import gzip
 import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO, cast, get_args
+from typing import Any, BinaryIO, Literal, cast, get_args
 
-from surespan.bulk.formats.csv import write_csv
-from surespan.bulk.formats.jsonl import write_jsonl
-from surespan.bulk.formats.spool import Spool
 from surespan.bulk.reading import format_by_name
-from surespan.bulk.results import Results
-from surespan.bulk.rows import OutputFormat, Source
-from surespan.errors import InputError
+from surespan.bulk.rows import ADDED, BulkInput, OutputChunks, kept_names
+from surespan.errors import InputError, check_choice
 from surespan.extras import require
+from surespan.io.csv_lines import find_column
+from surespan.io.csv_rows import escape_cell, write_csv
+from surespan.io.json_rows import EXACT, to_json
+from surespan.io.text import encodable
+
+OutputFormat = Literal["auto", "jsonl", "csv", "parquet"]
 
 _NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".zip", ".zst", ".xz", ".bz2")
 
 
+class Spool:
+    """All rows in a scratch file. A table's columns come first, but any row may bring a new one."""
+
+    def __init__(self, chunks: OutputChunks, source: BulkInput, scratch: BinaryIO) -> None:
+        self._scratch = scratch
+        # If `model` is the user's, the rows bring its new name.
+        names = dict.fromkeys(kept_names(source.columns, model_is_ours=True).values())
+        for chunk in chunks:
+            for fields in (row.fields() for row in chunk):
+                names.update(dict.fromkeys(fields))
+                scratch.write(f"{to_json(fields)}\n".encode())
+        self.kept_columns = [name for name in names if name not in ADDED]
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        self._scratch.seek(0)
+        return (EXACT.decode(line.decode()) for line in self._scratch)
+
+
 def output_format(out: Path, asked: OutputFormat) -> str:
-    if asked not in (known := get_args(OutputFormat)):
-        raise InputError(f"output format {asked!r} is unknown. Choose from {', '.join(known)}.")
+    check_choice("output format", asked, get_args(OutputFormat))
     if asked == "auto" and out.suffix.lower() in _NOT_WRITTEN:
         raise InputError(f"cannot write {out.suffix} files. End --out in .jsonl, .csv or .parquet.")
     chosen = asked if asked != "auto" else format_by_name(out) or "jsonl"
@@ -29,46 +49,53 @@ def output_format(out: Path, asked: OutputFormat) -> str:
     return chosen
 
 
-def write_results(
-    results: Results,
+def write_rows(
+    chunks: OutputChunks,
     stream: BinaryIO,
     *,
     out: Path,
     format: str,
-    source: Source,
+    source: BulkInput,
     text_field: str,
     scratch: Path | None,
 ) -> None:
-    """`stream` is open on `out`. Rows may wait in the folder `scratch` until the last has come."""
+    """Write to `stream`, which is open on `out`. Rows may wait in the folder `scratch`."""
     with ExitStack() as stack:
         if out.suffix.lower() == ".gz":
-            packed = gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0)
-            stream = cast(BinaryIO, stack.enter_context(packed))
-
-        def spool() -> Spool:
-            return Spool(results, source, stack.enter_context(tempfile.TemporaryFile(dir=scratch)))
-
+            compressed = gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0)
+            stream = cast(BinaryIO, stack.enter_context(compressed))
         if format == "jsonl":
-            write_jsonl(results, stream)
-        elif format == "csv":
-            write_csv(
-                spool(),
-                stream,
-                separator=_separator(out, source),
-                byte_order_mark=source.byte_order_mark,
-                text_field=text_field,
-            )
-        else:
-            from surespan.bulk.formats import to_parquet
+            for chunk in chunks:
+                stream.writelines(f"{to_json(row.fields())}\n".encode() for row in chunk)
+                stream.flush()
+            return
+        if format == "parquet":
+            from surespan.bulk import to_parquet
 
-            if source.arrow_schema is None:
-                to_parquet.write_spool(spool(), stream)
-            else:
-                to_parquet.write_arrow(results, source.arrow_schema, stream)
+            if source.arrow_schema is not None:
+                to_parquet.write_arrow_rows(chunks, source.arrow_schema, stream)
+                return
+        spool = Spool(chunks, source, stack.enter_context(tempfile.TemporaryFile(dir=scratch)))
+        if format == "parquet":
+            to_parquet.write_spool(spool, stream)
+            return
+        # Where the comma is the decimal sign, spreadsheets write and expect semicolons.
+        separator = ";" if source.separator == ";" else ","
+        if ".tsv" in out.name.lower():
+            separator = "\t"
+        rows = _csv_rows(spool, text_field)
+        write_csv(rows, stream, separator=separator, byte_order_mark=source.byte_order_mark)
 
 
-def _separator(out: Path, source: Source) -> str:
-    """Where the comma is the decimal sign, spreadsheets write and expect semicolons."""
-    if ".tsv" in out.name.lower():
-        return "\t"
-    return ";" if source.separator == ";" else ","
+def as_cell(value: Any) -> str:
+    """A string as it is, and any other value as JSON."""
+    return encodable(value) if isinstance(value, str) else to_json(value)
+
+
+def _csv_rows(spool: Spool, text_field: str) -> Iterator[list[str]]:
+    columns = [*spool.kept_columns, *ADDED]
+    text_column = find_column(columns, text_field)
+    yield [escape_cell(as_cell(column), is_text=False) for column in columns]
+    for fields in spool:
+        cells = {name: as_cell(value) for name, value in fields.items() if value is not None}
+        yield [escape_cell(cells.get(name, ""), is_text=name == text_column) for name in columns]

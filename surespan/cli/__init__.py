@@ -5,14 +5,11 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
 
-from surespan.cli.data import augment, convert, inspect
-from surespan.cli.finishing import calibrate, evaluate, export, parity
-from surespan.cli.running import bench, predict, serve
-from surespan.cli.training import compare, retrain, rollback, train, tune
 from surespan.errors import GateError, InputError
 from surespan.version import __version__
 
@@ -23,24 +20,13 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for _command in (
-    train.train,
-    calibrate.calibrate,
-    export.export,
-    parity.parity,
-    evaluate.evaluate,
-    predict.predict,
-    serve.serve,
-    bench.bench,
-    inspect.inspect,
-    convert.convert,
-    augment.augment,
-    tune.tune,
-    compare.compare,
-    retrain.retrain,
-    rollback.rollback,
-):
-    app.command()(_command)
+# In the order of `--help`. Each module of this package has one command, under its own name.
+_COMMANDS = (
+    *("train", "calibrate", "export", "parity", "evaluate", "predict", "serve", "bench"),
+    *("inspect", "convert", "augment", "tune", "compare", "retrain", "rollback"),
+)
+for _name in _COMMANDS:
+    app.command()(getattr(import_module(f"{__name__}.{_name}"), _name))
 
 
 def _print_version(asked: bool) -> None:

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from surespan.backends.base import Device
+from surespan.config import as_list, parse_yaml
 from surespan.errors import InputError
-from surespan.recipes import as_list, parse_yaml
 
 ModelArgument = Annotated[
     str,

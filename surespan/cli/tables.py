@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from surespan.artifacts.manifest import Parity
-from surespan.markdown import printable
+from surespan.formatting import printable
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

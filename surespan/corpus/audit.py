@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from surespan.corpus import checks
-from surespan.corpus.checks import Problem
+from surespan.corpus.checks import DataProblem
 from surespan.corpus.corpus import Corpus
 from surespan.corpus.words import corpus_words
 from surespan.spans import Example, Span
@@ -44,7 +44,7 @@ class Counts:
 class Audit:
     corpora: list[tuple[str, Counts]]
     total: Counts
-    problems: list[Problem]
+    problems: list[DataProblem]
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -69,7 +69,7 @@ def audit(
 
     `inexpressible` gives the entities that a model's words cannot express, as an extractor does.
     """
-    problems: list[Problem] = []
+    problems: list[DataProblem] = []
     for index, corpus in enumerate(corpora):
         problems += checks.within(corpus)
         if inexpressible:

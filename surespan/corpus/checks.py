@@ -27,7 +27,7 @@ _FULL_NAMES = {
 
 
 @dataclass(frozen=True)
-class Problem:
+class DataProblem:
     """`cases` has the first few of `count`."""
 
     kind: str
@@ -40,10 +40,10 @@ class Problem:
         logger.warning("%s: %s First: %s", self.corpus, self.message, self.cases[0])
 
 
-def within(corpus: Corpus) -> Iterator[Problem]:
+def within(corpus: Corpus) -> Iterator[DataProblem]:
     for remark, places in corpus.notes.items():
         message = f"The reader {remark}."
-        yield Problem("reading", corpus.name, len(places), message, list(places[:_SHOWN]))
+        yield DataProblem("reading", corpus.name, len(places), message, list(places[:_SHOWN]))
     yield from _problem(
         "conflicting_labels",
         corpus,
@@ -76,7 +76,9 @@ def within(corpus: Corpus) -> Iterator[Problem]:
     )
 
 
-def inexpressible(corpus: Corpus, find: Callable[[Example], Sequence[Span]]) -> Iterator[Problem]:
+def inexpressible(
+    corpus: Corpus, find: Callable[[Example], Sequence[Span]]
+) -> Iterator[DataProblem]:
     return _problem(
         "inexpressible_entities",
         corpus,
@@ -85,7 +87,7 @@ def inexpressible(corpus: Corpus, find: Callable[[Example], Sequence[Span]]) -> 
     )
 
 
-def between(earlier: Corpus, corpus: Corpus) -> Iterator[Problem]:
+def between(earlier: Corpus, corpus: Corpus) -> Iterator[DataProblem]:
     first: dict[str, int] = {}
     for index, text in enumerate(earlier.texts):
         first.setdefault(folded(text), index)
@@ -115,7 +117,7 @@ def between(earlier: Corpus, corpus: Corpus) -> Iterator[Problem]:
     )
 
 
-def of_labels(corpora: Sequence[Corpus]) -> Iterator[Problem]:
+def of_labels(corpora: Sequence[Corpus]) -> Iterator[DataProblem]:
     """Rare means rare in the first corpus, which is the one that a model learns from."""
     train, *others = corpora
     counts = train.labels
@@ -141,10 +143,14 @@ def of_labels(corpora: Sequence[Corpus]) -> Iterator[Problem]:
     )
 
 
-def _problem(kind: str, corpus: Corpus, cases: Iterable[str], message: str) -> Iterator[Problem]:
+def _problem(
+    kind: str, corpus: Corpus, cases: Iterable[str], message: str
+) -> Iterator[DataProblem]:
     if found := list(cases):
         before, _, after = message.rpartition("{}")
-        yield Problem(kind, corpus.name, len(found), f"{before}{len(found)}{after}", found[:_SHOWN])
+        yield DataProblem(
+            kind, corpus.name, len(found), f"{before}{len(found)}{after}", found[:_SHOWN]
+        )
 
 
 def _spans(corpus: Corpus, find: Callable[[Example], Iterable[Span]]) -> Iterator[str]:

@@ -13,7 +13,7 @@ from typing import Literal, Self
 from pydantic import ValidationError
 
 from surespan.errors import InputError, explain
-from surespan.files import PathName
+from surespan.io.files import PathName
 from surespan.records import Record
 from surespan.spans import Example, Offsets
 

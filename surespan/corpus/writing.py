@@ -1,6 +1,5 @@
 """Writing a corpus as JSON Lines or CoNLL, such that reading it gives the same examples."""
 
-import json
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,13 +9,13 @@ from pathlib import Path
 from typing import Literal
 
 from surespan.corpus.corpus import Corpus
-from surespan.corpus.encodings import escaped
 from surespan.corpus.formats.tagged import GAP, is_unspaced, joined
-from surespan.corpus.lines import BOM
 from surespan.corpus.source import Bounds
 from surespan.corpus.words import corpus_words
 from surespan.errors import InputError
-from surespan.files import PathName, replacing_file
+from surespan.io.files import PathName, atomic_file
+from surespan.io.json_rows import to_json
+from surespan.io.text import BOM
 from surespan.spans import Example
 
 logger = logging.getLogger(__name__)
@@ -37,7 +36,7 @@ def write_corpus(
     """CoNLL if the name ends as such files do, and otherwise JSON Lines."""
     corpus = examples if isinstance(examples, Corpus) else Corpus("the corpus", list(examples))
     write = _conll_lines if output_format(path, format) == "conll" else _json_lines
-    with replacing_file(Path(path)) as stream:
+    with atomic_file(Path(path)) as stream:
         stream.writelines(f"{line}\n" for line in write(corpus))
 
 
@@ -54,11 +53,7 @@ def _json_lines(corpus: Corpus) -> Iterator[str]:
         if example.document is not None:
             record["document"] = example.document
         record |= {key: value for key, value in example.fields.items() if key not in record}
-        yield _json(record)
-
-
-def _json(value: object) -> str:
-    return escaped(json.dumps(value, ensure_ascii=False))
+        yield to_json(record)
 
 
 def _conll_lines(corpus: Corpus) -> Iterator[str]:
@@ -99,7 +94,7 @@ def _conll_lines(corpus: Corpus) -> Iterator[str]:
 def _comment(key: str, value: str) -> str:
     if _is_plain(value):
         return f"# {key} = {value}".rstrip()
-    return f"# {key}_json = {_json(value)}"
+    return f"# {key}_json = {to_json(value)}"
 
 
 def _is_plain(value: str) -> bool:

@@ -8,7 +8,7 @@ from surespan.corpus import read_corpus, write_corpus
 from surespan.corpus.writing import output_format
 from surespan.errors import InputError
 from surespan.extras import require
-from surespan.files import PathName, check_file_target
+from surespan.io.files import PathName, check_file_target
 from surespan.training.augment import new_examples
 from surespan.training.config import AugmentConfig
 

@@ -15,15 +15,15 @@ from surespan.artifacts.locate import ModelName, locate
 from surespan.artifacts.manifest import Manifest
 from surespan.backends.base import Device
 from surespan.corpus import Corpus, read_corpus
-from surespan.corpus.encodings import encodable
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.extras import require
-from surespan.files import PathName
+from surespan.io.files import PathName
+from surespan.io.text import encodable
 
 if TYPE_CHECKING:
     from surespan.eval.bench.contender import Contender
-    from surespan.eval.bench.in_process import Result
+    from surespan.eval.bench.in_process import Measurement
     from surespan.eval.bench.over_http import Service
 
 logger = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class Benchmark:
     machine: dict[str, Any]
     provider: str
     sentences: int
-    contenders: dict[str, "Result"]
+    contenders: dict[str, "Measurement"]
     # How many times as long the fastest graph takes for ten times the text.
     tenfold_cost: float
     http: "Service | None"

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING
 from surespan.artifacts.folder import check_target
 from surespan.artifacts.locate import Location, ModelName, locate
 from surespan.artifacts.manifest import Manifest
-from surespan.artifacts.preset import Preset
 from surespan.backends.base import Device
 from surespan.confidence import Method
+from surespan.confidence.preset import Preset
 from surespan.corpus import read_corpus
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.extras import require
-from surespan.files import PathName, check_file_target
+from surespan.io.files import PathName, check_file_target
 from surespan.pipelines.save import save_artifact
 
 if TYPE_CHECKING:
-    from surespan.eval.calibrate import Fit
+    from surespan.eval.calibration.fit import Fit
 
 
 def calibrate(
@@ -39,8 +39,8 @@ def calibrate(
 ) -> "Fit":
     """Fit confidence on `data`. A bundle gives a bundle, and anything else a run."""
     require("optuna", "scipy", extra="eval", purpose="calibrating")
-    from surespan.eval.calibrate import fit_calibration
-    from surespan.eval.fitting.goal import Goal
+    from surespan.eval.calibration.fit import fit_calibration
+    from surespan.eval.calibration.thresholds import Goal
 
     if per_label and target_precision is None:
         raise InputError("--per-label applies to a goal. Add --target-precision.")
@@ -66,7 +66,7 @@ def calibrate(
         choose_rules=choose_rules,
         progress=progress,
     )
-    preset = Preset.of(fit.extractor.manifest) if save_preset else None
+    preset = fit.extractor.manifest.preset() if save_preset else None
     _save(old, fit.extractor, source, out)
     if preset and save_preset:
         preset.write(Path(save_preset))
@@ -85,7 +85,7 @@ def apply_preset(
     stored = Preset.read(Path(preset))
     source, extractor = _open(model, out, device, precision)
     old = extractor.manifest
-    new = stored.applied_to(old)
+    new = old.with_preset(stored)
     if old.kind == "bundle" and new.changed(calibration=old.calibration).settings() != (
         old.settings()
     ):

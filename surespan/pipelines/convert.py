@@ -8,7 +8,7 @@ from surespan.corpus import Corpus, read_corpus, write_corpus
 from surespan.corpus.splits import split_corpus
 from surespan.corpus.writing import OutputFormat, output_format
 from surespan.errors import InputError
-from surespan.files import PathName, check_file_target, replacing_folder
+from surespan.io.files import PathName, atomic_directory, check_file_target
 
 _PARTS = ("train", "dev", "test")
 _PART_FILES = {f"{part}.{suffix}" for part in _PARTS for suffix in ("jsonl", "conll")}
@@ -47,7 +47,7 @@ def _write_split(
         for name, examples in zip(_PARTS, split_corpus(corpus, shares, seed=seed), strict=False)
     }
     # The parts are replaced together, since the train of one seed overlaps the test of another.
-    with replacing_folder(out) as draft:
+    with atomic_directory(out) as draft:
         for path, part in parts.items():
             write_corpus(part, draft / path.name)
     return parts

@@ -10,7 +10,7 @@ from surespan.corpus import read_corpus
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.extras import require
-from surespan.files import PathName, check_file_target, replacing_file
+from surespan.io.files import PathName, atomic_file, check_file_target
 
 if TYPE_CHECKING:
     from surespan.eval.evaluate import Evaluation
@@ -57,6 +57,6 @@ def evaluate(
 
         for path, render in ((report, render_report), (diagram, reliability_diagram)):
             if path:
-                with replacing_file(Path(path)) as stream:
+                with atomic_file(Path(path)) as stream:
                     stream.write(render(result))
     return result

@@ -14,7 +14,7 @@ from surespan.corpus import read_corpus
 from surespan.errors import InputError
 from surespan.export.exporters import Exporter, require_exporter
 from surespan.extractor import Extractor
-from surespan.files import PathName
+from surespan.io.files import PathName
 from surespan.pipelines.save import save_artifact
 
 logger = logging.getLogger(__name__)

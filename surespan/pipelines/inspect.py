@@ -6,7 +6,7 @@ from surespan.artifacts.locate import ModelName
 from surespan.corpus import read_corpus
 from surespan.corpus.audit import Audit, audit
 from surespan.extractor import Extractor
-from surespan.files import PathName
+from surespan.io.files import PathName
 
 
 def inspect(sources: Sequence[PathName], *, model: ModelName | None = None) -> Audit:

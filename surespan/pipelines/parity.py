@@ -8,7 +8,7 @@ from surespan.corpus import read_corpus
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.extras import require
-from surespan.files import PathName
+from surespan.io.files import PathName
 
 
 def parity(
@@ -22,7 +22,7 @@ def parity(
     """The gate's result by precision. `device` is where the graphs run; PyTorch uses the CPU."""
     require("torch", "transformers", extra="train", purpose="parity")
     from surespan.backends.onnx.choice import check_device
-    from surespan.eval.parity import Gate
+    from surespan.export.parity import Gate
 
     check_device(device)
     corpus = read_corpus(data)

@@ -12,19 +12,26 @@ from typing import BinaryIO
 from surespan.artifacts.folder import read_bundle
 from surespan.artifacts.locate import Location, ModelName, locate
 from surespan.backends.base import Device
-from surespan.bulk.answers import Answer, Engine, in_process, paired
+from surespan.bulk.answers import Engine, in_process, paired
 from surespan.bulk.cluster import connected
 from surespan.bulk.folders import open_folder
 from surespan.bulk.journal import Journal, work_folder
 from surespan.bulk.progress import Progress
-from surespan.bulk.reading import STANDARD, Reading, name_of, open_file
-from surespan.bulk.results import Result
+from surespan.bulk.reading import InputFormat, ReadOptions, open_file
 from surespan.bulk.review import Review, labeling_config
-from surespan.bulk.rows import InputFormat, OutputFormat, Problem, Row, chunks_of
-from surespan.bulk.writing import output_format, write_results
+from surespan.bulk.rows import Answer, InputRow, OutputRow, chunks_of
+from surespan.bulk.writing import OutputFormat, output_format, write_rows
 from surespan.errors import InputError
 from surespan.extractor import Extractor
-from surespan.files import PathName, check_file_target, check_readable, is_stream, replacing_bytes
+from surespan.io.files import (
+    PathName,
+    atomic_binary_file,
+    check_file_target,
+    check_readable,
+    is_stream,
+)
+from surespan.io.rows import RowError
+from surespan.io.text import STANDARD, input_name
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +59,7 @@ def predict(
     format: InputFormat = "auto",
     out_format: OutputFormat = "auto",
     text_field: str = "text",
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     max_bad_rows: int | None = None,
     review: PathName | None = None,
     review_size: int = 100,
@@ -66,7 +73,7 @@ def predict(
     """
     source, out = Path(source), Path(out)
     review_path = None if review is None else Path(review)
-    reading = Reading(format=format, text_field=text_field, encoding=encoding)
+    reading = ReadOptions(format=format, text_field=text_field, encoding=encoding)
     written_as = output_format(out, out_format)
     _check_counts(max_bad_rows, review_size, workers, ray)
     location = locate(model)
@@ -89,16 +96,16 @@ def predict(
         )
         journal = Journal(folder, extractor.model_id) if folder else None
         doubts = None if review_path is None else Review(review_size, extractor.model_id)
-        tally = Progress(name_of(source), max_bad_rows=max_bad_rows, shown=progress)
+        tally = Progress(input_name(source), max_bad_rows=max_bad_rows, shown=progress)
 
-        def result(row: Row, found: Answer) -> Result:
-            if not isinstance(found, Problem):
+        def result(row: InputRow, found: Answer) -> OutputRow:
+            if not isinstance(found, RowError):
                 if doubts is not None:
                     doubts.consider(row, extractor.select(found, 0, labels))
                 found = extractor.select(found, threshold, labels)
-            return Result(row, found, extractor.model_id)
+            return OutputRow(row, found, extractor.model_id)
 
-        def results() -> Iterator[list[Result]]:
+        def results() -> Iterator[list[OutputRow]]:
             chunks = chunks_of(opened)
             for chunk, answers in journal.answered(chunks, engine) if journal else engine(chunks):
                 done = [result(row, found) for row, found in paired(chunk, answers)]
@@ -107,7 +114,7 @@ def predict(
             tally.check_any_good()
 
         with tally, _opened_for_writing(out, folder) as stream:
-            write_results(
+            write_rows(
                 results(),
                 stream,
                 out=out,
@@ -146,7 +153,7 @@ def _check_paths(source: Path, out: Path, review: Path | None, location: Locatio
     inputs = location.own_files()
     if source == STANDARD:
         if sys.stdin.isatty():
-            logger.info("Reading standard input. End it with Ctrl-D.")
+            logger.info("ReadOptions standard input. End it with Ctrl-D.")
     elif not source.is_dir():
         check_readable(source)
         inputs.append(source)
@@ -173,16 +180,16 @@ def _on_ray(
     """The driver opens the model too, on its CPU, for its id, labels and thresholds."""
     manifest = read_bundle(location)
     stack.enter_context(connected(address))
-    from surespan.bulk.on_ray import OnRay, worker_device
+    from surespan.bulk.on_ray import RayEngine, worker_device
 
     device = worker_device(device, precision)
     if device == "cuda" and precision == "auto":
         precision = "fp16" if "fp16" in manifest.graphs else "fp32"
     extractor = Extractor.load(location, device="cpu", precision=precision)
-    return extractor, OnRay(location, extractor, device=device, workers=workers)
+    return extractor, RayEngine(location, extractor, device=device, workers=workers)
 
 
 def _opened_for_writing(out: Path, folder: Path | None) -> AbstractContextManager[BinaryIO]:
     if out == STANDARD:
         return nullcontext(sys.stdout.buffer)
-    return replacing_bytes(out, draft=folder and folder / "draft")
+    return atomic_binary_file(out, draft=folder and folder / "draft")

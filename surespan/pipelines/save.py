@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from surespan.artifacts.folder import copy_files, drafting, write_manifest
+from surespan.artifacts.folder import atomic_artifact, copy_files, write_manifest
 from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import TOKENIZER, Manifest
 from surespan.extractor import Extractor
@@ -12,7 +12,7 @@ from surespan.extras import library_versions
 def save_artifact(extractor: Extractor, source: Location, out: Path) -> Manifest:
     """Save the extractor that was loaded or trained from `source`, replacing `out` in one step."""
     manifest = extractor.manifest
-    with drafting(out, manifest.kind) as draft:
+    with atomic_artifact(out, manifest.kind) as draft:
         if manifest.files:
             copy_files(manifest.files, source.folder, draft)
         else:

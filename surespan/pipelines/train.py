@@ -34,7 +34,7 @@ def train(
     check_target(config.out, "run")
     base, corpus, dev = training_inputs(config)
 
-    from surespan.eval.calibrate import fit_calibration
+    from surespan.eval.calibration.fit import fit_calibration
     from surespan.training.engine import processes
     from surespan.training.engine.checkpoints import clear_checkpoints, tidying
     from surespan.training.trainer import fine_tune

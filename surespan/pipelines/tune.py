@@ -11,11 +11,11 @@ import yaml
 
 from surespan.artifacts.folder import check_work_folder
 from surespan.artifacts.manifest import Epoch
+from surespan.config import read_recipe, validated
 from surespan.errors import InputError
-from surespan.files import replacing_file
+from surespan.io.files import atomic_file
 from surespan.pipelines.save import save_artifact
 from surespan.pipelines.train import require_one_process, training_inputs
-from surespan.recipes import read_recipe, validated
 from surespan.training.config import TrainConfig, overridden
 from surespan.training.identity import training_identity
 from surespan.training.tuning.search import Search, Value, with_values
@@ -87,7 +87,7 @@ def tune(
     def result() -> Tuned | None:
         first = search.budget(spaces) if within_budget else None
         best, trials = study.best(first), study.trials()[:first]
-        with replacing_file(folder / TRIALS) as stream:
+        with atomic_file(folder / TRIALS) as stream:
             json.dump(list(map(asdict, trials)), stream, indent=2)
         for trial in trials:
             if keep_best and trial != best:
@@ -95,7 +95,7 @@ def tune(
         if best is None:
             return None
         chosen = with_values(config, {**best.values, "out": folder / "run"})
-        with replacing_file(folder / BEST) as stream:
+        with atomic_file(folder / BEST) as stream:
             stream.write(f"# The best of {len(trials)} trials, for `surespan train --config`.\n")
             settings = chosen.model_dump(mode="json", exclude_unset=True)
             yaml.safe_dump(settings, stream, allow_unicode=True, sort_keys=False)

@@ -10,7 +10,7 @@ import pytest
 from surespan.artifacts.locate import locate
 from surespan.bulk.answers import in_process
 from surespan.bulk.cluster import connected
-from surespan.bulk.rows import Chunk, Row
+from surespan.bulk.rows import Chunk, InputRow
 from surespan.errors import InputError
 from surespan.pipelines.predict import predict
 from tests.support import write_jsonl
@@ -68,11 +68,11 @@ def check_the_command(bundle, folder, address):
 
 def check_rounds_and_a_lost_worker(bundle, extractor):
     """The workers cannot see the bundle's folder either, as on another machine."""
-    from surespan.bulk.on_ray import OnRay
+    from surespan.bulk.on_ray import RayEngine
 
-    rows = [Row("", {}, record["text"], 0) for record in numbered_records(1_300)]
+    rows = [InputRow("", {}, record["text"], 0) for record in numbered_records(1_300)]
     chunks = [Chunk(rows[first : first + 97], None) for first in range(0, len(rows), 97)]
-    engine = OnRay(locate(bundle), extractor, device="cpu", workers=1)
+    engine = RayEngine(locate(bundle), extractor, device="cpu", workers=1)
     shutil.rmtree(bundle)
     answered = engine(iter(chunks))
     first = next(answered)

@@ -7,7 +7,7 @@ import pytest
 
 from surespan import InputError
 from surespan.bulk.folders import open_folder
-from surespan.bulk.reading import Reading
+from surespan.bulk.reading import ReadOptions
 from tests.support import read_jsonl
 from tests.support.bulk import MODEL, convert, read_rows, texts_of
 
@@ -80,7 +80,7 @@ def test_columns_of_one_name_are_all_kept(file):
 
 def test_a_bad_row_of_a_table_costs_no_other(file):
     content = b'id,text\n1,"open\n2,two\n3,"a\nb"\n4,a,b\n5\n6,Zo\xeb\n7,"open\n8,last'
-    rows = read_rows(file("in.csv", content))
+    rows = read_rows(file("in.csv", content), encoding="utf-8")
     bad, lost = "<malformed>", "<undecodable>"
     assert texts_of(rows) == [bad, "two", "a\nb", bad, bad, lost, bad, "last"]
     assert [row.place for row in rows[2:5]] == ["line 4", "line 6", "line 7"]
@@ -112,7 +112,7 @@ def test_a_bad_line_of_json_costs_no_other(file):
 
 @pytest.mark.parametrize("block", [1, 7, 2**16])
 def test_a_list_is_read_the_same_wherever_its_blocks_end(file, monkeypatch, block):
-    monkeypatch.setattr("surespan.bulk.formats.jsonl._BLOCK", block)
+    monkeypatch.setattr("surespan.io.json_rows._BLOCK", block)
     records = [{"n": [-1.5e-7, True, None] * n, "text": "é👍" * n} for n in range(20)]
     path = file("in.json", json.dumps([*records, 123456789], indent=1))
     *rows, last = read_jsonl(convert(path, path.with_name("out")))
@@ -137,8 +137,8 @@ def test_paragraphs_and_documents_keep_their_line_ends(file):
         ("in.json", '[{"text": "a"},\n', "not valid JSON"),
         ("in.xlsx", b"PK\x03\x04abc", "a workbook"),
         ("in.txt", "no mark at all".encode("utf-16-le"), "--encoding utf-16-le"),
-        ("in.csv", b"text,caf\xe9\na,b", "--encoding cp1252"),
-        ("in.gz", gzip.compress(JSONL.encode())[:-9], "cannot unpack"),
+        ("in.csv", b"text,caf\xe9\n\xc3\xa9,b", "--encoding cp1252"),
+        ("in.gz", gzip.compress(JSONL.encode(), mtime=0)[:-9], "cannot unpack"),
         ("in.parquet", CSV, "as Parquet"),
     ],
 )
@@ -162,7 +162,7 @@ def test_a_folder_gives_its_files_in_order(file, tmp_path):
     file(".git/config", "hidden")
     (tmp_path / "b" / "loop").symlink_to(tmp_path)
     (tmp_path / "f").symlink_to(tmp_path / "gone")
-    rows = list(open_folder(tmp_path, Reading()).rows)
+    rows = list(open_folder(tmp_path, ReadOptions()).rows)
     assert [(row.fields["file"], text) for row, text in zip(rows, texts_of(rows), strict=True)] == [
         ("a.md", "Zoë"),
         ("b/c.txt", '{"text": "one"}\n\ntwo\n'),
@@ -176,7 +176,7 @@ def test_a_folder_of_parquet_is_one_table(file, tmp_path):
     pq.write_to_dataset(pa.Table.from_pylist(RECORDS), tmp_path, partition_cols=["id"])
     file("_SUCCESS", "")
     file("_committed_42", "{}")
-    assert [dict(row.fields) for row in open_folder(tmp_path, Reading()).rows] == RECORDS
+    assert [dict(row.fields) for row in open_folder(tmp_path, ReadOptions()).rows] == RECORDS
     pq.write_table(pa.table({"text": ["a"]}), tmp_path / "other.parquet")
     with pytest.raises(InputError, match=r"other\.parquet are not those of the files before"):
-        list(open_folder(tmp_path, Reading()).rows)
+        list(open_folder(tmp_path, ReadOptions()).rows)

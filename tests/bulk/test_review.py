@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from surespan import Entity, Span
 from surespan.bulk.review import Review, labeling_config
-from surespan.bulk.rows import Row
+from surespan.bulk.rows import InputRow
 from surespan.corpus import read_corpus
-from surespan.corpus.encodings import encodable
+from surespan.io.text import encodable
 from tests.support import read_jsonl, write_jsonl
 from tests.support.bulk import numbered_records
 from tests.support.texts import awkward_texts
@@ -70,7 +70,7 @@ def test_any_text_with_nested_entities_round_trips(tmp_path_factory, parts):
     spans = (Span(len(before), end, "ORG"), Span(end - 1, end, "LOC"))
     entities = [Entity(text[s.start : s.end], s.label, s.start, s.end, 0.5) for s in spans]
     review, path = Review(1, "m"), tmp_path_factory.getbasetemp() / "review.json"
-    review.consider(Row("line 1", {}, text, 1), entities)
+    review.consider(InputRow("line 1", {}, text, 1), entities)
     review.write(path)
     path.write_text(json.dumps(accepted(json.loads(path.read_bytes()))))
     [example] = read_corpus(path).examples

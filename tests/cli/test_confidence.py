@@ -10,7 +10,7 @@ from surespan import Extractor
 from surespan.artifacts.folder import read_manifest
 from surespan.confidence.features import mention_hash
 from surespan.corpus import read_corpus
-from surespan.serving.replies import model_reply
+from surespan.serving.http.replies import model_reply
 from surespan.serving.settings import Limits
 from tests.support import DEV, ROOT, TRAIN, confidences, read_jsonl, spans, write_jsonl
 from tests.support.server import serving

@@ -45,12 +45,12 @@ def test_an_answer_does_not_depend_on_batch_mates_or_threads(request, backend):
 class NameSpotter:
     """Tags a name only when it sees both of its words, as a model needs context."""
 
-    provider, precision, piece_budget, may_pad, lanes = "test", "fp32", 512, True, 1
+    provider, precision, max_batch_tokens, may_pad, lanes = "test", "fp32", 512, True, 1
 
     def __init__(self, first, second):
         self.first, self.second = first, second
 
-    def forward(self, pieces, mask, in_lane):
+    def forward(self, pieces, mask, single_thread):
         tags = np.zeros_like(pieces)
         pair = (pieces[:, :-1] == self.first) & (pieces[:, 1:] == self.second)
         tags[:, :-1][pair] = tiny.TAGS.index("B-PER")

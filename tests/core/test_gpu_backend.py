@@ -18,7 +18,7 @@ NO_MEMORY = "BFCArena::AllocateRawInternal Failed to allocate memory for request
 @pytest.fixture
 def bound(bundle, on_onnx, monkeypatch):
     session = open_session(bundle / "model.onnx", [CPU_PROVIDER])
-    backend = GpuBackend(session, "fp32", window=128, piece_budget=2048)
+    backend = GpuBackend(session, "fp32", window=128, max_batch_tokens=2048)
     backend.shapes, backend.memory, run = [], 10**9, backend._run_bound
 
     def watched(inputs):
@@ -63,7 +63,7 @@ def test_no_memory_for_one_row_is_an_error(bound):
 
 
 def test_the_budget_follows_the_gpus_memory():
-    budgets = [cuda.piece_budget(int(gib * 2**30)) for gib in (1, 4, 14.6, 24, 80)]
+    budgets = [cuda.max_batch_tokens(int(gib * 2**30)) for gib in (1, 4, 14.6, 24, 80)]
     assert budgets == [2048, 4096, 8192, 16_384, 16_384]
 
 

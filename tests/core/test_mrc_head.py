@@ -6,9 +6,8 @@ from scipy.special import expit
 
 from surespan import Span
 from surespan.confidence import Calibration
-from surespan.heads import IGNORED
-from surespan.mrc.head import Mrc
-from surespan.mrc.outputs import BREAK, END, LONGEST_ENTITY, OUTPUTS, START, WIDTH, pairs_of
+from surespan.heads.base import IGNORED
+from surespan.heads.mrc import BREAK, END, LONGEST_ENTITY, OUTPUTS, START, WIDTH, Mrc, pairs_of
 from surespan.text.encoder import Sentence
 from surespan.text.words import split_words
 from tests.support.nested import marked
@@ -102,6 +101,8 @@ def test_a_temperature_is_fitted_to_the_judged_labels_alone():
     example = marked("[LOC Lima] Peru")
     logits = outputs_for(2, {(0, 0): 1}, {(0, 1): 2}).reshape(-1, len(OUTPUTS))
     sentences = [sentence_of(example.text)]
-    [(odds, truth)] = HEAD.choices(example.text, sentences, [logits], example.entities, ["LOC"])
+    [(odds, truth)] = HEAD.temperature_targets(
+        example.text, sentences, [logits], example.entities, ["LOC"]
+    )
     assert odds[:, 1] == pytest.approx([1, -4, -4, 2, 3, 3])
     assert truth.tolist() == [1, 1, 0, 0, 1, 0]

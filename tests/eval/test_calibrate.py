@@ -4,9 +4,9 @@ import pytest
 from surespan import Example, Extractor, Span
 from surespan.confidence import log_softmax
 from surespan.corpus import Corpus, read_corpus
-from surespan.eval.calibrate import fit_calibration
+from surespan.eval.calibration.fit import fit_calibration
+from surespan.eval.calibration.temperature import solve_temperature, tune_temperature
 from surespan.eval.evaluate import evaluate
-from surespan.eval.fitting.temperature import solve_temperature, tune_temperature
 from tests.support import DEV, spans
 
 CORPUS = read_corpus(DEV)
@@ -19,7 +19,7 @@ def labelled_by(extractor):
 
 @pytest.mark.parametrize("truth", [0.5, 2.5])
 def test_the_search_recovers_a_known_temperature(truth, full_temperature_trials, monkeypatch):
-    monkeypatch.setattr("surespan.eval.fitting.temperature.TRIALS", full_temperature_trials)
+    monkeypatch.setattr("surespan.eval.calibration.temperature.TRIALS", full_temperature_trials)
     rng = np.random.default_rng(0)
     logits = rng.normal(scale=3, size=(20_000, 5)).astype(np.float32)
     tags = (log_softmax(logits, truth) + rng.gumbel(size=logits.shape)).argmax(axis=1)

@@ -8,7 +8,7 @@ from sklearn.metrics import average_precision_score, brier_score_loss
 
 from surespan import Entity, Span
 from surespan.eval.metrics import calibration_errors, judge, sentence_ece
-from surespan.tagger.tags import chunks, parse_tag
+from surespan.tags import chunks, parse_tag
 from tests.support.outcomes import outcomes_with
 
 

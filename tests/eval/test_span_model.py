@@ -6,9 +6,9 @@ import pytest
 
 from surespan.confidence import Calibration, SpanModel
 from surespan.confidence.features import SCORE_FEATURES, SURFACE_FEATURES, span_features
-from surespan.eval.fitting.methods import fit_method
-from surespan.eval.fitting.temperature import solve_temperature
-from surespan.tagger.head import Tagger
+from surespan.eval.calibration.methods import fit_method
+from surespan.eval.calibration.temperature import solve_temperature
+from surespan.heads.tagger import Tagger
 from surespan.text.encoder import Sentence
 from tests.support.outcomes import sample_with
 

@@ -5,8 +5,8 @@ from scipy import stats
 
 from surespan import InputError
 from surespan.eval.study.render import plot, tables
-from surespan.eval.study.results import Figures, MethodResults, Results, SeedResult
-from surespan.eval.study.summary import Summary, summarise
+from surespan.eval.study.results import Figures, MethodResults, SeedResult, StudyResults
+from surespan.eval.study.summary import SeedStatistics, summarise
 from tests.support import edit_json
 
 
@@ -20,7 +20,7 @@ def results_of(**f1s):
         name: MethodResults(**shared, tuned={}, seeds=[seed(*pair) for pair in enumerate(values)])
         for name, values in f1s.items()
     }
-    return Results(baseline=next(iter(f1s)), data={}, libraries={}, methods=methods)
+    return StudyResults(baseline=next(iter(f1s)), data={}, libraries={}, methods=methods)
 
 
 def test_a_worked_example_and_scipys_paired_test():
@@ -34,8 +34,8 @@ def test_a_worked_example_and_scipys_paired_test():
 
 
 def test_what_cannot_be_worked_out_is_none():
-    assert summarise({}, {0: 1}) == Summary(0, None, None, None, None)
-    assert summarise({0: 0.5}, {0: 0.25}) == Summary(1, 0.5, None, 0.25, None)
+    assert summarise({}, {0: 1}) == SeedStatistics(0, None, None, None, None)
+    assert summarise({0: 0.5}, {0: 0.25}) == SeedStatistics(1, 0.5, None, 0.25, None)
     assert summarise({0: 0.1, 1: 0.2}, {0: 0.1, 1: 0.2}).p is None
 
 
@@ -64,4 +64,4 @@ def test_results_without_their_baseline_are_refused(tmp_path):
     results_of(ce=[0.1, 0.2], mom=[0.1, 0.2]).write(path := tmp_path / "results.json")
     edit_json(path, lambda results: results["methods"].pop("ce"))
     with pytest.raises(InputError, match="the baseline 'ce' is not among the methods"):
-        Results.read(path)
+        StudyResults.read(path)

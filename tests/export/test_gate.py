@@ -8,8 +8,8 @@ import pytest
 
 from surespan import Extractor, InputError
 from surespan.artifacts.folder import read_manifest, write_manifest
-from surespan.eval.parity import shape_batches
 from surespan.export import with_transformers
+from surespan.export.parity import shape_batches
 from tests.support import DEV, contents, edit_json, write_jsonl
 
 

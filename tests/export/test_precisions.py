@@ -10,8 +10,8 @@ from surespan.artifacts.folder import read_manifest, write_manifest
 from surespan.backends.base import run_rows
 from surespan.backends.onnx.on_cpu import CpuBackend
 from surespan.corpus import read_corpus
-from surespan.eval import parity
 from surespan.eval.sampling import paired_interval
+from surespan.export import parity
 from surespan.export.precisions import int8
 from tests.support import DEV, TRAIN, confidences, contents, spans
 from tests.support.graphs import operators
@@ -40,9 +40,9 @@ def test_batch_mates_do_not_change_an_answer(full_bundle, precision):
 def test_a_cpu_on_which_padding_moves_logits_gets_no_padding(full_bundle, monkeypatch):
     run, masks = CpuBackend._run, []
 
-    def unsteady(self, inputs, in_lane):
+    def unsteady(self, inputs, single_thread):
         masks.append(inputs["attention_mask"])
-        return run(self, inputs, in_lane) + 1e-6 * inputs["input_ids"].shape[1]
+        return run(self, inputs, single_thread) + 1e-6 * inputs["input_ids"].shape[1]
 
     monkeypatch.setattr(CpuBackend, "_run", unsteady)
     extractor = Extractor.load(full_bundle, "cpu")

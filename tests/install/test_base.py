@@ -22,7 +22,7 @@ def test_the_wheel_holds_every_module_and_installs_only_surespan():
     [wheel] = (ROOT / "dist").glob("*.whl")
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
     expected = {"surespan/py.typed", "surespan/eval/report/report.html"}
-    expected.add("surespan/serving/web/ui.html")
+    expected.add("surespan/serving/http/ui.html")
     for folder in ("surespan", "training", "export", "eval", "serving"):
         for path in (ROOT / folder).rglob("*.py"):
             expected.add("surespan/" + path.relative_to(ROOT).as_posix().removeprefix("surespan/"))

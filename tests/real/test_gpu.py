@@ -96,7 +96,7 @@ def test_real_exhaustion_of_memory_shrinks_the_batches(default_bundle, monkeypat
 
     monkeypatch.setattr(choice, "open_session", with_little_memory)
     backend = Extractor.load(default_bundle, device="cuda").backend
-    backend.piece_budget = 2**18
+    backend.max_batch_tokens = 2**18
     assert len(run_batch(backend, [[1000] * 128] * 2048)) == 2048
     assert "Out of GPU memory" in caplog.text
 

@@ -10,7 +10,7 @@ from pydantic import create_model
 from surespan import Extractor
 from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.manifest import Manifest
-from surespan.artifacts.preset import Preset
+from surespan.confidence.preset import Preset
 from surespan.pipelines.calibrate import apply_preset
 from surespan.pipelines.predict import predict
 from tests.release.make_fixtures import STORE, bulk_input
@@ -71,7 +71,7 @@ def test_the_default_bundle_keeps_its_id():
         longest_input=512,
         references=[],
     )
-    assert preset.applied_to(checkpoint).model_id("int8") == "27eee286cdb2b328"
+    assert checkpoint.with_preset(preset).model_id("int8") == "27eee286cdb2b328"
 
 
 @pytest.mark.parametrize(

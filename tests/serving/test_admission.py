@@ -1,7 +1,12 @@
 import numpy as np
 import pytest
 
-from surespan.serving.admission import OverloadedError, Pace, check_admission, jobs_to_keep
+from surespan.serving.admission import (
+    OverloadedError,
+    ThroughputEstimator,
+    check_admission,
+    jobs_to_keep,
+)
 
 
 @pytest.mark.parametrize("sizes", [[1.0], [0.05, 0.05, 0.05, 5.0]])
@@ -42,7 +47,7 @@ def test_the_newest_jobs_go_until_the_others_end_in_time():
 
 
 def test_the_pace_follows_a_lasting_change_and_not_one_stall():
-    pace = Pace(deadline=300)
+    pace = ThroughputEstimator(deadline=300)
     for _ in range(3000):
         pace.record(100, 0.02)
     pace.record(100, 1)

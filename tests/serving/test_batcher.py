@@ -19,12 +19,12 @@ POISON = -1
 class Echo:
     """Gives each piece its own id as its logit, and keeps the batches that it was given."""
 
-    provider, precision, piece_budget, may_pad, lanes = "test", "fp32", 100, True, 1
+    provider, precision, max_batch_tokens, may_pad, lanes = "test", "fp32", 100, True, 1
 
     def __init__(self):
         self.batches, self.started, self.go = [], threading.Event(), threading.Event()
 
-    def forward(self, pieces, mask, in_lane):
+    def forward(self, pieces, mask, single_thread):
         self.batches.append(pieces)
         self.started.set()
         assert self.go.wait(30)
@@ -62,7 +62,7 @@ def test_each_job_gets_its_own_rows_from_batches_within_the_budget(lengths, may_
     assert [[logits[:, 0].tolist() for logits in f.result(0)] for f in futures] == jobs
     assert sum(map(len, backend.owners())) == sum(map(len, jobs))
     for batch in backend.batches[1:]:
-        assert len(batch) == 1 or batch.size <= backend.piece_budget
+        assert len(batch) == 1 or batch.size <= backend.max_batch_tokens
         assert (batch > 0).mean() >= (0.9 if may_pad else 1) - 1e-9
 
 
@@ -149,13 +149,13 @@ def test_the_queue_holds_what_the_measured_speed_can_finish(monkeypatch):
 
 def test_a_lone_batch_takes_every_core_and_a_crowd_takes_one_each():
     backend, lanes = Echo(), []
-    backend.lanes, together, forward = 3, threading.Barrier(3), backend.forward
+    backend.parallel_batches, together, forward = 3, threading.Barrier(3), backend.forward
 
-    def meeting(pieces, mask, in_lane):
-        lanes.append(in_lane)
-        if in_lane:
+    def meeting(pieces, mask, single_thread):
+        lanes.append(single_thread)
+        if single_thread:
             together.wait(30)
-        return forward(pieces, mask, in_lane)
+        return forward(pieces, mask, single_thread)
 
     backend.forward = meeting
     backend.go.set()

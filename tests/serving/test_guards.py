@@ -11,7 +11,7 @@ import pytest
 
 from surespan import InputError
 from surespan.eval.bench.machine import peak_bytes
-from surespan.serving.web.access import Access
+from surespan.serving.http.access import Access
 from tests.support.server import half_sent, metric_samples, total, wait_for_open_requests
 
 ON_THE_MODEL = [

@@ -16,10 +16,10 @@ import pytest
 from surespan import Extractor
 from surespan.corpus import read_corpus
 from surespan.serving.engine import Engine
-from surespan.serving.refusals import Refusal
+from surespan.serving.errors import ApiError
+from surespan.serving.http.access import Access
+from surespan.serving.http.guard import RequestGuard
 from surespan.serving.settings import Limits
-from surespan.serving.web.access import Access
-from surespan.serving.web.guard import RequestGuard
 from tests.support import DEV, ROOT, spans
 from tests.support.server import assert_answers_as, half_sent, serving, wait_for_open_requests
 
@@ -150,7 +150,7 @@ def test_a_full_queue_says_when_to_try_again(held, monkeypatch, text, slowest):
         finally:
             first.cancel()
 
-    with pytest.raises(Refusal) as refused:
+    with pytest.raises(ApiError) as refused:
         asyncio.run(second_request())
     response = refused.value.response()
     assert (response.status_code, int(response.headers["retry-after"]) >= 1) == (429, True)
@@ -160,7 +160,7 @@ def test_a_backend_that_fails_is_our_fault_and_the_next_request_is_answered(held
     held.go.set()
     with monkeypatch.context() as patch:
         patch.setattr(held.extractor.backend, "_run", lambda *_: 1 / 0)
-        with pytest.raises(Refusal) as refused:
+        with pytest.raises(ApiError) as refused:
             asyncio.run(held.extract(TEXTS, None, None))
     assert refused.value.response().status_code == 500
     assert asyncio.run(held.extract(TEXTS[:1], None, None)) == held.extractor.extract(TEXTS[:1])

@@ -6,7 +6,7 @@ from bentoml.exceptions import BentoMLException
 
 from surespan import Entity
 from surespan.corpus import read_corpus
-from surespan.serving.replies import in_units
+from surespan.serving.http.replies import in_units
 from tests.support import DEV
 from tests.support.server import assert_answers_as, metric_samples, total
 

@@ -1,13 +1,13 @@
-"""Reading and writing as `predict` does, with no model, and running it as a process."""
+"""ReadOptions and writing as `predict` does, with no model, and running it as a process."""
 
 import os
 import subprocess
 import sys
 
-from surespan.bulk.reading import Reading, open_file
-from surespan.bulk.results import Result
-from surespan.bulk.rows import Problem, Source
-from surespan.bulk.writing import output_format, write_results
+from surespan.bulk.reading import ReadOptions, open_file
+from surespan.bulk.rows import BulkInput, OutputRow
+from surespan.bulk.writing import output_format, write_rows
+from surespan.io.rows import RowError
 from tests.support import DEV, ROOT, read_jsonl
 
 COMMAND = [sys.executable, "-m", "surespan", "predict"]
@@ -15,23 +15,23 @@ MODEL = "0123456789abcdef"
 
 
 def read_rows(path, **options):
-    with open_file(path, Reading(**options)) as source:
+    with open_file(path, ReadOptions(**options)) as source:
         return list(source.rows)
 
 
 def texts_of(rows):
     """With a bad row's code in place of its text."""
-    return [f"<{row.text.code}>" if isinstance(row.text, Problem) else row.text for row in rows]
+    return [f"<{row.text.code}>" if isinstance(row.text, RowError) else row.text for row in rows]
 
 
 def write(results, out, source=None):
     with out.open("wb") as stream:
-        write_results(
+        write_rows(
             [results],
             stream,
             out=out,
             format=output_format(out, "auto"),
-            source=source or Source(rows=iter(())),
+            source=source or BulkInput(rows=iter(())),
             text_field="text",
             scratch=None,
         )
@@ -40,9 +40,11 @@ def write(results, out, source=None):
 
 def convert(path, out, **options):
     """As if the model found nothing."""
-    with open_file(path, Reading(**options)) as source:
+    with open_file(path, ReadOptions(**options)) as source:
         rows = list(source.rows)
-        results = [Result(r, r.text if isinstance(r.text, Problem) else [], MODEL) for r in rows]
+        results = [
+            OutputRow(r, r.text if isinstance(r.text, RowError) else [], MODEL) for r in rows
+        ]
         return write(results, out, source)
 
 

@@ -7,7 +7,7 @@ import yaml
 
 from surespan import InputError
 from surespan.corpus import read_corpus
-from surespan.eval.study.results import Results
+from surespan.eval.study.results import StudyResults
 from surespan.pipelines.compare import compare, measuring, plan, read_plan, running
 from surespan.pipelines.compare.work import Work
 from surespan.pipelines.evaluate import evaluate
@@ -54,7 +54,7 @@ def test_a_study_trains_each_model_once_and_reports_what_evaluate_does(
     dev = str(write_jsonl(tmp_path / "larger.jsonl", read_jsonl(DEV)[28:]))
     done = cli("compare", study(methods=methods, keep_runs=True, dev=dev), "--json")
     assert [(c.loss, c.seed) for c in trained] == [("ce", 0), ("ce", 1), ("mom", 0), ("mom", 1)]
-    results = Results.read(tmp_path / "study" / "results.json")
+    results = StudyResults.read(tmp_path / "study" / "results.json")
     assert results.tests == ["web", "web: a", "web: b"]
 
     def figures(method, test="web"):

@@ -1,8 +1,8 @@
 import pytest
 
 from surespan import InputError
+from surespan.config import parse_yaml
 from surespan.pipelines.tune import read_search
-from surespan.recipes import parse_yaml
 from surespan.training.config import read_config
 from tests.support import ROOT
 

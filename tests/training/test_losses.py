@@ -6,7 +6,7 @@ import pytest
 import torch
 from sklearn.utils import compute_class_weight
 
-from surespan.heads import IGNORED
+from surespan.heads.base import IGNORED
 from surespan.training.config import BaseLoss, TrainConfig
 from surespan.training.losses import ChoiceLoss, make_loss
 

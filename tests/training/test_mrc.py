@@ -8,7 +8,7 @@ import torch
 from surespan import Extractor, InputError
 from surespan.corpus import Corpus, write_corpus
 from surespan.eval.evaluate import evaluate
-from surespan.mrc import outputs
+from surespan.heads import mrc as outputs
 from surespan.pipelines.train import train
 from surespan.training.config import TrainConfig
 from surespan.training.objective import pair_logits

@@ -6,7 +6,7 @@ from surespan import Example, Extractor, InputError, Span
 from surespan.artifacts.manifest import Epoch
 from surespan.corpus import read_corpus, write_corpus
 from surespan.eval.evaluate import evaluate
-from surespan.heads import IGNORED
+from surespan.heads.base import IGNORED
 from surespan.training import trainer
 from surespan.training.config import TrainConfig
 from surespan.training.engine import loop
@@ -77,7 +77,7 @@ def test_a_checkpoint_with_other_tags_gets_a_new_head(train_small, tmp_path):
     ("settings", "cause"),
     [
         ({"lr": 1e30}, r"at step 2: training diverged, and the outputs overflow .* lower --lr"),
-        ({"lr": 1e39}, r"at step 2: training diverged, and bert\S+ no longer holds numbers"),
+        ({"lr": 1e39}, r"at step 2: training diverged, and bert\S+ holds NaN or infinite values"),
         ({"lr": 1e39, "batch_size": 99}, "diverged in epoch 1"),
     ],
 )

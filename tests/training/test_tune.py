@@ -7,9 +7,9 @@ import yaml
 from surespan import InputError
 from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.manifest import Epoch
+from surespan.config import validated
 from surespan.errors import DivergedError
 from surespan.pipelines.tune import tune
-from surespan.recipes import validated
 from surespan.training.config import TrainConfig
 from surespan.training.tuning.search import Range, Search
 from surespan.training.tuning.study import Study

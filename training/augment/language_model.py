@@ -92,7 +92,9 @@ class LanguageModel:
                     loss = torch.nn.functional.cross_entropy(logits, truth)
                     losses.append(loss.item())
                     if not math.isfinite(losses[-1]):
-                        raise InputError(f"melm's loss is not a number. Set melm_lr below {lr:g}.")
+                        raise InputError(
+                            f"melm's loss is NaN or infinite. Set melm_lr below {lr:g}."
+                        )
                     optimizer.zero_grad()
                     torch.autograd.backward(loss)
                     torch.nn.utils.clip_grad_norm_(self._model.parameters(), 1.0)

@@ -10,10 +10,10 @@ from tqdm import tqdm
 from surespan.artifacts.locate import Location
 from surespan.backends import pytorch
 from surespan.backends.base import Device, pad_pieces, plan_batches
-from surespan.corpus.encodings import encodable
 from surespan.errors import InputError
+from surespan.io.text import encodable
 
-_PIECE_BUDGET = 512
+_MAX_BATCH_TOKENS = 512
 
 
 class PerplexityScorer:
@@ -48,7 +48,7 @@ class PerplexityScorer:
             starts = range(0, len(pieces) - 1, self._longest - 1)
             rows += [pieces[start : start + self._longest] for start in starts]
         total = 0.0
-        batches = list(plan_batches([len(row) for row in rows], _PIECE_BUDGET))
+        batches = list(plan_batches([len(row) for row in rows], _MAX_BATCH_TOKENS))
         for batch in tqdm(batches, unit="batch", leave=False, disable=None if progress else True):
             total += self._loss([rows[index] for index in batch])
         return math.exp(total / sum(len(row) - 1 for row in rows)) if rows else None

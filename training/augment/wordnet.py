@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
-from surespan.corpus.lines import read_lines
 from surespan.errors import InputError
+from surespan.io.text import read_utf8_lines
 
 _USUAL_FOLDERS = (
     "/usr/share/wordnet",
@@ -69,7 +69,7 @@ class WordNet:
             (part, form): bases
             for part in _ENDINGS
             if (exceptions := folder / f"{part}.exc").is_file()
-            for _, line in read_lines(exceptions)
+            for _, line in read_utf8_lines(exceptions)
             if line.strip()
             for form, *bases in [line.split()]
         }
@@ -97,7 +97,7 @@ class WordNet:
 
 def _data_synsets(path: Path) -> Iterator[list[str]]:
     """A line has an offset, a file number, a type, a count in hex, then each lemma and its id."""
-    for number, line in read_lines(path):
+    for number, line in read_utf8_lines(path):
         if line.strip() and not line.startswith(" "):
             fields = line.split(" ")
             try:
@@ -112,7 +112,7 @@ def _data_synsets(path: Path) -> Iterator[list[str]]:
 def _tab_synsets(path: Path) -> Iterator[tuple[str, list[str]]]:
     """A line has a synset, a kind such as `jpn:lemma`, and a value."""
     synsets: dict[str, list[str]] = defaultdict(list)
-    for _, line in read_lines(path):
+    for _, line in read_utf8_lines(path):
         fields = line.split("\t")
         if len(fields) > 2 and fields[1].endswith("lemma") and not line.startswith("#"):
             synsets[fields[0]].append(fields[2])

@@ -44,7 +44,7 @@ class BestEpoch(TrainerCallback):
         number = len(self.epochs) + 1
         if not all(weight.isfinite().all() for weight in self._model.parameters()):
             raise DivergedError(
-                f"training diverged in epoch {number}: some weights are no longer numbers. "
+                f"training diverged in epoch {number}: some weights are NaN or infinite. "
                 f"Use a lower --lr than {args.learning_rate:g}."
             )
         self.epochs.append(self._score(number))

@@ -14,9 +14,9 @@ from typing import Any
 import torch
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
+from surespan.config import differences
 from surespan.errors import InputError
-from surespan.files import replacing_file
-from surespan.recipes import differences
+from surespan.io.files import atomic_file
 from surespan.spans import Example, Span
 from surespan.training.config import working_folder
 from surespan.training.engine import processes
@@ -141,7 +141,7 @@ class Checkpoints(TrainerCallback):
         for path in checkpoint.iterdir():
             with path.open("rb+") as stream:
                 os.fsync(stream.fileno())
-        with replacing_file(checkpoint / _SETTINGS) as settings:
+        with atomic_file(checkpoint / _SETTINGS) as settings:
             json.dump(self._settings, settings)
         clear_checkpoints(self._out, keep=checkpoint)
 

@@ -17,7 +17,7 @@ from surespan.training.engine import processes
 from surespan.training.engine.callbacks import SeedEachStep
 from surespan.training.engine.updates import Updates
 from surespan.training.objective import Objective
-from surespan.training.rows import Row
+from surespan.training.rows import TrainingRow
 
 # The other processes wait while the main one augments, scores the dev set or calibrates.
 _WAIT = timedelta(hours=24)
@@ -63,7 +63,7 @@ class Loop(Trainer):
         self,
         objective: Objective,
         arguments: TrainingArguments,
-        rows: Sequence[Row],
+        rows: Sequence[TrainingRow],
         batch_size: int,
         callbacks: list[TrainerCallback],
     ) -> None:
@@ -123,9 +123,9 @@ class Loop(Trainer):
         broken = next((name for name, w in weights.items() if not w.isfinite().all()), None)
         lower = f"Use a lower --lr than {self.args.learning_rate:g}"
         if broken and not self.state.global_step:
-            return f"the model's own {broken} holds values that are not numbers. Use another"
+            return f"the model's own {broken} holds values that are NaN or infinite. Use another"
         if broken:
-            return f"training diverged, and {broken} no longer holds numbers. {lower}"
+            return f"training diverged, and {broken} holds NaN or infinite values. {lower}"
         if self.args.fp16:
             return "a value passed the range of fp16. Set mixed_precision to false"
         name = max(weights, key=lambda name: weights[name].abs().max().item())

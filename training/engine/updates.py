@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 import torch
 
-from surespan.heads import IGNORED
-from surespan.training.rows import Batch, Row, collate
+from surespan.heads.base import IGNORED
+from surespan.training.rows import Batch, TrainingRow, collate
 
 # Rows are sorted by length within groups of this many updates, which leaves little padding.
 _GROUP = 50
@@ -33,7 +33,7 @@ class Updates:
     A batch's `words` is its update's M over the number of batches, since Trainer averages those.
     """
 
-    dataset: Sequence[Row]
+    dataset: Sequence[TrainingRow]
     batch_size: int
     seed: int
     accumulation: int = 1

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
+from surespan.config import as_list
 from surespan.errors import InputError
-from surespan.recipes import as_list
 from surespan.records import Record
 from surespan.training.config import TrainConfig, overridden
 

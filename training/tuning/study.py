@@ -12,10 +12,10 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, Jou
 from optuna.trial import FrozenTrial, TrialState
 
 from surespan.artifacts.manifest import Epoch
+from surespan.config import differences
 from surespan.errors import DivergedError, InputError, first_line
-from surespan.eval.fitting.temperature import quiet_optuna
-from surespan.points import points
-from surespan.recipes import differences
+from surespan.eval.calibration.temperature import quiet_optuna
+from surespan.formatting import points
 from surespan.training.tuning.search import Range, Search, Space, Value, grid_values
 
 logger = logging.getLogger(__name__)
@@ -135,7 +135,7 @@ class Study:
                 seed=seed, n_startup_trials=_FIRST_TRIALS
             )
         values = {name: self._suggest(trial, name, space) for name, space in self._spaces.items()}
-        logger.info("Trial %d tries %s.", trial.number, spelt_values(values))
+        logger.info("Trial %d tries %s.", trial.number, _format_values(values))
 
         def score(epoch: Epoch) -> float | None:
             trial.set_user_attr("epoch", epoch.model_dump())
@@ -162,7 +162,7 @@ class Study:
         return chosen
 
 
-def spelt_values(values: Mapping[str, Value]) -> str:
+def _format_values(values: Mapping[str, Value]) -> str:
     return ", ".join(f"{name} {value:.3g}" for name, value in values.items())
 
 

@@ -44,8 +44,8 @@ def open_backend(
             except BackendError as error:
                 problem = str(error).rstrip(".")
             else:
-                budget = cuda.piece_budget(memory[gpu])
-                return GpuBackend(session, on_gpu, window=window, piece_budget=budget)
+                budget = cuda.max_batch_tokens(memory[gpu])
+                return GpuBackend(session, on_gpu, window=window, max_batch_tokens=budget)
         if device == "cuda":
             raise no_cuda(problem)
         has_cuda_build = cuda.PROVIDER in onnxruntime.get_available_providers()

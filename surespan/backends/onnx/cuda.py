@@ -46,6 +46,6 @@ def find_gpus() -> Gpus:
     return Gpus(memory, names=names)
 
 
-def piece_budget(memory: int) -> int:
+def max_batch_tokens(memory: int) -> int:
     """About 1,000 padded pieces for each GiB, as a power of two from 2,048 to 16,384."""
     return 1 << min(max((memory >> 20).bit_length() - 1, 11), 14)

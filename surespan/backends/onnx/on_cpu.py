@@ -10,18 +10,18 @@ from surespan.backends.onnx.session import CPU_PROVIDER, Inputs, OnnxBackend, op
 from surespan.errors import InputError
 
 # More is no faster on a core, and a request that arrives has to wait for the batches in progress.
-_CPU_PIECE_BUDGET = 128
+_MAX_BATCH_TOKENS = 128
 
 
 class CpuBackend(OnnxBackend):
     """A session's threads are fixed, so lanes share a second one, opened when first needed."""
 
     def __init__(self, graph: Path, precision: str) -> None:
-        self.lanes = inference_threads()
-        session = open_session(graph, [CPU_PROVIDER], threads=self.lanes)
-        super().__init__(session, precision, _CPU_PIECE_BUDGET)
+        self.parallel_batches = inference_threads()
+        session = open_session(graph, [CPU_PROVIDER], threads=self.parallel_batches)
+        super().__init__(session, precision, _MAX_BATCH_TOKENS)
         self._graph, self._opened = graph.absolute(), _identity(graph)
-        self._lane_session = session if self.lanes == 1 else None
+        self._lane_session = session if self.parallel_batches == 1 else None
         self._opening = threading.Lock()
 
     def warm_up(self) -> None:
@@ -34,9 +34,9 @@ class CpuBackend(OnnxBackend):
                     if _identity(self._graph) == self._opened:
                         self._lane_session = session
 
-    def _run(self, inputs: Inputs, in_lane: bool) -> Logits:
+    def _run(self, inputs: Inputs, single_thread: bool) -> Logits:
         session = self._session
-        if in_lane:
+        if single_thread:
             self.warm_up()
             session = self._lane_session
         logits: Logits = session.run(["logits"], inputs)[0]

@@ -28,21 +28,21 @@ class GpuBackend(OnnxBackend):
         precision: str,
         *,
         window: int,
-        piece_budget: int,
+        max_batch_tokens: int,
     ) -> None:
-        super().__init__(session, precision, piece_budget)
+        super().__init__(session, precision, max_batch_tokens)
         self._window = window
-        self._shrunk_budget, self._shrunk_until = piece_budget, 0.0
+        self._shrunk_budget, self._shrunk_until = max_batch_tokens, 0.0
 
     def warm_up(self) -> None:
-        for shape in usual_shapes(window=self._window, budget=self.piece_budget):
+        for shape in usual_shapes(window=self._window, budget=self.max_batch_tokens):
             self.forward(np.zeros(shape, dtype=np.int64), np.ones(shape, dtype=np.int64))
 
-    def _run(self, inputs: Inputs, in_lane: bool) -> Logits:
+    def _run(self, inputs: Inputs, single_thread: bool) -> Logits:
         rows, length = inputs["input_ids"].shape
         window = self._window if self.may_pad else length
         shrunk = time.monotonic() < self._shrunk_until
-        budget = self._shrunk_budget if shrunk else self.piece_budget
+        budget = self._shrunk_budget if shrunk else self.max_batch_tokens
         parts = []
         done = 0
         while done < rows:

@@ -18,25 +18,25 @@ Inputs = dict[str, NDArray[np.int64]]
 
 class OnnxBackend(ABC):
     may_pad = True
-    lanes = 1
+    parallel_batches = 1
 
     def __init__(
-        self, session: onnxruntime.InferenceSession, precision: str, piece_budget: int
+        self, session: onnxruntime.InferenceSession, precision: str, max_batch_tokens: int
     ) -> None:
         self._session = session
         self._takes_types = any(i.name == "token_type_ids" for i in session.get_inputs())
         self.provider: str = session.get_providers()[0]
         self.precision = precision
-        self.piece_budget = piece_budget
+        self.max_batch_tokens = max_batch_tokens
 
     def forward(
-        self, pieces: NDArray[np.int64], mask: NDArray[np.int64], in_lane: bool = False
+        self, pieces: NDArray[np.int64], mask: NDArray[np.int64], single_thread: bool = False
     ) -> Logits:
         inputs = {"input_ids": pieces, "attention_mask": mask}
         if self._takes_types:
             inputs["token_type_ids"] = np.zeros_like(pieces)
         try:
-            return self._run(inputs, in_lane)
+            return self._run(inputs, single_thread)
         except Exception as error:  # ONNX Runtime's errors derive from Exception alone.
             raise BackendError(
                 f"{self.provider} failed on a batch of shape {pieces.shape} "
@@ -48,7 +48,7 @@ class OnnxBackend(ABC):
         """Do now what the first batches would otherwise wait for."""
 
     @abstractmethod
-    def _run(self, inputs: Inputs, in_lane: bool) -> Logits: ...
+    def _run(self, inputs: Inputs, single_thread: bool) -> Logits: ...
 
 
 def open_session(

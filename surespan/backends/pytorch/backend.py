@@ -17,16 +17,16 @@ class TorchBackend:
 
     precision = "fp32"
     may_pad = True
-    lanes = 1
+    parallel_batches = 1
 
     def __init__(self, model: Model, *, dropout: bool = False) -> None:
         self.model = model
         self._dropout = dropout
         self.provider = f"pytorch:{model.device.type}"
-        self.piece_budget = 16_384 if model.device.type == "cuda" else 512
+        self.max_batch_tokens = 16_384 if model.device.type == "cuda" else 512
 
     def forward(
-        self, pieces: NDArray[np.int64], mask: NDArray[np.int64], in_lane: bool = False
+        self, pieces: NDArray[np.int64], mask: NDArray[np.int64], single_thread: bool = False
     ) -> Logits:
         self.model.train(self._dropout)
         try:

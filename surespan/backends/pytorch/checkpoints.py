@@ -14,7 +14,7 @@ from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import Manifest
 from surespan.backends.japanese import after_mecab, segmenter_of
 from surespan.errors import InputError, first_line
-from surespan.tagger.tags import model_labels, possible_schemes
+from surespan.tags import model_labels, possible_schemes
 from surespan.text.pieces import PieceTokenizer
 from surespan.text.windows import DEFAULT_SIZE, WindowShape
 from surespan.text.words import WordRule

@@ -31,24 +31,14 @@ def dataset_files(source: Source) -> tuple[Path, ...]:
 
 def file_examples(content: bytes, source: Source) -> Iterator[Located]:
     require("pyarrow", extra="train", purpose=f"reading {source.path}")
-    import pyarrow
-    import pyarrow.parquet
+    from surespan.io.parquet import arrow_errors, read_table
 
     source.allow_only(RECORD_OPTIONS, "a Parquet or Arrow file")
-    buffer = pyarrow.BufferReader(content)
-    try:
-        if content.startswith(b"PAR1"):
-            table = pyarrow.parquet.ParquetFile(buffer).read(use_threads=False)
-        else:
-            opened = pyarrow.ipc.open_file if content[:1] == b"A" else pyarrow.ipc.open_stream
-            table = opened(buffer).read_all()
-        table.validate(full=True)
+    with arrow_errors(str(source.path)):
+        table = read_table(content)
         stored = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}"))
         names = _tag_names(stored.get("info", {}).get("features") or {})
         rows = table.to_pylist()
-    except (pyarrow.ArrowException, OSError, ValueError, OverflowError, AttributeError) as error:
-        problem = f"{source.path} is not sound Parquet or Arrow ({first_line(error)!r})"
-        raise InputError(f"{problem}. Export it again.") from None
     return _examples(rows, names, source)
 
 

@@ -110,7 +110,7 @@ def _holds_regions(value: Any) -> bool:
 
 
 def _span_results(annotation: _Annotation, source: Source, place: str) -> list[_Result]:
-    """Choices, ratings and relations say nothing about where entities are."""
+    """TemperatureTargets, ratings and relations say nothing about where entities are."""
     spans = [r for r in annotation.result if r.type == "labels" or "labels" in r.value]
     starts = [result.value.get("start") for result in spans]
     for result in annotation.result:

@@ -1,15 +1,19 @@
 """Records from JSON or from a data set, each handed to the reader of its shape."""
 
+import io
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from surespan.corpus.formats import label_studio
 from surespan.corpus.formats.fields import document_of, fields_of, listed
-from surespan.corpus.formats.json_values import Placed
 from surespan.corpus.formats.marks import cuts_a_word
 from surespan.corpus.formats.span_records import SHAPE, holds_spans, span_example
-from surespan.corpus.formats.tagged import Sentence, tagged_examples
+from surespan.corpus.formats.tagged import TaggedSentence, tagged_examples
 from surespan.corpus.source import Located, Source
+from surespan.io.json_rows import PLAIN, read_json_document, unwrap
+from surespan.io.rows import stop_at_bad_row
+from surespan.io.text import Line
 
 RECORD_OPTIONS = (
     *("text", "spans", "offsets", "annotation"),
@@ -18,7 +22,36 @@ RECORD_OPTIONS = (
 _WORD_KEYS = ("tokens", "words", "text", "sentence")
 _TAG_KEYS = ("ner_tags", "tags", "labels", "ner", "label")
 
+_JSON_START = re.compile(r"""\{\s*(["'][^\n]*:|\}|\Z)|\[\s*(\{|\[\s*"|"[^\n]*",|\]\s*\Z|\Z)""")
+# Under a title or a code fence it is still JSON, and its error should say so.
+_LATE_JSON_START = re.compile(r'(?!# )(.*\n){1,3}(\[\s*)?\{\s*"\w+": ?["\d{\[]')
+_WORD_AND_TAG = re.compile(r'[^\t\n]*\t(O|B-[^"\n]+)(\n|\Z)')
+
 TagNames = Mapping[str, Sequence[str]]
+# A record's place in its file, and the record.
+Placed = tuple[str, Any]
+
+
+def looks_like_json(lines: Sequence[Line]) -> bool:
+    opening = "\n".join(line[:2000] for _, line in lines[:200]).strip()
+    if _WORD_AND_TAG.match(opening):
+        return False
+    return bool(_JSON_START.match(opening) or _LATE_JSON_START.match(opening))
+
+
+def json_examples(lines: Sequence[Line], source: Source) -> Iterator[Located]:
+    name, text_keys = str(source.path), {"text", "tokens", source.options.text}
+    stream = io.StringIO("\n".join(line for _, line in lines))
+    rows = unwrap(read_json_document(stream, PLAIN, name=name), text_keys.intersection)
+    values: list[Placed] = []
+    for row in stop_at_bad_row(rows, name):
+        # spaCy's ["text", {"entities": ...}] on a line of its own is one record, not two items.
+        if row.place.endswith("record 2") and isinstance(values[-1][1], str):
+            place, text = values.pop()
+            values.append((place.partition(",")[0], [text, row.value]))
+        else:
+            values.append((row.place, row.value))
+    return record_examples(values, source)
 
 
 def record_examples(
@@ -121,7 +154,7 @@ def _sentence(
     names: Sequence[str],
     source: Source,
     place: str,
-) -> Sentence:
+) -> TaggedSentence:
     words, tags = (record.get(key) for key in keys)
     if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
         raise source.error(place, f"{keys[0]!r} is {words!r:.60}. Give a list of strings.")
@@ -137,7 +170,7 @@ def _sentence(
         )
     text_key = source.options.text or "text"
     text = record.get(text_key)
-    return Sentence(
+    return TaggedSentence(
         [word.strip(" \t\r\n") for word in words],
         [names[tag] if names else str(tag) for tag in tags],
         [place],

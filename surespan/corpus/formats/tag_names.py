@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from surespan.corpus.lines import read_lines
 from surespan.corpus.source import Source
 from surespan.errors import InputError
-from surespan.tagger.tags import OUTSIDE, PREFIXED, Tag, parse_tag
+from surespan.io.text import read_utf8_lines
+from surespan.tags import OUTSIDE, PREFIXED, Tag, parse_tag
 
 _SUFFIXED = re.compile(r"(?P<label>.+)[-_](?P<role>[BIMELSU])")
 _UNTYPED = "ENTITY"
@@ -112,7 +112,7 @@ def _given_names(given: str | None) -> dict[str, str]:
     if "+" in given and not Path(given[:255]).is_file():
         names: object = given.split("+")
     else:
-        lines = [line.strip() for _, line in read_lines(Path(given)) if line.strip()]
+        lines = [line.strip() for _, line in read_utf8_lines(Path(given)) if line.strip()]
         try:
             names = json.loads("\n".join(lines)) if given.endswith(".json") else lines
         except (ValueError, RecursionError):

@@ -8,7 +8,7 @@ from itertools import chain, islice, takewhile
 from surespan.corpus.formats.tag_names import read_tags
 from surespan.corpus.source import Bounds, Located, Source, place_name
 from surespan.spans import Example, Span
-from surespan.tagger.tags import Tag, chunks
+from surespan.tags import Tag, chunks
 from surespan.text.words import split_words
 
 # What may lie between words: white space, and what a line of a text file cannot hold.
@@ -20,7 +20,7 @@ _LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z]+)*:")
 
 
 @dataclass
-class Sentence:
+class TaggedSentence:
     """`places` has one for each word, or one for them all."""
 
     words: list[str] = field(default_factory=list)
@@ -34,7 +34,7 @@ class Sentence:
         return self.places[min(word, len(self.places) - 1)]
 
 
-def tagged_examples(sentences: Sequence[Sentence], source: Source) -> Iterator[Located]:
+def tagged_examples(sentences: Sequence[TaggedSentence], source: Source) -> Iterator[Located]:
     """Entities are read as conlleval reads them, so the tags may follow any scheme."""
     first_places: dict[str, str | int] = {}
     for sentence in sentences:
@@ -97,7 +97,11 @@ def _aligned(words: Sequence[str], text: str) -> list[Bounds] | None:
 
 
 def _located(
-    sentence: Sentence, entities: list[tuple[int, int, str]], source: Source, *, unspaced: bool
+    sentence: TaggedSentence,
+    entities: list[tuple[int, int, str]],
+    source: Source,
+    *,
+    unspaced: bool,
 ) -> Located:
     text = sentence.text
     bounds = None if text is None else _aligned(sentence.words, text)
@@ -117,7 +121,7 @@ def _located(
 
 
 def _note_unopened(
-    sentences: Sequence[Sentence],
+    sentences: Sequence[TaggedSentence],
     tags: Sequence[Sequence[Tag]],
     found: Sequence[Sequence[tuple[int, int, str]]],
     source: Source,
@@ -134,7 +138,7 @@ def _note_unopened(
             source.note(place, "read a tag that continues no entity as the start of one")
 
 
-def _strip_language(sentences: Sequence[Sentence], source: Source) -> None:
+def _strip_language(sentences: Sequence[TaggedSentence], source: Source) -> None:
     """WikiANN writes every word as en:word."""
     words = [word for sentence in sentences if sentence.text is None for word in sentence.words]
     prefix = _LANGUAGE.match(words[0]) if len(set(words[:100])) > 2 else None
@@ -144,7 +148,7 @@ def _strip_language(sentences: Sequence[Sentence], source: Source) -> None:
             sentence.words = [word.removeprefix(prefix[0]) for word in sentence.words]
 
 
-def _strip_positions(sentences: Sequence[Sentence], source: Source) -> None:
+def _strip_positions(sentences: Sequence[TaggedSentence], source: Source) -> None:
     """Weibo NER writes each character with its position in its word: 北0, 京1."""
     words = [word for sentence in sentences if sentence.text is None for word in sentence.words]
     matches = list(takewhile(bool, map(_POSITIONED.fullmatch, words)))
@@ -157,7 +161,7 @@ def _strip_positions(sentences: Sequence[Sentence], source: Source) -> None:
                 sentence.words = [parts[word]["character"] for word in sentence.words]
 
 
-def _spell_out(sentences: Sequence[Sentence]) -> None:
+def _spell_out(sentences: Sequence[TaggedSentence]) -> None:
     """In a file of single characters, as Korean ones are, the empty words are the spaces."""
     words = [word for sentence in sentences for word in sentence.words]
     if words.count("") > 1 and all(len(word) < 2 for word in words):

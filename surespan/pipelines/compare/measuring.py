@@ -12,7 +12,7 @@ from surespan.confidence import Calibration
 from surespan.corpus import Corpus, read_corpus
 from surespan.corpus.checks import between
 from surespan.errors import InputError
-from surespan.eval.calibrate import fit_calibration
+from surespan.eval.calibration.fit import fit_calibration
 from surespan.eval.dropout import PASSES, score_with_dropout
 from surespan.eval.evaluate import outcomes_of
 from surespan.eval.metrics import Outcomes

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, NonNegativeInt
 
+from surespan.config import ShellPath, read_recipe, validated
 from surespan.errors import InputError
 from surespan.eval.study.results import Confidence
-from surespan.recipes import ShellPath, read_recipe, validated
 from surespan.records import Record
 from surespan.training.config import TrainConfig, overridden
 from surespan.training.tuning.search import Search
@@ -45,7 +45,7 @@ class _Choices(Record):
 
 
 @dataclass(frozen=True)
-class Method:
+class StudyMethod:
     """`changes` apply to the recipe, or with `like`, to that method as it was tuned."""
 
     changes: dict[str, Any]
@@ -63,7 +63,7 @@ class Plan:
     recipe: dict[str, Any]
     seeds: list[int]
     tests: dict[str, TestSet]
-    methods: dict[str, Method]
+    methods: dict[str, StudyMethod]
     baseline: str
     perplexity: bool | str
     keep_runs: bool
@@ -96,7 +96,7 @@ def read_plan(path: Path, overrides: Mapping[str, Any] | None = None) -> Plan:
     if baseline not in study.methods:
         raise InputError(f"the baseline {baseline!r} is not one of {', '.join(study.methods)}.")
     shared = validated(_Choices, {"tune": values.pop("tune", None)}, what="study settings").tune
-    methods: dict[str, Method] = {}
+    methods: dict[str, StudyMethod] = {}
     for name, given in study.methods.items():
         methods[name] = _method(name, dict(given or {}), shared, methods)
     _check_recipe(path, values, methods)
@@ -107,7 +107,9 @@ def read_plan(path: Path, overrides: Mapping[str, Any] | None = None) -> Plan:
     return plan
 
 
-def _check_recipe(path: Path, values: Mapping[str, Any], methods: Mapping[str, Method]) -> None:
+def _check_recipe(
+    path: Path, values: Mapping[str, Any], methods: Mapping[str, StudyMethod]
+) -> None:
     if unknown := [key for key in values if key not in TrainConfig.model_fields]:
         raise InputError(
             f"{path} has {unknown[0]!r}, which is no setting. A study's are "
@@ -121,8 +123,11 @@ def _check_recipe(path: Path, values: Mapping[str, Any], methods: Mapping[str, M
 
 
 def _method(
-    name: str, changes: dict[str, Any], shared: dict[str, Any] | None, earlier: Mapping[str, Method]
-) -> Method:
+    name: str,
+    changes: dict[str, Any],
+    shared: dict[str, Any] | None,
+    earlier: Mapping[str, StudyMethod],
+) -> StudyMethod:
     given = {key: changes.pop(key) for key in _Choices.model_fields if key in changes}
     what = f"settings of the method {name!r}"
     choices = validated(_Choices, given, what=what)
@@ -140,4 +145,4 @@ def _method(
     confidence = choices.confidence
     if choices.like and "confidence" not in given:
         confidence = earlier[choices.like].confidence
-    return Method(changes, choices.like, search, confidence)
+    return StudyMethod(changes, choices.like, search, confidence)

@@ -10,9 +10,9 @@ from surespan.artifacts.folder import check_work_folder
 from surespan.artifacts.locate import locate
 from surespan.artifacts.manifest import MANIFEST
 from surespan.eval.study.render import plot, tables
-from surespan.eval.study.results import Confidence, Figures, MethodResults, Results, SeedResult
+from surespan.eval.study.results import Confidence, Figures, MethodResults, SeedResult, StudyResults
 from surespan.extractor import Extractor
-from surespan.files import replacing_file
+from surespan.io.files import atomic_file
 from surespan.pipelines.augment import PERPLEXITY_MODEL
 from surespan.pipelines.compare.measuring import Measured, OpenTest, measure
 from surespan.pipelines.compare.plan import Plan
@@ -35,7 +35,7 @@ class _Perplexity(Record):
     value: float | None
 
 
-def compare(plan: Plan, *, progress: bool = False) -> Results:
+def compare(plan: Plan, *, progress: bool = False) -> StudyResults:
     """Do whatever the study still lacks, then write its results, tables and plot to `plan.out`."""
     require_one_process("compare", "Start it once for each worker.")
     check_work_folder(plan.out, "a study")
@@ -45,9 +45,9 @@ def compare(plan: Plan, *, progress: bool = False) -> Results:
     return results
 
 
-def write_summary(results: Results, folder: Path) -> None:
+def write_summary(results: StudyResults, folder: Path) -> None:
     for name, render in ((TABLES, tables), (PLOT, plot)):
-        with replacing_file(folder / name) as stream:
+        with atomic_file(folder / name) as stream:
             stream.write(render(results))
 
 
@@ -71,7 +71,7 @@ class _Runner:
         self._libraries: dict[str, set[str]] = defaultdict(set)
         self._work = Work(plan.out)
 
-    def results(self) -> Results:
+    def results(self) -> StudyResults:
         configs, tuned = self._tune()
         runs = {
             name: [with_values(config, {"seed": seed}) for seed in self._plan.seeds]
@@ -100,7 +100,7 @@ class _Runner:
             for name, method in self._plan.methods.items()
         }
         tests = {f"test {name}": test.corpus.fingerprint() for name, test in self._tests.items()}
-        return Results(
+        return StudyResults(
             baseline=self._plan.baseline,
             data=self._data | tests,
             train_perplexity=self._perplexity(None),

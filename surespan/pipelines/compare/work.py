@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from filelock import FileLock, Timeout
 
-from surespan.files import replacing_file
+from surespan.io.files import atomic_file
 from surespan.records import Record, digest
 
 R = TypeVar("R", bound=Record)
@@ -29,7 +29,7 @@ class Work:
             return None
 
     def store(self, key: str, record: Record) -> None:
-        with replacing_file(self.folder / f"{key}.json") as stream:
+        with atomic_file(self.folder / f"{key}.json") as stream:
             stream.write(record.model_dump_json())
 
     def share(self, tasks: Mapping[str, Callable[[], object]]) -> None:

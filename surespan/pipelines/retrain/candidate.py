@@ -21,7 +21,7 @@ from surespan.training.tuning.search import Search, with_values
 
 
 @dataclass
-class Candidate:
+class CandidateModel:
     """`folder` is the last model that was made: the bundle, unless a gate failed on the way."""
 
     folder: Path
@@ -37,10 +37,10 @@ class Builder:
         copies = {role: inputs.copy_of(role) for role in ("train", "dev")}
         self._config = with_values(recipe.training, copies)
 
-    def build(self) -> Candidate:
+    def build(self) -> CandidateModel:
         search = self._sections.tune
         best = self._tune(search) if search else None
-        made = Candidate(self._train(best["values"] if best else {}), best)
+        made = CandidateModel(self._train(best["values"] if best else {}), best)
         try:
             made.folder = run = self._calibrate(made.folder)
             made.folder = self._export(run)
@@ -121,7 +121,7 @@ class Builder:
 
 
 def _parity_failure(results: dict[str, Parity]) -> str | None:
-    from surespan.eval.parity import failures
+    from surespan.export.parity import failures
 
     for precision, result in results.items():
         if not result.passed:

@@ -14,8 +14,8 @@ from surespan.eval.evaluate import evaluate, outcomes_of
 from surespan.eval.report import render_report
 from surespan.extractor import Extractor
 from surespan.extras import library_versions
-from surespan.files import replacing_file
-from surespan.pipelines.retrain.candidate import Candidate
+from surespan.io.files import atomic_file
+from surespan.pipelines.retrain.candidate import CandidateModel
 from surespan.pipelines.retrain.gates import Side, absolute_checks, relative_checks, shared_labels
 from surespan.pipelines.retrain.inputs import Inputs, role_in
 from surespan.pipelines.retrain.pages import REPORT, with_gates
@@ -41,7 +41,7 @@ def check_comparable(current: Version, inputs: Inputs, sections: Sections) -> No
 
 
 def compare(
-    candidate: Candidate,
+    candidate: CandidateModel,
     current: Version | None,
     inputs: Inputs,
     sections: Sections,
@@ -66,7 +66,7 @@ def compare(
 
 
 def _measure(
-    candidate: Candidate,
+    candidate: CandidateModel,
     current: Version | None,
     held_out: Corpus,
     sections: Sections,
@@ -92,7 +92,7 @@ def _measure(
         gates=checks,
         failures=[candidate.failure] if candidate.failure else [],
     ).with_failed_gates()
-    with replacing_file(report) as stream:
+    with atomic_file(report) as stream:
         stream.write(with_gates(render_report(evaluation), comparison))
     return comparison
 

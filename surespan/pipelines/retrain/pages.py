@@ -3,8 +3,8 @@
 import html
 from collections.abc import Iterable, Sequence
 
-from surespan import markdown
 from surespan.artifacts.manifest import Manifest
+from surespan.formatting import as_text, markdown_table, printable
 from surespan.pipelines.retrain.summary import SCORE_HEADS, Comparison, score_cells
 from surespan.records import Fingerprint
 
@@ -54,7 +54,7 @@ def model_card(name: str, manifest: Manifest, comparison: Comparison, held_out: 
         for role, corpus in {**manifest.data, "held out": held_out}.items()
     ]
     parts = [
-        f"# {markdown.as_text(name)}",
+        f"# {as_text(name)}",
         "A named-entity model that gives each entity its chance of being exactly right.",
         _table([["fact", "value"], *map(list, facts.items())]),
         f"## {_heading(comparison)}",
@@ -83,8 +83,8 @@ def _pairs(pairs: Iterable[tuple[str, object]]) -> str:
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
-    return markdown.table([list(map(markdown.as_text, row)) for row in rows])
+    return markdown_table([list(map(as_text, row)) for row in rows])
 
 
 def _html(text: str) -> str:
-    return html.escape(markdown.printable(text))
+    return html.escape(printable(text))

@@ -12,7 +12,7 @@ from surespan.pipelines.retrain.workspace import Workspace, content_hash
 
 
 @dataclass(frozen=True)
-class Standing:
+class PromotionPlan:
     """`outcome` is what follows if the gates pass against `rival`."""
 
     outcome: Outcome
@@ -29,7 +29,7 @@ class Promotion:
         self._ids = model_ids(self.manifest)
         self._inputs = [self._ids, str(versions.folder.resolve())]
 
-    def standing(self) -> Standing:
+    def standing(self) -> PromotionPlan:
         latest, every = self._versions.latest(), self._versions.all()
         copies = [v for v in every if self._ids and v.model_ids == self._ids]
         outcome: Outcome
@@ -44,15 +44,15 @@ class Promotion:
             own = self.manifest.model_id("fp32")
             is_bad = any(v.rolled_back and v.model_ids.get("fp32") == own for v in every)
             if not (was_latest or is_bad):
-                return Standing("promoted", latest, latest, stored)
+                return PromotionPlan("promoted", latest, latest, stored)
             outcome = "withdrawn"
         if stored is None:
-            return Standing(outcome, latest, latest, None)
+            return PromotionPlan(outcome, latest, latest, None)
         # The model that it was judged against, so that a rerun repeats that verdict for free.
         sound = (v for v in every if v.tag == stored.replaced and content_hash(v.folder))
-        return Standing(outcome, latest, next(sound, None), stored)
+        return PromotionPlan(outcome, latest, next(sound, None), stored)
 
-    def carry_out(self, standing: Standing, card: str) -> str | None:
+    def apply(self, standing: PromotionPlan, card: str) -> str | None:
         """The tag of `latest`, or None if the store has changed since `standing` was read."""
         with self._versions.locked():
             if self.standing() != standing:
@@ -67,7 +67,7 @@ class Promotion:
             self._work.mark_done("promote", self._inputs)
             return tag
 
-    def _promote(self, standing: Standing, card: str) -> str:
+    def _promote(self, standing: PromotionPlan, card: str) -> str:
         version = standing.stored
         if version is None or content_hash(version.folder) is None:
             version = self._versions.add(self._folder, self.manifest, texts={CARD: card})

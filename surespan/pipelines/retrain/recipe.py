@@ -10,8 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from surespan.artifacts.manifest import Precision
 from surespan.backends.base import Device
 from surespan.confidence import Method
+from surespan.config import ShellPath, as_list, read_recipe, validated
 from surespan.errors import InputError
-from surespan.recipes import ShellPath, as_list, read_recipe, validated
 from surespan.records import Record
 from surespan.training.config import TrainConfig, overridden
 from surespan.training.tuning.search import Search

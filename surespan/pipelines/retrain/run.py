@@ -8,8 +8,8 @@ from surespan.artifacts.store import check_store_name
 from surespan.artifacts.versions import Versions
 from surespan.export.exporters import require_exporter
 from surespan.extras import require
-from surespan.files import check_writable, replacing_file
-from surespan.pipelines.retrain.candidate import Builder, Candidate
+from surespan.io.files import atomic_file, check_writable
+from surespan.pipelines.retrain.candidate import Builder, CandidateModel
 from surespan.pipelines.retrain.inputs import Inputs, read_inputs
 from surespan.pipelines.retrain.pages import CARD, model_card
 from surespan.pipelines.retrain.promotion import Promotion
@@ -48,7 +48,7 @@ def retrain(recipe: Recipe, *, progress: bool = False) -> Summary:
         candidate = Builder(recipe, inputs, work, progress=progress).build()
         while not (summary := _decide(candidate, inputs, sections, versions, work, progress)):
             logger.warning("%s:latest has changed during the comparison.", sections.store)
-        with replacing_file(work.folder / SUMMARY) as stream:
+        with atomic_file(work.folder / SUMMARY) as stream:
             json.dump(summary.model_dump(), stream, indent=2)
     return summary
 
@@ -65,7 +65,7 @@ def _check_setting(sections: Sections) -> None:
 
 
 def _decide(
-    candidate: Candidate,
+    candidate: CandidateModel,
     inputs: Inputs,
     sections: Sections,
     versions: Versions,
@@ -80,11 +80,11 @@ def _decide(
     comparison = compare(candidate, standing.rival, inputs, sections, work, progress=progress)
     held_out = inputs.corpora["held_out"].fingerprint()
     card = model_card(sections.store, promotion.manifest, comparison, held_out)
-    with replacing_file(work.folder / CARD) as stream:
+    with atomic_file(work.folder / CARD) as stream:
         stream.write(card)
     if comparison.failures:
         latest = version.tag if (version := versions.latest()) else None
-    elif not (latest := promotion.carry_out(standing, card)):
+    elif not (latest := promotion.apply(standing, card)):
         return None
     return Summary(
         **dict(comparison),

@@ -3,8 +3,8 @@
 from typing import Any, Literal, Self
 
 from surespan.artifacts.manifest import Check, Parity
+from surespan.formatting import points
 from surespan.pipelines.retrain.workspace import Stage
-from surespan.points import points
 from surespan.records import Record
 
 Outcome = Literal["promoted", "unchanged", "withdrawn", "refused"]

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.manifest import MANIFEST
 from surespan.errors import GateError, InputError
-from surespan.files import check_writable, replacing_file, sha256_of
+from surespan.io.files import atomic_file, check_writable, sha256_of
 from surespan.records import Record, digest
 
 logger = logging.getLogger(__name__)
@@ -133,7 +133,7 @@ class Workspace:
         return stamp if isinstance(stamp, dict) else {}
 
     def _write_stamp(self, name: str, stamp: dict[str, Any]) -> None:
-        with replacing_file(self.folder / _STAMPS / f"{name}.json") as stream:
+        with atomic_file(self.folder / _STAMPS / f"{name}.json") as stream:
             json.dump(stamp, stream)
 
 

@@ -229,7 +229,7 @@ def test_what_was_mended_is_said(load, caplog, content, remark, line):
         ("text,labels\nAnn is here,B-PER O O", "line 2: 'B-PER O O' is several tags"),
         ("is\tO\nAnn\tB-PER|B-ORG", "line 2: .* is several tags"),
         ("Some plain text here", "'here' is not a tag"),
-        (b"a O\ncaf\xe9 O", "line 2: byte 0xe9 is not UTF-8.*encoding=cp1252"),
+        (b"\xc3\xa9 O\ncaf\xe9 O", "line 2: byte 0xe9 is not UTF-8.*encoding=cp1252"),
         ("a O".encode("utf-16-le"), "line 1: a NUL character"),
         ("a O\nb O".encode("utf-16")[:-1], "line 2: byte 0x4f is not UTF-16"),
         (b"PK\x03\x04", "Save the sheet as CSV"),

@@ -104,7 +104,7 @@ def test_parquet_from_other_writers(tmp_path):
 def test_a_damaged_file_gives_our_error(folder, read):
     content = next(folder.rglob("train*.parquet")).read_bytes()
     for size in range(4, len(content), 97):
-        with pytest.raises(InputError, match="not sound Parquet"):
+        with pytest.raises(InputError, match="as Parquet or Arrow"):
             read(content[:size])
 
 

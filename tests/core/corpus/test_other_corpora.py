@@ -61,14 +61,12 @@ def test_latin_1_is_read_with_a_warning(load):
     "content",
     [
         SPANISH.encode("latin-1") + SPANISH.encode(),
-        ("Jiří B-PER\nběží O\ndomů O\nrád O\n" * 9).encode("cp1250"),
-        ("Иван B-PER\nи O\n" * 9).encode("cp1251"),
         ("Işık B-PER\nüç O\ngün O\n" * 9).encode("cp1254"),
         ("北 B-LOC\n京 I-LOC\n" * 9).encode("gbk"),
     ],
-    ids=["mixed", "Czech", "Russian", "Turkish", "Chinese"],
+    ids=["mixed", "Turkish", "Chinese"],
 )
-def test_other_encodings_are_not_guessed(read, content):
+def test_no_encoding_is_guessed_without_evidence(read, content):
     with pytest.raises(InputError, match=r"line 1: byte 0x.. is not UTF-8"):
         read(content)
 

@@ -161,7 +161,7 @@ def test_tag_names_from_a_file(read, tmp_path, name, content):
     [
         ('{"text": "a", "entities": []}\n{"text": \n{}\n{}', "line 2: not valid JSON"),
         ('[{"text": "a", "entities": []},\n\n{"entities": []}]', "line 3, record 2: expected an"),
-        ('[{"text": "a", "entities": []}', "no comma or closing bracket after record 1"),
+        ('[{"text": "a", "entities": []}', "line 1: not valid JSON"),
         ('{"text": "a", "text": "b", "entities": []}', "has the key 'text' twice"),
         ('{"text": ' + "[" * 100_000, "not valid JSON"),
         ([{"text": "a"}], 'line 1: the record has no "entities"'),

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from surespan import InputError, Span
 from surespan.confidence import Calibration
-from surespan.heads import IGNORED
-from surespan.tagger.head import Tagger
-from surespan.tagger.tags import model_labels, possible_schemes
+from surespan.heads.base import IGNORED
+from surespan.heads.tagger import Tagger
+from surespan.tags import model_labels, possible_schemes
 from surespan.text.encoder import Sentence
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from surespan.tagger.viterbi import Constraints, viterbi
+from surespan.heads.viterbi import Constraints, viterbi
 
 
 @given(st.integers(0, 10**6), st.integers(1, 5))

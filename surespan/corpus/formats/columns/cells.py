@@ -1,6 +1,5 @@
 """Lines as rows of cells: the separator, and whether quotes are quoting or words."""
 
-import csv
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -8,8 +7,9 @@ from typing import NamedTuple
 
 from surespan.corpus.formats.columns.comments import COMMENT
 from surespan.corpus.formats.tag_names import is_tag
-from surespan.corpus.lines import Line
 from surespan.corpus.source import Source
+from surespan.io.csv_lines import CsvRecord, Dialect, split_records
+from surespan.io.text import Line
 
 SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 
@@ -19,7 +19,7 @@ _BLANKS = re.compile(r"[ \t]+")
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
 
-class Row(NamedTuple):
+class WordRow(NamedTuple):
     """A blank line has no cells, and nor has a comment."""
 
     number: int
@@ -55,11 +55,13 @@ def rough_cells(line: str, separator: str) -> list[str]:
     return [cell.strip(' \t"') for cell in _plain_cells(line, separator)]
 
 
-def split_rows(lines: Sequence[Line], separator: str, source: Source, *, headed: bool) -> list[Row]:
+def split_rows(
+    lines: Sequence[Line], separator: str, source: Source, *, headed: bool
+) -> list[WordRow]:
     if separator not in " \t":
         return list(_csv_rows(lines, separator, source))
     rows = [
-        Row(number, line, [] if COMMENT.match(line) else _plain_cells(line, separator))
+        WordRow(number, line, [] if COMMENT.match(line) else _plain_cells(line, separator))
         for number, line in lines
     ]
     if separator == "\t" and _is_quoted(rows, source, headed=headed):
@@ -73,7 +75,7 @@ def _plain_cells(line: str, separator: str) -> list[str]:
     return [cell.strip(" ") for cell in line.split(separator)]
 
 
-def _is_quoted(rows: Sequence[Row], source: Source, *, headed: bool) -> bool:
+def _is_quoted(rows: Sequence[WordRow], source: Source, *, headed: bool) -> bool:
     """In CoNLL a quote is a word. A spreadsheet writes that word as four of them."""
     if source.options.format == "conll":
         return False
@@ -86,31 +88,27 @@ def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"').strip(" ") if '"' in cell else cell
 
 
-def _csv_rows(lines: Sequence[Line], separator: str, source: Source) -> Iterator[Row]:
-    fed = ["\n" if COMMENT.match(line) else f"{line}\n" for _, line in lines]
+def _csv_rows(lines: Sequence[Line], separator: str, source: Source) -> Iterator[WordRow]:
+    fed = [(number, "\n" if COMMENT.match(line) else f"{line}\n") for number, line in lines]
     # A file joined with commas by a script has the word " bare, in a row that is otherwise whole.
-    bare = source.options.format != "csv" and all(
+    has_bare_quotes = source.options.format != "csv" and all(
         line.count('"') == 1 and any(map(is_tag, rough_cells(line.strip(), separator)))
-        for line in fed
+        for _, line in fed
         if '"' in line
     )
-    reader = csv.reader(
-        fed,
-        delimiter=separator,
-        quoting=csv.QUOTE_NONE if bare else csv.QUOTE_MINIMAL,
-        skipinitialspace=True,
-        strict=True,
-    )
-    while (start := reader.line_num) < len(lines):
-        number, line = lines[start]
-        try:
-            cells = [cell.strip(" \t\r\n") for cell in next(reader)]
-        except csv.Error as error:
-            raise source.error(number, quoting_problem(str(error))) from None
+    records = split_records(fed, Dialect(separator, padded=True))
+    if has_bare_quotes:
+        records = (CsvRecord(number, number, line, line.split(separator)) for number, line in fed)
+    written = dict(lines)
+    for record in records:
+        number, line = record.first, written[record.first]
+        if record.cells is None:
+            raise source.error(number, quoting_problem("its quotes do not pair up"))
+        cells = [cell.strip(" \t\r\n") for cell in record.cells]
         if any(cells):
-            yield Row(number, line, cells)
+            yield WordRow(number, line, cells)
         else:
-            yield Row(number, re.sub(f"[{separator}]{{2,}}$", "", line), [])
+            yield WordRow(number, re.sub(f"[{separator}]{{2,}}$", "", line), [])
 
 
 def quoting_problem(detail: str) -> str:

@@ -2,8 +2,8 @@
 
 import re
 
-from surespan.corpus.formats.columns.cells import Row
-from surespan.tagger.tags import parse_tag
+from surespan.corpus.formats.columns.cells import WordRow
+from surespan.tags import parse_tag
 
 WIDTH = 10
 
@@ -14,7 +14,7 @@ _OPEN = {"S-": "B-", "U-": "B-", "E-": "I-", "L-": "I-"}
 _RANGE = re.compile(r"\d+-(?P<last>\d+)")
 
 
-def with_tags(rows: list[Row]) -> list[Row]:
+def with_tags(rows: list[WordRow]) -> list[WordRow]:
     """With the tag alone in the last column, if the features hold any."""
     if not any(row.cells and _FEATURE.search(row.cells[-1]) for row in rows):
         return rows

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from surespan.corpus.formats.columns.cells import rough_cells
 from surespan.corpus.formats.columns.comments import COMMENT
-from surespan.corpus.lines import Line
 from surespan.corpus.source import Source
-from surespan.tagger.tags import parse_tag
+from surespan.io.text import Line
+from surespan.tags import parse_tag
 
 _SEARCHED_LINES = 100
 _ID = r"( ?(id|idx|index|no|nr|num|number))?"

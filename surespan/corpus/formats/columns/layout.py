@@ -10,7 +10,7 @@ from surespan.corpus.formats.columns.header import named_columns
 from surespan.corpus.formats.columns.table import Table, word_rows
 from surespan.corpus.formats.tag_names import is_tag
 from surespan.corpus.source import Source
-from surespan.tagger.tags import parse_tag
+from surespan.tags import parse_tag
 
 Column = Sequence[str]
 

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
-from surespan.corpus.formats.columns.cells import Row, quoting_problem
+from surespan.corpus.formats.columns.cells import WordRow, quoting_problem
 from surespan.corpus.formats.columns.comments import comment_values, sentence_fields
 from surespan.corpus.formats.columns.layout import Layout, find_layout
 from surespan.corpus.formats.columns.table import DOCUMENT_START, Table, is_comment, read_table
 from surespan.corpus.formats.fields import DOCUMENT_KEYS
 from surespan.corpus.formats.tag_names import is_tag
-from surespan.corpus.formats.tagged import Sentence, tagged_examples
-from surespan.corpus.lines import Line
+from surespan.corpus.formats.tagged import TaggedSentence, tagged_examples
 from surespan.corpus.source import Located, Source
-from surespan.tagger.tags import parse_tag
+from surespan.io.text import Line
+from surespan.tags import parse_tag
 
 COLUMN_OPTIONS = ("separator", "word", "tag", "sentence", "document", "tag_names", "join")
 
@@ -25,7 +25,7 @@ _TOO_LONG = 300
 class _Block:
     """The rows of a sentence, and the values of the comments above it."""
 
-    rows: list[Row] = field(default_factory=list)
+    rows: list[WordRow] = field(default_factory=list)
     values: dict[str, str] = field(default_factory=dict)
 
 
@@ -73,14 +73,14 @@ def _refuse_other_layouts(table: Table, source: Source) -> None:
             raise source.error(first.number, _width_problem(first, table))
 
 
-def _width_problem(row: Row, table: Table) -> str:
+def _width_problem(row: WordRow, table: Table) -> str:
     return (
         f"{row.line[:60]!r} has {len(row.cells)} columns, where the others have {table.width}. "
         "Give every line the same columns."
     )
 
 
-def _mended(row: Row, table: Table, layout: Layout, source: Source) -> Row:
+def _mended(row: WordRow, table: Table, layout: Layout, source: Source) -> WordRow:
     """A row of another width, if its word is empty or holds the separator."""
     cells, extra = row.cells, len(row.cells) - table.width
     if extra == -1 and layout.word == 0 and row.line[0] in " \t" and is_tag(cells[-1]):
@@ -140,7 +140,7 @@ def _by_counter(blocks: Sequence[_Block], counter: int) -> list[_Block]:
     return parts
 
 
-def _sentences(blocks: Sequence[_Block], table: Table, layout: Layout) -> Iterator[Sentence]:
+def _sentences(blocks: Sequence[_Block], table: Table, layout: Layout) -> Iterator[TaggedSentence]:
     shared = _sentence_columns(blocks, table, layout)
     # Label Studio and others start any file with one -DOCSTART-, which groups nothing.
     starts = [block for block in blocks if {"newdoc", "newdoc id"} & set(block.values)]
@@ -155,7 +155,7 @@ def _sentences(blocks: Sequence[_Block], table: Table, layout: Layout) -> Iterat
             document = next(filter(None, map(values.get, DOCUMENT_KEYS)), document)
         if layout.document is not None:
             document = first[layout.document] or document
-        yield Sentence(
+        yield TaggedSentence(
             [row.cells[layout.word] for row in block.rows],
             [row.cells[layout.tag] for row in block.rows],
             [row.number for row in block.rows],
@@ -177,7 +177,7 @@ def _sentence_columns(blocks: Sequence[_Block], table: Table, layout: Layout) ->
     }
 
 
-def _check_breaks(sentences: Sequence[Sentence], table: Table, source: Source) -> None:
+def _check_breaks(sentences: Sequence[TaggedSentence], table: Table, source: Source) -> None:
     tags = [tag for sentence in sentences for tag in sentence.tags]
     unnamed = table.header is None and tags and tags[0][:1].isalpha() and not is_tag(tags[0])
     if unnamed and tags.count(tags[0]) == 1 and any(t != "O" and parse_tag(t) for t in tags):

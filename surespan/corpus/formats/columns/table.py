@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import dropwhile, takewhile
 
 from surespan.corpus.formats.columns import conllu
-from surespan.corpus.formats.columns.cells import Row, choose_separator, split_rows
+from surespan.corpus.formats.columns.cells import WordRow, choose_separator, split_rows
 from surespan.corpus.formats.columns.comments import COMMENT, unquoted_comment
 from surespan.corpus.formats.columns.header import find_header
 from surespan.corpus.formats.tag_names import is_tag
-from surespan.corpus.lines import Line
 from surespan.corpus.source import Source
-from surespan.tagger.tags import parse_tag
+from surespan.io.text import Line
+from surespan.tags import parse_tag
 
 DOCUMENT_START = "-DOCSTART-"
 
@@ -25,7 +25,7 @@ _TITLE_LINES = 3
 class Table:
     """A row with cells is a word's or a document's start. It may still be of another width."""
 
-    rows: list[Row]
+    rows: list[WordRow]
     width: int
     separator: str
     header: list[str] | None
@@ -54,15 +54,15 @@ def read_table(lines: Sequence[Line], source: Source) -> Table:
     return Table(conllu.with_tags(rows) if width == conllu.WIDTH else rows, width, separator, None)
 
 
-def word_rows(rows: Iterable[Row]) -> list[Row]:
+def word_rows(rows: Iterable[WordRow]) -> list[WordRow]:
     return [row for row in rows if row.cells and DOCUMENT_START not in row.cells]
 
 
-def is_comment(row: Row) -> bool:
+def is_comment(row: WordRow) -> bool:
     return not row.cells and row.line.startswith("#")
 
 
-def _sure_rows(rows: Iterable[Row]) -> list[Row]:
+def _sure_rows(rows: Iterable[WordRow]) -> list[WordRow]:
     return [row for row in word_rows(rows) if not row.line.startswith("#")]
 
 
@@ -77,7 +77,7 @@ def _padded(cells: list[str], width: int, separator: str) -> list[str]:
     return cells + [""] * (width - len(cells))
 
 
-def _evened(rows: list[Row]) -> list[Row]:
+def _evened(rows: list[WordRow]) -> list[WordRow]:
     """Drop the empty cells of stray or aligning tabs, unless they are a column of their own."""
     if len({len(row.cells) for row in word_rows(rows)}) > 1:
         sure = _sure_rows(rows) or word_rows(rows)
@@ -88,17 +88,17 @@ def _evened(rows: list[Row]) -> list[Row]:
     return rows
 
 
-def _squeezed(row: Row) -> Row:
+def _squeezed(row: WordRow) -> WordRow:
     return row._replace(cells=[*row.cells[:1], *filter(None, row.cells[1:])])
 
 
-def _without_remarks(rows: list[Row], width: int) -> list[Row]:
+def _without_remarks(rows: list[WordRow], width: int) -> list[WordRow]:
     """A line that starts with # is a word, as a hashtag is, wherever it could be one."""
     sure = _sure_rows(rows)
     known = {row.cells[-1] for row in sure} - {""}
     numbered = len(sure) > 2 and all(row.cells[0].isdecimal() for row in sure)
 
-    def is_word(row: Row, *, inside: bool) -> bool:
+    def is_word(row: WordRow, *, inside: bool) -> bool:
         first, *others = _trimmed(row.cells)
         if " " in first or (numbered and not any(map(is_tag, others))):
             return False
@@ -117,13 +117,13 @@ def _without_remarks(rows: list[Row], width: int) -> list[Row]:
     return kept
 
 
-def _without_title(rows: list[Row], width: int, source: Source) -> list[Row]:
+def _without_title(rows: list[WordRow], width: int, source: Source) -> list[WordRow]:
     """With no header to say where the table starts, a title must stand apart from it."""
     first = next((index for index, row in enumerate(rows) if row.cells), len(rows))
     block = list(takewhile(lambda row: row.cells, rows[first : first + _TITLE_LINES + 1]))
     rest = rows[first + len(block) :]
 
-    def is_prose(row: Row) -> bool:
+    def is_prose(row: WordRow) -> bool:
         unfit = len(_trimmed(row.cells)) != width
         return unfit and not any(map(is_tag, row.cells)) and " " in row.line.strip()
 
@@ -133,7 +133,7 @@ def _without_title(rows: list[Row], width: int, source: Source) -> list[Row]:
     return rows[:first] + rest
 
 
-def _without_links(rows: list[Row], width: int, source: Source) -> list[Row]:
+def _without_links(rows: list[WordRow], width: int, source: Source) -> list[WordRow]:
     """MultiNERD has more columns, about the entity, on the rows of entities alone."""
     wide = [row for row in word_rows(rows) if len(row.cells) > width]
     if not wide or not all(_label(row.cells[width - 1]) for row in wide):

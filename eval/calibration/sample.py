@@ -1,0 +1,106 @@
+"""A decoded corpus, in the form that every part of a calibration is fitted on."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surespan.backends.base import Logits
+from surespan.confidence import Candidate
+from surespan.corpus import Corpus
+from surespan.errors import InputError
+from surespan.eval.evaluate import count_inexpressible
+from surespan.extractor import Extractor, ScoredText
+
+logger = logging.getLogger(__name__)
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The predicted spans and the words, each with its truth and the number of its document.
+
+    For the MRC head, a "word" is one of its yes-or-no choices.
+    """
+
+    candidates: list[Candidate]
+    correct: NDArray[np.bool_]
+    document: NDArray[np.intp]
+    word_logits: Logits
+    word_tags: NDArray[np.intp]
+    word_document: NDArray[np.intp]
+
+    @property
+    def labels(self) -> NDArray[np.str_]:
+        return np.array([candidate.span.label for candidate in self.candidates], dtype=np.str_)
+
+    @property
+    def documents(self) -> NDArray[np.intp]:
+        """Those that hold a prediction."""
+        return np.unique(self.document)
+
+    def where(self, spans: NDArray[np.bool_], words: NDArray[np.bool_]) -> Self:
+        return replace(
+            self,
+            candidates=list(compress(self.candidates, spans)),
+            correct=self.correct[spans],
+            document=self.document[spans],
+            word_logits=self.word_logits[words],
+            word_tags=self.word_tags[words],
+            word_document=self.word_document[words],
+        )
+
+    def folds(self) -> Iterator[tuple[Self, NDArray[np.bool_]]]:
+        """For each fold of whole documents: the rest of the sample, and a mask of its own spans."""
+        shuffled = np.random.default_rng(0).permutation(self.documents)
+        for held_out in np.array_split(shuffled, FOLDS):
+            spans = np.isin(self.document, held_out)
+            yield self.where(~spans, ~np.isin(self.word_document, held_out)), spans
+
+
+def make_sample(
+    extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus, document: NDArray[np.intp]
+) -> Sample:
+    """`document[i]` numbers the document of the corpus's example i."""
+    _report_inexpressible(count_inexpressible(extractor, scored, corpus), corpus)
+    found = [
+        (index, candidate)
+        for index, item in enumerate(scored)
+        for candidate in extractor.candidates(item)
+        if corpus.judges(candidate.span.label)
+    ]
+    gold = [set(spans) for spans in corpus.gold]
+    judged = [label for label in extractor.labels if corpus.judges(label)]
+    choices = [
+        (number, *choice)
+        for number, item, spans in zip(document, scored, corpus.gold, strict=True)
+        for choice in extractor.head.temperature_targets(
+            item.text, item.sentences, item.logits, spans, judged
+        )
+    ]
+    documents, logits, tags = zip(*choices, strict=True)
+    return Sample(
+        candidates=[candidate for _, candidate in found],
+        correct=np.array([candidate.span in gold[i] for i, candidate in found], dtype=np.bool_),
+        document=document[[index for index, _ in found]],
+        word_logits=np.concatenate(logits),
+        word_tags=np.concatenate(tags),
+        word_document=np.repeat(documents, list(map(len, tags))),
+    )
+
+
+def _report_inexpressible(count: int, corpus: Corpus) -> None:
+    if count == corpus.labels.total():
+        raise InputError(
+            f"no entity in {corpus.name} starts and ends on the edges of the model's words. "
+            "Give more text, and check that offsets count code points from 0 and exclude the end."
+        )
+    if count:
+        logger.warning(
+            "The model's words cannot express %d of the entities in %s.", count, corpus.name
+        )

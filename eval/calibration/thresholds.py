@@ -1,0 +1,147 @@
+"""The lowest threshold at which precision can be shown to reach a target.
+
+Thresholds are tested in a fixed order, from strict to lenient, up to the first that fails. The
+first false claim can only be made at one place in that order, so the whole search has the error
+rate of a single test. Taking the best cut on the sample would miss the target about half the time.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from surespan.confidence import Threshold
+from surespan.errors import GateError, InputError
+from surespan.eval.calibration.sample import Sample
+from surespan.eval.sampling import FEWEST_DOCUMENTS
+
+LEVEL = 0.95
+_GRID = np.concatenate([np.arange(999, 900, -1), np.arange(900, -1, -5)]) / 1000
+
+# A count for each document.
+Counts = NDArray[np.number]
+
+
+@dataclass(frozen=True)
+class Goal:
+    precision: float
+    per_label: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 < self.precision < 1:
+            raise InputError(
+                f"target precision {self.precision} is not between 0 and 1. Give one such as 0.95."
+            )
+
+
+def choose_thresholds(
+    goal: Goal, sample: Sample, held_out: NDArray[np.float64], labels: Sequence[str]
+) -> Threshold:
+    """Thresholds for `labels`. Raises GateError, with what is reachable, if the goal is not."""
+    out_of_reach = (
+        f"precision {goal.precision} cannot be shown at {LEVEL:.0%} confidence, so nothing was "
+        "written."
+    )
+    or_leave_out = ", or leave a label out with --labels" if goal.per_label else ""
+    by_label: dict[str, float] = {}
+    reachable = []
+    for group in [[label] for label in labels] if goal.per_label else [labels]:
+        mine = np.isin(sample.labels, group)
+        where = f"for {group[0]}" if goal.per_label else "overall"
+        if (documents := len(np.unique(sample.document[mine]))) < FEWEST_DOCUMENTS:
+            raise GateError(
+                f"{out_of_reach} That needs entities in at least {FEWEST_DOCUMENTS} documents, and "
+                f"{where} the model finds them in {documents}. Give more documents{or_leave_out}."
+            )
+        search = find_threshold(
+            held_out[mine], sample.correct[mine], sample.document[mine], goal.precision
+        )
+        if search.threshold is None:
+            reachable.append(f"{math.floor(1000 * search.reachable) / 1000} {where}")
+        else:
+            by_label |= dict.fromkeys(group, search.threshold)
+    if reachable:
+        raise GateError(
+            f"{out_of_reach} This data can show at most {', '.join(reachable)}. Lower the target "
+            f"or give more documents{or_leave_out}."
+        )
+    return Threshold(
+        target_precision=goal.precision,
+        confidence_level=LEVEL,
+        per_label=goal.per_label,
+        by_label=by_label,
+    )
+
+
+@dataclass(frozen=True)
+class ThresholdSearch:
+    """`threshold` is None if the target is above `reachable`, the most that the data can show."""
+
+    threshold: float | None
+    reachable: float
+
+
+def find_threshold(
+    confidence: NDArray[np.float64],
+    correct: NDArray[np.bool_],
+    document: NDArray[np.intp],
+    target: float,
+) -> ThresholdSearch:
+    """One entry for each entity. No confidence may come from a fit that saw its document."""
+    if not len(confidence):
+        return ThresholdSearch(None, 0.0)
+    _, document = np.unique(document, return_inverse=True)
+
+    def counts(threshold: float, worth: NDArray[np.generic]) -> tuple[Counts, Counts]:
+        kept = confidence >= threshold
+        entities = np.bincount(document, weights=kept)
+        return entities[entities > 0], np.bincount(document, weights=kept * worth)[entities > 0]
+
+    # Above a strict threshold there are too few mistakes to tell how they cluster.
+    least_effect = design_effect(*counts(0, correct))
+
+    def promised(threshold: float) -> float:
+        return lower_bound(*counts(threshold, confidence), least_effect)
+
+    def shown(threshold: float) -> float:
+        entities, right = counts(threshold, correct)
+        if (entities == right).all():
+            return lower_bound(entities, right, least_effect)
+        # A sample that happens to lack hard documents looks both precise and even, which is when
+        # a bound fails. So its worst document counts twice.
+        worst = np.argmax(entities * right.sum() / entities.sum() - right)
+        entities, right = np.append(entities, entities[worst]), np.append(right, right[worst])
+        return lower_bound(entities, right, max(least_effect, design_effect(entities, right)))
+
+    # The strictest thresholds keep too little to show anything, and would end the search at once.
+    # It starts where the confidences themselves promise most, not where the outcomes look best.
+    start = int(np.argmax([promised(threshold) for threshold in _GRID]))
+    found = None
+    for threshold in _GRID[start:]:
+        if shown(threshold) < target:
+            break
+        found = float(threshold)
+    return ThresholdSearch(found, shown(_GRID[start]))
+
+
+def design_effect(entities: Counts, right: Counts) -> float:
+    """How many entities are worth one independent entity, as mistakes repeat in a document."""
+    precision, documents = right.sum() / entities.sum(), len(entities)
+    if documents < 2 or precision in (0, 1):
+        # Nothing shows that a document's entities are not all right or wrong together.
+        return float((entities**2).sum() / entities.sum())
+    spread = ((right - precision * entities) ** 2).sum() * documents / (documents - 1)
+    return max(1.0, float(spread / (entities.sum() * precision * (1 - precision))))
+
+
+def lower_bound(entities: Counts, right: Counts, effect: float) -> float:
+    """Korn and Graubard's bound: Clopper-Pearson on the effective number of entities."""
+    if len(entities) < 2 or not right.any():
+        return 0.0
+    total, precision = entities.sum(), right.sum() / entities.sum()
+    by_entities, by_documents = special.stdtrit([total - 1, len(entities) - 1], LEVEL)
+    size = total / effect * (by_entities / by_documents) ** 2
+    return float(special.betaincinv(size * precision, size * (1 - precision) + 1, 1 - LEVEL))

@@ -1,1 +1,0 @@
-"""The parts of a calibration: temperature, span calibrator, choice of method, thresholds."""

@@ -1,0 +1,191 @@
+"""The one comparison of a graph with PyTorch, behind both the export gate and `parity`."""
+
+import logging
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import cycle, islice
+from typing import Literal
+
+import numpy as np
+
+from surespan.artifacts.locate import Location
+from surespan.artifacts.manifest import Check, Parity
+from surespan.backends.base import Device
+from surespan.backends.loading import open_model
+from surespan.backends.references import LOGIT_TOLERANCE, PROBE_TEXTS, largest_gap, reference_gap
+from surespan.corpus import Corpus
+from surespan.errors import BackendError
+from surespan.eval.metrics import Outcomes, judge
+from surespan.eval.sampling import Interval, paired_interval
+from surespan.extractor import Extractor, ScoredText
+from surespan.spans import Entity
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ParityLimits:
+    """As fractions. The confidence change is the largest for fp32, and the mean for the others."""
+
+    agreement: float
+    f1_loss: float
+    ece_rise: float
+    confidence_change: float
+
+
+LIMITS = {
+    "fp32": ParityLimits(0.999, 0.0005, 0.001, 0.001),
+    "fp16": ParityLimits(0.995, 0.001, 0.002, 0.002),
+    "int8": ParityLimits(0.98, 0.003, 0.005, 0.01),
+}
+# Wider than for the references: this is the worst of any number of words.
+LOGIT_CHANGE = 5 * LOGIT_TOLERANCE
+THIN_EVIDENCE = 1_000
+
+
+@dataclass(frozen=True)
+class _Answers:
+    """One side's answers on the corpus and the shapes. Only the corpus has gold to score on."""
+
+    scored: list[ScoredText]
+    entities: list[list[Entity]]
+    outcomes: Outcomes
+
+
+class Gate:
+    """Runs each side, with its own settings, on a corpus and on built-in shapes."""
+
+    def __init__(self, original: Extractor, corpus: Corpus, *, progress: bool = False) -> None:
+        self._original = original
+        self._corpus = corpus
+        self._progress = progress
+
+    def check(self, bundle: Location, precision: str, *, device: Device) -> Parity:
+        """`device` is where the graph runs, unless it is int8, which is for CPUs."""
+        device = "cpu" if precision == "int8" else device
+        provider, gap = "no provider", None
+        try:
+            # Not Extractor.load: here a graph that misses its references is a result, not an error.
+            candidate = Extractor(*open_model(bundle, device=device, precision=precision))
+            provider, scored = candidate.backend.provider, self._score(candidate)
+            references = [*self._original.manifest.references, *candidate.manifest.references]
+            gap = reference_gap(references, candidate.backend)
+        except BackendError as error:
+            logger.error("The graph does not run: %s", error)
+            checks, entities = {"failed_runs": _check(1, 0, unit="count")}, 0
+        else:
+            checks, entities = self._compare(candidate, scored, gap)
+        return Parity(
+            passed=all(check.passed for check in checks.values()),
+            provider=provider,
+            entities=entities,
+            thin_evidence=entities < THIN_EVIDENCE,
+            data=self._corpus.fingerprint(),
+            checks=checks,
+            reference_gap=None if gap == math.inf else gap,
+        )
+
+    def _compare(
+        self, candidate: Extractor, scored: list[ScoredText], gap: float
+    ) -> tuple[dict[str, Check], int]:
+        """The checks, and the number of entities that they rest on."""
+        original, precision = self._original, candidate.backend.precision
+        if candidate.manifest.refitted_from is not None:
+            original = original.changed(calibration=candidate.manifest.calibration)
+        expected = self._answers(original, self._original_logits)
+        found = self._answers(candidate, scored)
+        checks = self._entity_checks(expected, found, precision)
+        # These catch what entities cannot show, such as a label that the data lacks.
+        if precision == "fp32":
+            logits = ([a for item in s.scored for a in item.logits] for s in (expected, found))
+            checks["logit_change"] = _check(largest_gap(*logits), LOGIT_CHANGE, unit="logit")
+            checks["reference_change"] = _check(gap, LOGIT_TOLERANCE, unit="logit")
+        ours, theirs = original.manifest.settings(), candidate.manifest.settings()
+        changed = sum(ours.get(name) != theirs.get(name) for name in ours | theirs)
+        checks["settings_changed"] = _check(changed, 0, unit="count")
+        return checks, len(expected.outcomes.correct)
+
+    @cached_property
+    def _original_logits(self) -> list[ScoredText]:
+        return self._score(self._original)
+
+    def _score(self, side: Extractor) -> list[ScoredText]:
+        scored = side.score(self._corpus.texts, progress=self._progress)
+        for texts in shape_batches(self._original.manifest.window.size):
+            scored += side.score(texts)
+        return scored
+
+    def _answers(self, side: Extractor, scored: list[ScoredText]) -> _Answers:
+        entities, gold = [side.decode(item) for item in scored], self._corpus.gold
+        return _Answers(scored, entities, judge(entities[: len(gold)], gold))
+
+    def _entity_checks(
+        self, expected: _Answers, found: _Answers, precision: str
+    ) -> dict[str, Check]:
+        limits, exact = LIMITS[precision], precision == "fp32"
+
+        def excess(metric: str, first: _Answers, second: _Answers, limit: float) -> Check:
+            value = first.outcomes.difference(second.outcomes, metric)
+            if exact or value is None or value <= limit:
+                return _check(value, limit)
+            # On a small sample one flipped entity is past the limit, so chance is ruled out first.
+            documents = self._corpus.document_numbers()
+            interval = paired_interval(first.outcomes, second.outcomes, metric, documents)
+            return _check(value, limit, interval=interval)
+
+        changes = _confidence_changes(expected, found)
+        change = float((np.max if exact else np.mean)(changes)) if changes else None
+        return {
+            "agreement": _check(_agreement(expected, found), limits.agreement, bound="at_least"),
+            "f1_loss": excess("f1", expected, found, limits.f1_loss),
+            "ece_rise": excess("ece", found, expected, limits.ece_rise),
+            "confidence_change": _check(change, limits.confidence_change),
+        }
+
+
+def failures(parity: Parity) -> str:
+    return "; ".join(
+        f"{name} is {check.value_text()} and must be {check.limit_text()}"
+        for name, check in parity.checks.items()
+        if not check.passed
+    )
+
+
+def shape_batches(window: int) -> list[list[str]]:
+    """One word; mixed lengths; a full window; several windows. Each list is run by itself."""
+    words = PROBE_TEXTS[-1].rstrip(".").split()
+
+    def run_on(count: int) -> str:
+        return " ".join(islice(cycle(words), count))
+
+    mixed = [run_on(count) for count in (2, 3, 5, 8, 13, 21, 34)]
+    return [[PROBE_TEXTS[0]], [*PROBE_TEXTS, *mixed], [run_on(window)], [run_on(3 * window)]]
+
+
+def _agreement(expected: _Answers, found: _Answers) -> float | None:
+    spans = ([entity.span for entity in entities] for entities in expected.entities)
+    return judge(found.entities, spans).scores().f1
+
+
+def _confidence_changes(expected: _Answers, found: _Answers) -> list[float]:
+    changes = []
+    for ours, theirs in zip(expected.entities, found.entities, strict=True):
+        known = {entity.span: entity.confidence for entity in ours}
+        changes += [abs(e.confidence - known[e.span]) for e in theirs if e.span in known]
+    return changes
+
+
+def _check(
+    value: float | None,
+    limit: float,
+    *,
+    bound: Literal["at_least", "at_most"] = "at_most",
+    unit: Literal["fraction", "logit", "count"] = "fraction",
+    interval: Interval | None = None,
+) -> Check:
+    if value is not None and not math.isfinite(value):
+        return Check(value=None, bound=bound, limit=limit, unit=unit, passed=False)
+    passed = value is None or (value >= limit if bound == "at_least" else value <= limit)
+    passed = passed or (interval is not None and interval[0] <= 0)
+    return Check(value=value, bound=bound, limit=limit, unit=unit, passed=passed, interval=interval)

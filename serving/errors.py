@@ -1,0 +1,72 @@
+"""The ways in which a request is refused, and the HTTP status of each."""
+
+import json
+import logging
+import math
+import traceback
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from starlette.responses import JSONResponse
+
+from surespan.serving.http.schemas import Failure, Problem
+
+logger = logging.getLogger(__name__)
+
+Code = Literal[
+    "invalid_request",
+    "unauthorized",
+    "not_found",
+    "method_not_allowed",
+    "too_large",
+    "overloaded",
+    "inference_failed",
+    "deadline",
+]
+
+STATUS: dict[Code, int] = {
+    "invalid_request": 400,
+    "unauthorized": 401,
+    "not_found": 404,
+    "method_not_allowed": 405,
+    "too_large": 413,
+    "overloaded": 429,
+    "inference_failed": 500,
+    "deadline": 504,
+}
+
+
+class JsonResponse(JSONResponse):
+    def render(self, content: Any) -> bytes:
+        written = json.dumps(content, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+        # UTF-8 has no lone surrogate, and Python's escape for one is also JSON's.
+        return written.encode("utf-8", "backslashreplace")
+
+
+class ApiError(Exception):
+    def __init__(
+        self, code: Code, message: str, *, headers: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.code: Code = code
+        self.headers = headers
+
+    def body(self) -> Failure:
+        return Failure(error=Problem(code=self.code, message=str(self)))
+
+    def response(self) -> JsonResponse:
+        return JsonResponse(self.body().model_dump(), STATUS[self.code], self.headers)
+
+
+def overloaded(cause: str, seconds: float) -> ApiError:
+    wait = max(1, math.ceil(seconds))
+    message = f"{cause}. Try again in {wait} s."
+    return ApiError("overloaded", message, headers={"Retry-After": str(wait)})
+
+
+def internal_error(error: Exception) -> ApiError:
+    """Log where it happened, without its message, which may quote a user's text."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    logger.error("%s, whose message is withheld, at:\n%s", type(error).__name__, frames.rstrip())
+    message = f"surespan failed with {type(error).__name__}. The server's log says where."
+    return ApiError("inference_failed", message)

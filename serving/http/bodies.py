@@ -1,0 +1,110 @@
+"""From the bytes of a request to its checked fields."""
+
+import json
+from typing import Any
+
+from pydantic import ValidationError
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive
+
+from surespan.errors import explain
+from surespan.serving.errors import ApiError
+from surespan.serving.http.schemas import ExtractRequest, HfRequest
+from surespan.serving.settings import Limits
+
+Request = ExtractRequest | HfRequest
+
+# The routes that take a body, each with its fields and the advice for a wrong one.
+POSTED: dict[str, tuple[type[Request], str]] = {
+    "/extract": (
+        ExtractRequest,
+        'Send {"texts": ["..."]}, with threshold, labels and offsets if you need them.',
+    ),
+    "/hf": (
+        HfRequest,
+        'Send {"inputs": "..."}, with aggregation_strategy and ignore_labels under "parameters" '
+        "if you need them.",
+    ),
+}
+
+# Far more than any right object has. Each wrong one would cost a complaint of its own.
+_MOST_KEYS = 64
+_LONGEST_COMPLAINT = 500
+
+
+class Incoming:
+    """A request's body as it arrives."""
+
+    def __init__(self, receive: Receive) -> None:
+        self._receive = receive
+        self._more = True
+
+    async def read(self, headers: Headers, limit: int) -> bytes:
+        too_large = f"the body is over {limit} bytes. Send fewer texts."
+        if int(headers.get("content-length", 0)) > limit:
+            raise ApiError("too_large", too_large)
+        if headers.get("content-encoding", "identity").lower() != "identity":
+            raise ApiError("invalid_request", "the body has a Content-Encoding. Send plain JSON.")
+        body = bytearray()
+        while self._more:
+            body += await self._next_chunk()
+            if len(body) > limit:
+                raise ApiError("too_large", too_large)
+        return bytes(body)
+
+    async def discard(self) -> None:
+        while self._more:
+            await self._next_chunk()
+
+    async def _next_chunk(self) -> bytes:
+        message = await self._receive()
+        self._more = message.get("more_body", False)
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        chunk: bytes = message.get("body", b"")
+        return chunk
+
+
+def parse(path: str, body: bytes, limits: Limits) -> Request:
+    shape, advice = POSTED[path]
+    try:
+        request = shape.model_validate(_json_object(body))
+    except ValueError as error:
+        problem = explain(error) if isinstance(error, ValidationError) else str(error)
+        raise ApiError("invalid_request", f"{problem[:_LONGEST_COMPLAINT]}. {advice}") from None
+    _check_size(len(request.texts), limits.max_texts, "texts")
+    _check_size(sum(map(len, request.texts)), limits.max_request_characters, "characters")
+    return request
+
+
+def _check_size(count: int, limit: int, unit: str) -> None:
+    if count > limit:
+        message = f"the request has {count} {unit}, and the limit is {limit}. Split it."
+        raise ApiError("too_large", message)
+
+
+def _json_object(body: bytes) -> dict[str, Any]:
+    """By Python's parser: pydantic's refuses a whole body for half of an emoji in one text."""
+    try:
+        content = json.loads(body.decode("utf-8-sig"), object_pairs_hook=_each_key_once)
+    except UnicodeDecodeError as error:
+        raise ValueError(f"Invalid JSON: byte {error.start} is not UTF-8") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"Invalid JSON: {error}") from None
+    except RecursionError:
+        raise ValueError("Invalid JSON: it is nested too deeply") from None
+    if not isinstance(content, dict):
+        raise ValueError("the body is not a JSON object")
+    return content
+
+
+def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(pairs) > _MOST_KEYS:
+        raise ValueError(f"an object has {len(pairs)} fields")
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in fields:
+            raise ValueError(f"{key!r}: the field is given twice")
+        fields[key] = value
+    return fields

@@ -1,0 +1,128 @@
+"""Checks on a request before BentoML reads it, and an end to work that nobody waits for.
+
+Left alone, BentoML buffers a body of any size, accepts misspelt keys, writes rejected input to its
+log, and refuses JSON that `curl -d` sends without a content type.
+"""
+
+import asyncio
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from surespan.serving.errors import ApiError, overloaded
+from surespan.serving.http.access import Access
+from surespan.serving.http.bodies import POSTED, Incoming, parse
+from surespan.serving.settings import Limits
+
+# Where in the scope the route finds the checked request.
+CHECKED = "surespan.request"
+
+_CLIENT_GONE = 499
+_LINGER_SECONDS = 30
+
+
+class RequestGuard:
+    """`routes` gives the methods of each path."""
+
+    def __init__(
+        self, app: ASGIApp, *, routes: Mapping[str, Collection[str]], limits: Limits, access: Access
+    ) -> None:
+        self._app = app
+        self._routes = routes
+        self._limits = limits
+        self._access = access
+        self._open = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        incoming = Incoming(receive)
+        try:
+            self._check_head(scope)
+            if scope["path"] not in POSTED:
+                await self._app(scope, receive, send)
+                return
+            reply = await self._within_limits(scope, incoming, receive)
+        except ClientDisconnect:
+            # Nobody reads it, but it gives the request its line in the log and its count.
+            await Response(status_code=_CLIENT_GONE)(scope, receive, send)
+            return
+        except ApiError as refusal:
+            response = refusal.response()
+        else:
+            for message in reply:
+                await send(message)
+            return
+        # Outside the handler, whose traceback holds whatever was read of the body.
+        await _refuse(response, incoming, send)
+
+    def _check_head(self, scope: Scope) -> None:
+        path, headers = scope["path"], Headers(scope=scope)
+        if path not in self._routes:
+            routes = "POST /extract, POST /hf, GET /model or GET /ui"
+            raise ApiError("not_found", f"there is no such route. Use {routes}.")
+        if scope["method"] not in self._routes[path]:
+            allowed = ", ".join(sorted(self._routes[path]))
+            message = f"{path} does not take this method. Use {allowed}."
+            raise ApiError("method_not_allowed", message, headers={"Allow": allowed})
+        # A scraper with a wrong key must notice, and not just miss some series.
+        if path in (*POSTED, "/model") or (path == "/metrics" and "authorization" in headers):
+            self._access.require(headers)
+
+    async def _within_limits(
+        self, scope: Scope, incoming: Incoming, receive: Receive
+    ) -> list[Message]:
+        limits, headers = self._limits, Headers(scope=scope)
+        if self._open >= limits.max_open_requests:
+            raise overloaded(f"{self._open} requests are open, which is the limit", 1)
+        self._open += 1
+        try:
+            async with asyncio.timeout(limits.deadline_seconds):
+                body = await incoming.read(headers, limits.max_body_bytes)
+                checked = {**scope, CHECKED: parse(scope["path"], body, limits)}
+                del body
+                return await self._answer(checked, receive)
+        except TimeoutError:
+            message = f"there was no answer within {limits.deadline_seconds} s. Send less at once."
+            raise ApiError("deadline", message) from None
+        finally:
+            self._open -= 1
+
+    async def _answer(self, scope: Scope, receive: Receive) -> list[Message]:
+        """Run the route until it has a reply or the client goes."""
+        reply: list[Message] = []
+
+        async def hold(message: Message) -> None:
+            reply.append(message)
+
+        # With the body read, the only message left to come is the disconnect.
+        gone = asyncio.ensure_future(receive())
+        work = asyncio.ensure_future(self._app(scope, lambda: asyncio.shield(gone), hold))
+        try:
+            done, _ = await asyncio.wait((work, gone), return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            work.cancel()
+            gone.cancel()
+        if work not in done:
+            raise ClientDisconnect
+        work.result()
+        return reply
+
+
+async def _refuse(response: Response, incoming: Incoming, send: Send) -> None:
+    """Answer at once, but stay for the rest of the body.
+
+    Many clients read only when they have sent it all, and would see a reset and not the refusal.
+    """
+    start = {"status": response.status_code, "headers": response.raw_headers}
+    await send({"type": "http.response.start", **start})
+    await send({"type": "http.response.body", "body": response.body, "more_body": True})
+    with suppress(TimeoutError, ClientDisconnect):
+        async with asyncio.timeout(_LINGER_SECONDS):
+            await incoming.discard()
+    await send({"type": "http.response.body"})

@@ -1,0 +1,107 @@
+"""What the routes answer, apart from HTTP itself."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+from surespan.extractor import Extractor
+from surespan.serving import metrics
+from surespan.serving.engine import Engine
+from surespan.serving.errors import ApiError
+from surespan.serving.http.schemas import (
+    Answer,
+    ExtractReply,
+    ExtractRequest,
+    Failure,
+    FoundEntity,
+    HfEntity,
+    HfRequest,
+    ModelReply,
+)
+from surespan.serving.settings import Limits
+from surespan.spans import Entity, Offsets, length_in
+
+
+async def extract_reply(engine: Engine, request: ExtractRequest, limits: Limits) -> dict[str, Any]:
+    refusals = [_too_long(text, limits) for text in request.texts]
+    accepted = [text for text, refusal in zip(request.texts, refusals, strict=True) if not refusal]
+    found = iter(await engine.extract(accepted, request.threshold, request.labels))
+
+    results: list[Answer | Failure] = []
+    for text, refusal in zip(request.texts, refusals, strict=True):
+        result = refusal or next(found)
+        if isinstance(result, ApiError):
+            metrics.FAILED_TEXTS.labels(result.code).inc()
+            results.append(result.body())
+        else:
+            results.append(Answer(entities=in_units(text, result, request.offsets)))
+    return ExtractReply(model=engine.extractor.model_id, results=results).model_dump()
+
+
+async def hf_reply(engine: Engine, request: HfRequest, limits: Limits) -> list[Any]:
+    """Hugging Face's shape has no place for one text's error, so that fails the request."""
+    known = engine.extractor.labels
+    ignored = set(request.parameters.ignore_labels or ()) if request.parameters else set()
+    if unknown := ignored - {"O", *known}:
+        raise ApiError(
+            "invalid_request",
+            f"'parameters.ignore_labels': the model has no label {min(unknown)!r:.60}. Choose from "
+            f"{', '.join(known)}.",
+        )
+    for text in request.texts:
+        if refusal := _too_long(text, limits):
+            raise refusal
+
+    results = []
+    for found in await engine.extract(request.texts, None, set(known) - ignored):
+        if isinstance(found, ApiError):
+            raise found
+        results.append([_as_hugging_face(entity).model_dump() for entity in found])
+    return results[0] if isinstance(request.inputs, str) else results
+
+
+def model_reply(extractor: Extractor, limits: Limits) -> dict[str, Any]:
+    described = set(ModelReply.model_fields)
+    # Hashed training mentions would let any client test who is in the training data.
+    private = {"calibration": {"span": {"seen"}}}
+    return ModelReply(
+        model=extractor.model_id,
+        provider=extractor.backend.provider,
+        precision=extractor.backend.precision,
+        piece_budget=extractor.backend.max_batch_tokens,
+        limits=limits,
+        **extractor.manifest.model_dump(mode="json", include=described, exclude=private),
+    ).model_dump()
+
+
+def in_units(text: str, entities: Sequence[Entity], offsets: Offsets) -> list[FoundEntity]:
+    """Entities may overlap."""
+    units = {0: 0}
+    for last, this in pairwise(sorted({0, *(end for e in entities for end in (e.start, e.end))})):
+        units[this] = units[last] + length_in(offsets, text[last:this])
+    return [
+        FoundEntity(
+            text=entity.text,
+            label=entity.label,
+            start=units[entity.start],
+            end=units[entity.end],
+            confidence=entity.confidence,
+        )
+        for entity in entities
+    ]
+
+
+def _too_long(text: str, limits: Limits) -> ApiError | None:
+    limit = limits.max_text_characters
+    message = f"the text has {len(text)} characters, and the limit is {limit}. Split it."
+    return ApiError("too_large", message) if len(text) > limit else None
+
+
+def _as_hugging_face(entity: Entity) -> HfEntity:
+    return HfEntity(
+        entity_group=entity.label,
+        score=entity.confidence,
+        word=entity.text,
+        start=entity.start,
+        end=entity.end,
+    )

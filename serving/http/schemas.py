@@ -1,0 +1,144 @@
+"""The bodies of requests and replies. The OpenAPI document is made from them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from surespan.heads.base import HeadName
+from surespan.serving.settings import Limits
+from surespan.spans import Offsets
+from surespan.tags import Scheme
+from surespan.text.mecab import Segmenter
+
+# One complaint is enough: a list of a million numbers would otherwise cost a million.
+Strings = Annotated[list[str], Field(fail_fast=True)]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class ExtractRequest(Body):
+    texts: Strings
+    threshold: Annotated[float, Field(ge=0, le=1)] | None = Field(
+        default=None, description="The lowest confidence to return, in place of the model's own."
+    )
+    labels: Strings | None = Field(
+        default=None, description="The labels to return, of those that `/model` lists."
+    )
+    offsets: Offsets = Field(default="codepoint", description="The unit of start and end.")
+
+
+class HfParameters(Body):
+    aggregation_strategy: Literal["simple", "first", "average", "max"] | None = Field(
+        default=None, description="Each gives the same whole entities. `none` is refused."
+    )
+    ignore_labels: Annotated[Strings, Field(min_length=1)] | None = Field(
+        default=None, description="The labels to leave out. `O` is always left out."
+    )
+    stride: None = Field(default=None, description="Refused: the model's own overlap applies.")
+
+    @field_validator("aggregation_strategy", mode="before")
+    @classmethod
+    def _aggregates(cls, value: object) -> object:
+        if value == "none":
+            raise ValueError("only whole entities have a confidence, so choose 'simple'")
+        return value
+
+    @field_validator("ignore_labels", mode="before")
+    @classmethod
+    def _ignores_outside(cls, value: object) -> object:
+        if value == []:
+            raise ValueError("the text between entities is never returned, so give ['O']")
+        return value
+
+    @field_validator("stride", mode="before")
+    @classmethod
+    def _keeps_overlap(cls, value: object) -> object:
+        if value is not None:
+            raise ValueError("a text of any length is read whole, so leave it out")
+        return value
+
+
+class HfOptions(Body):
+    """From older clients. Either value holds: the model is always loaded, and nothing is cached."""
+
+    wait_for_model: bool | None = None
+    use_cache: bool | None = None
+
+
+class HfRequest(Body):
+    inputs: str | Strings
+    parameters: HfParameters | None = None
+    options: HfOptions | None = None
+
+    @field_validator("inputs", mode="before")
+    @classmethod
+    def _is_text(cls, value: object) -> object:
+        """Pydantic would complain once for each type, under names that are not fields."""
+        if not all(isinstance(v, str) for v in (value if isinstance(value, list) else [value])):
+            raise ValueError("it must be a string or a list of strings")
+        return value
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.inputs] if isinstance(self.inputs, str) else self.inputs
+
+
+class Problem(BaseModel):
+    code: str
+    message: str
+
+
+class Failure(BaseModel):
+    """Why a request, or one of its texts, has no answer."""
+
+    error: Problem
+
+
+class FoundEntity(BaseModel):
+    text: str
+    label: str
+    start: int = Field(ge=0)
+    end: int = Field(gt=0, description="Excluded.")
+    confidence: float = Field(
+        ge=0, le=1, description="The probability that the label and both boundaries are right."
+    )
+
+
+class Answer(BaseModel):
+    entities: list[FoundEntity]
+
+
+class ExtractReply(BaseModel):
+    model: str = Field(description="A hash of the weights, calibration and precision.")
+    results: list[Answer | Failure] = Field(description="One for each text, in order.")
+
+
+class HfEntity(BaseModel):
+    entity_group: str
+    score: float = Field(ge=0, le=1, description="The calibrated confidence.")
+    word: str
+    start: int = Field(ge=0, description="In code points.")
+    end: int = Field(gt=0)
+
+
+class ModelReply(BaseModel):
+    """What really runs. The fields from `labels` to `parity` are those of its manifest."""
+
+    model: str
+    provider: str
+    precision: str
+    piece_budget: int = Field(description="The most padded pieces in one batch.")
+    labels: list[str]
+    head: HeadName = Field(description="The entities of an `mrc` head may nest or overlap.")
+    scheme: Scheme | None = Field(description="The tag scheme of a tagger.")
+    descriptions: dict[str, str] = Field(description="What an `mrc` head is asked, by label.")
+    sentence_rule: str
+    word_rule: str
+    segmenter: Segmenter | None = Field(description="For a tokenizer that needs MeCab.")
+    window: dict[str, int]
+    base_model: dict[str, str | None]
+    calibration: dict[str, Any]
+    parity: dict[str, Any]
+    limits: Limits

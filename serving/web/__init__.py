@@ -1,1 +1,0 @@
-"""What stands around the routes: guards, the OpenAPI document and the pages."""

@@ -1,1 +1,0 @@
-"""Reading and writing each format, a row at a time."""

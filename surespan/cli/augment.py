@@ -1,0 +1,49 @@
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from surespan.cli.options import DeviceOption, JsonOption, SetOption, settings_of
+from surespan.config import validated
+from surespan.pipelines import augment as pipeline
+from surespan.training.config import AugmentConfig
+
+
+def augment(
+    data: Annotated[
+        str, typer.Argument(metavar="CORPUS", help="Training data, never dev or test.")
+    ],
+    method: Annotated[str, typer.Option(help="lwtr, mr, sr or melm, or several: mr,sr.")],
+    out: Annotated[Path, typer.Option(help="A .jsonl or .conll file, with the originals first.")],
+    size: Annotated[float | None, typer.Option(help="The output's size. [default: 1.5]")] = None,
+    rate: Annotated[float | None, typer.Option(help="Chance of a swap. [default: 0.5]")] = None,
+    seed: Annotated[int | None, typer.Option(help="[default: 0]")] = None,
+    perplexity: Annotated[
+        bool, typer.Option("--perplexity", help="Score the old and the new texts with GPT-2.")
+    ] = False,
+    perplexity_model: Annotated[
+        str | None, typer.Option(help="Score them with this causal language model.")
+    ] = None,
+    device: DeviceOption = "auto",
+    as_json: JsonOption = False,
+    other: SetOption = None,
+) -> None:
+    """Write a corpus together with new examples made from it."""
+    flags = {"augment": method, "augment_size": size, "augment_rate": rate, "seed": seed}
+    values = {"device": device, **settings_of(other, flags)}
+    result = pipeline.augment(
+        data,
+        validated(AugmentConfig, values, what="augmenting settings"),
+        out=out,
+        perplexity_model=perplexity_model or (pipeline.PERPLEXITY_MODEL if perplexity else None),
+        progress=True,
+    )
+    if as_json:
+        print(json.dumps(asdict(result)))
+        return
+    typer.echo(f"Wrote {out}: {result.original} examples and {result.new} new ones.", err=True)
+    for kind, value in [("original", result.original_perplexity), ("new", result.new_perplexity)]:
+        if value is not None:
+            typer.echo(f"Perplexity of the {kind} texts: {value:.1f}.", err=True)

@@ -1,0 +1,90 @@
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from surespan.cli.options import BundleArgument, DataOption, DeviceOption, JsonOption
+from surespan.cli.tables import table
+from surespan.formatting import points
+from surespan.pipelines import bench as pipeline
+
+if TYPE_CHECKING:
+    from surespan.eval.bench.over_http import Service
+
+
+def bench(
+    bundle: BundleArgument = "./models/default",
+    data: DataOption = Path("samples/dev.jsonl"),
+    run: Annotated[
+        str | None,
+        typer.Option(help="What the bundle was exported from. [default: its hub checkpoint]"),
+    ] = None,
+    sample: Annotated[int, typer.Option(help="How many of the data's texts to use.")] = 400,
+    rounds: Annotated[int, typer.Option(help="Turns for each contender.")] = 3,
+    peers: Annotated[bool, typer.Option(help="Also run transformers and optimum.")] = True,
+    optimum_python: Annotated[
+        Path | None, typer.Option(help="The python of an environment with the [optimum] extra.")
+    ] = None,
+    http: Annotated[bool, typer.Option(help="Also load a server on loopback.")] = True,
+    as_json: JsonOption = False,
+    device: DeviceOption = "auto",
+) -> None:
+    """Time a bundle beside the transformers pipeline, on the same texts. Use an idle machine."""
+    result = pipeline.bench(
+        bundle,
+        data=data,
+        run=run,
+        sample=sample,
+        rounds=rounds,
+        peers=peers,
+        optimum_python=optimum_python,
+        http=http,
+        device=device,
+    )
+    if as_json:
+        print(json.dumps(asdict(result)))
+        return
+    _print_contenders(result)
+    if result.http:
+        _print_service(result.http)
+
+
+def _print_contenders(result: pipeline.Benchmark) -> None:
+    machine, baseline = result.machine, result.contenders.get(pipeline.BASELINE)
+    hardware = ", ".join([machine["cpu"], *machine["vector_units"], *machine["gpus"]])
+    print(
+        f"{result.sentences} texts on {result.provider}: {hardware}, {machine['threads']} threads"
+    )
+    rows = [["", "sentences/s", "ratio", "p50 ms", "p99 ms", "peak MB", "F1", "batch", "outside %"]]
+    for name, found in result.contenders.items():
+        speed = found.sentences_per_second
+        ratio = f"{speed / baseline.sentences_per_second:.2f}" if baseline else "-"
+        sizes = (f"{n:.0f}" for n in (found.latency.p50_ms, found.latency.p99_ms, found.peak_mb))
+        notes = (str(found.batch_size or "-"), points(found.share_outside_runtime))
+        rows.append([name, f"{speed:.1f}", ratio, *sizes, points(found.f1), *notes])
+    print(table(rows))
+    for name, found in result.contenders.items():
+        if found.batch_size is None:
+            print(
+                f"{name}, alone against batched: {'same' if found.same_spans_alone else 'OTHER'} "
+                f"spans, and confidences within {found.largest_confidence_change:.1g}."
+            )
+    print(f"Ten times the text takes {result.tenfold_cost:.1f} times as long.")
+
+
+def _print_service(service: "Service") -> None:
+    rows = [[f"HTTP, {service.precision}", "requests/s", "p50 ms", "p99 ms", "errors"]]
+    lines = [("in process", service.in_process_per_second, service.in_process_latency, "-")]
+    lines += [
+        (f"concurrency {count}", load.requests_per_second, load.latency, str(load.errors))
+        for count, load in service.by_concurrency.items()
+    ]
+    for name, speed, latency, errors in lines:
+        rows.append([name, *(f"{n:.1f}" for n in (speed, latency.p50_ms, latency.p99_ms)), errors])
+    print(
+        f"\n{table(rows)}\nReady in {service.ready_seconds:.1f} s, and the worker peaks at "
+        f"{service.worker_peak_mb:.0f} MB. Beside a long request the slowest short one takes "
+        f"{service.slowest_beside_long_ms:.0f} ms, with {service.errors_beside_long} errors."
+    )

@@ -1,0 +1,44 @@
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from surespan.cli.options import JsonOption, SetOption, settings_of
+from surespan.errors import InputError
+from surespan.extras import require
+from surespan.formatting import as_text, printable
+
+
+def compare(
+    study: Annotated[
+        Path, typer.Argument(help="A study's YAML, or its results.json to draw them again.")
+    ],
+    out: Annotated[Path | None, typer.Option(help="The study's folder.")] = None,
+    as_json: JsonOption = False,
+    other: SetOption = None,
+) -> None:
+    """Compare methods over seeds and test sets. Run it again to resume or to help."""
+    require("scipy", "matplotlib", "optuna", extra="eval", purpose="comparing")
+    from surespan.eval.study.render import tables
+    from surespan.eval.study.results import StudyResults
+    from surespan.eval.study.summary import summaries
+    from surespan.pipelines import compare as pipeline
+
+    if study.suffix == ".json":
+        if other:
+            raise InputError(f"{study} holds results, which --set cannot change. Give the YAML.")
+        results, folder = StudyResults.read(study), out or study.parent
+        pipeline.write_summary(results, folder)
+    else:
+        plan = pipeline.read_plan(study, settings_of(other, {"out": out}))
+        results, folder = pipeline.compare(plan, progress=True), plan.out
+    if as_json:
+        print(
+            json.dumps({"baseline": results.baseline, "tests": summaries(results)}, default=asdict)
+        )
+    else:
+        print(tables(results, printable if sys.stdout.isatty() else as_text), end="")
+    typer.echo(f"The tables and the plot are in {folder}.", err=True)

@@ -1,1 +1,0 @@
-"""The commands that audit and write corpora."""

@@ -1,0 +1,98 @@
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from surespan.cli.options import (
+    DataOption,
+    DeviceOption,
+    JsonOption,
+    LabelMapOption,
+    LabelsOption,
+    ModelArgument,
+    PrecisionOption,
+    comma_list,
+    label_pairs,
+)
+from surespan.cli.tables import table, thresholds_text
+from surespan.eval.dropout import PASSES
+from surespan.formatting import points
+from surespan.pipelines import evaluate as pipeline
+
+if TYPE_CHECKING:
+    from surespan.eval.evaluate import Evaluation
+    from surespan.eval.metrics import Scores
+
+
+def evaluate(
+    model: ModelArgument,
+    data: DataOption,
+    as_json: JsonOption = False,
+    labels: LabelsOption = None,
+    label_map: LabelMapOption = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="Also report at this one. [default: the model's own]")
+    ] = None,
+    by: Annotated[str | None, typer.Option(help="Slice by this field of the records.")] = None,
+    mc_dropout: Annotated[
+        bool, typer.Option("--mc-dropout", help="Average passes with dropout on, for a run.")
+    ] = False,
+    passes: Annotated[int | None, typer.Option(help=f"Of MC dropout. [default: {PASSES}]")] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Of MC dropout.")] = 0,
+    report: Annotated[Path | None, typer.Option(help="Write an HTML report here.")] = None,
+    diagram: Annotated[Path | None, typer.Option(help="Write its reliability SVG here.")] = None,
+    precision: PrecisionOption = "auto",
+    device: DeviceOption = "auto",
+) -> None:
+    """Measure F1 and calibration on labelled text, overall and for each label."""
+    result = pipeline.evaluate(
+        model,
+        data=data,
+        labels=comma_list(labels),
+        label_map=label_pairs(label_map),
+        threshold=threshold,
+        by=by,
+        mc_dropout=PASSES if mc_dropout and passes is None else passes,
+        seed=seed,
+        report=report,
+        diagram=diagram,
+        precision=precision,
+        device=device,
+        progress=True,
+    )
+    if as_json:
+        print(json.dumps(result.as_dict()))
+    else:
+        _print_tables(result)
+
+
+def _print_tables(result: "Evaluation") -> None:
+    metrics = list(result.intervals)
+
+    def rows(heading: str, named: Iterable[tuple[str, "Scores"]]) -> list[list[str]]:
+        return [
+            [heading, *metrics, "gold"],
+            *(
+                [name, *(points(getattr(scores, metric)) for metric in metrics), str(scores.gold)]
+                for name, scores in named
+            ),
+        ]
+
+    ends = [
+        [name, *(points(ends and ends[side]) for ends in result.intervals.values()), ""]
+        for side, name in enumerate(("95% from", "to"))
+    ]
+    print(table(rows("label", [*result.scores.labels.items(), ("all", result.overall)]) + ends))
+    print(
+        f"ECE floor {points(result.ece_floor)}; ECE before calibration "
+        f"{points(result.uncalibrated.scores().ece)}; sentence ECE {points(result.sentence_ece)}."
+    )
+    if result.inexpressible:
+        print(f"Gold entities that the model's words cannot express: {result.inexpressible}.")
+    if kept := result.at_threshold:
+        print(f"\nAt {thresholds_text(result.thresholds)}:")
+        print(table(rows("label", [*kept.labels.items(), ("all", kept.overall)])))
+    if result.by:
+        print("\n" + table(rows(result.by, ((k, v.scores) for k, v in result.slices.items()))))

@@ -1,0 +1,57 @@
+import logging
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from surespan.backends.base import Device
+from surespan.cli.options import SetOption, settings_of
+from surespan.formatting import points
+from surespan.heads.base import HeadName
+from surespan.pipelines import train as pipeline
+from surespan.training.config import BaseLoss, Loss, read_config
+
+
+def train(
+    train: Annotated[Path | None, typer.Option(help="A corpus to learn from.")] = None,
+    dev: Annotated[Path | None, typer.Option(help="Picks the epoch and calibrates.")] = None,
+    model: Annotated[str | None, typer.Option(help="An encoder's hub name or folder.")] = None,
+    out: Annotated[Path | None, typer.Option(help="The run's folder.")] = None,
+    head: Annotated[HeadName | None, typer.Option(help="mrc can nest. [default: tagger]")] = None,
+    loss: Annotated[Loss | None, typer.Option(help="[default: ce]")] = None,
+    mom_base: Annotated[BaseLoss | None, typer.Option(help="Under mom. [default: ce]")] = None,
+    smoothing: Annotated[float | None, typer.Option(help="Label smoothing. [default: 0]")] = None,
+    augment: Annotated[
+        str | None, typer.Option(help="lwtr, mr, sr or melm, or several: mr,sr. [default: none]")
+    ] = None,
+    epochs: Annotated[int | None, typer.Option(help="At most this many. [default: 5]")] = None,
+    lr: Annotated[float | None, typer.Option(help="[default: by the encoder's width]")] = None,
+    batch_size: Annotated[int | None, typer.Option(help="In one update. [default: 32]")] = None,
+    seed: Annotated[int | None, typer.Option(help="[default: 0]")] = None,
+    device: Annotated[Device | None, typer.Option(help="[default: auto]")] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from a killed run's checkpoint, if it has one.")
+    ] = False,
+    report_to: Annotated[str | None, typer.Option(help="tensorboard, mlflow or wandb.")] = None,
+    config: Annotated[Path | None, typer.Option(help="A YAML recipe; flags override it.")] = None,
+    other: SetOption = None,
+) -> None:
+    """Fine-tune an encoder, keep its best epoch by dev F1, and calibrate it."""
+    # A launcher numbers its processes, and one voice is enough.
+    speaks = os.environ.get("RANK", "0") == "0"
+    if not speaks:
+        logging.getLogger("surespan").setLevel(logging.ERROR)
+    flags = {"train": train, "dev": dev, "model": model, "out": out, "head": head, "loss": loss}
+    flags |= {"mom_base": mom_base, "augment": augment, "device": device, "report_to": report_to}
+    numbers = {"smoothing": smoothing, "epochs": epochs, "lr": lr, "batch_size": batch_size}
+    numbers |= {"seed": seed, "resume": resume or None}
+    settings = read_config(config, settings_of(other, {**flags, **numbers}))
+    manifest = pipeline.train(settings, progress=speaks)
+    assert manifest.training is not None
+    best = manifest.training.best
+    if speaks:
+        print(
+            f"Wrote the run {settings.out}: epoch {best.epoch}, dev F1 {points(best.dev_f1)}, "
+            f"calibration {manifest.calibration.method}."
+        )

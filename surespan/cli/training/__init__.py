@@ -1,1 +1,0 @@
-"""The commands that train models, and keep their versions."""

@@ -1,0 +1,42 @@
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from surespan.cli.options import JsonOption, SetOption, settings_of
+from surespan.cli.tables import table
+from surespan.formatting import points
+from surespan.pipelines import tune as pipeline
+
+
+def tune(
+    recipe: Annotated[Path, typer.Argument(help="A training recipe, with a `tune` section.")],
+    train: Annotated[Path | None, typer.Option(help="[default: the recipe's]")] = None,
+    dev: Annotated[Path | None, typer.Option(help="[default: the recipe's]")] = None,
+    model: Annotated[str | None, typer.Option(help="[default: the recipe's]")] = None,
+    out: Annotated[Path | None, typer.Option(help="The search's folder.")] = None,
+    trials: Annotated[int | None, typer.Option(help="In all, with those already run.")] = None,
+    as_json: JsonOption = False,
+    other: SetOption = None,
+) -> None:
+    """Search for the settings with the best dev F1 or ECE. Run it again to resume or to help."""
+    overrides = settings_of(other, {"train": train, "dev": dev, "model": model, "out": out})
+    config, search = pipeline.read_search(recipe, overrides, trials=trials)
+    tuned = pipeline.tune(config, search, progress=True)
+    if as_json:
+        print(json.dumps({"best": asdict(tuned.best), "trials": list(map(asdict, tuned.trials))}))
+        return
+    rows = [
+        [
+            str(trial.number),
+            *(f"{trial.values[name]:.3g}" for name in tuned.best.values),
+            points(trial.dev_f1),
+            points(trial.dev_ece),
+            "stopped" if trial.stopped else "best" * (trial == tuned.best),
+        ]
+        for trial in tuned.trials
+    ]
+    print(table([["trial", *tuned.best.values, "dev F1", "dev ECE", ""], *rows]))
+    print(f"Train the best with: surespan train --config {config.out / pipeline.BEST}")

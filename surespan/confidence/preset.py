@@ -1,0 +1,25 @@
+"""A model's calibration as a small file, for those who do not hold the data behind it."""
+
+from surespan.confidence import Calibration
+from surespan.io.stored import Stored
+from surespan.records import BaseCheckpoint, Fingerprint
+from surespan.tags import Scheme
+from surespan.text.sentences import SentenceRule
+from surespan.text.windows import WindowShape
+from surespan.text.words import WordRule
+
+
+class Preset(Stored):
+    """The fitted numbers, the rules that they hold under, and the weights that they belong to."""
+
+    remedy = "Write it again with `calibrate --save-preset`."
+
+    base_model: BaseCheckpoint
+    weights_sha256: str
+    tags: list[str]
+    scheme: Scheme | None
+    sentence_rule: SentenceRule
+    word_rule: WordRule
+    window: WindowShape
+    calibration: Calibration
+    data: Fingerprint

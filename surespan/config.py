@@ -1,0 +1,73 @@
+"""Reading settings from YAML, for every command that takes a recipe."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import yaml
+from pydantic import AfterValidator, ValidationError
+
+from surespan.errors import InputError, explain
+from surespan.io.text import read_utf8_lines
+from surespan.records import Record
+
+R = TypeVar("R", bound=Record)
+
+# Path's own expanduser raises for an unknown user.
+ShellPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111
+
+
+class _Loader(yaml.SafeLoader):
+    """Keys are names: `no` is not False, and one that is repeated does not replace the first."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    line = key.start_mark.line + 1
+                    raise ValueError(f"line {line} repeats {key.value!r}. Rename or remove one.")
+                seen.add(key.value)
+                key.tag = self.DEFAULT_SCALAR_TAG
+        return node
+
+
+def as_list(value: Any) -> Any:
+    """For a `BeforeValidator`: a list of names may also be written "mr,sr"."""
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
+
+def read_recipe(path: Path) -> dict[str, Any]:
+    values = parse_yaml("\n".join(line for _, line in read_utf8_lines(path)), source=str(path))
+    if not isinstance(values, dict | None):
+        raise InputError(f"{path} does not hold settings. Write one a line, such as `epochs: 3`.")
+    return values or {}
+
+
+def parse_yaml(text: str, *, source: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:  # ValueError: a bad date too.
+        raise InputError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def validated(shape: type[R], values: Mapping[str, Any], *, what: str) -> R:
+    """`what` names the settings in an error, such as "training settings"."""
+    try:
+        return shape.model_validate(values)
+    except ValidationError as error:
+        misspelt = any(
+            e["type"] == "extra_forbidden" and len(e["loc"]) == 1 for e in error.errors()
+        )
+        known = f" The settings are {', '.join(shape.model_fields)}." if misspelt else ""
+        raise InputError(f"bad {what}: {explain(error)}.{known}") from None
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+    """How the settings of unfinished work differ from the present ones; empty if they do not."""
+    return ", ".join(
+        f"another {key} ({old.get(key)!r:.60}, now {new.get(key)!r:.60})"
+        for key in sorted({*old, *new})
+        if old.get(key) != new.get(key)
+    )

@@ -1,0 +1,133 @@
+"""From word logits to spans, and from gold spans to the tags that a model should give."""
+
+from bisect import bisect_left
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surespan.confidence import Candidate, log_softmax
+from surespan.confidence.features import surfaces
+from surespan.heads.base import (
+    IGNORED,
+    TemperatureTargets,
+    barred_words,
+    is_nameable,
+    place_spans,
+    sentence_borders,
+)
+from surespan.heads.viterbi import Constraints, viterbi
+from surespan.spans import Span
+from surespan.tags import OUTSIDE, Scheme, chunks, may_follow, read_model_tags, tag_entity
+from surespan.text.encoder import Sentence
+from surespan.text.words import WordRule
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Gold tags `[words]` for each sentence, and the gold spans that tags cannot express."""
+
+    tags: list[NDArray[np.intp]]
+    inexpressible: list[Span]
+
+
+class Tagger:
+    def __init__(
+        self, names: Sequence[str], scheme: Scheme, word_rule: WordRule = "fine/1"
+    ) -> None:
+        read = read_model_tags(names)
+        self._scheme = scheme
+        self._word_rule = word_rule
+        self._tags = [tag or OUTSIDE for tag in read]
+        self._ids = {tag: index for index, tag in enumerate(read) if tag}
+        real = np.array([tag is not None for tag in read])
+        follows = np.array([[may_follow(a, b, scheme) for b in self._tags] for a in self._tags])
+        follows &= real[:, None] & real[None, :]
+        outside = self._ids[OUTSIDE]
+        self._constraints = Constraints(follows[outside], follows, follows[:, outside])
+        self._only_outside = np.full(len(read), -np.inf, dtype=np.float32)
+        self._only_outside[outside] = 0
+
+    def decode(
+        self, text: str, sentence: Sentence, logits: NDArray[np.float32]
+    ) -> Iterator[Candidate]:
+        """The spans of one sentence, from its logits `[words, tags]`."""
+        words = sentence.words
+        allowed = logits
+        if barred := barred_words(text, words, self._word_rule):
+            allowed = logits.copy()
+            allowed[barred] = self._only_outside
+        path = viterbi(allowed, self._constraints)
+        found = chunks([self._tags[tag] for tag in path])
+        written = [text[start:end] for start, end in words]
+        described = surfaces(written, sentence.piece_counts, [chunk[:2] for chunk in found])
+        for (first, stop, label), surface in zip(found, described, strict=True):
+            start, end = words[first][0], words[stop - 1][1]
+            if is_nameable(text, start, end):
+                near = np.arange(max(first - 1, 0), min(stop + 1, len(words)))
+                yield Candidate(
+                    span=Span(start, end, label),
+                    text=text[start:end],
+                    logits=logits[near],
+                    tags=path[near],
+                    inside=(near >= first) & (near < stop),
+                    outside=self._ids[OUTSIDE],
+                    surface=surface,
+                )
+
+    def targets(self, text: str, sentences: Sequence[Sentence], spans: Sequence[Span]) -> Targets:
+        """Tag the words. Those under a span that `decode` could never return are IGNORED."""
+        borders = sentence_borders(sentences)
+        tags = np.full(borders[-1], self._ids[OUTSIDE], dtype=np.intp)
+        ignored = np.zeros(borders[-1], dtype=np.bool_)
+        inexpressible = []
+        tagged_until = 0
+        # Of overlapping spans the first is kept, and of nested ones the outermost.
+        for place in place_spans(text, sentences, spans, self._word_rule):
+            span, first, stop = place.span, place.first, place.stop
+            ids: list[int] = []
+            if place.fits and tagged_until <= first:
+                opens_sentence = borders[bisect_left(borders, first)] == first
+                previous = self._ids[OUTSIDE] if opens_sentence else int(tags[first - 1])
+                ids = self._entity_ids(stop - first, span.label, previous)
+            if ids:
+                tags[first:stop], tagged_until = ids, stop
+            else:
+                ignored[max(first, tagged_until) : stop] = True
+                inexpressible.append(span)
+        tags[ignored & (tags == self._ids[OUTSIDE])] = IGNORED
+        return Targets(np.split(tags, borders[1:-1]) if sentences else [], inexpressible)
+
+    def inexpressible(
+        self, text: str, sentences: Sequence[Sentence], spans: Sequence[Span]
+    ) -> list[Span]:
+        return self.targets(text, sentences, spans).inexpressible
+
+    def temperature_targets(
+        self,
+        text: str,
+        sentences: Sequence[Sentence],
+        logits: Sequence[NDArray[np.float32]],
+        spans: Sequence[Span],
+        judged: Collection[str],
+    ) -> Iterator[TemperatureTargets]:
+        """Each word's tag. A gold O says nothing about a word given a label that is not judged."""
+        unjudged = np.array([bool(tag.label) and tag.label not in judged for tag in self._tags])
+        for tags, found in zip(self.targets(text, sentences, spans).tags, logits, strict=True):
+            unknown = (tags == self._ids[OUTSIDE]) & unjudged[found.argmax(axis=1)]
+            kept = (tags != IGNORED) & ~unknown
+            yield found[kept], tags[kept]
+
+    def average(self, passes: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
+        total = np.logaddexp.reduce(log_softmax(np.stack(passes)))
+        return np.asarray(total - np.log(len(passes)), dtype=np.float32)
+
+    def _entity_ids(self, length: int, label: str, previous_id: int) -> list[int]:
+        """Empty if the model lacks a needed tag, or the entity would merge with the last one."""
+        previous = self._tags[previous_id]
+        tags = tag_entity(length, label, previous, self._scheme)
+        merges = self._scheme == "io" and previous.label == label
+        if merges or not all(tag in self._ids for tag in tags):
+            return []
+        return [self._ids[tag] for tag in tags]

@@ -1,0 +1,1 @@
+"""The only door to users' files: text, JSON and table rows in, and atomic writes out."""

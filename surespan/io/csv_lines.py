@@ -1,0 +1,134 @@
+"""Cutting the lines of a CSV file into cells, and finding its separator and header.
+
+`csv.Sniffer` is no help here: it knows no title rows, and takes a comma in prose for a separator.
+"""
+
+import csv
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from surespan.io.text import Line
+
+SEPARATORS = ",;\t|"
+_LONGEST_CELL = 2**27
+
+
+class Dialect(NamedTuple):
+    separator: str
+    # Whether a space follows each separator, and so is no part of the cell.
+    padded: bool
+
+
+class CsvRecord(NamedTuple):
+    """The lines from `first` to `last`. `cells` is None if their quotes do not pair up."""
+
+    first: int
+    last: int
+    written: str
+    cells: list[str] | None
+
+    @property
+    def width(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells or ())
+
+
+def split_records(lines: Iterable[Line], dialect: Dialect) -> Iterator[CsvRecord]:
+    """Group lines into records. A quote that is never closed costs one line, in linear time."""
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    unread = iter(lines)
+    put_back: deque[Line] = deque()
+    taken: list[Line] = []
+
+    def take() -> str | None:
+        line = put_back.pop() if put_back else next(unread, None)
+        if line is None:
+            return None
+        taken.append(line)
+        return line[1]
+
+    while True:
+        taken.clear()
+        cells = _parse(iter(take, None), dialect)
+        if not taken:
+            return
+        if cells is not None and not _are_unquoted_rows(taken, len(cells), dialect):
+            yield CsvRecord(taken[0][0], taken[-1][0], "".join(line for _, line in taken), cells)
+            continue
+        # The lines that the quote swallowed are rows of their own. The last may open a real cell.
+        if len(taken) > 1:
+            put_back.append(taken.pop())
+        for number, line in taken:
+            cells = _parse([line], dialect)
+            # Many programs write tabs with no quoting at all.
+            if cells is None and dialect.separator == "\t":
+                cells = line.rstrip("\r\n").split("\t")
+            yield CsvRecord(number, number, line, cells)
+
+
+def _parse(lines: Iterable[str], dialect: Dialect) -> list[str] | None:
+    separator, padded = dialect
+    try:
+        return next(
+            csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=True), []
+        )
+    except csv.Error:
+        return None
+
+
+def _are_unquoted_rows(lines: Sequence[Line], width: int, dialect: Dialect) -> bool:
+    """Whether a quotation runs over several whole rows of tabs, which would become one cell."""
+    if dialect.separator != "\t" or len(lines) == 1 or width == 1:
+        return False
+    if '"\t"' in lines[0][1] or '"\t"' in lines[-1][1]:
+        return False
+    filled = [line for _, line in lines if line.strip()]
+    return all(line.count("\t") == width - 1 and line[0] != "\t" for line in filled)
+
+
+def find_header(
+    lines: Sequence[Line], column: str, *, tabs_first: bool = False
+) -> tuple[Dialect, CsvRecord] | None:
+    """Find the first row that names `column` and has only titles right above it."""
+    separators = "\t" + SEPARATORS if tabs_first else SEPARATORS
+    dialects = [Dialect(separator, padded) for separator in separators for padded in (True, False)]
+    found = [(d, header) for d in dialects for header in _possible_headers(lines, d, column)]
+    # A title may be the column's name alone.
+    return min(found, key=lambda f: (f[1].width == 1, f[1].first, -f[1].width), default=None)
+
+
+def _possible_headers(lines: Sequence[Line], dialect: Dialect, column: str) -> Iterator[CsvRecord]:
+    widest_above = 0
+    for record in split_records(lines, dialect):
+        if record.cells and find_column(set(record.cells), column):
+            spaces = record.written.count(dialect.separator + " ")
+            fits = not dialect.padded or spaces >= max(1, len(record.cells) - 1)
+            # Below a row as wide, it is data that happens to say "text".
+            if fits and widest_above < max(record.width, 2):
+                yield record
+        widest_above = max(widest_above, record.width) if record.width else 0
+
+
+def find_column(names: Collection[str], wanted: str) -> str | None:
+    """Return `wanted`, or else the only name that differs from it in case or outer space alone."""
+    if wanted in names:
+        return wanted
+    close = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
+    return close[0] if len(close) == 1 else None
+
+
+def is_table(lines: Sequence[Line], column: str) -> bool:
+    """Whether a file whose name says nothing is a table with this column, beyond doubt."""
+    found = find_header(lines[:1], column)
+    if found is None or found[1].width == 1:
+        return False
+    dialect, header = found
+    names = header.cells or []
+    rows = [
+        record.cells or [] for record in split_records(lines[1:], dialect) if record.written.strip()
+    ]
+    fitting = sum(len(cells) == len(names) for cells in rows)
+    if f"{dialect.separator} " not in header.written:
+        return 2 * fitting >= len(rows)
+    # A space after a comma is the mark of prose, as in "Call, text, or email us".
+    return 0 < fitting == len(rows) and all(len(name.split()) == 1 for name in names)

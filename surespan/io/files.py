@@ -1,0 +1,142 @@
+"""Writing beside a target and renaming into place, so that a failure leaves the old one whole."""
+
+import ctypes
+import hashlib
+import io
+import os
+import secrets
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+from surespan.errors import InputError
+
+_AT_FDCWD = -100
+_RENAME_EXCHANGE = 2
+_DESCRIPTOR_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
+
+PathName = str | os.PathLike[str]
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def check_readable(path: Path) -> None:
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file.")
+
+
+def check_writable(target: Path) -> None:
+    """Fail now, before any long work, if nothing could be written beside `target`."""
+    try:
+        parents = target.resolve().parents
+    except RuntimeError:
+        raise InputError(f"cannot write {target}: its links form a loop. Mend them.") from None
+    parent = next((folder for folder in parents if folder.exists()), None)
+    if parent is None or not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise InputError(
+            f"cannot write {target}: {parent} is not a folder that you may write to. "
+            "Choose another path."
+        )
+
+
+def check_file_target(target: Path, *, inputs: Iterable[PathName] = ()) -> None:
+    if target.is_file() and any(target.samefile(path) for path in inputs):
+        raise InputError(f"{target} is the input file. Write to another, so that it is kept.")
+    if target.is_dir():
+        raise InputError(f"cannot write {target}: it is a folder. Give the name of a file.")
+    if not is_stream(target):
+        check_writable(target)
+
+
+@contextmanager
+def atomic_file(target: Path) -> Iterator[TextIO]:
+    """A UTF-8 stream that becomes `target` if the block ends without an error."""
+    with atomic_binary_file(target) as raw, io.TextIOWrapper(raw, "utf-8", newline="\n") as stream:
+        yield stream
+
+
+@contextmanager
+def atomic_binary_file(target: Path, *, draft: Path | None = None) -> Iterator[BinaryIO]:
+    """The same for bytes. A `draft` that the caller names is one that it can find after a kill."""
+    check_file_target(target)
+    if is_stream(target):
+        with target.open("ab") as stream:
+            yield stream
+        return
+    target = target.resolve()
+    draft = draft or _beside(target, "draft")
+    draft.unlink(missing_ok=True)
+    try:
+        with draft.open("xb") as stream:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield stream
+        _flush(draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_directory(target: Path) -> Iterator[Path]:
+    """An empty folder that becomes `target` if the block ends without an error."""
+    check_writable(target)
+    target = target.resolve()
+    draft = _beside(target, "draft")
+    draft.mkdir()
+    try:
+        yield draft
+        for path in draft.iterdir():
+            if path.is_file():
+                _flush(path)
+        if target.exists():
+            _swap(draft, target)
+        else:
+            draft.rename(target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def is_stream(target: Path) -> bool:
+    """Devices and pipes are written to, never replaced. So is /dev/stdout, wherever it leads."""
+    descriptor = target.exists() and target.absolute().parent in _DESCRIPTOR_FOLDERS
+    return descriptor or target.is_char_device() or target.is_fifo()
+
+
+def _beside(target: Path, role: str) -> Path:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return target.with_name(f".{target.name}.{role}-{secrets.token_hex(4)}")
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb+") as stream:
+        os.fsync(stream.fileno())
+
+
+def _swap(draft: Path, target: Path) -> None:
+    if _exchange(draft, target):
+        return
+    old = _beside(target, "old")
+    target.rename(old)
+    try:
+        draft.rename(target)
+    except BaseException:
+        old.rename(target)
+        raise
+    old.rename(draft)
+
+
+def _exchange(first: Path, second: Path) -> bool:
+    """Swap two folders in one step, where the system can. Python has no binding for it."""
+    renameat2 = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    if renameat2 is None:
+        return False
+    return not renameat2(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _RENAME_EXCHANGE)

@@ -1,0 +1,47 @@
+"""JSON files that name the version of their format, so that a later release can open them."""
+
+import json
+from pathlib import Path
+from typing import ClassVar, Self
+
+from pydantic import ValidationError
+
+from surespan.errors import InputError, explain, first_line
+from surespan.io.files import atomic_file, check_readable
+from surespan.records import Record
+
+
+class Stored(Record):
+    """A subclass whose format changes raises its own default for `format_version`."""
+
+    # What to do about a damaged file.
+    remedy: ClassVar[str]
+
+    format_version: int = 1
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        check_readable(path)
+        try:
+            content = json.loads(path.read_bytes())
+        except (ValueError, RecursionError) as error:
+            problem = f"{path} is not valid JSON ({first_line(error)})"
+            raise InputError(f"{problem}. {cls.remedy}") from None
+        version = content.get("format_version") if isinstance(content, dict) else None
+        if type(version) is not int or version < 1:
+            raise InputError(
+                f"{path} has format_version {version!r}, not a number from 1. {cls.remedy}"
+            )
+        if version > (newest := cls.model_fields["format_version"].default):
+            raise InputError(
+                f"{path} has format_version {version}, and this surespan reads up to {newest}. "
+                "Upgrade surespan."
+            )
+        try:
+            return cls.model_validate(content)
+        except ValidationError as error:
+            raise InputError(f"{path} is damaged: {explain(error)}. {cls.remedy}") from None
+
+    def write(self, path: Path) -> None:
+        with atomic_file(path) as stream:
+            stream.write(self.model_dump_json(indent=2) + "\n")

@@ -1,0 +1,190 @@
+"""Opening a file or standard input, gzip-compressed or not, and decoding it as text."""
+
+import codecs
+import gzip
+import io
+import json
+import re
+import sys
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO, TypeVar
+
+import chardet
+
+from surespan.errors import InputError, first_line
+from surespan.io.files import check_readable
+from surespan.io.rows import RowError
+
+STANDARD = Path("-")
+BOM = "\ufeff"
+NAME_THE_ENCODING = "Save it as UTF-8, or name its encoding, as in --encoding cp1252."
+Line = tuple[int, str]
+_Wrapper = TypeVar("_Wrapper", bound=io.BufferedReader | io.TextIOWrapper)
+
+_BLOCK_BYTES = 2**16
+_CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp932", "gb18030")
+_NOT_TEXT = {
+    b"PK\x03\x04": "a zip archive, a workbook or a Word file",
+    b"\xd0\xcf\x11\xe0": "an Excel or Word file",
+    b"%PDF-": "a PDF",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",
+    b"\xfd7zXZ": "compressed with xz",
+    b"BZh91AY": "compressed with bzip2",
+}
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+# A byte that cannot be decoded becomes a lone surrogate, so that it spoils only its own row.
+# Python's "surrogateescape" does the same, but fails on UTF-16.
+_BAD_BYTE = re.compile("[\udc00-\udcff]")
+_MARK_BAD_BYTES = "surespan.mark"
+
+
+def _mark_bad_byte(error: Any) -> tuple[str, int]:
+    return chr(0xDC00 + error.object[error.start]), error.end
+
+
+codecs.register_error(_MARK_BAD_BYTES, _mark_bad_byte)
+
+
+def input_name(path: Path) -> str:
+    return "standard input" if path == STANDARD else str(path)
+
+
+class InputFile:
+    """A file, or standard input for "-". `stream` is decompressed, and `head` is its start."""
+
+    def __init__(self, path: Path, stack: ExitStack) -> None:
+        self.path, self.name, self._stack = path, input_name(path), stack
+        # Only a regular file has a size and can be read twice.
+        self.size = path.stat().st_size if path != STANDARD and path.is_file() else 0
+        raw: Any = sys.stdin.buffer if path == STANDARD else stack.enter_context(path.open("rb"))
+        self._raw = raw
+        self.stream = self._borrow(io.BufferedReader(raw, _BLOCK_BYTES))
+        self.is_compressed = self.stream.peek().startswith(b"\x1f\x8b")
+        if self.is_compressed:
+            self.stream = io.BufferedReader(gzip.GzipFile(fileobj=self.stream), _BLOCK_BYTES)
+        self.head = self.stream.peek()
+
+    def share_read(self) -> float | None:
+        return min(1, self._raw.tell() / self.size) if self.size else None
+
+    def decode(self, encoding: str | None, remedy: str = NAME_THE_ENCODING) -> "DecodedFile":
+        """Open the file as text, with its line ends as they are.
+
+        Args:
+            encoding: That of a file with no byte order mark. None detects it.
+            remedy: What the user does about a wrong encoding, for messages.
+        """
+        for start, kind in _NOT_TEXT.items():
+            if self.head.startswith(start):
+                advice = "Save the sheet as CSV or the document as text, or unpack the file."
+                raise InputError(f"{self.name} is {kind}. {advice}")
+        guess = None
+        marked = json.detect_encoding(self.head)
+        if marked in ("utf-8-sig", "utf-16", "utf-32"):
+            encoding = marked
+        elif encoding is None:
+            encoding, guess = _detect_encoding(self._sample())
+        as_text = partial(io.TextIOWrapper, encoding=encoding, errors=_MARK_BAD_BYTES, newline="")
+        try:
+            head = as_text(io.BytesIO(self.head)).read()
+        except (LookupError, ValueError) as error:
+            problem = f"cannot read {self.name} as {encoding!r} ({first_line(error)})"
+            raise InputError(f"{problem}. {remedy}") from None
+        return DecodedFile(self._borrow(as_text(self.stream)), head, guess)
+
+    def _sample(self) -> bytes:
+        """The first few stretches of lines that are not ASCII, however late they come."""
+        with ExitStack() as stack:
+            stream = InputFile(self.path, stack).stream if self.size else io.BytesIO(self.head)
+            stretches = iter(lambda: stream.read(250) + stream.readline(_BLOCK_BYTES), b"")
+            return b"".join(islice((s for s in stretches if not s.isascii()), 100))
+
+    def _borrow(self, wrapper: _Wrapper) -> _Wrapper:
+        """Keep a wrapper from closing the stream under it, which may be standard input."""
+        self._stack.callback(wrapper.detach)
+        return wrapper
+
+
+class DecodedFile(NamedTuple):
+    """An unread text stream and its start. `guess` announces an encoding that was guessed."""
+
+    stream: TextIO
+    head: str
+    guess: str | None
+
+
+@contextmanager
+def open_input(path: Path) -> Iterator[InputFile]:
+    """Open a file for a `with` block, in which damaged gzip raises InputError."""
+    try:
+        with ExitStack() as stack:
+            yield InputFile(path, stack)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        problem = f"cannot unpack {input_name(path)} ({first_line(error)})"
+        raise InputError(f"{problem}. Copy it again.") from None
+
+
+def _detect_encoding(sample: bytes) -> tuple[str, str | None]:
+    """Return the encoding, and for any but UTF-8 a sentence that shows the user the guess."""
+    # chardet takes UTF-8 with a few bad bytes for a code page, which would garble every good row.
+    as_utf8 = sample.decode(errors="replace")
+    if 3 * as_utf8.count("\ufffd") <= 2 * len(re.findall(r"[^\0-\x7f]", as_utf8)):
+        return "utf-8", None
+    guesses = chardet.detect_all(
+        sample, ignore_threshold=True, include_encodings=_CODE_PAGES, compat_names=False
+    )
+    # A few accents fit several code pages about equally, and cp1252 is by far the most common.
+    best = max(guesses, key=lambda g: g["confidence"] * (1.5 if g["encoding"] == "cp1252" else 1))
+    if best["encoding"] is None or best["confidence"] < 0.005:
+        return "utf-8", None
+    encoding = best["encoding"]
+    shown = re.findall(r".{0,25}[^\0-\x7f][^\r\n]{0,30}", sample.decode(encoding, "replace"))[0]
+    return encoding, f"took the file for {encoding}, in which this is {shown!r}"
+
+
+def numbered_lines(stream: Iterable[str]) -> Iterator[Line]:
+    """Number lines from 1. Files that were joined end to end have a byte order mark inside."""
+    return enumerate((line.removeprefix(BOM) for line in stream), start=1)
+
+
+def decoding_error(text: str) -> RowError | None:
+    """Return the error of a row that holds a byte which could not be decoded."""
+    problem = f"some bytes are not text in the file's encoding. {NAME_THE_ENCODING}"
+    return RowError("undecodable", problem) if _BAD_BYTE.search(text) else None
+
+
+def read_lines(
+    file: InputFile, encoding: str | None, remedy: str = "Save the file as UTF-8."
+) -> tuple[list[Line], str | None]:
+    """Read a whole file, and stop at a bad byte. Return its lines and `DecodedFile.guess`."""
+    decoded = file.decode(encoding, remedy)
+    text = decoded.stream.read()
+    # Not universal newlines, which read the CR CR LF of a careless CSV writer as a blank line.
+    ends_in_cr = "\r" in text.partition("\n")[0].rstrip("\r")
+    lines = [line.rstrip("\r") for line in text.split("\n")]
+    if ends_in_cr:
+        lines = "\r".join(lines).split("\r")
+    for number, line in enumerate(lines, start=1):
+        if bad := _BAD_BYTE.search(line):
+            name = decoded.stream.encoding.upper().removesuffix("-SIG")
+            problem = f"byte 0x{ord(bad[0]) & 0xFF:02x} is not {name}"
+            raise InputError(f"{file.name}, line {number}: {problem}. {remedy}")
+    return list(numbered_lines(lines)), decoded.guess
+
+
+def read_utf8_lines(path: Path) -> list[Line]:
+    """Read a settings file or a word list, whose encoding is never guessed."""
+    check_readable(path)
+    with open_input(path) as file:
+        return read_lines(file, "utf-8")[0]
+
+
+def encodable(text: str) -> str:
+    """Replace each lone surrogate, which UTF-8 cannot hold, by U+FFFD. Offsets stay valid."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

@@ -1,1 +1,0 @@
-"""The MRC head: one question for each label, answered by spans that may nest."""

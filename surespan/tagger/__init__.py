@@ -1,1 +1,0 @@
-"""The tagger head: one tag for each word, and the way between tags and spans."""
