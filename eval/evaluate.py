@@ -21,6 +21,7 @@ from surespan.eval.sampling import (
     bootstrap_intervals,
     ece_floor,
 )
+from surespan.eval.word_tags import seqeval_scores
 from surespan.extractor import Extractor, ScoredText
 from surespan.spans import Entity
 
@@ -65,6 +66,8 @@ class Evaluation:
     slices: dict[str, Slice]
     # The number of passes, if confidences come from MC dropout.
     mc_dropout: int | None = None
+    # seqeval's strict precision, recall and F1, where the corpus has words and tags.
+    seqeval: dict[str, float] | None = None
 
     @property
     def overall(self) -> Scores:
@@ -76,6 +79,7 @@ class Evaluation:
             "mc_dropout": self.mc_dropout,
             "examples": len(self.corpus.examples),
             **self.scores.as_dict(),
+            "seqeval": self.seqeval,
             "intervals": self.intervals,
             "ece_floor": self.ece_floor,
             "sentence_ece": self.sentence_ece,
@@ -145,6 +149,7 @@ def evaluate(
         by=by,
         slices={k: Slice(part.scores(), ece_floor(part.confidence)) for k, part in parts.items()},
         mc_dropout=mc_dropout,
+        seqeval=seqeval_scores(corpus, entities),
     )
 
 

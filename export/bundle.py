@@ -15,7 +15,7 @@ from surespan.backends.base import Device
 from surespan.corpus import Corpus
 from surespan.errors import GateError, InputError, first_line
 from surespan.export.exporters import Exporter
-from surespan.export.parity import Gate, failures
+from surespan.export.parity import ParityGate
 from surespan.export.precisions import write_precision
 from surespan.extractor import Extractor
 from surespan.extras import library_versions
@@ -57,7 +57,7 @@ def build_bundle(
         )
         write_manifest(draft, manifest)
 
-        gate, results = Gate(original, corpus, progress=progress), {}
+        gate, results = ParityGate(original, corpus, progress=progress), {}
         for precision in wanted:
             logger.info("Comparing the %s graph with PyTorch on %s.", precision, corpus.name)
             results[precision] = result = gate.check(locate(draft), precision, device=device)
@@ -67,9 +67,9 @@ def build_bundle(
             if precision == "fp32" or precisions is not None:
                 remedy = "Try the other --exporter" if precision == "fp32" else "Leave it out"
                 raise GateError(
-                    f"{failed}, so {out} was not written: {failures(result)}. {remedy}."
+                    f"{failed}, so {out} was not written: {result.failures()}. {remedy}."
                 )
-            logger.warning("Left out: %s: %s.", failed, failures(result))
+            logger.warning("Left out: %s: %s.", failed, result.failures())
 
         passed = {p: graphs for p, graphs in manifest.graphs.items() if results[p].passed}
         for precision in results.keys() - passed.keys():

@@ -5,19 +5,19 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import cycle, islice
-from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surespan.artifacts.locate import Location
-from surespan.artifacts.manifest import Check, Parity
+from surespan.artifacts.manifest import Bound, Check, Parity
 from surespan.backends.base import Device
 from surespan.backends.loading import open_model
 from surespan.backends.references import LOGIT_TOLERANCE, PROBE_TEXTS, largest_gap, reference_gap
 from surespan.corpus import Corpus
 from surespan.errors import BackendError
 from surespan.eval.metrics import Outcomes, judge
-from surespan.eval.sampling import Interval, paired_interval
+from surespan.eval.sampling import paired_interval
 from surespan.extractor import Extractor, ScoredText
 from surespan.spans import Entity
 
@@ -53,7 +53,7 @@ class _Answers:
     outcomes: Outcomes
 
 
-class Gate:
+class ParityGate:
     """Runs each side, with its own settings, on a corpus and on built-in shapes."""
 
     def __init__(self, original: Extractor, corpus: Corpus, *, progress: bool = False) -> None:
@@ -73,7 +73,7 @@ class Gate:
             gap = reference_gap(references, candidate.backend)
         except BackendError as error:
             logger.error("The graph does not run: %s", error)
-            checks, entities = {"failed_runs": _check(1, 0, unit="count")}, 0
+            checks, entities = {"failed_runs": Check.of(1, "at_most", 0, "count")}, 0
         else:
             checks, entities = self._compare(candidate, scored, gap)
         return Parity(
@@ -99,11 +99,13 @@ class Gate:
         # These catch what entities cannot show, such as a label that the data lacks.
         if precision == "fp32":
             logits = ([a for item in s.scored for a in item.logits] for s in (expected, found))
-            checks["logit_change"] = _check(largest_gap(*logits), LOGIT_CHANGE, unit="logit")
-            checks["reference_change"] = _check(gap, LOGIT_TOLERANCE, unit="logit")
+            checks["logit_change"] = Check.of(
+                largest_gap(*logits), "at_most", LOGIT_CHANGE, "logit"
+            )
+            checks["reference_change"] = Check.of(gap, "at_most", LOGIT_TOLERANCE, "logit")
         ours, theirs = original.manifest.settings(), candidate.manifest.settings()
         changed = sum(ours.get(name) != theirs.get(name) for name in ours | theirs)
-        checks["settings_changed"] = _check(changed, 0, unit="count")
+        checks["settings_changed"] = Check.of(changed, "at_most", 0, "count")
         return checks, len(expected.outcomes.correct)
 
     @cached_property
@@ -124,32 +126,29 @@ class Gate:
         self, expected: _Answers, found: _Answers, precision: str
     ) -> dict[str, Check]:
         limits, exact = LIMITS[precision], precision == "fp32"
-
-        def excess(metric: str, first: _Answers, second: _Answers, limit: float) -> Check:
-            value = first.outcomes.difference(second.outcomes, metric)
-            if exact or value is None or value <= limit:
-                return _check(value, limit)
-            # On a small sample one flipped entity is past the limit, so chance is ruled out first.
-            documents = self._corpus.document_numbers()
-            interval = paired_interval(first.outcomes, second.outcomes, metric, documents)
-            return _check(value, limit, interval=interval)
-
+        ours, theirs = expected.outcomes, found.outcomes
+        documents = None if exact else self._corpus.document_numbers()
         changes = _confidence_changes(expected, found)
         change = float((np.max if exact else np.mean)(changes)) if changes else None
         return {
-            "agreement": _check(_agreement(expected, found), limits.agreement, bound="at_least"),
-            "f1_loss": excess("f1", expected, found, limits.f1_loss),
-            "ece_rise": excess("ece", found, expected, limits.ece_rise),
+            "agreement": _check(_agreement(expected, found), limits.agreement, "at_least"),
+            "f1_loss": excess_check(ours, theirs, "f1", limits.f1_loss, documents),
+            "ece_rise": excess_check(theirs, ours, "ece", limits.ece_rise, documents),
             "confidence_change": _check(change, limits.confidence_change),
         }
 
 
-def failures(parity: Parity) -> str:
-    return "; ".join(
-        f"{name} is {check.value_text()} and must be {check.limit_text()}"
-        for name, check in parity.checks.items()
-        if not check.passed
-    )
+def excess_check(
+    first: Outcomes, second: Outcomes, metric: str, limit: float, documents: NDArray[np.intp] | None
+) -> Check:
+    """Hold first minus second to a limit. With `documents`, an excess that may be chance passes."""
+    check = _check(first.difference(second, metric), limit)
+    if check.passed or documents is None:
+        return check
+    # On a small sample one flipped entity is past the limit.
+    interval = paired_interval(first, second, metric, documents)
+    may_be_chance = interval is not None and interval[0] <= 0
+    return check.model_copy(update={"interval": interval, "passed": may_be_chance})
 
 
 def shape_batches(window: int) -> list[list[str]]:
@@ -176,16 +175,7 @@ def _confidence_changes(expected: _Answers, found: _Answers) -> list[float]:
     return changes
 
 
-def _check(
-    value: float | None,
-    limit: float,
-    *,
-    bound: Literal["at_least", "at_most"] = "at_most",
-    unit: Literal["fraction", "logit", "count"] = "fraction",
-    interval: Interval | None = None,
-) -> Check:
-    if value is not None and not math.isfinite(value):
-        return Check(value=None, bound=bound, limit=limit, unit=unit, passed=False)
-    passed = value is None or (value >= limit if bound == "at_least" else value <= limit)
-    passed = passed or (interval is not None and interval[0] <= 0)
-    return Check(value=value, bound=bound, limit=limit, unit=unit, passed=passed, interval=interval)
+def _check(value: float | None, limit: float, bound: Bound = "at_most") -> Check:
+    """Here a figure passes where the data gives nothing to measure."""
+    check = Check.of(value, bound, limit)
+    return check.model_copy(update={"passed": check.passed or value is None})

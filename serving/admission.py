@@ -24,7 +24,7 @@ class OverloadedError(Exception):
 
 
 class ThroughputEstimator:
-    """The recent seconds for each unit of work; 0 until some is recorded."""
+    """A moving average of the seconds that a unit of work takes; 0 until some is recorded."""
 
     def __init__(self, deadline: float) -> None:
         self._memory = _MEMORY_IN_DEADLINES * deadline

@@ -20,8 +20,6 @@ from surespan.serving.admission import (
     jobs_to_keep,
 )
 
-# The share of a batch that may be padding. Past it, a row is cheaper in a batch of its own.
-_MOST_PADDING_ON_CPU, _MOST_PADDING_ON_GPU = 0.1, 0.6
 # How often in one deadline the queue is held against the speed of the moment.
 _REVIEWS = 100
 
@@ -75,8 +73,8 @@ _Batch = list[tuple[_Job, int]]
 class Batcher:
     """Jobs share the backend equally by pieces (self-clocked fair queueing).
 
-    A batch is whatever waits when the backend is free, so an idle queue adds no delay. It runs in
-    one lane if there is work for the others, and otherwise takes them all.
+    A batch is whatever waits when the backend is free, so an idle queue adds no delay. It runs
+    on one core if there is work for the others, and otherwise takes them all.
     """
 
     def __init__(self, backend: Backend, *, deadline_seconds: float, worker: int = 0) -> None:
@@ -85,11 +83,11 @@ class Batcher:
         self._changed = threading.Condition()
         self._jobs: list[_Job] = []
         self._clock = 0.0
-        self._pace = ThroughputEstimator(deadline_seconds)
+        self._speed = ThroughputEstimator(deadline_seconds)
         self._reviewed = time.monotonic()
         self._worker = worker
         self._closed = False
-        self._free_lanes = backend.parallel_batches
+        self._free_cores = backend.parallel_batches
         self._threads = [
             threading.Thread(target=self._work, name="surespan-batcher", daemon=True)
             for _ in range(backend.parallel_batches)
@@ -120,7 +118,7 @@ class Batcher:
         """Raises OverloadedError unless the measured speed allows a job of this size."""
         with self._changed:
             work, waited = self._in_seconds(self._live_jobs())
-            new = self._pace.seconds_for(pieces)
+            new = self._speed.seconds_for(pieces)
         check_admission(work, waited, new, deadline=self._deadline)
 
     def close(self) -> None:
@@ -137,8 +135,8 @@ class Batcher:
 
     def _in_seconds(self, jobs: list[_Job]) -> tuple[list[float], list[float]]:
         """The work that each has left, and how long it has waited."""
-        now, pace = time.monotonic(), self._pace.seconds_for(1)
-        return [job.pieces * pace for job in jobs], [now - job.arrived for job in jobs]
+        now, each = time.monotonic(), self._speed.seconds_for(1)
+        return [job.pieces * each for job in jobs], [now - job.arrived for job in jobs]
 
     def _review(self) -> None:
         """If the machine has slowed, refuse the newest jobs now, or all would end too late."""
@@ -155,48 +153,46 @@ class Batcher:
     def _publish_depth(self) -> None:
         pieces = sum(job.pieces for job in self._jobs)
         metrics.QUEUE_REQUESTS.labels(self._worker).set(len(self._jobs))
-        metrics.QUEUE_SECONDS.labels(self._worker).set(self._pace.seconds_for(pieces))
+        metrics.QUEUE_SECONDS.labels(self._worker).set(self._speed.seconds_for(pieces))
 
     def _work(self) -> None:
         while taken := self._next_batch():
-            batch, lanes = taken
+            batch, cores = taken
             started = time.perf_counter()
-            results = self._run(batch, single_thread=lanes < self._backend.parallel_batches)
-            seconds = (time.perf_counter() - started) * lanes / self._backend.parallel_batches
+            results = self._run(batch, single_thread=cores < self._backend.parallel_batches)
+            seconds = (time.perf_counter() - started) * cores / self._backend.parallel_batches
             with self._changed:
-                self._free_lanes += lanes
-                self._pace.record(_pieces(batch), seconds)
+                self._free_cores += cores
+                self._speed.record(_pieces(batch), seconds)
                 for (job, index), result in zip(batch, results, strict=True):
                     job.receive(index, result)
 
     def _next_batch(self) -> tuple[_Batch, int] | None:
-        """A batch and the number of lanes that it holds, or None once closed and empty."""
+        """A batch and the number of cores that it holds, or None once closed and empty."""
         with self._changed:
             while True:
                 self._review()
-                if self._jobs and self._free_lanes:
+                if self._jobs and self._free_cores:
                     break
                 if self._closed and not self._jobs:
                     self._changed.notify()
                     return None
                 self._changed.wait()
-            batch, lanes = self._take(), self._backend.parallel_batches
+            batch, cores = self._take(), self._backend.parallel_batches
             left = sum(job.pieces for job in self._jobs)
-            if self._free_lanes < lanes or left >= (lanes - 1) * _pieces(batch):
-                lanes = 1
-            self._free_lanes -= lanes
-            if left and self._free_lanes:
+            if self._free_cores < cores or left >= (cores - 1) * _pieces(batch):
+                cores = 1
+            self._free_cores -= cores
+            if left and self._free_cores:
                 self._changed.notify()
-            return batch, lanes
+            return batch, cores
 
     def _take(self) -> _Batch:
         """The row whose turn it is, then rows near its length, one from each job in a round."""
         lead = min(self._jobs, key=lambda job: job.turn)
         self._clock = max(self._clock, lead.turn)
         offering = sorted(self._jobs, key=lambda j: (abs(j.next_length - lead.next_length), j.turn))
-        on_gpu = "cuda" in self._backend.provider.lower()
-        most_padding = _MOST_PADDING_ON_GPU if on_gpu else _MOST_PADDING_ON_CPU
-        least_filled = 1 - most_padding if self._backend.may_pad else 1
+        least_filled = 1 - self._backend.max_padding_share
         batch: _Batch = []
         longest = pieces = 0
         # The list grows: a job whose row was taken offers its next one after the others.

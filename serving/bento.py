@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import bentoml
-from _bentoml_sdk.models import BentoModel, Model  # type: ignore[import-untyped]
 from bentoml.exceptions import BentoMLException
 from bentoml.images import Image
 from packaging.requirements import Requirement
@@ -21,6 +20,7 @@ from surespan.artifacts.locate import locate
 from surespan.artifacts.manifest import Manifest
 from surespan.artifacts.store import add_to_store
 from surespan.errors import InputError
+from surespan.serving.bentoml_compat import BentoModel, Model
 from surespan.serving.settings import ModelChoice
 from surespan.text.mecab import SEGMENTERS, Segmenter
 

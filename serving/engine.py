@@ -1,17 +1,17 @@
-"""The Extractor's steps for many requests at once, with the backend behind one queue."""
+"""Extraction for many requests at once, with the backend behind one queue."""
 
 import asyncio
 import logging
+import math
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from functools import partial
 from typing import TypeVar
 
-from surespan.backends.onnx.session import OnnxBackend
 from surespan.backends.references import PROBE_TEXTS
 from surespan.errors import BackendError, InputError
-from surespan.extractor import EncodedTexts, Extractor
+from surespan.extractor import Extraction, Extractor
 from surespan.serving import metrics
 from surespan.serving.admission import OverloadedError, ThroughputEstimator
 from surespan.serving.batcher import Batcher
@@ -30,41 +30,44 @@ _LARGE_CHARACTERS = 20_000
 _SHARE_OF_DEADLINE_IN_PYTHON = 0.2
 
 
+TextResult = list[Entity] | ApiError
+Start = Callable[[Sequence[str]], Extraction]
+
+
 class Engine:
-    """It is warm once it is made. `worker` numbers it in the metrics."""
+    """Schedules an Extractor's work. It is warm once made, and `worker` numbers it in metrics."""
 
     def __init__(self, extractor: Extractor, *, deadline_seconds: float, worker: int = 0) -> None:
         self.extractor = extractor
         self._deadline = deadline_seconds
-        if isinstance(extractor.backend, OnnxBackend):
-            extractor.backend.warm_up()
         self._batcher = Batcher(extractor.backend, deadline_seconds=deadline_seconds, worker=worker)
         self._for_large = ThreadPoolExecutor(1)
         self._open_characters = 0
-        self._python_pace = ThroughputEstimator(deadline_seconds)
+        self._python_speed = ThroughputEstimator(deadline_seconds)
         self._warm_up()
         metrics.record_model(extractor, worker)
 
     async def extract(
         self, texts: Sequence[str], threshold: float | None, labels: Collection[str] | None
-    ) -> Sequence[list[Entity] | ApiError]:
-        """As `Extractor.extract`, with a ApiError for a text that fails where others do not.
+    ) -> Sequence[TextResult]:
+        """As `Extractor.extract`, with an ApiError for a text that fails where others do not.
 
         Cancelling it drops whatever has not run.
         """
-        try:
-            self.extractor.check_filters(threshold, labels)
-        except InputError as error:
-            raise ApiError("invalid_request", str(error)) from None
-        found = await self._attempt(texts)
-        if isinstance(found, ApiError):
-            results = await self._each_alone(texts, found)
-        else:
-            results = list(found)
-        return [
-            r if isinstance(r, ApiError) else self.extractor.select(r, threshold, labels)
-            for r in results
-        ]
+        start = partial(
+            self.extractor.start, threshold=threshold, labels=labels, observe=metrics.record_text
+        )
+        found = await self._attempt(texts, start)
+        if not isinstance(found, ApiError):
+            return found
+        # Find the texts that caused the failure. If all did, it is the request's.
+        worded = [index for index, text in enumerate(texts) if text.strip()]
+        if len(worded) < 2:
+            raise found
+        attempts = [await self._attempt([text], start) for text in texts]
+        if all(isinstance(attempts[index], ApiError) for index in worded):
+            raise found
+        return [alone if isinstance(alone, ApiError) else alone[0] for alone in attempts]
 
     def close(self) -> None:
         self._batcher.close()
@@ -72,72 +75,51 @@ class Engine:
 
     def _warm_up(self) -> None:
         """A full batch claims the memory, and each step gives a first measure of its speed."""
-        extractor, [text] = self.extractor, PROBE_TEXTS[1:2]
-        pieces = sum(map(len, extractor.encode([text]).rows))
-        texts = [text] * -(-extractor.backend.max_batch_tokens // pieces)
+        backend, text = self.extractor.backend, PROBE_TEXTS[1]
+        backend.warm_up()
+        pieces = sum(map(len, self.extractor.start([text]).rows))
+        texts = [text] * math.ceil(backend.max_batch_tokens / pieces)
         started = time.thread_time()
-        encoded = extractor.encode(texts)
-        for scored in encoded.scored(self._batcher.submit(encoded.rows).result()):
-            extractor.decode(scored)
-        self._python_pace.record(sum(map(len, texts)), time.thread_time() - started)
+        extraction = self.extractor.start(texts)
+        extraction.finish(self._batcher.submit(extraction.rows).result())
+        self._python_speed.record(sum(map(len, texts)), time.thread_time() - started)
 
-    async def _each_alone(
-        self, texts: Sequence[str], failure: ApiError
-    ) -> list[list[Entity] | ApiError]:
-        """Find the texts that caused the failure. If all did, it is the request's."""
-        worded = [index for index, text in enumerate(texts) if text.strip()]
-        if len(worded) < 2:
-            raise failure
-        attempts = [await self._attempt([text]) for text in texts]
-        if all(isinstance(attempts[index], ApiError) for index in worded):
-            raise failure
-        return [found if isinstance(found, ApiError) else found[0] for found in attempts]
-
-    async def _attempt(self, texts: Sequence[str]) -> list[list[Entity]] | ApiError:
-        """A failure is returned, and only a full queue is raised."""
+    async def _attempt(self, texts: Sequence[str], start: Start) -> list[list[Entity]] | ApiError:
+        """Return a failure to run, and raise a full queue or a bad filter."""
+        characters = sum(map(len, texts))
+        self._open_characters += characters
         try:
-            with self._holding(sum(map(len, texts))):
-                return await self._run(texts)
+            return await self._run(texts, start, characters)
         except OverloadedError as error:
             cause = "the queue holds all that can be done in time"
             raise overloaded(cause, error.seconds) from None
         except BackendError as error:
             logger.error("%s", error)
             return ApiError("inference_failed", str(error))
+        except InputError as error:
+            raise ApiError("invalid_request", str(error)) from None
         except Exception as error:  # noqa: BLE001 (it is logged, and the client is told)
             return internal_error(error)
-
-    @contextmanager
-    def _holding(self, characters: int) -> Iterator[None]:
-        seconds = self._python_pace.seconds_for(self._open_characters + characters)
-        if self._open_characters and seconds > _SHARE_OF_DEADLINE_IN_PYTHON * self._deadline:
-            raise OverloadedError(self._python_pace.seconds_for(characters))
-        self._open_characters += characters
-        try:
-            yield
         finally:
             self._open_characters -= characters
 
-    async def _run(self, texts: Sequence[str]) -> list[list[Entity]]:
-        extractor, characters, arrived = self.extractor, sum(map(len, texts)), time.monotonic()
+    async def _run(self, texts: Sequence[str], start: Start, characters: int) -> list[list[Entity]]:
+        arrived, seconds_for = time.monotonic(), self._python_speed.seconds_for
+        limit = _SHARE_OF_DEADLINE_IN_PYTHON * self._deadline
+        if self._open_characters > characters and seconds_for(self._open_characters) > limit:
+            raise OverloadedError(seconds_for(characters))
 
-        def encode() -> EncodedTexts:
+        def encode() -> Extraction:
             if characters > _INLINE_CHARACTERS:
                 # A word is at least a piece, so a full queue can refuse before the work of cutting.
                 self._batcher.check_room(sum(len(text.split()) for text in texts))
-            return extractor.encode(texts)
+            return start(texts)
 
-        def decode() -> list[list[Entity]]:
-            found = [extractor.decode(scored) for scored in encoded.scored(logits)]
-            for text, entities in zip(texts, found, strict=True):
-                metrics.record_text(text, entities)
-            return found
-
-        encoded, encoding = await self._compute("encode", encode, characters)
-        job = self._batcher.submit(encoded.rows, waited=time.monotonic() - arrived)
-        logits = await asyncio.wrap_future(job)
+        extraction, encoding = await self._compute("encode", encode, characters)
+        job = self._batcher.submit(extraction.rows, waited=time.monotonic() - arrived)
+        decode = partial(extraction.finish, await asyncio.wrap_future(job))
         found, decoding = await self._compute("decode", decode, characters)
-        self._python_pace.record(characters, encoding + decoding)
+        self._python_speed.record(characters, encoding + decoding)
         return found
 
     async def _compute(self, stage: str, step: Callable[[], T], characters: int) -> tuple[T, float]:

@@ -1,30 +1,17 @@
-"""The ways in which a request is refused, and the HTTP status of each."""
+"""The errors of the HTTP API, and the status of each."""
 
 import json
 import logging
 import math
 import traceback
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 from starlette.responses import JSONResponse
 
-from surespan.serving.http.schemas import Failure, Problem
-
 logger = logging.getLogger(__name__)
 
-Code = Literal[
-    "invalid_request",
-    "unauthorized",
-    "not_found",
-    "method_not_allowed",
-    "too_large",
-    "overloaded",
-    "inference_failed",
-    "deadline",
-]
-
-STATUS: dict[Code, int] = {
+STATUS = {
     "invalid_request": 400,
     "unauthorized": 401,
     "not_found": 404,
@@ -44,18 +31,19 @@ class JsonResponse(JSONResponse):
 
 
 class ApiError(Exception):
+    """Why a request, or one of its texts, has no answer. `code` is a key of STATUS."""
+
     def __init__(
-        self, code: Code, message: str, *, headers: Mapping[str, str] | None = None
+        self, code: str, message: str, *, headers: Mapping[str, str] | None = None
     ) -> None:
         super().__init__(message)
-        self.code: Code = code
-        self.headers = headers
+        self.code, self.status, self.headers = code, STATUS[code], headers
 
-    def body(self) -> Failure:
-        return Failure(error=Problem(code=self.code, message=str(self)))
+    def body(self) -> dict[str, Any]:
+        return {"error": {"code": self.code, "message": str(self)}}
 
     def response(self) -> JsonResponse:
-        return JsonResponse(self.body().model_dump(), STATUS[self.code], self.headers)
+        return JsonResponse(self.body(), self.status, self.headers)
 
 
 def overloaded(cause: str, seconds: float) -> ApiError:

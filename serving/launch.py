@@ -15,8 +15,7 @@ from surespan.backends.base import Device
 from surespan.backends.loading import chosen_precisions
 from surespan.backends.onnx.choice import check_device
 from surespan.errors import InputError
-from surespan.serving.http.access import Access
-from surespan.serving.settings import Limits
+from surespan.serving.settings import Access, Limits
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +31,7 @@ def launch(bundle: str, *, host: str, port: int, precision: str, device: Device)
         manifest = Manifest.read(location.folder / MANIFEST)
     chosen_precisions(location, manifest, precision)
     check_device(device)
-    if not access.has_key and not ipaddress.ip_address(address).is_loopback:
+    if not access.api_key and not ipaddress.ip_address(address).is_loopback:
         logger.warning(
             "Anyone who can reach %s may use the model. SURESPAN_API_KEY sets a key.", host
         )

@@ -11,13 +11,12 @@ from starlette.routing import Route
 from surespan.serving import metrics
 from surespan.serving.bento import PackedModel, pinned_image, pinned_model
 from surespan.serving.errors import JsonResponse
-from surespan.serving.http.access import Access
 from surespan.serving.http.application import checked_by_guard, guarded_service, respond
 from surespan.serving.http.openapi import openapi_document
 from surespan.serving.http.pages import demo_page
 from surespan.serving.http.replies import extract_reply, hf_reply, model_reply
 from surespan.serving.http.schemas import ExtractRequest, HfRequest
-from surespan.serving.settings import Limits, ModelChoice
+from surespan.serving.settings import Access, Limits, ModelChoice
 from surespan.serving.startup import prepare_bentoml, start_engine, watch_workers
 
 prepare_bentoml()
@@ -35,8 +34,8 @@ async def _model(_: Request) -> Response:
 
 async def _docs(request: Request) -> Response:
     labels = bentoml.get_current_service().engine.extractor.labels
-    shown = labels if ACCESS.allows(request.headers) else ()
-    return JsonResponse(openapi_document(LIMITS, has_key=ACCESS.has_key, labels=shown))
+    shown = tuple(labels) if ACCESS.allows(request.headers) else ()
+    return JsonResponse(openapi_document(LIMITS, has_key=bool(ACCESS.api_key), labels=shown))
 
 
 async def _ui(_: Request) -> Response:

@@ -1,32 +1,34 @@
 """The service's settings. Each is read from the variable SURESPAN_<NAME>."""
 
-import os
+import hashlib
+import hmac
 from typing import Self
 
-from pydantic import AliasGenerator, BaseModel, ConfigDict, PositiveInt, ValidationError
+from pydantic import PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+from starlette.datastructures import Headers
 
 from surespan.backends.base import Device
 from surespan.backends.onnx import cuda
-from surespan.errors import InputError, explain
+from surespan.errors import InputError
 
 
-class _FromEnvironment(BaseModel):
-    model_config = ConfigDict(
-        frozen=True,
-        alias_generator=AliasGenerator(validation_alias=lambda name: f"SURESPAN_{name.upper()}"),
-        populate_by_name=True,
-    )
+class _Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SURESPAN_", env_ignore_empty=True, frozen=True)
 
     @classmethod
     def from_environment(cls) -> Self:
-        values = {k: v for k, v in os.environ.items() if k.startswith("SURESPAN_") and v}
         try:
-            return cls.model_validate(values)
+            return cls()
         except ValidationError as error:
-            raise InputError(f"bad setting {explain(error)}. Correct it, or unset it.") from None
+            problem = error.errors()[0]
+            name, rule = str(problem["loc"][0]), problem["msg"].removeprefix("Value error, ")
+            value = "empty or unusable" if name == "api_key" else repr(problem["input"])
+            setting = f"SURESPAN_{name.upper()} is {value}"
+            raise InputError(f"bad setting: {setting} ({rule}). Correct it, or unset it.") from None
 
 
-class Limits(_FromEnvironment):
+class Limits(_Settings):
     max_body_bytes: PositiveInt = 4 * 2**20
     max_texts: PositiveInt = 256
     max_text_characters: PositiveInt = 100_000
@@ -36,7 +38,7 @@ class Limits(_FromEnvironment):
     deadline_seconds: PositiveInt = 300
 
 
-class ModelChoice(_FromEnvironment):
+class ModelChoice(_Settings):
     # Where `make serve` builds the default bundle.
     model: str = "./models/default"
     device: Device = "auto"
@@ -44,5 +46,31 @@ class ModelChoice(_FromEnvironment):
 
     def workers(self) -> int:
         """One for each GPU. On a CPU one worker has every core, and sees every request to batch."""
-        on_cpu = self.device == "cpu" or self.precision == "int8"
-        return 1 if on_cpu else max(1, len(cuda.find_gpus().memory))
+        if self.device == "cpu" or self.precision == "int8":
+            return 1
+        return max(1, len(cuda.find_gpus().memory))
+
+
+class Access(_Settings):
+    """The optional API key. With none, everyone is let in, so an empty one is an error."""
+
+    model_config = SettingsConfigDict(env_ignore_empty=False)
+
+    api_key: SecretStr | None = None
+
+    @field_validator("api_key", mode="before")
+    @classmethod
+    def _is_one_line(cls, key: str | None) -> str | None:
+        # A secret that comes from a file often ends in a line break, which no header can hold.
+        if key is not None and not (key.strip() and key.strip().isprintable()):
+            raise ValueError("a key is one line with no control character")
+        return key and key.strip()
+
+    def allows(self, headers: Headers) -> bool:
+        if self.api_key is None:
+            return True
+        scheme, _, token = headers.get("authorization", "").encode("latin-1").partition(b" ")
+        # Digests have one length, so comparing them does not give away the key's.
+        keys = (token.strip(), self.api_key.get_secret_value().encode())
+        is_right = hmac.compare_digest(*(hashlib.sha256(key).digest() for key in keys))
+        return is_right and scheme.lower() == b"bearer"

@@ -14,12 +14,10 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from bentoml._internal.configuration.containers import BentoMLContainer
-
-from surespan.artifacts.store import stop_usage_reports
 from surespan.backends.onnx.cpus import inference_threads
 from surespan.errors import InputError
 from surespan.extractor import Extractor
+from surespan.serving.bentoml_compat import METRICS_FOLDER, do_not_track
 from surespan.serving.engine import Engine
 from surespan.serving.settings import Limits, ModelChoice
 
@@ -31,10 +29,11 @@ _FILES_FOR_A_REQUEST = 8
 
 def prepare_bentoml() -> None:
     """On import, which comes before BentoML starts anything."""
-    stop_usage_reports()
+    os.environ.setdefault("BENTOML_DO_NOT_TRACK", "true")
+    do_not_track.cache_clear()
     # Servers with one BENTOML_HOME would share this folder, and each empties it as it starts.
     folder = Path(tempfile.gettempdir(), f"surespan-metrics-{secrets.token_hex(8)}")
-    BentoMLContainer.prometheus_multiproc_dir.set(str(folder))
+    METRICS_FOLDER.set(str(folder))
 
 
 def watch_workers() -> None:
@@ -45,7 +44,7 @@ def watch_workers() -> None:
 
     @atexit.register
     def report() -> None:
-        shutil.rmtree(BentoMLContainer.prometheus_multiproc_dir.get(), ignore_errors=True)
+        shutil.rmtree(METRICS_FOLDER.get(), ignore_errors=True)
         path = Path(name)
         reason = path.read_text(encoding="utf-8") if path.exists() else ""
         path.unlink(missing_ok=True)

@@ -1,7 +1,7 @@
-"""Reading settings from YAML, for every command that takes a recipe."""
+"""Reading a YAML file and `--set` into a model, for every command that takes a recipe."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -38,11 +38,43 @@ def as_list(value: Any) -> Any:
     return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
 
 
-def read_recipe(path: Path) -> dict[str, Any]:
-    values = parse_yaml("\n".join(line for _, line in read_utf8_lines(path)), source=str(path))
-    if not isinstance(values, dict | None):
-        raise InputError(f"{path} does not hold settings. Write one a line, such as `epochs: 3`.")
-    return values or {}
+class Config:
+    """A recipe's `values`, and the `overrides` that a user gave as flags or with `--set`."""
+
+    def __init__(self, path: Path | None, overrides: Mapping[str, Any] | None = None) -> None:
+        text = "\n".join(line for _, line in read_utf8_lines(path)) if path else ""
+        values = parse_yaml(text, source=str(path))
+        if not isinstance(values, dict | None):
+            raise InputError(
+                f"{path} does not hold settings. Write one a line, such as `epochs: 3`."
+            )
+        self.values: dict[str, Any] = values or {}
+        self.overrides = dict(overrides or {})
+
+    def take(self, names: Collection[str]) -> dict[str, Any]:
+        """Remove these keys and return them, with overrides such as `gates.min_f1` applied."""
+        taken = {name: self.values.pop(name) for name in names if name in self.values}
+        for key in list(self.overrides):
+            name, _, inner = key.partition(".")
+            if name not in names:
+                continue
+            value, section = self.overrides.pop(key), taken.get(name) or {}
+            if inner and not isinstance(section, dict):
+                raise InputError(f"--set has {key}, but {name} is not a section. Set {name}.")
+            taken[name] = {**section, inner: value} if inner else value
+        return taken
+
+
+def parse_overrides(pairs: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """Read the KEY=VALUE pairs of `--set` as YAML, and add the flags that are not None."""
+    overrides = {key: value for key, value in flags.items() if value is not None}
+    for pair in pairs or []:
+        key, equals, value = pair.partition("=")
+        key = key.strip().replace("-", "_")
+        if not equals or key in overrides:
+            raise InputError(f"--set has {pair!r}. Give each setting once, as mom_lambda=0.3.")
+        overrides[key] = parse_yaml(value, source=f"--set {key}")
+    return overrides
 
 
 def parse_yaml(text: str, *, source: str) -> Any:

@@ -1,6 +1,6 @@
 """The one path from raw text to entities."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
@@ -53,6 +53,14 @@ class EncodedTexts:
         ]
 
 
+@dataclass(frozen=True)
+class Extraction:
+    """An `extract` call that waits for the backend. Give `finish` the logits of each of `rows`."""
+
+    rows: list[list[int]]
+    finish: Callable[[Iterable[Logits]], list[list[Entity]]]
+
+
 class Extractor:
     """Text -> sentences -> words -> pieces -> windows -> backend -> spans -> confidence.
 
@@ -64,22 +72,23 @@ class Extractor:
         self.manifest = manifest
         self.backend = backend
         self.encoder = encoder_for(manifest, tokenizer)
-        self.head: Head = (
-            Tagger(manifest.tags, manifest.scheme, manifest.word_rule)
-            if manifest.scheme
-            else Mrc(manifest.labels, manifest.word_rule)
-        )
+        if manifest.scheme:
+            self.head: Head = Tagger(manifest.tags, manifest.scheme, manifest.word_rule)
+        else:
+            self.head = Mrc(manifest.labels, manifest.word_rule)
         self.model_id = manifest.model_id(backend.precision)
 
     @classmethod
     def load(
         cls, model: ModelName, device: Device = "auto", precision: str = "auto", *, gpu: int = 0
     ) -> Self:
-        """Open a bundle, a run, a checkpoint folder, a hub name or a BentoML model tag.
+        """Open a model. A bundle runs on ONNX Runtime; the others need the [train] extra.
 
-        A bundle runs on ONNX Runtime; the others need the [train] extra and run on PyTorch.
-        Precision "auto" is the bundle's fastest graph for the device. `gpu` numbers the GPU that a
-        bundle runs on.
+        Args:
+            model: A bundle, a run, a checkpoint folder, a hub name or a BentoML model tag.
+            device: "cpu", "cuda", or "auto" for a GPU if one works.
+            precision: "fp32", "fp16", "int8", or "auto" for the bundle's fastest on the device.
+            gpu: The number of the GPU that a bundle runs on.
         """
         location = locate(model)
         parts = open_model(location, device=device, precision=precision, gpu=gpu)
@@ -99,18 +108,46 @@ class Extractor:
         labels: Collection[str] | None = None,
         progress: bool = False,
     ) -> list[list[Entity]]:
-        """Each text's entities, in order of position. A text may be of any length.
+        """Find the entities of each text.
 
-        `threshold` is the lowest confidence to return. Without one the model's stored thresholds
-        apply, if it has any, and 0 returns everything. `labels` are the labels to return.
+        Args:
+            texts: Texts of any length.
+            threshold: The lowest confidence to return. Without one the model's stored thresholds
+                apply, if it has any, and 0 returns everything.
+            labels: The labels to return, or None for all.
+            progress: Whether to show a bar on a terminal.
+
+        Returns:
+            For each text, its entities in order of position.
+        """
+        extraction = self.start(texts, threshold=threshold, labels=labels)
+        return extraction.finish(run_rows(self.backend, extraction.rows, progress=progress))
+
+    def start(
+        self,
+        texts: Iterable[str],
+        *,
+        threshold: float | None = None,
+        labels: Collection[str] | None = None,
+        observe: Callable[[str, list[Entity]], None] | None = None,
+    ) -> Extraction:
+        """Begin `extract`, for a caller that schedules the backend itself, as the service does.
+
+        `observe` is given each text and its entities, before any threshold or filter.
         """
         if isinstance(labels, Iterator):
             labels = list(labels)
         self.check_filters(threshold, labels)
-        return [
-            self.select(self.decode(scored), threshold, labels)
-            for scored in self.score(texts, progress=progress)
-        ]
+        encoded = self.encode(texts)
+
+        def finish(logits: Iterable[Logits]) -> list[list[Entity]]:
+            found = [(scored.text, self.decode(scored)) for scored in encoded.scored(logits)]
+            if observe:
+                for text, entities in found:
+                    observe(text, entities)
+            return [self.select(entities, threshold, labels) for _, entities in found]
+
+        return Extraction(encoded.rows, finish)
 
     def select(
         self, entities: Iterable[Entity], threshold: float | None, labels: Collection[str] | None
@@ -146,7 +183,7 @@ class Extractor:
         return encoded.scored(run_rows(self.backend, encoded.rows, progress=progress))
 
     def encode(self, texts: Iterable[str]) -> EncodedTexts:
-        """For a caller that schedules the backend itself, as the service does."""
+        """Cut texts into sentences, words, pieces and windows."""
         return EncodedTexts([(text, self.encoder.encode(text)) for text in _checked(texts)])
 
     def candidates(self, scored: ScoredText) -> list[Candidate]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, model_validator
 
 from surespan.backends.base import Device
-from surespan.config import ShellPath, as_list, read_recipe, validated
+from surespan.config import Config, ShellPath, as_list, validated
 from surespan.errors import InputError
 from surespan.heads.base import HeadName
 from surespan.records import Record
@@ -158,11 +158,16 @@ def working_folder(out: Path) -> Path:
 
 
 def read_config(recipe: Path | None, overrides: Mapping[str, Any]) -> TrainConfig:
-    """A YAML recipe's values under `overrides`. Its `tune` section is for `surespan tune`."""
-    values = read_recipe(recipe) if recipe else {}
-    if values.pop("tune", None):
+    """Read a training recipe. Its `tune` section is left to `surespan tune`.
+
+    Args:
+        recipe: A YAML file, or None.
+        overrides: Settings that replace the file's.
+    """
+    config = Config(recipe, overrides)
+    if config.take(["tune"]).get("tune"):
         logger.info("Training on the recipe's own values; `surespan tune` runs its search.")
-    return overridden(values, overrides)
+    return overridden(config.values, config.overrides)
 
 
 def overridden(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> TrainConfig:

@@ -1,16 +1,24 @@
 """A library under test, in a process of its own, so that its memory and threads are its own."""
 
+import os
 import subprocess
 import sys
-from collections.abc import Sequence
+import threading
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel
 
-from surespan.backends.base import Device
+from surespan.backends.base import Device, Logits
 from surespan.errors import InputError
+from surespan.eval.bench.machine import peak_bytes
+from surespan.extractor import Extractor
 from surespan.spans import Entity
+
+# Texts and a batch size to entities.
+Extract = Callable[[Sequence[str], int], list[list[Entity]]]
 
 
 class Setting(BaseModel):
@@ -37,7 +45,7 @@ class Timing(BaseModel):
 
 @dataclass
 class Contender:
-    """The far end is worker.py, which reads a Task and writes a Timing, each on one line."""
+    """The far end is `main` below, which reads a Task and writes a Timing, each on one line."""
 
     name: str
     setting: Setting
@@ -46,7 +54,13 @@ class Contender:
 
     def __enter__(self) -> "Contender":
         self._process = subprocess.Popen(
-            [self.python, "-P", "-m", "surespan.eval.bench.worker", self.setting.model_dump_json()],
+            [
+                self.python,
+                "-P",
+                "-m",
+                "surespan.eval.bench.contender",
+                self.setting.model_dump_json(),
+            ],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             encoding="utf-8",
@@ -73,3 +87,63 @@ class Contender:
                 "message is above. Correct that, or leave the peers out with --no-peers."
             )
         return Timing.model_validate_json(line)
+
+
+class _Stopwatch:
+    """Stands in for a backend's `forward`, and adds up the time during which any batch runs."""
+
+    def __init__(self, forward: Callable[..., Logits]) -> None:
+        self._forward, self._lock = forward, threading.Lock()
+        self.seconds = self._since = 0.0
+        self._running = 0
+
+    def __call__(self, *batch: object) -> Logits:
+        self._count(+1)
+        logits = self._forward(*batch)
+        self._count(-1)
+        return logits
+
+    def _count(self, change: int) -> None:
+        with self._lock:
+            now = time.perf_counter()
+            if self._running:
+                self.seconds += now - self._since
+            self._running, self._since = self._running + change, now
+
+
+def _open(setting: Setting) -> tuple[Extract, _Stopwatch | None]:
+    if setting.library != "surespan":
+        from surespan.eval.bench.peers import open_peer
+
+        return open_peer(setting), None
+    extractor = Extractor.load(setting.model, setting.device, setting.precision)
+    extractor.backend.warm_up()
+    stopwatch = _Stopwatch(extractor.backend.forward)
+    extractor.backend.forward = stopwatch  # type: ignore[method-assign]
+    return lambda texts, _: extractor.extract(texts, threshold=0), stopwatch
+
+
+def main() -> None:
+    # Libraries print, and only answers may reach the parent.
+    answers = os.fdopen(os.dup(1), "w", encoding="utf-8")
+    os.dup2(2, 1)
+    extract, stopwatch = _open(Setting.model_validate_json(sys.argv[1]))
+    for line in sys.stdin.buffer:
+        task, seconds, entities = Task.model_validate_json(line), [], []
+        if stopwatch:
+            stopwatch.seconds = 0
+        for texts in task.calls:
+            started = time.perf_counter()
+            entities += extract(texts, task.batch_size)
+            seconds.append(time.perf_counter() - started)
+        timing = Timing(
+            seconds=seconds,
+            entities=entities,
+            runtime_seconds=stopwatch.seconds if stopwatch else None,
+            peak_bytes=peak_bytes(os.getpid()),
+        )
+        print(timing.model_dump_json(), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main()

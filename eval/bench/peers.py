@@ -1,7 +1,7 @@
 """The pipelines that surespan is compared with. Works with transformers 4.57 and 5."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -10,10 +10,8 @@ import transformers
 from surespan.artifacts.locate import locate
 from surespan.backends.onnx.cpus import inference_threads
 from surespan.backends.pytorch import choose_device, quiet_transformers
-from surespan.eval.bench.contender import Setting
+from surespan.eval.bench.contender import Extract, Setting
 from surespan.spans import Entity
-
-Extract = Callable[[Sequence[str], int], list[list[Entity]]]
 
 
 def open_peer(setting: Setting) -> Extract:

@@ -9,7 +9,7 @@ import numpy as np
 from surespan.confidence import Method
 from surespan.confidence.features import mention_hash
 from surespan.corpus import Corpus
-from surespan.errors import InputError
+from surespan.errors import InputError, check_choice
 from surespan.eval.calibration.methods import fit_method
 from surespan.eval.calibration.sample import FOLDS, make_sample
 from surespan.eval.calibration.thresholds import Goal, choose_thresholds
@@ -54,8 +54,7 @@ def fit_calibration(
     `seen_in` is the model's training corpus, whose mentions then become a feature. With
     `choose_rules`, the word rule and tag scheme that give the best F1 are picked first.
     """
-    if method not in get_args(Method):
-        raise InputError(f"method {method!r} is unknown. Choose {', '.join(get_args(Method))}.")
+    check_choice("method", method, get_args(Method))
     labels = check_labels(extractor, corpus)
     corpus.require_entities()
     seen = _mentions(seen_in, extractor, method) if seen_in else frozenset()

@@ -8,10 +8,11 @@ import jinja2
 import regex
 
 from surespan.eval.evaluate import Evaluation
+from surespan.eval.gates import Comparison
 from surespan.eval.metrics import METRICS
 from surespan.eval.mistakes import Mistake, confusions, count_kinds, find_mistakes
 from surespan.eval.report.charts import reliability_diagram, threshold_chart
-from surespan.formatting import points
+from surespan.formatting import points, printable
 from surespan.spans import Entity
 
 _SHOWN_MISTAKES = 30
@@ -28,7 +29,13 @@ class _Excerpt:
     gold: list[tuple[str, str]]
 
 
-def render_report(evaluation: Evaluation) -> str:
+def render_report(evaluation: Evaluation, comparison: Comparison | None = None) -> str:
+    """Return an evaluation as an HTML page.
+
+    Args:
+        evaluation: What `evaluate` returned.
+        comparison: The gates of a retraining, which go at the top.
+    """
     examples = evaluation.corpus.examples
     mistakes = find_mistakes(evaluation.entities, examples)
     wrong = [(mistake, mistake.entity) for mistake in mistakes if mistake.entity]
@@ -40,9 +47,10 @@ def render_report(evaluation: Evaluation) -> str:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    environment.filters["points"] = points
+    environment.filters.update(points=points, printable=printable)
     page = environment.get_template("report.html").render(
         result=evaluation,
+        comparison=comparison,
         data_name=Path(evaluation.corpus.name).name,
         metrics=METRICS,
         reliability=_data_url(reliability_diagram(evaluation)),

@@ -8,8 +8,14 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from surespan.eval.report.charts import svg_of
-from surespan.eval.study.results import MethodResults, StudyResults
-from surespan.eval.study.summary import METRICS, SIGNIFICANCE, SeedStatistics, summaries
+from surespan.eval.study.results import (
+    METRICS,
+    SIGNIFICANCE,
+    MethodResults,
+    SeedStatistics,
+    StudyResults,
+    summaries,
+)
 from surespan.formatting import as_text, markdown_table, points, printable
 
 

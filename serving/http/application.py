@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import bentoml
-from bentoml._internal.server.http.traffic import TimeoutMiddleware
 from pydantic import BaseModel, create_model
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
@@ -13,13 +12,13 @@ from starlette.requests import Request
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from surespan.serving.bentoml_compat import TimeoutMiddleware
 from surespan.serving.errors import ApiError, JsonResponse, internal_error
-from surespan.serving.http.access import Access
 from surespan.serving.http.guard import CHECKED, RequestGuard
 from surespan.serving.http.openapi import openapi_document
 from surespan.serving.http.pages import without_outside_assets
 from surespan.serving.http.scrubber import RequestScrubber
-from surespan.serving.settings import Limits
+from surespan.serving.settings import Access, Limits
 
 
 def guarded_service(limits: Limits, access: Access) -> "type[bentoml.Service[Any]]":
@@ -29,7 +28,7 @@ def guarded_service(limits: Limits, access: Access) -> "type[bentoml.Service[Any
         @property
         def openapi_spec(self) -> Any:
             """What `bentoml build` writes into a bento."""
-            return openapi_document(limits, has_key=access.has_key)
+            return openapi_document(limits, has_key=bool(access.api_key))
 
         def to_asgi(self, is_main: bool = True) -> Any:
             app = super().to_asgi(is_main)
@@ -38,11 +37,12 @@ def guarded_service(limits: Limits, access: Access) -> "type[bentoml.Service[Any
                 if isinstance(route, Route) and route.path == "/":
                     route.app = without_outside_assets(route.app)
             routes = dict(_methods_by_path(app.routes))
+            timeout: object = TimeoutMiddleware
             app.user_middleware = [
                 Middleware(RequestScrubber, paths=routes),
                 # BentoML's timeout keeps a timer and the context of each request until it would
                 # have expired, and has another error shape. The guard holds the deadline.
-                *(layer for layer in app.user_middleware if not _is_timeout(layer.cls)),
+                *(layer for layer in app.user_middleware if layer.cls is not timeout),
                 Middleware(RequestGuard, routes=routes, limits=limits, access=access),
             ]
             return app
@@ -71,14 +71,10 @@ async def respond(reply: Awaitable[object]) -> JsonResponse:
     """No error gets to BentoML, which would log its message and answer in its own shape."""
     try:
         return JsonResponse(await reply)
-    except ApiError as refusal:
-        return refusal.response()
+    except ApiError as error:
+        return error.response()
     except Exception as error:  # noqa: BLE001 (it is logged, and the client is told)
         return internal_error(error).response()
-
-
-def _is_timeout(layer: object) -> bool:
-    return layer is TimeoutMiddleware
 
 
 def _methods_by_path(

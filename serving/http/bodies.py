@@ -1,14 +1,14 @@
 """From the bytes of a request to its checked fields."""
 
 import json
+from collections.abc import AsyncIterator
 from typing import Any
 
 from pydantic import ValidationError
 from starlette.datastructures import Headers
-from starlette.requests import ClientDisconnect
-from starlette.types import Receive
 
 from surespan.errors import explain
+from surespan.io.json_rows import unique_keys
 from surespan.serving.errors import ApiError
 from surespan.serving.http.schemas import ExtractRequest, HfRequest
 from surespan.serving.settings import Limits
@@ -33,37 +33,18 @@ _MOST_KEYS = 64
 _LONGEST_COMPLAINT = 500
 
 
-class Incoming:
-    """A request's body as it arrives."""
-
-    def __init__(self, receive: Receive) -> None:
-        self._receive = receive
-        self._more = True
-
-    async def read(self, headers: Headers, limit: int) -> bytes:
-        too_large = f"the body is over {limit} bytes. Send fewer texts."
-        if int(headers.get("content-length", 0)) > limit:
+async def read_body(headers: Headers, chunks: AsyncIterator[bytes], limit: int) -> bytes:
+    too_large = f"the body is over {limit} bytes. Send fewer texts."
+    if int(headers.get("content-length", 0)) > limit:
+        raise ApiError("too_large", too_large)
+    if headers.get("content-encoding", "identity").lower() != "identity":
+        raise ApiError("invalid_request", "the body has a Content-Encoding. Send plain JSON.")
+    body = bytearray()
+    async for chunk in chunks:
+        body += chunk
+        if len(body) > limit:
             raise ApiError("too_large", too_large)
-        if headers.get("content-encoding", "identity").lower() != "identity":
-            raise ApiError("invalid_request", "the body has a Content-Encoding. Send plain JSON.")
-        body = bytearray()
-        while self._more:
-            body += await self._next_chunk()
-            if len(body) > limit:
-                raise ApiError("too_large", too_large)
-        return bytes(body)
-
-    async def discard(self) -> None:
-        while self._more:
-            await self._next_chunk()
-
-    async def _next_chunk(self) -> bytes:
-        message = await self._receive()
-        self._more = message.get("more_body", False)
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        chunk: bytes = message.get("body", b"")
-        return chunk
+    return bytes(body)
 
 
 def parse(path: str, body: bytes, limits: Limits) -> Request:
@@ -102,9 +83,4 @@ def _json_object(body: bytes) -> dict[str, Any]:
 def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(pairs) > _MOST_KEYS:
         raise ValueError(f"an object has {len(pairs)} fields")
-    fields: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in fields:
-            raise ValueError(f"{key!r}: the field is given twice")
-        fields[key] = value
-    return fields
+    return unique_keys(pairs)

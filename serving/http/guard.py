@@ -5,18 +5,17 @@ log, and refuses JSON that `curl -d` sends without a content type.
 """
 
 import asyncio
-from collections.abc import Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import suppress
 
 from starlette.datastructures import Headers
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from surespan.serving.errors import ApiError, overloaded
-from surespan.serving.http.access import Access
-from surespan.serving.http.bodies import POSTED, Incoming, parse
-from surespan.serving.settings import Limits
+from surespan.serving.http.bodies import POSTED, parse, read_body
+from surespan.serving.settings import Access, Limits
 
 # Where in the scope the route finds the checked request.
 CHECKED = "surespan.request"
@@ -41,7 +40,7 @@ class RequestGuard:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        incoming = Incoming(receive)
+        incoming = Request(scope, receive).stream()
         try:
             self._check_head(scope)
             if scope["path"] not in POSTED:
@@ -52,8 +51,8 @@ class RequestGuard:
             # Nobody reads it, but it gives the request its line in the log and its count.
             await Response(status_code=_CLIENT_GONE)(scope, receive, send)
             return
-        except ApiError as refusal:
-            response = refusal.response()
+        except ApiError as error:
+            response = error.response()
         else:
             for message in reply:
                 await send(message)
@@ -71,11 +70,16 @@ class RequestGuard:
             message = f"{path} does not take this method. Use {allowed}."
             raise ApiError("method_not_allowed", message, headers={"Allow": allowed})
         # A scraper with a wrong key must notice, and not just miss some series.
-        if path in (*POSTED, "/model") or (path == "/metrics" and "authorization" in headers):
-            self._access.require(headers)
+        is_locked = path in (*POSTED, "/model") or (
+            path == "/metrics" and "authorization" in headers
+        )
+        if is_locked and not self._access.allows(headers):
+            problem = "wrong" if "authorization" in headers else "missing"
+            message = f"the API key is {problem}. Send the header 'Authorization: Bearer KEY'."
+            raise ApiError("unauthorized", message, headers={"WWW-Authenticate": "Bearer"})
 
     async def _within_limits(
-        self, scope: Scope, incoming: Incoming, receive: Receive
+        self, scope: Scope, incoming: AsyncIterator[bytes], receive: Receive
     ) -> list[Message]:
         limits, headers = self._limits, Headers(scope=scope)
         if self._open >= limits.max_open_requests:
@@ -83,7 +87,7 @@ class RequestGuard:
         self._open += 1
         try:
             async with asyncio.timeout(limits.deadline_seconds):
-                body = await incoming.read(headers, limits.max_body_bytes)
+                body = await read_body(headers, incoming, limits.max_body_bytes)
                 checked = {**scope, CHECKED: parse(scope["path"], body, limits)}
                 del body
                 return await self._answer(checked, receive)
@@ -114,15 +118,16 @@ class RequestGuard:
         return reply
 
 
-async def _refuse(response: Response, incoming: Incoming, send: Send) -> None:
+async def _refuse(response: Response, incoming: AsyncIterator[bytes], send: Send) -> None:
     """Answer at once, but stay for the rest of the body.
 
-    Many clients read only when they have sent it all, and would see a reset and not the refusal.
+    Many clients read only when they have sent it all, and would see a reset and not the error.
     """
     start = {"status": response.status_code, "headers": response.raw_headers}
     await send({"type": "http.response.start", **start})
     await send({"type": "http.response.body", "body": response.body, "more_body": True})
     with suppress(TimeoutError, ClientDisconnect):
         async with asyncio.timeout(_LINGER_SECONDS):
-            await incoming.discard()
+            async for _ in incoming:
+                pass
     await send({"type": "http.response.body"})

@@ -1,6 +1,7 @@
 """What the routes answer, apart from HTTP itself."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -9,12 +10,7 @@ from surespan.serving import metrics
 from surespan.serving.engine import Engine
 from surespan.serving.errors import ApiError
 from surespan.serving.http.schemas import (
-    Answer,
-    ExtractReply,
     ExtractRequest,
-    Failure,
-    FoundEntity,
-    HfEntity,
     HfRequest,
     ModelReply,
 )
@@ -23,19 +19,19 @@ from surespan.spans import Entity, Offsets, length_in
 
 
 async def extract_reply(engine: Engine, request: ExtractRequest, limits: Limits) -> dict[str, Any]:
-    refusals = [_too_long(text, limits) for text in request.texts]
-    accepted = [text for text, refusal in zip(request.texts, refusals, strict=True) if not refusal]
+    errors = [_too_long(text, limits) for text in request.texts]
+    accepted = [text for text, error in zip(request.texts, errors, strict=True) if not error]
     found = iter(await engine.extract(accepted, request.threshold, request.labels))
-
-    results: list[Answer | Failure] = []
-    for text, refusal in zip(request.texts, refusals, strict=True):
-        result = refusal or next(found)
+    results = []
+    for text, error in zip(request.texts, errors, strict=True):
+        result = error or next(found)
         if isinstance(result, ApiError):
             metrics.FAILED_TEXTS.labels(result.code).inc()
             results.append(result.body())
         else:
-            results.append(Answer(entities=in_units(text, result, request.offsets)))
-    return ExtractReply(model=engine.extractor.model_id, results=results).model_dump()
+            entities = in_units(text, result, request.offsets)
+            results.append({"entities": [entity.as_dict() for entity in entities]})
+    return {"model": engine.extractor.model_id, "results": results}
 
 
 async def hf_reply(engine: Engine, request: HfRequest, limits: Limits) -> list[Any]:
@@ -49,14 +45,14 @@ async def hf_reply(engine: Engine, request: HfRequest, limits: Limits) -> list[A
             f"{', '.join(known)}.",
         )
     for text in request.texts:
-        if refusal := _too_long(text, limits):
-            raise refusal
+        if error := _too_long(text, limits):
+            raise error
 
     results = []
     for found in await engine.extract(request.texts, None, set(known) - ignored):
         if isinstance(found, ApiError):
             raise found
-        results.append([_as_hugging_face(entity).model_dump() for entity in found])
+        results.append([_as_hugging_face(entity) for entity in found])
     return results[0] if isinstance(request.inputs, str) else results
 
 
@@ -74,20 +70,16 @@ def model_reply(extractor: Extractor, limits: Limits) -> dict[str, Any]:
     ).model_dump()
 
 
-def in_units(text: str, entities: Sequence[Entity], offsets: Offsets) -> list[FoundEntity]:
-    """Entities may overlap."""
+def in_units(text: str, entities: Sequence[Entity], offsets: Offsets) -> list[Entity]:
+    """Count the offsets of entities, which may overlap, in another unit."""
+    edges = sorted(
+        {0, *(entity.start for entity in entities), *(entity.end for entity in entities)}
+    )
     units = {0: 0}
-    for last, this in pairwise(sorted({0, *(end for e in entities for end in (e.start, e.end))})):
+    for last, this in pairwise(edges):
         units[this] = units[last] + length_in(offsets, text[last:this])
     return [
-        FoundEntity(
-            text=entity.text,
-            label=entity.label,
-            start=units[entity.start],
-            end=units[entity.end],
-            confidence=entity.confidence,
-        )
-        for entity in entities
+        replace(entity, start=units[entity.start], end=units[entity.end]) for entity in entities
     ]
 
 
@@ -97,11 +89,6 @@ def _too_long(text: str, limits: Limits) -> ApiError | None:
     return ApiError("too_large", message) if len(text) > limit else None
 
 
-def _as_hugging_face(entity: Entity) -> HfEntity:
-    return HfEntity(
-        entity_group=entity.label,
-        score=entity.confidence,
-        word=entity.text,
-        start=entity.start,
-        end=entity.end,
-    )
+def _as_hugging_face(entity: Entity) -> dict[str, Any]:
+    renamed = {"entity_group": entity.label, "score": entity.confidence, "word": entity.text}
+    return {**renamed, "start": entity.start, "end": entity.end}

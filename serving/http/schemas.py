@@ -2,11 +2,11 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from surespan.heads.base import HeadName
 from surespan.serving.settings import Limits
-from surespan.spans import Offsets
+from surespan.spans import Entity, Offsets
 from surespan.tags import Scheme
 from surespan.text.mecab import Segmenter
 
@@ -38,24 +38,14 @@ class HfParameters(Body):
     )
     stride: None = Field(default=None, description="Refused: the model's own overlap applies.")
 
-    @field_validator("aggregation_strategy", mode="before")
+    @field_validator("*", mode="before")
     @classmethod
-    def _aggregates(cls, value: object) -> object:
-        if value == "none":
+    def _is_supported(cls, value: object, info: ValidationInfo) -> object:
+        if (info.field_name, value) == ("aggregation_strategy", "none"):
             raise ValueError("only whole entities have a confidence, so choose 'simple'")
-        return value
-
-    @field_validator("ignore_labels", mode="before")
-    @classmethod
-    def _ignores_outside(cls, value: object) -> object:
-        if value == []:
+        if (info.field_name, value) == ("ignore_labels", []):
             raise ValueError("the text between entities is never returned, so give ['O']")
-        return value
-
-    @field_validator("stride", mode="before")
-    @classmethod
-    def _keeps_overlap(cls, value: object) -> object:
-        if value is not None:
+        if info.field_name == "stride" and value is not None:
             raise ValueError("a text of any length is read whole, so leave it out")
         return value
 
@@ -85,6 +75,7 @@ class HfRequest(Body):
         return [self.inputs] if isinstance(self.inputs, str) else self.inputs
 
 
+# The names of these classes are released, as those of the OpenAPI document's components.
 class Problem(BaseModel):
     code: str
     message: str
@@ -96,14 +87,8 @@ class Failure(BaseModel):
     error: Problem
 
 
-class FoundEntity(BaseModel):
-    text: str
-    label: str
-    start: int = Field(ge=0)
-    end: int = Field(gt=0, description="Excluded.")
-    confidence: float = Field(
-        ge=0, le=1, description="The probability that the label and both boundaries are right."
-    )
+class FoundEntity(Entity):
+    """An entity, with the probability that its label and both boundaries are right."""
 
 
 class Answer(BaseModel):

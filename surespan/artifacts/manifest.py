@@ -1,5 +1,6 @@
 """`surespan.json`, the file with which a run or a bundle describes itself."""
 
+import math
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
@@ -24,6 +25,8 @@ PRECISIONS: tuple[str, ...] = get_args(Precision)
 _PRESET_SETTINGS = ("scheme", "sentence_rule", "word_rule", "window", "calibration")
 
 Kind = Literal["run", "bundle"]
+Bound = Literal["at_least", "at_most"]
+Unit = Literal["fraction", "logit", "count"]
 # A plain name, so that a manifest cannot point outside its folder.
 FileName = Annotated[str, Field(pattern=r"^\w[\w.\-]*$")]
 
@@ -39,25 +42,34 @@ class Check(Record):
     """One line of a gate. The value is None where the data gives nothing to measure."""
 
     value: float | None
-    bound: Literal["at_least", "at_most"]
+    bound: Bound
     limit: float
     # A fraction is shown to people as points out of 100.
-    unit: Literal["fraction", "logit", "count"]
+    unit: Unit
     passed: bool
     # For a value that is past its limit and might be chance: it passes if this holds zero.
     interval: tuple[float, float] | None = None
 
-    def value_text(self) -> str:
-        if self.value is None:
-            return "-"
-        ends = f" ({' to '.join(map(self._text, self.interval))})" if self.interval else ""
-        return self._text(self.value) + ends
-
-    def limit_text(self) -> str:
-        return f"{'>=' if self.bound == 'at_least' else '<='} {self._text(self.limit)}"
+    @classmethod
+    def of(cls, value: float | None, bound: Bound, limit: float, unit: Unit = "fraction") -> Self:
+        """Hold a value to its limit. One that is missing, NaN or infinite fails."""
+        if value is None or not math.isfinite(value):
+            return cls(value=None, bound=bound, limit=limit, unit=unit, passed=False)
+        margin = value - limit if bound == "at_least" else limit - value
+        # Two figures that are equal on paper can differ in their last bits.
+        return cls(value=value, bound=bound, limit=limit, unit=unit, passed=margin >= -1e-12)
 
     def cells(self) -> list[str]:
-        return [self.value_text(), self.limit_text(), "ok" if self.passed else "FAILED"]
+        """The value, the limit and the verdict, for a table."""
+        value = "-" if self.value is None else self._text(self.value)
+        if self.value is not None and self.interval:
+            value += f" ({' to '.join(map(self._text, self.interval))})"
+        sign = ">=" if self.bound == "at_least" else "<="
+        return [value, f"{sign} {self._text(self.limit)}", "ok" if self.passed else "FAILED"]
+
+    def failure(self, name: str) -> str:
+        value, limit, _ = self.cells()
+        return f"{name} is {'not measurable' if self.value is None else value} and must be {limit}"
 
     def _text(self, number: float) -> str:
         return f"{100 * number if self.unit == 'fraction' else number:.4g}"
@@ -74,6 +86,9 @@ class Parity(Record):
     checks: dict[str, Check]
     # The largest change in the reference logits, which later loads are held to.
     reference_gap: float | None = None
+
+    def failures(self) -> str:
+        return "; ".join(c.failure(name) for name, c in self.checks.items() if not c.passed)
 
 
 class Epoch(Record):

@@ -1,8 +1,9 @@
 """The backend interface, and the batching that every backend shares."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Literal, Protocol
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,28 +12,50 @@ from tqdm import tqdm
 from surespan.errors import BackendError, InputError
 
 Device = Literal["auto", "cpu", "cuda"]
+Ids = NDArray[np.int64]
 Logits = NDArray[np.float32]
 
-# With fewer batches for each lane, the last ones would leave lanes idle for too much of the time.
-_BATCHES_FOR_A_LANE = 3
+# With fewer batches for each thread, the last ones would leave cores idle for too long.
+_BATCHES_FOR_A_THREAD = 3
 
 
-class Backend(Protocol):
-    # What really runs the model, such as CPUExecutionProvider or pytorch:cuda.
+class Backend(ABC):
+    """Runs a model on batches. It states what it can do, so callers never ask who it is."""
+
+    # What runs the model, for people: CPUExecutionProvider or pytorch:cuda, say.
     provider: str
-    precision: str
-    # Padded pieces in one batch.
+    device: Literal["cpu", "cuda"] = "cpu"
+    precision = "fp32"
+    # The most pieces in one batch, padding included.
     max_batch_tokens: int
-    # False if padding would change its answers, so that only rows of one length share a batch.
-    may_pad: bool
     # How many batches it can run side by side, each on one core. That does more in all than
     # spreading each batch over the cores, which gives one batch sooner.
-    parallel_batches: int
+    parallel_batches = 1
+    # False if padding would change its answers, so that only rows of one length share a batch.
+    may_pad = True
 
-    def forward(
-        self, pieces: NDArray[np.int64], mask: NDArray[np.int64], single_thread: bool = False
-    ) -> Logits:
-        """Logits `[rows, length, tags]` for right-padded pieces and their mask `[rows, length]`."""
+    @property
+    def max_padding_share(self) -> float:
+        """The share of a batch that may be padding. Past it, a row is cheaper in another batch."""
+        if not self.may_pad:
+            return 0
+        return 0.6 if self.device == "cuda" else 0.1
+
+    @abstractmethod
+    def forward(self, pieces: Ids, mask: Ids, single_thread: bool = False, /) -> Logits:
+        """Run one batch.
+
+        Args:
+            pieces: Piece ids `[rows, length]`, padded on the right.
+            mask: `[rows, length]`, with 0 for padding.
+            single_thread: Whether other batches run beside this one, on the other cores.
+
+        Returns:
+            Logits `[rows, length, tags]`.
+        """
+
+    def warm_up(self) -> None:  # noqa: B027 (most backends have nothing to do)
+        """Do now what the first batches would otherwise wait for."""
 
 
 def no_cuda(problem: str) -> InputError:
@@ -57,14 +80,14 @@ def plan_batches(
         yield batch
 
 
-def pad(rows: Sequence[Sequence[int]], value: int = 0) -> NDArray[np.int64]:
+def pad(rows: Sequence[Sequence[int]], value: int = 0) -> Ids:
     padded = np.full((len(rows), max(map(len, rows))), value, dtype=np.int64)
     for target, row in zip(padded, rows, strict=True):
         target[: len(row)] = row
     return padded
 
 
-def pad_pieces(rows: Sequence[Sequence[int]]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def pad_pieces(rows: Sequence[Sequence[int]]) -> tuple[Ids, Ids]:
     """Pieces and mask. The mask hides the padding, so which piece fills it does not matter."""
     return pad(rows), pad([[1] * len(row) for row in rows])
 
@@ -89,17 +112,17 @@ def run_rows(
     """Logits `[pieces, tags]` for each row of pieces, in the order given."""
     lengths = [len(row) for row in rows]
     batches = list(plan_batches(lengths, backend.max_batch_tokens, may_pad=backend.may_pad))
-    in_lanes = 1 < backend.parallel_batches <= len(batches) / _BATCHES_FOR_A_LANE
+    in_parallel = 1 < backend.parallel_batches <= len(batches) / _BATCHES_FOR_A_THREAD
 
     def run(batch: list[int]) -> list[Logits]:
-        return run_batch(backend, [rows[index] for index in batch], single_thread=in_lanes)
+        return run_batch(backend, [rows[index] for index in batch], single_thread=in_parallel)
 
     found: dict[int, Logits] = {}
     shown = None if progress else True  # None: only on a terminal.
     pool = ThreadPoolExecutor(backend.parallel_batches)
     try:
         with tqdm(total=len(rows), unit="window", leave=False, disable=shown) as bar:
-            results = pool.map(run, batches) if in_lanes else map(run, batches)
+            results = pool.map(run, batches) if in_parallel else map(run, batches)
             for batch, logits in zip(batches, results, strict=True):
                 found.update(zip(batch, logits, strict=True))
                 bar.update(len(batch))

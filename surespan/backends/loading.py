@@ -16,7 +16,7 @@ from surespan.backends.references import (
     reference_limit,
 )
 from surespan.confidence import log_softmax
-from surespan.errors import InputError, first_line
+from surespan.errors import InputError, check_choice, first_line
 from surespan.extras import require
 from surespan.tags import read_model_tags
 from surespan.text.encoder import Encoder
@@ -33,8 +33,7 @@ class Parts(NamedTuple):
 
 
 def open_model(location: Location, *, device: Device, precision: str, gpu: int = 0) -> Parts:
-    if device not in get_args(Device):
-        raise InputError(f"device {device!r} is unknown. Choose auto, cpu or cuda.")
+    check_choice("device", device, get_args(Device))
     manifest = read_manifest(location.folder) if location.is_artifact else None
     precisions = chosen_precisions(location, manifest, precision)
     if manifest is None:

@@ -57,7 +57,7 @@ def padding_changes_logits(references: Sequence[Reference], backend: Backend) ->
     """
     tolerance = LOGIT_TOLERANCE
     if backend.precision != "fp32":
-        tolerance = 0 if backend.provider.startswith("CPU") else _ROUNDED_TOLERANCE
+        tolerance = 0 if backend.device == "cpu" else _ROUNDED_TOLERANCE
     longest = max((reference.pieces for reference in references), key=len, default=[0])
     rows = [longest[:length] for length in (3, 12, 21, 40)]
     alone = [run_batch(backend, [row])[0] for row in rows[:-1]]

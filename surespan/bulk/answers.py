@@ -3,17 +3,17 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 
-from surespan.bulk.rows import Answer, Chunk, InputRow
+from surespan.bulk.rows import Answer, Chunk
 from surespan.errors import BackendError
 from surespan.extractor import Extractor
 from surespan.io.rows import RowError
 from surespan.spans import Entity
 
 # Gives each chunk back, in order, with an answer for each of its texts. It may read ahead.
-Engine = Callable[[Iterator[Chunk]], Iterator[tuple[Chunk, list[Answer]]]]
+AnswerChunks = Callable[[Iterator[Chunk]], Iterator[tuple[Chunk, list[Answer]]]]
 
 
-def in_process(extractor: Extractor) -> Engine:
+def in_process(extractor: Extractor) -> AnswerChunks:
     return lambda chunks: ((chunk, answer(extractor, chunk.texts)) for chunk in chunks)
 
 
@@ -27,12 +27,6 @@ def answer(extractor: Extractor, texts: Sequence[str]) -> list[Answer]:
             return [RowError("model_failed", str(error))]
     middle = len(texts) // 2
     return answer(extractor, texts[:middle]) + answer(extractor, texts[middle:])
-
-
-def paired(chunk: Chunk, answers: Sequence[Answer]) -> Iterator[tuple[InputRow, Answer]]:
-    """Every row, with the bad ones that the model never saw."""
-    given = iter(answers)
-    return ((row, next(given) if isinstance(row.text, str) else row.text) for row in chunk.rows)
 
 
 def pack(answers: Sequence[Answer]) -> bytes:

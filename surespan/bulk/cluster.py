@@ -8,14 +8,40 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from unittest.mock import patch
 from urllib.parse import urlsplit
 
+from surespan.artifacts.folder import read_bundle
+from surespan.artifacts.locate import Location
+from surespan.backends.base import Device
 from surespan.backends.onnx.cpus import inference_threads
+from surespan.bulk.answers import AnswerChunks
 from surespan.errors import InputError, first_line
+from surespan.extractor import Extractor
 from surespan.extras import require
 
 _ADDRESSES = "Give the head node's HOST:PORT, auto for a cluster that this machine is in, or local."
 _SECONDS_TO_CONNECT = 10
+
+
+@contextmanager
+def on_cluster(
+    address: str, bundle: Location, device: Device, precision: str, workers: int | None
+) -> Iterator[tuple[Extractor, AnswerChunks]]:
+    """Run a bundle on Ray. The driver opens it too, on its CPU, for its id and thresholds."""
+    manifest = read_bundle(bundle)
+    with connected(address):
+        import ray
+
+        from surespan.bulk.on_ray import RayEngine
+
+        # The cluster's GPUs count, not the driver's. int8 is for CPUs.
+        if device == "auto":
+            device = "cuda" if ray.cluster_resources().get("GPU") and precision != "int8" else "cpu"
+        if device == "cuda" and precision == "auto":
+            precision = "fp16" if "fp16" in manifest.graphs else "fp32"
+        extractor = Extractor.load(bundle, device="cpu", precision=precision)
+        yield extractor, RayEngine(bundle, extractor, device=device, workers=workers)
 
 
 @contextmanager
@@ -88,11 +114,5 @@ def _private() -> Iterator[None]:
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_USAGE_STATS_ENABLED": "0",
         }
-        before = {name: os.environ[name] for name in settings if name in os.environ}
-        os.environ.update(settings)
-        try:
+        with patch.dict(os.environ, settings):
             yield
-        finally:
-            for name in settings:
-                del os.environ[name]
-            os.environ.update(before)

@@ -13,11 +13,9 @@ from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from surespan.bulk.answers import Engine, pack, unpack
+from surespan.bulk.answers import AnswerChunks, pack, unpack
 from surespan.bulk.rows import Answer, Chunk
-from surespan.errors import InputError
+from surespan.io.files import exclusive_lock
 
 logger = logging.getLogger(__name__)
 
@@ -29,24 +27,17 @@ def work_folder(out: Path) -> Iterator[Path]:
     """A folder beside `out` for one run at a time. It outlives a run that fails with answers."""
     target = out.resolve()
     folder = target.with_name(f".{target.name}.partial")
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / "lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise InputError(
-            f"another predict is writing {out}. Wait for it, or choose another --out."
-        ) from None
-    finished = False
-    try:
-        yield folder
-        finished = True
-    finally:
-        if finished or not any(path.stat().st_size for path in folder.glob(f"*{_SUFFIX}")):
-            shutil.rmtree(folder, ignore_errors=True)
-        else:
-            logger.info("The answers so far are in %s. Run the command again to go on.", folder)
-        lock.release()
+    busy = f"another predict is writing {out}. Wait for it, or choose another --out."
+    with exclusive_lock(folder / "lock", busy=busy):
+        try:
+            yield folder
+        except BaseException:
+            if any(path.stat().st_size for path in folder.glob(f"*{_SUFFIX}")):
+                logger.info("The answers so far are in %s. Run the command again to go on.", folder)
+            else:
+                shutil.rmtree(folder, ignore_errors=True)
+            raise
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 class Journal:
@@ -60,7 +51,7 @@ class Journal:
         self.resumed = 0
 
     def answered(
-        self, chunks: Iterator[Chunk], engine: Engine
+        self, chunks: Iterator[Chunk], engine: AnswerChunks
     ) -> Iterator[tuple[Chunk, list[Answer]]]:
         """From the journal for as long as it matches the input, and from `engine` after that."""
         self._path.touch()

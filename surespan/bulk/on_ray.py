@@ -47,7 +47,7 @@ class _Model:
 
 
 class RayEngine:
-    """An Engine. Each worker has one core, or one GPU."""
+    """An AnswerChunks. Each worker has one core, or one GPU."""
 
     def __init__(
         self, location: Location, extractor: Extractor, *, device: Device, workers: int | None
@@ -115,13 +115,6 @@ class RayEngine:
             batch_size=None, batch_format="pyarrow", prefetch_batches=0
         )
         return (reply for batch in batches for reply in batch.to_pylist())
-
-
-def worker_device(device: Device, precision: str) -> Device:
-    """The cluster's GPUs count, not the driver's. int8 is for CPUs."""
-    if device != "auto":
-        return device
-    return "cuda" if ray.cluster_resources().get("GPU") and precision != "int8" else "cpu"
 
 
 class _Worker:

@@ -2,6 +2,7 @@
 
 import heapq
 import json
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,10 +10,12 @@ from typing import Any
 from xml.sax.saxutils import quoteattr
 
 from surespan.bulk.rows import InputRow
-from surespan.io.files import atomic_file
+from surespan.io.files import write_text
 from surespan.io.json_rows import Number
 from surespan.io.text import encodable
 from surespan.spans import Entity
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(order=True, frozen=True)
@@ -30,8 +33,8 @@ class Review:
     for their many easy entities.
     """
 
-    def __init__(self, size: int, model: str) -> None:
-        self._size, self._model = size, model
+    def __init__(self, path: Path, size: int, model: str) -> None:
+        self._path, self._size, self._model = path, size, model
         self._heap: list[_Doubt] = []
         self._texts: set[str] = set()
         self._seen = 0
@@ -57,11 +60,12 @@ class Review:
         heapq.heappush(self._heap, _Doubt(rank, row.text, task))
         self._texts.add(row.text)
 
-    def write(self, path: Path) -> None:
-        """The least certain first."""
+    def write(self, labels: Iterable[str]) -> None:
+        """Write the tasks, the least certain first, and log the config that shows them."""
         tasks = [doubt.task for doubt in sorted(self._heap, reverse=True)]
-        with atomic_file(path) as stream:
-            stream.write(encodable(json.dumps(tasks, ensure_ascii=False, indent=1)) + "\n")
+        write_text(self._path, encodable(json.dumps(tasks, ensure_ascii=False, indent=1)) + "\n")
+        wrote = "Wrote the %d least certain texts to %s. Their Label Studio project needs:\n%s"
+        logger.info(wrote, len(tasks), self._path, labeling_config(labels))
 
 
 def labeling_config(labels: Iterable[str]) -> str:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from surespan.cli.options import DeviceOption, JsonOption, SetOption, settings_of
-from surespan.config import validated
+from surespan.cli.options import DeviceOption, JsonOption, SetOption
+from surespan.config import parse_overrides, validated
 from surespan.pipelines import augment as pipeline
 from surespan.training.config import AugmentConfig
 
@@ -31,11 +31,10 @@ def augment(
     other: SetOption = None,
 ) -> None:
     """Write a corpus together with new examples made from it."""
-    flags = {"augment": method, "augment_size": size, "augment_rate": rate, "seed": seed}
-    values = {"device": device, **settings_of(other, flags)}
+    values = parse_overrides(other, augment=method, augment_size=size, augment_rate=rate, seed=seed)
     result = pipeline.augment(
         data,
-        validated(AugmentConfig, values, what="augmenting settings"),
+        validated(AugmentConfig, {"device": device, **values}, what="augmenting settings"),
         out=out,
         perplexity_model=perplexity_model or (pipeline.PERPLEXITY_MODEL if perplexity else None),
         progress=True,

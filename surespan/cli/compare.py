@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from surespan.cli.options import JsonOption, SetOption, settings_of
+from surespan.cli.options import JsonOption, SetOption
+from surespan.config import parse_overrides
 from surespan.errors import InputError
 from surespan.extras import require
 from surespan.formatting import as_text, printable
@@ -23,8 +24,7 @@ def compare(
     """Compare methods over seeds and test sets. Run it again to resume or to help."""
     require("scipy", "matplotlib", "optuna", extra="eval", purpose="comparing")
     from surespan.eval.study.render import tables
-    from surespan.eval.study.results import StudyResults
-    from surespan.eval.study.summary import summaries
+    from surespan.eval.study.results import StudyResults, summaries
     from surespan.pipelines import compare as pipeline
 
     if study.suffix == ".json":
@@ -33,7 +33,7 @@ def compare(
         results, folder = StudyResults.read(study), out or study.parent
         pipeline.write_summary(results, folder)
     else:
-        plan = pipeline.read_plan(study, settings_of(other, {"out": out}))
+        plan = pipeline.read_plan(study, parse_overrides(other, out=out))
         results, folder = pipeline.compare(plan, progress=True), plan.out
     if as_json:
         print(

@@ -1,7 +1,7 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -18,12 +18,10 @@ from surespan.cli.options import (
 )
 from surespan.cli.tables import table, thresholds_text
 from surespan.eval.dropout import PASSES
+from surespan.eval.evaluate import Evaluation
+from surespan.eval.metrics import Scores
 from surespan.formatting import points
 from surespan.pipelines import evaluate as pipeline
-
-if TYPE_CHECKING:
-    from surespan.eval.evaluate import Evaluation
-    from surespan.eval.metrics import Scores
 
 
 def evaluate(
@@ -68,10 +66,10 @@ def evaluate(
         _print_tables(result)
 
 
-def _print_tables(result: "Evaluation") -> None:
+def _print_tables(result: Evaluation) -> None:
     metrics = list(result.intervals)
 
-    def rows(heading: str, named: Iterable[tuple[str, "Scores"]]) -> list[list[str]]:
+    def rows(heading: str, named: Iterable[tuple[str, Scores]]) -> list[list[str]]:
         return [
             [heading, *metrics, "gold"],
             *(
@@ -89,6 +87,9 @@ def _print_tables(result: "Evaluation") -> None:
         f"ECE floor {points(result.ece_floor)}; ECE before calibration "
         f"{points(result.uncalibrated.scores().ece)}; sentence ECE {points(result.sentence_ece)}."
     )
+    if result.seqeval:
+        figures = ", ".join(f"{name} {points(value)}" for name, value in result.seqeval.items())
+        print(f"seqeval, strict, on the file's own words: {figures}.")
     if result.inexpressible:
         print(f"Gold entities that the model's words cannot express: {result.inexpressible}.")
     if kept := result.at_threshold:

@@ -1,13 +1,12 @@
 """Arguments and options that several commands share."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from surespan.backends.base import Device
-from surespan.config import as_list, parse_yaml
+from surespan.config import as_list
 from surespan.errors import InputError
 
 ModelArgument = Annotated[
@@ -38,18 +37,6 @@ SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Any other setting of a recipe. Repeatable."),
 ]
-
-
-def settings_of(pairs: list[str] | None, flags: Mapping[str, Any]) -> dict[str, Any]:
-    """The values of --set, read as YAML, and of the flags that were given."""
-    settings = {key: value for key, value in flags.items() if value is not None}
-    for pair in pairs or []:
-        key, equals, value = pair.partition("=")
-        key = key.strip().replace("-", "_")
-        if not equals or key in settings:
-            raise InputError(f"--set has {pair!r}. Give each setting once, as mom_lambda=0.3.")
-        settings[key] = parse_yaml(value, source=f"--set {key}")
-    return settings
 
 
 def comma_list(value: str | None) -> list[str] | None:

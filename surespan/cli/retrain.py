@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
-from surespan.cli.options import JsonOption, SetOption, settings_of
+from surespan.cli.options import JsonOption, SetOption
 from surespan.cli.tables import table
+from surespan.config import parse_overrides
 from surespan.errors import GateError
 from surespan.pipelines import retrain as pipeline
 
@@ -28,7 +29,7 @@ def retrain(
 ) -> None:
     """Train and export a model, and store it as `latest` if it passes the gates. Else exit 1."""
     paths = {"train": train, "dev": dev, "held_out": held_out, "out": out}
-    overrides = settings_of(other, {**paths, "model": model, "store": store})
+    overrides = parse_overrides(other, **paths, model=model, store=store)
     summary = pipeline.retrain(pipeline.read_pipeline(recipe, overrides), progress=True)
     if as_json:
         print(json.dumps(summary.model_dump()))

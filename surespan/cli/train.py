@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from surespan.backends.base import Device
-from surespan.cli.options import SetOption, settings_of
+from surespan.cli.options import SetOption
+from surespan.config import parse_overrides
 from surespan.formatting import points
 from surespan.heads.base import HeadName
 from surespan.pipelines import train as pipeline
@@ -46,7 +47,7 @@ def train(
     flags |= {"mom_base": mom_base, "augment": augment, "device": device, "report_to": report_to}
     numbers = {"smoothing": smoothing, "epochs": epochs, "lr": lr, "batch_size": batch_size}
     numbers |= {"seed": seed, "resume": resume or None}
-    settings = read_config(config, settings_of(other, {**flags, **numbers}))
+    settings = read_config(config, parse_overrides(other, **flags, **numbers))
     manifest = pipeline.train(settings, progress=speaks)
     assert manifest.training is not None
     best = manifest.training.best

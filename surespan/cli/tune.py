@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from surespan.cli.options import JsonOption, SetOption, settings_of
+from surespan.cli.options import JsonOption, SetOption
 from surespan.cli.tables import table
+from surespan.config import parse_overrides
 from surespan.formatting import points
 from surespan.pipelines import tune as pipeline
 
@@ -22,7 +23,7 @@ def tune(
     other: SetOption = None,
 ) -> None:
     """Search for the settings with the best dev F1 or ECE. Run it again to resume or to help."""
-    overrides = settings_of(other, {"train": train, "dev": dev, "model": model, "out": out})
+    overrides = parse_overrides(other, train=train, dev=dev, model=model, out=out)
     config, search = pipeline.read_search(recipe, overrides, trials=trials)
     tuned = pipeline.tune(config, search, progress=True)
     if as_json:

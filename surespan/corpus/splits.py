@@ -1,14 +1,19 @@
-"""Seeded splits that keep each document together."""
+"""Splitting a corpus by document, and checking that a held-out part really is."""
 
+import logging
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from surespan.corpus.checks import folded
 from surespan.corpus.corpus import Corpus
 from surespan.errors import InputError
 from surespan.spans import Example
+
+logger = logging.getLogger(__name__)
 
 
 def parse_shares(written: str) -> list[float]:
@@ -41,3 +46,39 @@ def split_corpus(corpus: Corpus, shares: Sequence[float], *, seed: int) -> list[
         [corpus.examples[index] for index in np.flatnonzero(part[document] == number)]
         for number in range(len(shares))
     ]
+
+
+def without_overlap(held_out: Corpus, seen: Iterable[Corpus], *, drop: bool) -> Corpus:
+    """Refuse examples whose text or document is also in `seen`, or with `drop` leave them out."""
+    shared: dict[int, str] = {}
+    for corpus in seen:
+        shared = dict(_overlap(held_out, corpus)) | shared
+    if not shared:
+        return held_out
+    first = min(shared)
+    found = (
+        f"{len(shared)} of the {len(held_out.examples)} examples in {held_out.name} are not held "
+        f"out (first, {held_out.place(first)}: {shared[first]})"
+    )
+    if len(shared) == len(held_out.examples):
+        raise InputError(f"{found}. Give text that the model is not trained or calibrated on.")
+    if not drop:
+        raise InputError(
+            f"{found}. They would flatter the new model: remove them, or set `drop_overlap: true` "
+            "to judge without them."
+        )
+    logger.warning("%s, and are left out.", found)
+    return replace(
+        held_out, examples=[e for i, e in enumerate(held_out.examples) if i not in shared]
+    )
+
+
+def _overlap(held_out: Corpus, other: Corpus) -> Iterator[tuple[int, str]]:
+    texts = {folded(text) for text in other.texts} - {""}
+    # Numbers are no evidence: each CoNLL file counts its documents from 1.
+    documents = {e.document for e in other.examples if e.document and not e.document.isdecimal()}
+    for index, example in enumerate(held_out.examples):
+        if folded(example.text) in texts:
+            yield index, f"the text {example.text[:60]!r} is also in {other.name}"
+        elif example.document in documents:
+            yield index, f"the document {example.document!r:.60} is also in {other.name}"

@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
+from filelock import FileLock, Timeout
+
 from surespan.errors import InputError
 
 _AT_FDCWD = -100
@@ -63,6 +65,12 @@ def atomic_file(target: Path) -> Iterator[TextIO]:
         yield stream
 
 
+def write_text(target: Path, text: str) -> None:
+    """Replace a file by UTF-8 text, whole or not at all."""
+    with atomic_file(target) as stream:
+        stream.write(text)
+
+
 @contextmanager
 def atomic_binary_file(target: Path, *, draft: Path | None = None) -> Iterator[BinaryIO]:
     """The same for bytes. A `draft` that the caller names is one that it can find after a kill."""
@@ -103,6 +111,26 @@ def atomic_directory(target: Path) -> Iterator[Path]:
             draft.rename(target)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def exclusive_lock(path: Path, *, busy: str) -> Iterator[None]:
+    """Hold a lock file, or raise InputError(busy). The system frees a dead process's lock."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(path).acquire(blocking=False)
+    except Timeout:
+        raise InputError(busy) from None
+    with held:
+        yield
+
+
+def remove(path: Path) -> None:
+    """Delete a file or a folder, if it exists."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def is_stream(target: Path) -> bool:

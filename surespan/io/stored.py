@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 from pydantic import ValidationError
 
 from surespan.errors import InputError, explain, first_line
-from surespan.io.files import atomic_file, check_readable
+from surespan.io.files import check_readable, write_text
 from surespan.records import Record
 
 
@@ -43,5 +43,4 @@ class Stored(Record):
             raise InputError(f"{path} is damaged: {explain(error)}. {cls.remedy}") from None
 
     def write(self, path: Path) -> None:
-        with atomic_file(path) as stream:
-            stream.write(self.model_dump_json(indent=2) + "\n")
+        write_text(path, self.model_dump_json(indent=2) + "\n")

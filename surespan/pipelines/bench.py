@@ -72,10 +72,10 @@ def bench(
         raise InputError("the transformers pipeline cannot run the MRC head. Add --no-peers.")
     corpus.require_labels_within(manifest.labels)
     backend = Extractor.load(location, device=device).backend
-    provider, precisions = backend.provider, dict.fromkeys([backend.precision, "fp32"])
+    provider, device = backend.provider, backend.device
+    precisions = dict.fromkeys([backend.precision, "fp32"])
     del backend
 
-    device = "cuda" if "CUDA" in provider else "cpu"
     ours = Setting(library="surespan", model=str(location.folder.resolve()), device=device)
     contenders = [
         Contender(f"surespan {name}", ours.model_copy(update={"precision": name}))

@@ -2,18 +2,16 @@
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from surespan.artifacts.locate import ModelName, locate
 from surespan.backends.base import Device
 from surespan.corpus import read_corpus
 from surespan.errors import InputError
+from surespan.eval.evaluate import Evaluation
+from surespan.eval.evaluate import evaluate as measure
 from surespan.extractor import Extractor
 from surespan.extras import require
-from surespan.io.files import PathName, atomic_file, check_file_target
-
-if TYPE_CHECKING:
-    from surespan.eval.evaluate import Evaluation
+from surespan.io.files import PathName, check_file_target, write_text
 
 
 def evaluate(
@@ -31,11 +29,9 @@ def evaluate(
     precision: str = "auto",
     device: Device = "auto",
     progress: bool = False,
-) -> "Evaluation":
+) -> Evaluation:
     """`report` is where to write the HTML page, and `diagram` its reliability diagram as SVG."""
     require("matplotlib", extra="eval", purpose="evaluating")
-    from surespan.eval.evaluate import evaluate as measure
-
     corpus = read_corpus(data).relabelled(label_map=label_map, labels=labels)
     if report and diagram and Path(report).resolve() == Path(diagram).resolve():
         raise InputError(f"--report and --diagram are both {report}. Give each its own file.")
@@ -57,6 +53,5 @@ def evaluate(
 
         for path, render in ((report, render_report), (diagram, reliability_diagram)):
             if path:
-                with atomic_file(Path(path)) as stream:
-                    stream.write(render(result))
+                write_text(Path(path), render(result))
     return result

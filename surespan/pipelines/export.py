@@ -11,7 +11,7 @@ from surespan.artifacts.manifest import PRECISIONS, Manifest
 from surespan.artifacts.store import add_to_store, check_store_name
 from surespan.backends.base import Device
 from surespan.corpus import read_corpus
-from surespan.errors import InputError
+from surespan.errors import InputError, check_choice
 from surespan.export.exporters import Exporter, require_exporter
 from surespan.extractor import Extractor
 from surespan.io.files import PathName
@@ -36,8 +36,8 @@ def export(
     fp32 is always exported. If it or one of `precisions` fails its gate, GateError is raised and
     `out` is left as it was. With no `precisions`, each is tried and kept if it passes.
     """
-    if unknown := [precision for precision in precisions or () if precision not in PRECISIONS]:
-        raise InputError(f"precision {unknown[0]!r} is unknown. Choose {', '.join(PRECISIONS)}.")
+    for precision in precisions or ():
+        check_choice("precision", precision, PRECISIONS)
     require_exporter(exporter)
     if store is not None:
         check_store_name(store)

@@ -22,7 +22,7 @@ def parity(
     """The gate's result by precision. `device` is where the graphs run; PyTorch uses the CPU."""
     require("torch", "transformers", extra="train", purpose="parity")
     from surespan.backends.onnx.choice import check_device
-    from surespan.export.parity import Gate
+    from surespan.export.parity import ParityGate
 
     check_device(device)
     corpus = read_corpus(data)
@@ -33,5 +33,5 @@ def parity(
     if original.manifest.kind == "bundle":
         raise InputError(f"{source.name} is a bundle, not a run. {order}")
     corpus.require_labels_within(original.labels)
-    gate = Gate(original, corpus, progress=progress)
+    gate = ParityGate(original, corpus, progress=progress)
     return {name: gate.check(exported, name, device=device) for name in manifest.graphs}

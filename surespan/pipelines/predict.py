@@ -3,23 +3,22 @@
 import logging
 import os
 import sys
-from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from collections.abc import Collection
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO
 
-from surespan.artifacts.folder import read_bundle
 from surespan.artifacts.locate import Location, ModelName, locate
 from surespan.backends.base import Device
-from surespan.bulk.answers import Engine, in_process, paired
-from surespan.bulk.cluster import connected
+from surespan.bulk.answers import in_process
+from surespan.bulk.cluster import on_cluster
 from surespan.bulk.folders import open_folder
+from surespan.bulk.job import BulkJob
 from surespan.bulk.journal import Journal, work_folder
-from surespan.bulk.progress import Progress
 from surespan.bulk.reading import InputFormat, ReadOptions, open_file
-from surespan.bulk.review import Review, labeling_config
-from surespan.bulk.rows import Answer, InputRow, OutputRow, chunks_of
+from surespan.bulk.review import Review
+from surespan.bulk.rows import chunks_of
 from surespan.bulk.writing import OutputFormat, output_format, write_rows
 from surespan.errors import InputError
 from surespan.extractor import Extractor
@@ -30,14 +29,13 @@ from surespan.io.files import (
     check_readable,
     is_stream,
 )
-from surespan.io.rows import RowError
 from surespan.io.text import STANDARD, input_name
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Summary:
+class PredictCounts:
     """`rows` counts all that were written, and `resumed` those that an earlier run had answered."""
 
     rows: int
@@ -45,6 +43,9 @@ class Summary:
     resumed: int
     reviewed: int
     model: str
+
+
+Summary = PredictCounts  # Its released name.
 
 
 def predict(
@@ -66,10 +67,20 @@ def predict(
     ray: str | None = None,
     workers: int | None = None,
     progress: bool = False,
-) -> Summary:
+) -> PredictCounts:
     """Write each row back, in order, with `entities` and `model` set, and `error` on a bad one.
 
-    "-" is standard input or output. A run that was stopped goes on from where it was.
+    Args:
+        model: As `Extractor.load` takes it, with `precision` and `device`.
+        source: A file, a folder, or "-" for standard input.
+        out: A file, or "-" for standard output. A stopped run goes on from where it was.
+        threshold, labels: As `Extractor.extract` takes them.
+        format, out_format: "auto" goes by the names, and for the input by its content too.
+        text_field: The field or column that holds the text.
+        encoding: That of an input with no byte order mark. None detects it.
+        max_bad_rows: Raise InputError past this many.
+        review, review_size: A file for this many of the least certain texts, for Label Studio.
+        ray, workers: A Ray cluster's address, and how many workers to run there.
     """
     source, out = Path(source), Path(out)
     review_path = None if review is None else Path(review)
@@ -88,54 +99,47 @@ def predict(
             extractor = Extractor.load(location, device=device, precision=precision)
             engine = in_process(extractor)
         else:
-            extractor, engine = _on_ray(stack, location, ray, device, precision, workers)
+            extractor, engine = stack.enter_context(
+                on_cluster(ray, location, device, precision, workers)
+            )
         extractor.check_filters(threshold, labels)
 
-        folder = (
-            None if out == STANDARD or is_stream(out) else stack.enter_context(work_folder(out))
+        folder, journal = None, None
+        if out != STANDARD and not is_stream(out):
+            folder = stack.enter_context(work_folder(out))
+            journal = Journal(folder, extractor.model_id)
+            engine = partial(journal.answered, engine=engine)
+        doubts = (
+            None if review_path is None else Review(review_path, review_size, extractor.model_id)
         )
-        journal = Journal(folder, extractor.model_id) if folder else None
-        doubts = None if review_path is None else Review(review_size, extractor.model_id)
-        tally = Progress(input_name(source), max_bad_rows=max_bad_rows, shown=progress)
-
-        def result(row: InputRow, found: Answer) -> OutputRow:
-            if not isinstance(found, RowError):
-                if doubts is not None:
-                    doubts.consider(row, extractor.select(found, 0, labels))
-                found = extractor.select(found, threshold, labels)
-            return OutputRow(row, found, extractor.model_id)
-
-        def results() -> Iterator[list[OutputRow]]:
-            chunks = chunks_of(opened)
-            for chunk, answers in journal.answered(chunks, engine) if journal else engine(chunks):
-                done = [result(row, found) for row, found in paired(chunk, answers)]
-                tally.add(done, chunk.share)
-                yield done
-            tally.check_any_good()
-
-        with tally, _opened_for_writing(out, folder) as stream:
-            write_rows(
-                results(),
-                stream,
-                out=out,
-                format=written_as,
-                source=opened,
-                text_field=text_field,
-                scratch=folder,
-            )
-            if doubts is not None and review_path is not None:
-                doubts.write(review_path)
-
-    tally.report("standard output" if out == STANDARD else str(out))
-    if doubts is not None:
-        logger.info(
-            "Wrote the %d least certain texts to %s. Their Label Studio project needs:\n%s",
-            len(doubts),
-            review_path,
-            labeling_config(labels or extractor.labels),
+        job = BulkJob(
+            name=input_name(source),
+            extractor=extractor,
+            threshold=threshold,
+            labels=labels,
+            max_bad_rows=max_bad_rows,
+            review=doubts,
         )
+        chunks = job.run(engine(chunks_of(opened)), progress=progress)
+        if out == STANDARD:
+            stream = sys.stdout.buffer
+        else:
+            stream = stack.enter_context(atomic_binary_file(out, draft=folder and folder / "draft"))
+        write_rows(
+            chunks,
+            stream,
+            out=out,
+            format=written_as,
+            source=opened,
+            text_field=text_field,
+            scratch=folder,
+        )
+        if doubts is not None:
+            doubts.write(labels or extractor.labels)
+
+    job.report("standard output" if out == STANDARD else str(out))
     resumed = journal.resumed if journal else 0
-    return Summary(tally.rows, tally.bad_rows, resumed, len(doubts or ()), extractor.model_id)
+    return PredictCounts(job.rows, job.bad_rows, resumed, len(doubts or ()), extractor.model_id)
 
 
 def _check_counts(
@@ -167,29 +171,3 @@ def _check_paths(source: Path, out: Path, review: Path | None, location: Locatio
             raise InputError(
                 f"{target} is in the input folder, and would be read. Write elsewhere."
             )
-
-
-def _on_ray(
-    stack: ExitStack,
-    location: Location,
-    address: str,
-    device: Device,
-    precision: str,
-    workers: int | None,
-) -> tuple[Extractor, Engine]:
-    """The driver opens the model too, on its CPU, for its id, labels and thresholds."""
-    manifest = read_bundle(location)
-    stack.enter_context(connected(address))
-    from surespan.bulk.on_ray import RayEngine, worker_device
-
-    device = worker_device(device, precision)
-    if device == "cuda" and precision == "auto":
-        precision = "fp16" if "fp16" in manifest.graphs else "fp32"
-    extractor = Extractor.load(location, device="cpu", precision=precision)
-    return extractor, RayEngine(location, extractor, device=device, workers=workers)
-
-
-def _opened_for_writing(out: Path, folder: Path | None) -> AbstractContextManager[BinaryIO]:
-    if out == STANDARD:
-        return nullcontext(sys.stdout.buffer)
-    return atomic_binary_file(out, draft=folder and folder / "draft")

@@ -11,9 +11,9 @@ import yaml
 
 from surespan.artifacts.folder import check_work_folder
 from surespan.artifacts.manifest import Epoch
-from surespan.config import read_recipe, validated
+from surespan.config import Config, validated
 from surespan.errors import InputError
-from surespan.io.files import atomic_file
+from surespan.io.files import write_text
 from surespan.pipelines.save import save_artifact
 from surespan.pipelines.train import require_one_process, training_inputs
 from surespan.training.config import TrainConfig, overridden
@@ -41,12 +41,17 @@ class Tuned:
 def read_search(
     recipe: Path, overrides: Mapping[str, Any], *, trials: int | None = None
 ) -> tuple[TrainConfig, Search]:
-    """A training recipe, and its `tune` section, which may be absent."""
-    values = read_recipe(recipe)
-    section = values.pop("tune", None) or {}
-    if trials is not None and isinstance(section, dict):
-        section = {**section, "trials": trials}
-    return overridden(values, overrides), validated(Search, section, what="settings under `tune`")
+    """Read a training recipe and its `tune` section, which may be absent.
+
+    Args:
+        recipe: A YAML file.
+        overrides: Settings that replace the file's, such as `lr` or `tune.metric`.
+        trials: Replaces the section's number of trials.
+    """
+    config = Config(recipe, overrides if trials is None else {**overrides, "tune.trials": trials})
+    section = config.take(["tune"]).get("tune") or {}
+    training = overridden(config.values, config.overrides)
+    return training, validated(Search, section, what="settings under `tune`")
 
 
 def tune(
@@ -87,18 +92,18 @@ def tune(
     def result() -> Tuned | None:
         first = search.budget(spaces) if within_budget else None
         best, trials = study.best(first), study.trials()[:first]
-        with atomic_file(folder / TRIALS) as stream:
-            json.dump(list(map(asdict, trials)), stream, indent=2)
+        write_text(folder / TRIALS, json.dumps(list(map(asdict, trials)), indent=2))
         for trial in trials:
             if keep_best and trial != best:
                 shutil.rmtree(run_of(trial.number), ignore_errors=True)
         if best is None:
             return None
         chosen = with_values(config, {**best.values, "out": folder / "run"})
-        with atomic_file(folder / BEST) as stream:
-            stream.write(f"# The best of {len(trials)} trials, for `surespan train --config`.\n")
-            settings = chosen.model_dump(mode="json", exclude_unset=True)
-            yaml.safe_dump(settings, stream, allow_unicode=True, sort_keys=False)
+        settings = chosen.model_dump(mode="json", exclude_unset=True)
+        heading = f"# The best of {len(trials)} trials, for `surespan train --config`.\n"
+        write_text(
+            folder / BEST, heading + yaml.safe_dump(settings, allow_unicode=True, sort_keys=False)
+        )
         return Tuned(chosen, best, trials, run_of(best.number))
 
     identity = {k: v for k, v in training_identity(config, corpus, dev).items() if k not in spaces}

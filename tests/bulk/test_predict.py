@@ -113,7 +113,7 @@ def test_an_empty_input_gives_an_empty_output(cli, bundle, tmp_path, name):
 
 
 def test_progress_is_logged_where_there_is_no_terminal(cli, bundle, tmp_path, monkeypatch):
-    monkeypatch.setattr("surespan.bulk.progress._SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("surespan.bulk.job._SECONDS_BETWEEN_LINES", 0)
     monkeypatch.setattr("surespan.bulk.rows._CHUNK_ROWS", 60)
     lines = cli("predict", bundle, DEV, "--out", tmp_path / "out").err.splitlines()
     assert lines[0].startswith("60 rows, 0 bad, ")

@@ -69,9 +69,10 @@ def test_any_text_with_nested_entities_round_trips(tmp_path_factory, parts):
     text, end = before + outer + after, len(before) + len(outer)
     spans = (Span(len(before), end, "ORG"), Span(end - 1, end, "LOC"))
     entities = [Entity(text[s.start : s.end], s.label, s.start, s.end, 0.5) for s in spans]
-    review, path = Review(1, "m"), tmp_path_factory.getbasetemp() / "review.json"
+    path = tmp_path_factory.getbasetemp() / "review.json"
+    review = Review(path, 1, "m")
     review.consider(InputRow("line 1", {}, text, 1), entities)
-    review.write(path)
+    review.write([])
     path.write_text(json.dumps(accepted(json.loads(path.read_bytes()))))
     [example] = read_corpus(path).examples
     assert (example.text, example.entities) == (text, spans)

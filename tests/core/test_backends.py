@@ -67,7 +67,7 @@ def test_lanes_give_the_logits_of_one_thread(full_bundle, monkeypatch, precision
         extractor = Extractor.load(full_bundle, "cpu", precision)
         rows = extractor.encode(read_corpus(DEV).texts).rows
         found.append(run_rows(extractor.backend, rows))
-    assert extractor.backend._lane_session not in (None, extractor.backend._session)
+    assert extractor.backend._single_thread_session not in (None, extractor.backend._session)
     assert largest_gap(*found) < 1e-5
 
 

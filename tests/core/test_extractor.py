@@ -8,6 +8,7 @@ import transformers
 from hypothesis import given
 
 from surespan import Extractor, InputError, Span
+from surespan.backends.base import Backend
 from surespan.corpus import read_corpus
 from surespan.text.windows import WindowShape
 from tests.support import DEV, confidences, spans, tiny
@@ -42,10 +43,10 @@ def test_an_answer_does_not_depend_on_batch_mates_or_threads(request, backend):
     assert confidences(alone) == pytest.approx(confidences(together), abs=1e-5)
 
 
-class NameSpotter:
+class NameSpotter(Backend):
     """Tags a name only when it sees both of its words, as a model needs context."""
 
-    provider, precision, max_batch_tokens, may_pad, lanes = "test", "fp32", 512, True, 1
+    provider, max_batch_tokens = "test", 512
 
     def __init__(self, first, second):
         self.first, self.second = first, second

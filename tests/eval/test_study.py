@@ -5,8 +5,14 @@ from scipy import stats
 
 from surespan import InputError
 from surespan.eval.study.render import plot, tables
-from surespan.eval.study.results import Figures, MethodResults, SeedResult, StudyResults
-from surespan.eval.study.summary import SeedStatistics, summarise
+from surespan.eval.study.results import (
+    Figures,
+    MethodResults,
+    SeedResult,
+    SeedStatistics,
+    StudyResults,
+    summarise,
+)
 from tests.support import edit_json
 
 

@@ -10,7 +10,6 @@ from surespan.artifacts.folder import read_manifest, write_manifest
 from surespan.backends.base import run_rows
 from surespan.backends.onnx.on_cpu import CpuBackend
 from surespan.corpus import read_corpus
-from surespan.eval.sampling import paired_interval
 from surespan.export import parity
 from surespan.export.precisions import int8
 from tests.support import DEV, TRAIN, confidences, contents, spans
@@ -123,8 +122,8 @@ def test_a_graph_that_fails_is_left_out_unless_it_was_asked_for(
 def test_a_loss_past_the_limit_fails_only_if_chance_is_ruled_out(lost, passes):
     first = outcomes_with(np.ones(100), np.arange(100) >= 20)
     second = replace(first, correct=np.arange(100) >= 20 + lost)
-    interval = paired_interval(first, second, "f1", np.arange(100))
-    assert parity._check(first.difference(second, "f1"), 0.003, interval=interval).passed == passes
+    assert parity.excess_check(first, second, "f1", 0.003, np.arange(100)).passed == passes
+    assert not parity.excess_check(first, second, "f1", 0.003, None).passed
 
 
 @pytest.mark.parametrize("precision", ["fp16", "int8"])

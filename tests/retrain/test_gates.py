@@ -4,10 +4,13 @@ from markdown_it import MarkdownIt
 
 from surespan import Entity, Span
 from surespan.artifacts.folder import read_manifest
+from surespan.corpus import read_corpus
+from surespan.eval.evaluate import evaluate
+from surespan.eval.gates import Gates, ModelOutcomes, absolute_checks, relative_checks
 from surespan.eval.metrics import judge
-from surespan.pipelines.retrain.gates import Side, absolute_checks, relative_checks
-from surespan.pipelines.retrain.pages import model_card, with_gates
-from surespan.pipelines.retrain.recipe import Gates
+from surespan.eval.report import render_report
+from surespan.eval.report.model_card import model_card
+from tests.support import DEV
 from tests.support.pages import Page
 
 LABELS = ["PER"] * 90 + ["LOC"] * 10
@@ -20,7 +23,9 @@ def side(found, *, confidence=1.0, thresholds=None):
         [Entity("x", label, 0, 1, confidence)] * (index in found)
         for index, label in enumerate(LABELS)
     ]
-    return Side(judge(predicted, [[Span(0, 1, label)] for label in LABELS]), thresholds or {})
+    return ModelOutcomes(
+        judge(predicted, [[Span(0, 1, label)] for label in LABELS]), thresholds or {}
+    )
 
 
 def failed(candidate, current=None, **limits):
@@ -70,10 +75,15 @@ def test_thresholds_count_as_they_are_served():
     assert failed(strict, lax) == pytest.approx({"served_f1_drop": 1 - 20 / 110})
 
 
+@pytest.fixture(scope="module")
+def evaluation(on_onnx):
+    return evaluate(on_onnx, read_corpus(DEV), resamples=10)
+
+
 @pytest.mark.parametrize(
     "label", ["<img src=x>", r"a\|b | c", "[x](y) ![x](y)", "`*_x_*`", "&amp; ~~x~~", "a\n# b"]
 )
-def test_label_names_stay_text(first, label):
+def test_label_names_stay_text(first, evaluation, label):
     job, summary = first
     manifest = read_manifest(job.out / "bundle")
     scores = summary.candidate | {"labels": {label: summary.candidate["labels"]["PER"]}}
@@ -81,6 +91,7 @@ def test_label_names_stay_text(first, label):
     comparison = summary.model_copy(update=changes)
     card = model_card("ner", manifest, comparison, manifest.data["dev"])
     rendered = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(card)
-    for page in map(Page, (rendered, with_gates("<body>", comparison))):
+    gates = render_report(evaluation, comparison).partition("<body>")[2].partition("<h1>Eval")[0]
+    for page in map(Page, (rendered, gates)):
         assert page.texts.count(label.replace("\n", r"\n")) == 2
         assert not page.tags & {"img", "a", "code", "em", "s"}

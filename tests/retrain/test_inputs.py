@@ -2,9 +2,10 @@ import shutil
 
 import pytest
 
+from surespan.artifacts.workspace import Workspace
+from surespan.io.files import exclusive_lock
 from surespan.pipelines.retrain import read_pipeline
 from surespan.pipelines.retrain.inputs import read_inputs
-from surespan.pipelines.retrain.workspace import Workspace
 from tests.support import DEV, ROOT, TRAIN, read_jsonl, write_jsonl
 
 
@@ -85,7 +86,7 @@ def test_a_folder_with_other_files_is_left_alone(job, refusal):
 
 
 def test_a_second_run_at_once_is_turned_away(job, refusal):
-    with Workspace(job.out).locked():
+    with exclusive_lock(job.out / ".stages" / "lock", busy=""):
         assert "another `surespan retrain` is at work" in refusal()
 
 

@@ -6,7 +6,7 @@ import bentoml
 
 from surespan import Extractor
 from surespan.artifacts.folder import read_manifest
-from surespan.artifacts.versions import Versions
+from surespan.artifacts.store import Versions
 from tests.support import contents
 from tests.support.retraining import command, new_name, run_and_kill, store
 

@@ -8,8 +8,8 @@ import pytest
 from surespan import Extractor
 from surespan.artifacts.folder import write_manifest
 from surespan.artifacts.manifest import Manifest
+from surespan.eval import report
 from surespan.pipelines.calibrate import calibrate
-from surespan.pipelines.retrain import compare
 from tests.support import contents, edit_json, write_jsonl
 from tests.support.retraining import store
 
@@ -148,13 +148,13 @@ def test_the_current_model_is_judged_on_the_graph_that_is_served(built, full_bun
 def test_a_version_that_arrives_during_the_comparison_is_compared_too(
     built, twin, rerun, monkeypatch
 ):
-    render, arrived = compare.render_report, []
+    render, arrived = report.render_report, []
 
-    def interrupted(evaluation):
+    def interrupted(*arguments):
         arrived[:] = arrived or [store(built.versions, twin)]
-        return render(evaluation)
+        return render(*arguments)
 
-    monkeypatch.setattr(compare, "render_report", interrupted)
+    monkeypatch.setattr(report, "render_report", interrupted)
     summary = rerun(built, code=1, gates=LOOSE | {"max_f1_drop": -0.01})
     assert summary["current"]["tag"] == summary["latest"] == arrived[0]
     assert len(built.versions.all()) == 1

@@ -3,7 +3,7 @@ import json
 import bentoml
 import pytest
 
-from surespan.artifacts.versions import Versions
+from surespan.artifacts.store import Versions
 from tests.support.retraining import new_name, store
 
 

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from prometheus_client import REGISTRY
 
+from surespan.backends.base import Backend
 from surespan.errors import BackendError
 from surespan.serving.admission import OverloadedError
 from surespan.serving.batcher import Batcher
@@ -16,10 +17,10 @@ from surespan.serving.batcher import Batcher
 POISON = -1
 
 
-class Echo:
+class Echo(Backend):
     """Gives each piece its own id as its logit, and keeps the batches that it was given."""
 
-    provider, precision, max_batch_tokens, may_pad, lanes = "test", "fp32", 100, True, 1
+    provider, max_batch_tokens = "test", 100
 
     def __init__(self):
         self.batches, self.started, self.go = [], threading.Event(), threading.Event()

@@ -11,7 +11,7 @@ import pytest
 
 from surespan import InputError
 from surespan.eval.bench.machine import peak_bytes
-from surespan.serving.http.access import Access
+from surespan.serving.settings import Access
 from tests.support.server import half_sent, metric_samples, total, wait_for_open_requests
 
 ON_THE_MODEL = [
@@ -34,7 +34,7 @@ def assert_refused(reply, status, message):
         (b'{"texts": ["secret"], "treshold": 1}', 400, "'treshold': no such field"),
         (b'{"texts": "secret"}', 400, "'texts'"),
         (b'{"texts": [1]}', 400, "'texts.0'"),
-        (b'{"texts": ["secret"], "texts": []}', 400, "'texts': the field is given twice"),
+        (b'{"texts": ["secret"], "texts": []}', 400, "the key 'texts' twice"),
         (b'{"texts": ["secret"], "threshold": NaN}', 400, "'threshold'"),
         (b'{"texts": ["secret"], "threshold": 1e999}', 400, "'threshold'"),
         (b'{"texts": ["secret"], "threshold": "0.5"}', 400, "'threshold'"),

@@ -17,9 +17,8 @@ from surespan import Extractor
 from surespan.corpus import read_corpus
 from surespan.serving.engine import Engine
 from surespan.serving.errors import ApiError
-from surespan.serving.http.access import Access
 from surespan.serving.http.guard import RequestGuard
-from surespan.serving.settings import Limits
+from surespan.serving.settings import Access, Limits
 from tests.support import DEV, ROOT, spans
 from tests.support.server import assert_answers_as, half_sent, serving, wait_for_open_requests
 

@@ -14,8 +14,7 @@ import pytest
 import yaml
 
 from surespan.artifacts.folder import read_manifest
-from surespan.artifacts.store import add_to_store
-from surespan.artifacts.versions import Versions
+from surespan.artifacts.store import Versions, add_to_store
 from surespan.cli import main
 from surespan.eval import sampling
 from surespan.eval.evaluate import evaluate

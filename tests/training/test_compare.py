@@ -6,10 +6,11 @@ import pytest
 import yaml
 
 from surespan import InputError
+from surespan.artifacts.workspace import Workspace
 from surespan.corpus import read_corpus
+from surespan.eval.study import measuring
 from surespan.eval.study.results import StudyResults
-from surespan.pipelines.compare import compare, measuring, plan, read_plan, running
-from surespan.pipelines.compare.work import Work
+from surespan.pipelines.compare import compare, read_plan, running
 from surespan.pipelines.evaluate import evaluate
 from tests.support import DEV, ROOT, read_jsonl, tiny, write_jsonl
 
@@ -117,7 +118,7 @@ def test_a_test_set_that_shares_texts_with_train_or_dev_is_called_out(tmp_path, 
 
     def opened(part):
         data = write_jsonl(tmp_path / "test.jsonl", part)
-        return measuring.OpenTest.of(plan.TestSet(data=data), train, dev)
+        return measuring.OpenTest.of(measuring.TestSet(data=data), train, dev)
 
     opened(records[47:])
     assert re.findall(r"also in \S*/(\w+).jsonl: (\d+)", caplog.text) == [
@@ -165,10 +166,12 @@ def test_workers_share_tasks_and_wait_for_each_other(tmp_path):
             other_ran.wait(60)
             done.append("slow")
 
-    worker = threading.Thread(target=Work(tmp_path).share, args=[{"slow": slow}])
+    worker = threading.Thread(target=Workspace(tmp_path).share, args=[{"slow": slow}])
     worker.start()
     started.wait(60)
-    Work(tmp_path).share({"slow": slow, "quick": lambda: (done.append("quick"), other_ran.set())})
+    Workspace(tmp_path).share(
+        {"slow": slow, "quick": lambda: (done.append("quick"), other_ran.set())}
+    )
     assert done == ["quick", "slow"]
     worker.join()
 

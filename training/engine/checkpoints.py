@@ -16,7 +16,7 @@ from transformers import TrainerCallback, TrainerControl, TrainerState, Training
 
 from surespan.config import differences
 from surespan.errors import InputError
-from surespan.io.files import atomic_file
+from surespan.io.files import write_text
 from surespan.spans import Example, Span
 from surespan.training.config import working_folder
 from surespan.training.engine import processes
@@ -141,8 +141,7 @@ class Checkpoints(TrainerCallback):
         for path in checkpoint.iterdir():
             with path.open("rb+") as stream:
                 os.fsync(stream.fileno())
-        with atomic_file(checkpoint / _SETTINGS) as settings:
-            json.dump(self._settings, settings)
+        write_text(checkpoint / _SETTINGS, json.dumps(self._settings))
         clear_checkpoints(self._out, keep=checkpoint)
 
 

@@ -1,16 +1,15 @@
-"""The backend for a GPU."""
+"""The backend for a GPU, which gets few shapes: each new one costs kernel choices and memory."""
 
 import logging
 import re
 import time
+from collections.abc import Iterator
 
 import numpy as np
 import onnxruntime
-from numpy.typing import NDArray
 
-from surespan.backends.base import Logits
+from surespan.backends.base import Ids, Logits
 from surespan.backends.onnx.session import Inputs, OnnxBackend
-from surespan.backends.onnx.shapes import most_rows, padded_shape, usual_shapes
 
 logger = logging.getLogger(__name__)
 
@@ -22,6 +21,8 @@ _SHRUNK_SECONDS = 60
 class GpuBackend(OnnxBackend):
     """Pads batches to a few shapes, binds their memory, and halves them if it runs out."""
 
+    device = "cuda"
+
     def __init__(
         self,
         session: onnxruntime.InferenceSession,
@@ -30,8 +31,8 @@ class GpuBackend(OnnxBackend):
         window: int,
         max_batch_tokens: int,
     ) -> None:
-        super().__init__(session, precision, max_batch_tokens)
-        self._window = window
+        super().__init__(session, precision)
+        self._window, self.max_batch_tokens = window, max_batch_tokens
         self._shrunk_budget, self._shrunk_until = max_batch_tokens, 0.0
 
     def warm_up(self) -> None:
@@ -70,7 +71,32 @@ class GpuBackend(OnnxBackend):
         return logits
 
 
-def _filled(ids: NDArray[np.int64], shape: tuple[int, int]) -> NDArray[np.int64]:
+def _filled(ids: Ids, shape: tuple[int, int]) -> Ids:
     """Spare rows repeat the last one, as a row with nothing to attend to could give NaN."""
     taller = np.pad(ids, ((0, shape[0] - len(ids)), (0, 0)), mode="edge")
     return np.pad(taller, ((0, 0), (0, shape[1] - ids.shape[1])))
+
+
+def padded_shape(rows: int, length: int, *, window: int) -> tuple[int, int]:
+    """The smallest usual shape that holds the batch, with no row longer than the window."""
+    return _rounded_up(rows, 1), max(length, min(_rounded_up(length, 16), window))
+
+
+def usual_shapes(*, window: int, budget: int) -> Iterator[tuple[int, int]]:
+    """Every shape of a batch within the budget, largest first, so that memory is claimed once."""
+    lengths = {padded_shape(1, length, window=window)[1] for length in range(1, window + 1)}
+    for length in sorted(lengths, reverse=True):
+        rows = most_rows(length, window=window, budget=budget)
+        while rows:
+            yield rows, length
+            rows //= 2
+
+
+def most_rows(length: int, *, window: int, budget: int) -> int:
+    """How many rows of this length stay within the budget after padding; at least one."""
+    fitting = max(1, budget // padded_shape(1, length, window=window)[1])
+    return 1 << (fitting.bit_length() - 1)
+
+
+def _rounded_up(size: int, least: int) -> int:
+    return max(least, 1 << (size - 1).bit_length())

@@ -1,37 +1,27 @@
 """What the backends for a CPU and a GPU share."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from numpy.typing import NDArray
 
-from surespan.backends.base import Logits
+from surespan.backends.base import Backend, Ids, Logits
 from surespan.errors import BackendError, first_line
 
 CPU_PROVIDER = "CPUExecutionProvider"
 _FATAL_ONLY = 4
 
-Inputs = dict[str, NDArray[np.int64]]
+Inputs = dict[str, Ids]
 
 
-class OnnxBackend(ABC):
-    may_pad = True
-    parallel_batches = 1
-
-    def __init__(
-        self, session: onnxruntime.InferenceSession, precision: str, max_batch_tokens: int
-    ) -> None:
+class OnnxBackend(Backend):
+    def __init__(self, session: onnxruntime.InferenceSession, precision: str) -> None:
         self._session = session
         self._takes_types = any(i.name == "token_type_ids" for i in session.get_inputs())
-        self.provider: str = session.get_providers()[0]
-        self.precision = precision
-        self.max_batch_tokens = max_batch_tokens
+        self.provider, self.precision = session.get_providers()[0], precision
 
-    def forward(
-        self, pieces: NDArray[np.int64], mask: NDArray[np.int64], single_thread: bool = False
-    ) -> Logits:
+    def forward(self, pieces: Ids, mask: Ids, single_thread: bool = False) -> Logits:
         inputs = {"input_ids": pieces, "attention_mask": mask}
         if self._takes_types:
             inputs["token_type_ids"] = np.zeros_like(pieces)
@@ -42,10 +32,6 @@ class OnnxBackend(ABC):
                 f"{self.provider} failed on a batch of shape {pieces.shape} "
                 f"({first_line(error)}). Export the bundle again, or choose another device."
             ) from error
-
-    @abstractmethod
-    def warm_up(self) -> None:
-        """Do now what the first batches would otherwise wait for."""
 
     @abstractmethod
     def _run(self, inputs: Inputs, single_thread: bool) -> Logits: ...

@@ -3,31 +3,29 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from surespan.backends.base import Device, Logits, no_cuda
+from surespan.backends.base import Backend, Device, Ids, Logits, no_cuda
 from surespan.backends.pytorch.checkpoints import Model
 from surespan.errors import BackendError, first_line
 
 
-class TorchBackend:
+class TorchBackend(Backend):
     """Runs a model in fp32 on whichever device it is on, with or without dropout."""
 
-    precision = "fp32"
-    may_pad = True
-    parallel_batches = 1
+    # The released names of `parallel_batches` and `max_batch_tokens`, as `in_lane` is below.
+    lanes = 1
+    piece_budget = property(
+        lambda self: self.max_batch_tokens, lambda self, n: setattr(self, "max_batch_tokens", n)
+    )
 
     def __init__(self, model: Model, *, dropout: bool = False) -> None:
-        self.model = model
-        self._dropout = dropout
-        self.provider = f"pytorch:{model.device.type}"
-        self.max_batch_tokens = 16_384 if model.device.type == "cuda" else 512
+        self.model, self._dropout = model, dropout
+        self.device = model.device.type
+        self.provider = f"pytorch:{self.device}"
+        self.max_batch_tokens = 16_384 if self.device == "cuda" else 512
 
-    def forward(
-        self, pieces: NDArray[np.int64], mask: NDArray[np.int64], single_thread: bool = False
-    ) -> Logits:
+    def forward(self, pieces: Ids, mask: Ids, in_lane: bool = False) -> Logits:
         self.model.train(self._dropout)
         try:
             with torch.no_grad():

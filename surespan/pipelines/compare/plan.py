@@ -7,8 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, NonNegativeInt
 
-from surespan.config import ShellPath, read_recipe, validated
+from surespan.config import Config, validated
 from surespan.errors import InputError
+from surespan.eval.study.measuring import TestSet
 from surespan.eval.study.results import Confidence
 from surespan.records import Record
 from surespan.training.config import TrainConfig, overridden
@@ -16,13 +17,6 @@ from surespan.training.tuning.search import Search
 
 # Methods are paired by seed on the same data, and stored work is reused on any hardware.
 _SHARED = ("train", "dev", "out", "seed", "device", "mixed_precision")
-
-
-class TestSet(Record):
-    data: ShellPath
-    labels: list[str] | None = None
-    label_map: dict[str, str] | None = None
-    by: str | None = None
 
 
 class _Study(Record):
@@ -36,6 +30,7 @@ class _Study(Record):
     baseline: str | None = None
     perplexity: bool | str = False
     keep_runs: bool = False
+    tune: dict[str, Any] | None = None
 
 
 class _Choices(Record):
@@ -86,19 +81,23 @@ class Plan:
 
 
 def read_plan(path: Path, overrides: Mapping[str, Any] | None = None) -> Plan:
-    """`overrides` replace any of the file's top-level values."""
-    values = read_recipe(path) | dict(overrides or {})
-    own = {key: values.pop(key) for key in _Study.model_fields if key in values}
-    study = validated(_Study, own, what=f"study settings in {path}")
+    """Read a study file.
+
+    Args:
+        path: A YAML file.
+        overrides: Settings that replace the file's, such as `seeds` or `tests.news`.
+    """
+    config = Config(path, overrides)
+    study = validated(_Study, config.take(_Study.model_fields), what=f"study settings in {path}")
+    values = config.values | config.overrides
     if "seed" in values or len(set(study.seeds)) < len(study.seeds):
         raise InputError(f"{path} sets `seed` or repeats one. Give `seeds`, as 5 or [7, 8, 9].")
     baseline = study.baseline or next(iter(study.methods))
     if baseline not in study.methods:
         raise InputError(f"the baseline {baseline!r} is not one of {', '.join(study.methods)}.")
-    shared = validated(_Choices, {"tune": values.pop("tune", None)}, what="study settings").tune
     methods: dict[str, StudyMethod] = {}
     for name, given in study.methods.items():
-        methods[name] = _method(name, dict(given or {}), shared, methods)
+        methods[name] = _method(name, dict(given or {}), study.tune, methods)
     _check_recipe(path, values, methods)
     plan = Plan(
         values, study.seeds, study.tests, methods, baseline, study.perplexity, study.keep_runs
@@ -113,7 +112,7 @@ def _check_recipe(
     if unknown := [key for key in values if key not in TrainConfig.model_fields]:
         raise InputError(
             f"{path} has {unknown[0]!r}, which is no setting. A study's are "
-            f"{', '.join(_Study.model_fields)}, tune, {', '.join(TrainConfig.model_fields)}."
+            f"{', '.join(_Study.model_fields)}, {', '.join(TrainConfig.model_fields)}."
         )
     needed = ["train", "dev", "out"]
     if not all(method.like or "model" in method.changes for method in methods.values()):

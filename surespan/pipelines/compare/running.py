@@ -9,14 +9,14 @@ from pathlib import Path
 from surespan.artifacts.folder import check_work_folder
 from surespan.artifacts.locate import locate
 from surespan.artifacts.manifest import MANIFEST
+from surespan.artifacts.workspace import Workspace, key_of
+from surespan.eval.study.measuring import Measured, OpenTest, measure
 from surespan.eval.study.render import plot, tables
 from surespan.eval.study.results import Confidence, Figures, MethodResults, SeedResult, StudyResults
 from surespan.extractor import Extractor
-from surespan.io.files import atomic_file
+from surespan.io.files import write_text
 from surespan.pipelines.augment import PERPLEXITY_MODEL
-from surespan.pipelines.compare.measuring import Measured, OpenTest, measure
 from surespan.pipelines.compare.plan import Plan
-from surespan.pipelines.compare.work import Work, key_of
 from surespan.pipelines.train import require_one_process, train, training_inputs
 from surespan.pipelines.tune import Tuned, tune
 from surespan.records import Record
@@ -47,8 +47,7 @@ def compare(plan: Plan, *, progress: bool = False) -> StudyResults:
 
 def write_summary(results: StudyResults, folder: Path) -> None:
     for name, render in ((TABLES, tables), (PLOT, plot)):
-        with atomic_file(folder / name) as stream:
-            stream.write(render(results))
+        write_text(folder / name, render(results))
 
 
 class _Runner:
@@ -69,7 +68,7 @@ class _Runner:
             scorer = locate(PERPLEXITY_MODEL if name is True else name)
             self._scorer = scorer, model_hash(scorer)
         self._libraries: dict[str, set[str]] = defaultdict(set)
-        self._work = Work(plan.out)
+        self._work = Workspace(plan.out / "work")
 
     def results(self) -> StudyResults:
         configs, tuned = self._tune()
@@ -162,7 +161,7 @@ class _Runner:
         missing = {
             confidence: left
             for confidence, tests in wanted.items()
-            if (left := [t for t in tests if not self._work.find(key(confidence, t), Measured)])
+            if (left := [t for t in tests if not self._work.read(key(confidence, t), Measured)])
         }
         if missing:
             logger.info("%s, seed %d (%s):", name, config.seed, folder)
@@ -181,7 +180,7 @@ class _Runner:
             for confidence, test, measured in measure(
                 run, missing, self._dev, seed=config.seed, progress=self._progress
             ):
-                self._work.store(key(confidence, test), measured)
+                self._work.write(key(confidence, test), measured)
         self._perplexity(config)
         if not self._plan.keep_runs and folder.exists():
             (folder / MANIFEST).unlink(missing_ok=True)
@@ -190,7 +189,7 @@ class _Runner:
     def _gathered(self, config: TrainConfig, confidence: Confidence) -> SeedResult:
         tests: dict[str, Figures] = {}
         for name, test in self._tests.items():
-            measured = self._work.find(self._result_key(config, confidence, test), Measured)
+            measured = self._work.read(self._result_key(config, confidence, test), Measured)
             assert measured is not None
             tests[name] = measured.figures
             tests |= {f"{name}: {value}": figures for value, figures in measured.slices.items()}
@@ -215,7 +214,7 @@ class _Runner:
             return None
         model, files = self._scorer
         key = key_of(files, self._key(config) if config else self._data["train"].sha256)
-        if (stored := self._work.find(key, _Perplexity)) is None:
+        if (stored := self._work.read(key, _Perplexity)) is None:
             from surespan.training.augment.perplexity import PerplexityScorer
 
             if config is None:
@@ -224,5 +223,5 @@ class _Runner:
                 examples = new_examples(self._train, config, encoder=self._bases[config.model])
             scorer = PerplexityScorer(model, config.device if config else "cpu")
             stored = _Perplexity(value=scorer([e.text for e in examples], progress=self._progress))
-            self._work.store(key, stored)
+            self._work.write(key, stored)
         return stored.value

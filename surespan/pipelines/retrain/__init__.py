@@ -1,8 +1,7 @@
 """From labelled text to a new version in BentoML's model store, if it passes its gates."""
 
+from surespan.artifacts.promotion import rollback
 from surespan.pipelines.retrain.recipe import Recipe, read_pipeline
-from surespan.pipelines.retrain.rollback import rollback
-from surespan.pipelines.retrain.run import retrain
-from surespan.pipelines.retrain.summary import Summary
+from surespan.pipelines.retrain.run import Summary, retrain
 
 __all__ = ["Recipe", "Summary", "read_pipeline", "retrain", "rollback"]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from surespan.artifacts.manifest import Parity
+from surespan.artifacts.workspace import Workspace, content_hash
 from surespan.errors import GateError
 from surespan.extras import library_versions
 from surespan.pipelines.calibrate import calibrate
@@ -12,7 +13,6 @@ from surespan.pipelines.export import export
 from surespan.pipelines.parity import parity
 from surespan.pipelines.retrain.inputs import Inputs
 from surespan.pipelines.retrain.recipe import Recipe
-from surespan.pipelines.retrain.workspace import Workspace, content_hash
 from surespan.pipelines.train import train
 from surespan.pipelines.tune import tune
 from surespan.records import digest
@@ -30,10 +30,10 @@ class CandidateModel:
     failure: str | None = None
 
 
-class Builder:
+class CandidateBuilder:
     def __init__(self, recipe: Recipe, inputs: Inputs, work: Workspace, *, progress: bool) -> None:
         self._sections, self._inputs, self._work = recipe.sections, inputs, work
-        self._progress = progress
+        self._out, self._progress = recipe.training.out, progress
         copies = {role: inputs.copy_of(role) for role in ("train", "dev")}
         self._config = with_values(recipe.training, copies)
 
@@ -58,7 +58,7 @@ class Builder:
         how = search.model_dump(exclude={"trials", "prune"})
         study = [self._learnt_from(self._config), how, search.is_grid(search.spaces(self._config))]
         # Named by what makes trials comparable: more trials go on, and new data starts afresh.
-        out = self._work.folder / "tune" / f"search-{digest(study)[:16]}"
+        out = self._out / "tune" / f"search-{digest(study)[:16]}"
         config = with_values(self._config, {"out": out, "resume": False})
         best: dict[str, Any] = self._work.stage(
             "tune",
@@ -68,7 +68,7 @@ class Builder:
         return best
 
     def _train(self, tuned: dict[str, Any]) -> Path:
-        out = self._work.folder / "run"
+        out = self._out / "run"
         config = with_values(self._config, {**tuned, "out": out, "resume": True})
         self._work.stage(
             "train",
@@ -80,11 +80,9 @@ class Builder:
         return out
 
     def _calibrate(self, run: Path) -> Path:
-        out, section = self._work.folder / "calibrated", self._sections.calibrate
-        role, settings = (
-            "calibration" if section.data else "dev",
-            section.model_dump(exclude={"data"}),
-        )
+        out, section = self._out / "calibrated", self._sections.calibrate
+        role = "calibration" if section.data else "dev"
+        settings = section.model_dump(exclude={"data"})
 
         def make() -> None:
             data, device = self._inputs.copy_of(role), self._config.device
@@ -95,7 +93,7 @@ class Builder:
         return out
 
     def _export(self, run: Path) -> Path:
-        out, graphs = self._work.folder / "bundle", self._sections.export.graphs
+        out, graphs = self._out / "bundle", self._sections.export.graphs
         data, device = self._inputs.copy_of("dev"), self._sections.serving.device
 
         def make() -> None:
@@ -121,13 +119,11 @@ class Builder:
 
 
 def _parity_failure(results: dict[str, Parity]) -> str | None:
-    from surespan.export.parity import failures
-
     for precision, result in results.items():
         if not result.passed:
             remedy = "Train again" if precision == "fp32" else "Leave it out of export.precision"
             return (
                 f"on the held-out data the {precision} graph does not answer as PyTorch does: "
-                f"{failures(result)}. {remedy}."
+                f"{result.failures()}. {remedy}."
             )
     return None

@@ -1,7 +1,5 @@
 """The inspect stage: reading the corpora once, and making sure that the held-out one is."""
 
-import logging
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,13 +7,11 @@ from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.locate import Location, locate
 from surespan.corpus import Corpus, read_corpus, write_corpus
 from surespan.corpus.audit import Audit, audit
-from surespan.corpus.checks import folded
+from surespan.corpus.splits import without_overlap
 from surespan.errors import InputError
 from surespan.pipelines.retrain.recipe import Recipe
 from surespan.records import digest
 from surespan.training.identity import source_hashes
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -52,7 +48,7 @@ def read_inputs(recipe: Recipe) -> Inputs:
             f"{whole.name} was the {role} data of {base.name}, so it is not held out from a model "
             "that starts there. Give other text as held_out."
         )
-    held_out = _without_overlap(whole, seen, drop=sections.drop_overlap)
+    held_out = without_overlap(whole, seen.values(), drop=sections.drop_overlap)
     corpora = {**seen, "held_out": held_out}
     for corpus in corpora.values():
         corpus.require_entities()
@@ -75,38 +71,3 @@ def role_in(artifact: Path, corpus: Corpus) -> str | None:
     """What a model used this very corpus for, if it did. A fingerprint cannot show a part."""
     used, sha256 = read_manifest(artifact).data, corpus.sha256()
     return next((role for role, data in used.items() if data.sha256 == sha256), None)
-
-
-def _without_overlap(held_out: Corpus, seen: Mapping[str, Corpus], *, drop: bool) -> Corpus:
-    shared: dict[int, str] = {}
-    for corpus in seen.values():
-        shared = dict(_overlap(held_out, corpus)) | shared
-    if not shared:
-        return held_out
-    first = min(shared)
-    found = (
-        f"{len(shared)} of the {len(held_out.examples)} examples in {held_out.name} are not held "
-        f"out (first, {held_out.place(first)}: {shared[first]})"
-    )
-    if len(shared) == len(held_out.examples):
-        raise InputError(f"{found}. Give text that the model is not trained or calibrated on.")
-    if not drop:
-        raise InputError(
-            f"{found}. They would flatter the new model: remove them, or set `drop_overlap: true` "
-            "to judge without them."
-        )
-    logger.warning("%s, and are left out.", found)
-    return replace(
-        held_out, examples=[e for i, e in enumerate(held_out.examples) if i not in shared]
-    )
-
-
-def _overlap(held_out: Corpus, other: Corpus) -> Iterator[tuple[int, str]]:
-    texts = {folded(text) for text in other.texts} - {""}
-    # Numbers are no evidence: each CoNLL file counts its documents from 1.
-    documents = {e.document for e in other.examples if e.document and not e.document.isdecimal()}
-    for index, example in enumerate(held_out.examples):
-        if folded(example.text) in texts:
-            yield index, f"the text {example.text[:60]!r} is also in {other.name}"
-        elif example.document in documents:
-            yield index, f"the document {example.document!r:.60} is also in {other.name}"

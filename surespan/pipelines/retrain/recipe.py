@@ -5,27 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from surespan.artifacts.manifest import Precision
 from surespan.backends.base import Device
 from surespan.confidence import Method
-from surespan.config import ShellPath, as_list, read_recipe, validated
+from surespan.config import Config, ShellPath, as_list, validated
 from surespan.errors import InputError
+from surespan.eval.gates import Gates
 from surespan.records import Record
 from surespan.training.config import TrainConfig, overridden
 from surespan.training.tuning.search import Search
-
-
-def _is_a_fraction(value: float) -> float:
-    if not -1 <= value <= 1:
-        raise ValueError("a gate is a fraction, so write 0.85 for 85 points")
-    return value
-
-
-# A negative change asks for a gain.
-Change = Annotated[float, AfterValidator(_is_a_fraction)]
-Level = Annotated[float, Field(ge=0), AfterValidator(_is_a_fraction)]
 
 
 class Calibrate(Record):
@@ -53,19 +43,6 @@ class Export(Record):
 class Serving(Record):
     device: Device = "auto"
     precision: Precision | Literal["auto"] = "auto"
-
-
-class Gates(Record):
-    # These two have no default: they are all that judges a first model.
-    min_f1: Level
-    max_ece: Level
-    min_precision: Level | None = None
-    min_recall: Level | None = None
-    max_f1_drop: Change = 0
-    max_ece_rise: Change = 0.01
-    max_label_f1_drop: Change | None = None
-    confident: bool = False
-    retired_labels: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
 
 
 class Sections(Record):
@@ -99,23 +76,18 @@ class Recipe:
 
 
 def read_pipeline(path: Path, overrides: Mapping[str, Any] | None = None) -> Recipe:
-    """An override's key may reach into a section, as `gates.min_f1`."""
-    values = read_recipe(path)
-    own = {key: values.pop(key) for key in Sections.model_fields if key in values}
-    for_training = {}
-    for key, value in (overrides or {}).items():
-        section, _, inner = key.partition(".")
-        if section not in Sections.model_fields:
-            for_training[key] = value
-        elif not inner:
-            own[key] = value
-        elif isinstance(old := own.get(section) or {}, dict):
-            own[section] = {**old, inner: value}
-        else:
-            raise InputError(f"--set has {key}, but {section} is not a section. Set {section}.")
-    training = overridden(values, for_training)
+    """Read a retraining recipe.
+
+    Args:
+        path: A YAML file.
+        overrides: Settings that replace the file's, such as `epochs` or `gates.min_f1`.
+    """
+    config = Config(path, overrides)
     # A heading with nothing under it is a section that is absent.
-    own = {key: value for key, value in own.items() if value is not None}
+    own = {
+        key: value for key, value in config.take(Sections.model_fields).items() if value is not None
+    }
+    training = overridden(config.values, config.overrides)
     if missing := [key for key in ("held_out", "store", "gates") if key not in own]:
         raise InputError(
             f"{path} lacks {', '.join(missing)}. Retraining needs a corpus to judge on, a model "

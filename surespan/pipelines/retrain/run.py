@@ -1,98 +1,181 @@
-"""The stages in their order."""
+"""The stages in their order, and the verdict on the candidate."""
 
 import json
 import logging
 from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
 
-from surespan.artifacts.store import check_store_name
-from surespan.artifacts.versions import Versions
+from surespan.artifacts.folder import read_manifest
+from surespan.artifacts.manifest import Parity
+from surespan.artifacts.promotion import CARD, Outcome, Promotion
+from surespan.artifacts.store import Version, Versions, check_store_name
+from surespan.artifacts.workspace import Stage, Workspace, content_hash
+from surespan.errors import InputError
+from surespan.eval.evaluate import evaluate
+from surespan.eval.gates import Comparison, compare_models, shared_labels
 from surespan.export.exporters import require_exporter
-from surespan.extras import require
-from surespan.io.files import atomic_file, check_writable
-from surespan.pipelines.retrain.candidate import Builder, CandidateModel
-from surespan.pipelines.retrain.inputs import Inputs, read_inputs
-from surespan.pipelines.retrain.pages import CARD, model_card
-from surespan.pipelines.retrain.promotion import Promotion
-from surespan.pipelines.retrain.recipe import Recipe, Sections
-from surespan.pipelines.retrain.summary import Summary
-from surespan.pipelines.retrain.workspace import Workspace
+from surespan.extractor import Extractor
+from surespan.extras import library_versions, require
+from surespan.io.files import check_writable, exclusive_lock, remove, write_text
+from surespan.pipelines.retrain.candidate import CandidateBuilder, CandidateModel
+from surespan.pipelines.retrain.inputs import Inputs, read_inputs, role_in
+from surespan.pipelines.retrain.recipe import Recipe, Serving
 from surespan.pipelines.train import require_one_process
 
 logger = logging.getLogger(__name__)
 
-SUMMARY = "summary.json"
+SUMMARY, REPORT, STAMPS = "summary.json", "report.html", ".stages"
+
+
+class Summary(Comparison):
+    """What a retraining did, as `summary.json`; docs/pipelines.md describes each field."""
+
+    outcome: Outcome
+    latest: str | None
+    finished: str
+    stages: dict[str, Stage]
+    data: dict[str, Any]
+    best_trial: dict[str, Any] | None
+    parity: dict[str, Parity]
+
+    def verdict(self) -> str:
+        latest = f"`latest` is still {self.latest}" if self.latest else "the store has no version"
+        return {
+            "promoted": f"Promoted as {self.latest}.",
+            "unchanged": f"Nothing to do: this model is `latest` already, as {self.latest}.",
+            "withdrawn": f"This model was promoted before and then taken back, so {latest}.",
+            "refused": f"the candidate is refused, and {latest}: {' '.join(self.failures)}",
+        }[self.outcome]
 
 
 def retrain(recipe: Recipe, *, progress: bool = False) -> Summary:
     """Make a candidate, judge it, and promote it if it passes. A refusal is a result, not an error.
 
-    After a kill, the same call goes on from the stage that was running.
+    Args:
+        recipe: From `read_pipeline`. After a kill, the same one goes on from the running stage.
+        progress: Whether to show bars.
     """
-    sections, work = recipe.sections, Workspace(recipe.training.out)
-    _check_setting(sections)
-    work.check()
-    versions = Versions(sections.store)
+    sections, out = recipe.sections, recipe.training.out
+    _check_setup(recipe)
+    versions, work = Versions(sections.store), Workspace(out / STAMPS)
     check_writable(versions.folder / "latest")
-
-    from surespan.pipelines.retrain.compare import check_comparable
-
-    with work.locked():
+    busy = f"another `surespan retrain` is at work in {out}. Wait for it to end."
+    with exclusive_lock(work.folder / "lock", busy=busy):
+        for draft in list(out.rglob(".*.draft-*")):
+            remove(draft)
         with work.running("inspect"):
             inputs = read_inputs(recipe)
-            if current := versions.latest():
-                check_comparable(current, inputs, sections)
+            _check_comparable(versions.latest(), inputs, recipe)
             inputs.write_copies()
         # An earlier run's verdict must not pass for this one's.
-        for name in (SUMMARY, CARD):
-            (work.folder / name).unlink(missing_ok=True)
-        candidate = Builder(recipe, inputs, work, progress=progress).build()
-        while not (summary := _decide(candidate, inputs, sections, versions, work, progress)):
+        remove(out / SUMMARY)
+        remove(out / CARD)
+        candidate = CandidateBuilder(recipe, inputs, work, progress=progress).build()
+        promotion = Promotion(versions, candidate.folder, work)
+        held_out = inputs.corpora["held_out"].fingerprint()
+
+        from surespan.eval.report.model_card import model_card
+
+        while True:
+            plan = promotion.plan()
+            comparison = _judge(candidate, plan.baseline, inputs, recipe, work, progress)
+            card = model_card(sections.store, promotion.manifest, comparison, held_out)
+            write_text(out / CARD, card)
+            latest = versions.latest() if comparison.failures else promotion.apply(plan, card)
+            if latest or comparison.failures:
+                break
             logger.warning("%s:latest has changed during the comparison.", sections.store)
-        with atomic_file(work.folder / SUMMARY) as stream:
-            json.dump(summary.model_dump(), stream, indent=2)
+        summary = Summary(
+            **dict(comparison),
+            outcome="refused" if comparison.failures else plan.outcome,
+            latest=latest.tag if latest else None,
+            finished=datetime.now(UTC).isoformat(timespec="seconds"),
+            stages=work.stages,
+            data={**inputs.audit.as_dict(), "dropped_overlap": inputs.dropped},
+            best_trial=candidate.best_trial,
+            parity=candidate.parity,
+        )
+        write_text(out / SUMMARY, json.dumps(summary.model_dump(), indent=2))
     return summary
 
 
-def _check_setting(sections: Sections) -> None:
+def _check_setup(recipe: Recipe) -> None:
     require_one_process("retrain", "Start it by itself.")
     require("torch", "matplotlib", "jinja2", "optuna", extra="train", purpose="retraining")
     require_exporter("transformers")
-    check_store_name(sections.store)
+    check_store_name(recipe.sections.store)
 
     from surespan.backends.onnx.choice import check_device
 
-    check_device(sections.serving.device)
+    check_device(recipe.sections.serving.device)
+    out = recipe.training.out
+    check_writable(out / STAMPS)
+    # Stages replace what they find.
+    names = {path.name for path in out.glob("*")}
+    if names - {"lost+found"} and STAMPS not in names:
+        raise InputError(
+            f"{out} holds files that `surespan retrain` did not write "
+            f"({', '.join(sorted(names)[:3])}). Give it a new folder as `out`."
+        )
 
 
-def _decide(
+def _check_comparable(current: Version | None, inputs: Inputs, recipe: Recipe) -> None:
+    """Fail before any long work. A model that cannot be opened is never taken for no model."""
+    if current is None:
+        return
+    held_out, labels = inputs.corpora["held_out"], inputs.corpora["train"].labels
+    tag, old = _open_version(current, recipe.sections.serving)
+    shared_labels(labels, old.labels, held_out, recipe.sections.gates, tag=tag)
+    if role := role_in(current.folder, held_out):
+        warning = "%s was the %s data of %s, so the comparison favours that model."
+        logger.warning(warning, held_out.name, role, tag)
+
+
+def _judge(
     candidate: CandidateModel,
+    baseline: Version | None,
     inputs: Inputs,
-    sections: Sections,
-    versions: Versions,
+    recipe: Recipe,
     work: Workspace,
     progress: bool,
-) -> Summary | None:
-    """None if someone else moved `latest` meanwhile, so that the verdict is about another model."""
-    from surespan.pipelines.retrain.compare import compare
+) -> Comparison:
+    """The stage "compare": both models on the held-out data. It also writes the report."""
+    from surespan.backends.onnx import cuda
+    from surespan.eval.report import render_report
 
-    promotion = Promotion(versions, candidate.folder, work)
-    standing = promotion.standing()
-    comparison = compare(candidate, standing.rival, inputs, sections, work, progress=progress)
-    held_out = inputs.corpora["held_out"].fingerprint()
-    card = model_card(sections.store, promotion.manifest, comparison, held_out)
-    with atomic_file(work.folder / CARD) as stream:
-        stream.write(card)
-    if comparison.failures:
-        latest = version.tag if (version := versions.latest()) else None
-    elif not (latest := promotion.apply(standing, card)):
-        return None
-    return Summary(
-        **dict(comparison),
-        outcome="refused" if comparison.failures else standing.outcome,
-        latest=latest,
-        finished=datetime.now(UTC).isoformat(timespec="seconds"),
-        stages=work.stages,
-        data={**inputs.audit.as_dict(), "dropped_overlap": inputs.dropped},
-        best_trial=candidate.best_trial,
-        parity=candidate.parity,
-    )
+    sections, report = recipe.sections, recipe.training.out / REPORT
+
+    def make() -> dict[str, Any]:
+        new = _open(candidate.folder, sections.serving)
+        old = _open_version(baseline, sections.serving) if baseline else None
+        evaluation = evaluate(new, inputs.corpora["held_out"], progress=progress)
+        comparison = compare_models(evaluation, new, old, sections.gates, progress=progress)
+        failures = [candidate.failure] if candidate.failure else []
+        comparison = comparison.model_copy(update={"failures": failures}).with_failed_gates()
+        write_text(report, render_report(evaluation, comparison))
+        return comparison.model_dump()
+
+    depends_on = [
+        [content_hash(candidate.folder), candidate.failure],
+        [baseline.tag, content_hash(baseline.folder)] if baseline else None,
+        [inputs.hashes["held_out"], sections.model_dump(include={"gates", "serving"})],
+        [library_versions(), cuda.find_gpus().problem is None],
+    ]
+    return Comparison.model_validate(work.stage("compare", make, inputs=depends_on, output=report))
+
+
+def _open(folder: Path, serving: Serving) -> Extractor:
+    """Open a model as a server would. One that lacks the recipe's precision runs another."""
+    precision = serving.precision if serving.precision in read_manifest(folder).graphs else "auto"
+    return Extractor.load(folder, device=serving.device, precision=precision)
+
+
+def _open_version(version: Version, serving: Serving) -> tuple[str, Extractor]:
+    try:
+        return version.tag, _open(version.folder, serving)
+    except (InputError, FileNotFoundError) as error:
+        raise InputError(
+            f"cannot compare with {version.tag}: {str(error).rstrip('.')}. Go back to a sound "
+            "version with `surespan rollback`, or choose another `store`."
+        ) from None

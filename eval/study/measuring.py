@@ -9,6 +9,7 @@ import numpy as np
 
 from surespan.artifacts.manifest import Epoch
 from surespan.confidence import Calibration
+from surespan.config import ShellPath
 from surespan.corpus import Corpus, read_corpus
 from surespan.corpus.checks import between
 from surespan.errors import InputError
@@ -19,8 +20,14 @@ from surespan.eval.metrics import Outcomes
 from surespan.eval.study.results import Confidence, Figures
 from surespan.extractor import Extractor, ScoredText
 from surespan.extras import library_versions
-from surespan.pipelines.compare.plan import TestSet
 from surespan.records import Record, digest
+
+
+class TestSet(Record):
+    data: ShellPath
+    labels: list[str] | None = None
+    label_map: dict[str, str] | None = None
+    by: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,36 +1,11 @@
-"""The model card, and the gates' part of the report. Names that come from users stay text."""
+"""The model card that is stored with a retrained model. Names that come from users stay text."""
 
-import html
 from collections.abc import Iterable, Sequence
 
 from surespan.artifacts.manifest import Manifest
-from surespan.formatting import as_text, markdown_table, printable
-from surespan.pipelines.retrain.summary import SCORE_HEADS, Comparison, score_cells
+from surespan.eval.gates import SCORE_HEADS, Comparison, score_cells
+from surespan.formatting import as_text, markdown_table
 from surespan.records import Fingerprint
-
-REPORT = "report.html"
-CARD = "model_card.md"
-
-
-def with_gates(report: str, comparison: Comparison) -> str:
-    """The evaluation's page, with the gates and the comparison at its top."""
-
-    def table(rows: Sequence[Sequence[str]]) -> str:
-        lines = []
-        for number, row in enumerate(rows):
-            tags = ["th", *["td" if number else "th"] * (len(row) - 1)]
-            cells = (f"<{t}><bdi>{_html(c)}</bdi></{t}>" for t, c in zip(tags, row, strict=True))
-            lines.append(f"<tr>{''.join(cells)}</tr>")
-        return "\n".join(["<table>", *lines, "</table><br>"])
-
-    section = [
-        f"<h1>{_heading(comparison)}</h1>",
-        *(f"<p>{_html(failure)}</p>" for failure in comparison.failures),
-        table(comparison.gate_rows()),
-        table(comparison.figure_rows()),
-    ]
-    head, body, rest = report.partition("<body>")
-    return "\n".join([head + body, *section, rest])
 
 
 def model_card(name: str, manifest: Manifest, comparison: Comparison, held_out: Fingerprint) -> str:
@@ -57,7 +32,7 @@ def model_card(name: str, manifest: Manifest, comparison: Comparison, held_out: 
         f"# {as_text(name)}",
         "A named-entity model that gives each entity its chance of being exactly right.",
         _table([["fact", "value"], *map(list, facts.items())]),
-        f"## {_heading(comparison)}",
+        f"## {comparison.heading()}",
         f"On the held-out data, in points out of 100, run on {figures['provider']}.",
         _table(comparison.gate_rows()),
         _table(comparison.figure_rows()),
@@ -71,20 +46,9 @@ def model_card(name: str, manifest: Manifest, comparison: Comparison, held_out: 
     return "\n\n".join(parts) + "\n"
 
 
-def _heading(comparison: Comparison) -> str:
-    if not comparison.failures:
-        return "Gates passed"
-    own = all(check.passed for check in comparison.gates.values())
-    return "Gates failed in calibration, export or parity" if own else "Gates failed"
-
-
 def _pairs(pairs: Iterable[tuple[str, object]]) -> str:
     return ", ".join(f"{key} {value}" for key, value in pairs if value not in (None, []))
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
     return markdown_table([list(map(as_text, row)) for row in rows])
-
-
-def _html(text: str) -> str:
-    return html.escape(printable(text))

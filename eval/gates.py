@@ -1,0 +1,196 @@
+"""Judging a candidate on held-out data, alone and against the model that it would replace."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from surespan.artifacts.manifest import Check
+from surespan.config import as_list
+from surespan.corpus import Corpus
+from surespan.errors import InputError
+from surespan.eval.evaluate import Evaluation, outcomes_of
+from surespan.eval.metrics import Outcomes
+from surespan.eval.sampling import paired_interval
+from surespan.extractor import Extractor
+from surespan.formatting import points
+from surespan.records import Record
+
+_SHOWN = ("f1", "precision", "recall", "ece", "brier")
+
+
+def _is_a_fraction(value: float) -> float:
+    if not -1 <= value <= 1:
+        raise ValueError("a gate is a fraction, so write 0.85 for 85 points")
+    return value
+
+
+# A negative change asks for a gain.
+Change = Annotated[float, AfterValidator(_is_a_fraction)]
+Level = Annotated[float, Field(ge=0), AfterValidator(_is_a_fraction)]
+
+
+class Gates(Record):
+    """The `gates` section of a retraining recipe; docs/pipelines.md describes each key."""
+
+    # These two have no default: they are all that judges a first model.
+    min_f1: Level
+    max_ece: Level
+    min_precision: Level | None = None
+    min_recall: Level | None = None
+    max_f1_drop: Change = 0
+    max_ece_rise: Change = 0.01
+    max_label_f1_drop: Change | None = None
+    confident: bool = False
+    retired_labels: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
+
+
+@dataclass(frozen=True)
+class ModelOutcomes:
+    """One model's outcomes with no threshold, and the thresholds that it is served with."""
+
+    outcomes: Outcomes
+    thresholds: Mapping[str, float]
+
+    @property
+    def served(self) -> Outcomes:
+        return self.outcomes.at(self.thresholds)
+
+    def within(self, labels: Collection[str]) -> "ModelOutcomes":
+        every = self.outcomes
+        masks = (np.isin(names, list(labels)) for names in (every.label, every.gold_label))
+        return ModelOutcomes(every.take(*masks), self.thresholds)
+
+
+def shared_labels(
+    new: Collection[str], current: Collection[str], held_out: Corpus, gates: Gates, *, tag: str
+) -> list[str]:
+    """The labels on which two models can be compared."""
+    shared = sorted(set(new) & set(current))
+    if not set(shared) & set(held_out.labels):
+        raise InputError(
+            f"{tag} has the labels {sorted(current)} and {held_out.name} has "
+            f"{sorted(held_out.labels)}, so the models cannot be compared. Give a model for "
+            "another task its own `store`."
+        )
+    if lost := sorted(set(current) - set(new) - set(gates.retired_labels)):
+        raise InputError(
+            f"{tag} finds {', '.join(map(repr, lost))}, which the train data lacks, so its clients "
+            "would stop getting them. Mend the data, or list them in gates.retired_labels."
+        )
+    return shared
+
+
+def absolute_checks(gates: Gates, candidate: ModelOutcomes) -> dict[str, Check]:
+    """A figure that cannot be measured fails."""
+    scores, served = candidate.outcomes.scores(), candidate.served.scores()
+    checks = {
+        "f1": Check.of(scores.f1, "at_least", gates.min_f1),
+        "ece": Check.of(scores.ece, "at_most", gates.max_ece),
+    }
+    if gates.min_precision is not None:
+        checks["precision"] = Check.of(served.precision, "at_least", gates.min_precision)
+    if gates.min_recall is not None:
+        checks["recall"] = Check.of(served.recall, "at_least", gates.min_recall)
+    return checks
+
+
+def relative_checks(
+    gates: Gates, candidate: ModelOutcomes, current: ModelOutcomes, document: NDArray[np.intp]
+) -> dict[str, Check]:
+    """Both sides are of the shared labels. `document` numbers each example's."""
+
+    def excess(metric: str, first: Outcomes, second: Outcomes, limit: float) -> Check:
+        check = Check.of(first.difference(second, metric), "at_most", limit)
+        interval = paired_interval(first, second, metric, document)
+        worst = Check.of(interval[1] if interval else None, "at_most", limit)
+        passed = check.passed and (worst.passed or not gates.confident)
+        return check.model_copy(update={"interval": interval, "passed": passed})
+
+    new, old = candidate.outcomes, current.outcomes
+    checks = {"f1_drop": excess("f1", old, new, gates.max_f1_drop)}
+    # A current model that finds nothing has no ECE to be worse than.
+    if old.scores().ece is not None:
+        checks["ece_rise"] = excess("ece", new, old, gates.max_ece_rise)
+    # Not where only one has thresholds: that trade of recall for precision is the recipe's wish.
+    if candidate.thresholds and current.thresholds:
+        checks["served_f1_drop"] = excess("f1", current.served, candidate.served, gates.max_f1_drop)
+    if gates.max_label_f1_drop is not None:
+        for label in map(str, np.unique(new.gold_label)):
+            drop = old.of_label(label).difference(new.of_label(label), "f1")
+            checks[f"f1_drop of {label}"] = Check.of(drop, "at_most", gates.max_label_f1_drop)
+    return checks
+
+
+class Comparison(Record):
+    """`current` and `shared`, which is the candidate again, are on the labels that both have."""
+
+    candidate: dict[str, Any]
+    current: dict[str, Any] | None
+    shared: dict[str, Any] | None
+    gates: dict[str, Check]
+    failures: list[str]
+
+    def with_failed_gates(self) -> Self:
+        failed = [f"{c.failure(name)}." for name, c in self.gates.items() if not c.passed]
+        return self.model_copy(update={"failures": [*self.failures, *failed]})
+
+    def heading(self) -> str:
+        if not self.failures:
+            return "Gates passed"
+        if all(check.passed for check in self.gates.values()):
+            return "Gates failed in calibration, export or parity"
+        return "Gates failed"
+
+    def figure_rows(self) -> list[list[str]]:
+        named = {"candidate": self.candidate}
+        if self.current and self.shared:
+            if set(self.shared["labels"]) != set(self.candidate["labels"]):
+                named["candidate, shared labels"] = {**self.candidate, **self.shared}
+            named[self.current["tag"]] = self.current
+        rows = [[name, side["graph"], *score_cells(side)] for name, side in named.items()]
+        return [["model", "graph", *SCORE_HEADS], *rows]
+
+    def gate_rows(self) -> list[list[str]]:
+        rows = [[name, *check.cells()] for name, check in self.gates.items()]
+        return [["gate", "value (95% interval)", "limit", "result"], *rows]
+
+
+SCORE_HEADS = (*_SHOWN, "gold")
+
+
+def score_cells(scores: dict[str, Any]) -> list[str]:
+    return [*(points(scores[metric]) for metric in _SHOWN), str(scores["gold"])]
+
+
+def compare_models(
+    evaluation: Evaluation,
+    new: Extractor,
+    current: tuple[str, Extractor] | None,
+    gates: Gates,
+    *,
+    progress: bool,
+) -> Comparison:
+    """Apply the gates to `evaluation`, which is of `new`. `current` is a tag and its model."""
+    held_out, ours = evaluation.corpus, ModelOutcomes(evaluation.outcomes, new.thresholds())
+    checks, shared, against = absolute_checks(gates, ours), None, None
+    if current:
+        tag, old = current
+        labels = shared_labels(new.labels, old.labels, held_out, gates, tag=tag)
+        outcomes = outcomes_of(old, old.score(held_out.texts, progress=progress), held_out)
+        ours, theirs = ours.within(labels), ModelOutcomes(outcomes, old.thresholds()).within(labels)
+        checks |= relative_checks(gates, ours, theirs, held_out.document_numbers())
+        shared = {"labels": labels, **asdict(ours.outcomes.scores())}
+        against = {"tag": tag, **_graph(old), **asdict(theirs.outcomes.scores())}
+    candidate = {**evaluation.as_dict(), **_graph(new)}
+    return Comparison(
+        candidate=candidate, current=against, shared=shared, gates=checks, failures=[]
+    )
+
+
+def _graph(extractor: Extractor) -> dict[str, Any]:
+    backend = extractor.backend
+    return {"model": extractor.model_id, "graph": backend.precision, "provider": backend.provider}

@@ -1,0 +1,23 @@
+"""Every private name of BentoML that surespan uses, and no other module may.
+
+pyproject.toml bounds BentoML to the versions that these were checked on. Before raising the bound,
+run tests/serving/test_bentoml_compat.py, which also checks the undocumented hooks that we override.
+"""
+
+from _bentoml_sdk.models import BentoModel, Model  # type: ignore[import-untyped]
+from bentoml._internal.configuration.containers import BentoMLContainer
+from bentoml._internal.server.http.traffic import TimeoutMiddleware
+from bentoml._internal.utils.analytics.usage_stats import do_not_track
+
+__all__ = [
+    "METRICS_FOLDER",
+    "STORE_FOLDER",
+    "BentoModel",
+    "Model",
+    "TimeoutMiddleware",
+    "do_not_track",
+]
+
+# Each has `get` and `set`.
+METRICS_FOLDER = BentoMLContainer.prometheus_multiproc_dir
+STORE_FOLDER = BentoMLContainer.model_store_dir

@@ -1,0 +1,88 @@
+"""One run of `predict`: answering its rows, counting them, and showing the count."""
+
+import logging
+import time
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from tqdm import tqdm
+
+from surespan.bulk.review import Review
+from surespan.bulk.rows import Answer, Chunk, InputRow, OutputRow
+from surespan.errors import InputError
+from surespan.extractor import Extractor
+from surespan.io.rows import RowError
+
+logger = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_LINES = 30
+_BAD_ROWS_NAMED = 5
+_BAR = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}<{remaining}]"
+
+
+@dataclass(kw_only=True)
+class BulkJob:
+    """Filters the model's answers for the input `name`. It passes over bad rows, up to a limit."""
+
+    name: str
+    extractor: Extractor
+    threshold: float | None
+    labels: Collection[str] | None
+    max_bad_rows: int | None
+    review: Review | None
+    rows: int = 0
+    bad_rows: int = 0
+    _errors: list[str] = field(default_factory=list)
+
+    def run(
+        self, answered: Iterable[tuple[Chunk, list[Answer]]], *, progress: bool
+    ) -> Iterator[list[OutputRow]]:
+        """Progress is a bar on a terminal, and elsewhere, as under cron, a line now and then."""
+        logged, hidden = time.monotonic(), None if progress else True
+        with tqdm(total=1, bar_format="{desc} [{elapsed}]", leave=False, disable=hidden) as bar:
+            for chunk, answers in answered:
+                given = iter(answers)
+                done = [self._output_row(row, given) for row in chunk.rows]
+                status = f"{self.rows} rows, {self.bad_rows} bad"
+                if not bar.disable:
+                    if chunk.share is not None:
+                        bar.bar_format, bar.n = _BAR, chunk.share
+                    bar.set_description_str(status)
+                elif progress and time.monotonic() - logged >= _SECONDS_BETWEEN_LINES:
+                    share = "" if chunk.share is None else f", {chunk.share:.0%} of the input"
+                    logger.info("%s%s.", status, share)
+                    logged = time.monotonic()
+                yield done
+        if 0 < self.rows == self.bad_rows:
+            raise InputError(f"no row of {self.name} can be used. {self._errors[0]}")
+
+    def report(self, out: str) -> None:
+        for error in self._errors:
+            logger.warning("%s", error)
+        if self.bad_rows:
+            wrote = 'Wrote %d rows to %s, %d of them with an "error" in place of entities.'
+            logger.warning(wrote, self.rows, out, self.bad_rows)
+        elif not self.rows:
+            logger.warning("%s has no rows, so neither has %s.", self.name, out)
+        else:
+            logger.info("Wrote %d rows to %s.", self.rows, out)
+
+    def _output_row(self, row: InputRow, answers: Iterator[Answer]) -> OutputRow:
+        """A row that has no text was never given to the model, and takes none of `answers`."""
+        self.rows += 1
+        answer = next(answers) if isinstance(row.text, str) else row.text
+        if isinstance(answer, RowError):
+            self._count_bad_row(f"{self.name}, {row.place}: {answer.message}")
+        else:
+            if self.review is not None:
+                self.review.consider(row, self.extractor.select(answer, 0, self.labels))
+            answer = self.extractor.select(answer, self.threshold, self.labels)
+        return OutputRow(row, answer, self.extractor.model_id)
+
+    def _count_bad_row(self, error: str) -> None:
+        self.bad_rows += 1
+        if len(self._errors) < _BAD_ROWS_NAMED:
+            self._errors.append(error)
+        if self.max_bad_rows is not None and self.bad_rows > self.max_bad_rows:
+            limit = f"--max-bad-rows is {self.max_bad_rows}"
+            raise InputError(f"{error} That is bad row {self.bad_rows}, and {limit}.")
