@@ -16,7 +16,7 @@ PASSES = 20
 def score_with_dropout(
     extractor: Extractor, texts: Sequence[str], *, passes: int, seed: int, progress: bool = False
 ) -> list[ScoredText]:
-    """As `Extractor.score`. The same texts and seed give the same result on one machine."""
+    """Score texts by the mean of several passes. One seed gives one result on one machine."""
     if extractor.manifest.kind != "run":
         raise InputError("MC dropout needs PyTorch, and a bundle has no dropout. Give the run.")
     if passes < 2:

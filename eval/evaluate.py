@@ -46,7 +46,7 @@ class Slice:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Figures are without any threshold, except `at_threshold`."""
+    """A model's figures on a corpus. All but `at_threshold` are without any threshold."""
 
     model: str
     corpus: Corpus
@@ -107,7 +107,7 @@ def evaluate(
     resamples: int = RESAMPLES,
     progress: bool = False,
 ) -> Evaluation:
-    """`threshold` stands in for the model's default, and `by` names a field of the records.
+    """Score a model on a corpus. The arguments are those of `pipelines.evaluate.evaluate`.
 
     `mc_dropout` passes, drawn from `seed`, stand in for the model's calibration and thresholds,
     which were fitted to single passes.

@@ -101,7 +101,7 @@ def absolute_checks(gates: Gates, candidate: ModelOutcomes) -> dict[str, Check]:
 def relative_checks(
     gates: Gates, candidate: ModelOutcomes, current: ModelOutcomes, document: NDArray[np.intp]
 ) -> dict[str, Check]:
-    """Both sides are of the shared labels. `document` numbers each example's."""
+    """Compare two models on their shared labels. `document` numbers each example's document."""
 
     def excess(metric: str, first: Outcomes, second: Outcomes, limit: float) -> Check:
         check = Check.of(first.difference(second, metric), "at_most", limit)
@@ -126,7 +126,7 @@ def relative_checks(
 
 
 class Comparison(Record):
-    """`current` and `shared`, which is the candidate again, are on the labels that both have."""
+    """The gates' verdict. `current` and `shared` (the candidate) are on the labels of both."""
 
     candidate: dict[str, Any]
     current: dict[str, Any] | None

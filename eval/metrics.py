@@ -42,7 +42,7 @@ class Outcomes:
     gold_label: NDArray[np.str_]
 
     def take(self, predicted: Choice, gold: Choice | None = None) -> Self:
-        """Some of the predictions, against some of the gold spans or all of them."""
+        """Select some of the predictions, and some of the gold spans or all of them."""
         spans = slice(None) if gold is None else gold
         return replace(
             self,
@@ -61,7 +61,7 @@ class Outcomes:
         return self.take(self.label == label, self.gold_label == label)
 
     def at(self, thresholds: Mapping[str, float]) -> Self:
-        """Without the predictions that are below their label's threshold."""
+        """Drop the predictions that are below their label's threshold."""
         lowest = np.array([thresholds.get(label, 0.0) for label in self.label])
         return self.take(self.confidence >= lowest)
 
@@ -88,7 +88,7 @@ class Outcomes:
 
 
 def judge(predicted: Iterable[Sequence[Entity]], gold: Iterable[Sequence[Span]]) -> Outcomes:
-    """Text by text: an entity is correct when its label, start and end are a gold span's."""
+    """Match entities with gold spans. One is correct when its label, start and end all match."""
     wanted = [set(spans) for spans in gold]
     found = [
         (index, entity)
@@ -107,7 +107,7 @@ def judge(predicted: Iterable[Sequence[Entity]], gold: Iterable[Sequence[Span]])
 
 
 def bin_of(confidence: NDArray[np.float64]) -> NDArray[np.intp]:
-    """Ten equal-width bins, each of which includes its upper edge."""
+    """Sort confidences into ten equal-width bins, each of which includes its upper edge."""
     return np.searchsorted(np.arange(1, BINS) / BINS, confidence)
 
 
@@ -122,7 +122,7 @@ def calibration_errors(
 
 
 def average_precision(confidence: NDArray[np.float64], correct: NDArray[np.bool_]) -> float:
-    """As scikit-learn's, whose checks of its input would be most of the time of a bootstrap."""
+    """Average precision as scikit-learn has it, without the checks that would slow a bootstrap."""
     _, level, entities = np.unique(-confidence, return_inverse=True, return_counts=True)
     hits = np.bincount(level, weights=correct)
     return float(hits @ (hits.cumsum() / entities.cumsum()) / hits.sum())

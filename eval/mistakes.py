@@ -35,7 +35,9 @@ def find_mistakes(
                 continue
             under = [s for s in unfound if s.start < entity.end and entity.start < s.end]
             same_edges = any((s.start, s.end) == (entity.start, entity.end) for s in under)
-            kind: Kind = "type" if same_edges else "boundary" if under else "spurious"
+            kind: Kind = "boundary" if under else "spurious"
+            if same_edges:
+                kind = "type"
             mistakes.append(Mistake(kind, example.text, entity, tuple(under)))
             touched.update(under)
         mistakes += [Mistake("missed", example.text, None, (s,)) for s in sorted(gold - touched)]
@@ -50,7 +52,7 @@ def count_kinds(mistakes: Sequence[Mistake]) -> dict[str, int]:
 def confusions(
     predicted: Sequence[Sequence[Entity]], examples: Sequence[Example]
 ) -> Counter[tuple[str | None, str | None]]:
-    """Counts by (gold label, predicted label). None: the other side has no span with such edges."""
+    """Count (gold label, predicted label) pairs. None stands for no span with those edges."""
     counts: Counter[tuple[str | None, str | None]] = Counter()
     for entities, example in zip(predicted, examples, strict=True):
         gold, found = set(example.entities), {entity.span for entity in entities}

@@ -45,7 +45,8 @@ def _resampled(outcomes: Outcomes, document: NDArray[np.intp], times: int) -> It
 
 
 def _interval(draws: Iterable[float | None]) -> Interval | None:
-    if not (values := [value for value in draws if value is not None]):
+    values = [value for value in draws if value is not None]
+    if not values:
         return None
     low, high = np.quantile(values, [0.025, 0.975])
     return float(low), float(high)

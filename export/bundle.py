@@ -36,7 +36,7 @@ def build_bundle(
     device: Device,
     progress: bool = False,
 ) -> Manifest:
-    """`original` is `run` loaded on PyTorch.
+    """Export and gate `run`, which `original` has loaded on PyTorch, and write the bundle.
 
     Each of `precisions` must pass its gate. With None all are tried, and only fp32 must.
     """
@@ -100,7 +100,7 @@ def _write_graph(run: Location, manifest: Manifest, exporter: Exporter, graph: P
 
 @contextlib.contextmanager
 def _silence() -> Iterator[None]:
-    """Exporters print pages about their own internals. The gate is what judges their result."""
+    """Hide the pages that exporters print about their internals. The gate judges their result."""
     disabled = logging.root.manager.disable
     logging.disable(logging.CRITICAL)
     try:

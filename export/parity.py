@@ -2,6 +2,7 @@
 
 import logging
 import math
+import statistics
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import cycle, islice
@@ -26,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class ParityLimits:
-    """As fractions. The confidence change is the largest for fp32, and the mean for the others."""
+    """Limits as fractions. The confidence change is the largest for fp32, and else the mean."""
 
     agreement: float
     f1_loss: float
@@ -62,7 +63,7 @@ class ParityGate:
         self._progress = progress
 
     def check(self, bundle: Location, precision: str, *, device: Device) -> Parity:
-        """`device` is where the graph runs, unless it is int8, which is for CPUs."""
+        """Compare one graph with PyTorch. It runs on `device`, or on the CPU if it is int8."""
         device = "cpu" if precision == "int8" else device
         provider, gap = "no provider", None
         try:
@@ -129,7 +130,8 @@ class ParityGate:
         ours, theirs = expected.outcomes, found.outcomes
         documents = None if exact else self._corpus.document_numbers()
         changes = _confidence_changes(expected, found)
-        change = float((np.max if exact else np.mean)(changes)) if changes else None
+        summarise = max if exact else statistics.fmean
+        change = summarise(changes) if changes else None
         return {
             "agreement": _check(_agreement(expected, found), limits.agreement, "at_least"),
             "f1_loss": excess_check(ours, theirs, "f1", limits.f1_loss, documents),
@@ -152,7 +154,7 @@ def excess_check(
 
 
 def shape_batches(window: int) -> list[list[str]]:
-    """One word; mixed lengths; a full window; several windows. Each list is run by itself."""
+    """Make batches of one word, of mixed lengths, of a full window and of several windows."""
     words = PROBE_TEXTS[-1].rstrip(".").split()
 
     def run_on(count: int) -> str:
@@ -176,6 +178,6 @@ def _confidence_changes(expected: _Answers, found: _Answers) -> list[float]:
 
 
 def _check(value: float | None, limit: float, bound: Bound = "at_most") -> Check:
-    """Here a figure passes where the data gives nothing to measure."""
+    """Hold a figure to its limit, and pass it where the data gives nothing to measure."""
     check = Check.of(value, bound, limit)
     return check.model_copy(update={"passed": check.passed or value is None})

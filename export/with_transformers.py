@@ -33,7 +33,7 @@ def write_graph(model: Model, sample: list[list[int]], graph: Path) -> None:
 
 
 def _drop_debug_notes(program: onnx_ir.Model) -> None:
-    """They hold stack traces, with the paths of the machine that exported."""
+    """Drop node metadata, whose stack traces hold the paths of the machine that exported."""
     program.graph.metadata_props.clear()
     for node in program.graph.all_nodes():
         node.metadata_props.clear()

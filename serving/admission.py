@@ -41,9 +41,9 @@ class ThroughputEstimator:
 def check_admission(
     work: Sequence[float], waited: Sequence[float], new: float, *, deadline: float
 ) -> None:
-    """In seconds: the `work` that each job has left, how long it has `waited`, and the new one's.
+    """Raise OverloadedError unless a job of `new` seconds can join those with `work` left.
 
-    A newcomer slows every job that was accepted, so each of them must still end in time too. An
+    A newcomer slows every accepted job, which must end in time after what it has `waited`. An
     empty queue takes any job, since waiting would not help it.
     """
     if not work:
@@ -60,7 +60,7 @@ def check_admission(
 
 
 def jobs_to_keep(work: Sequence[float], waited: Sequence[float], *, deadline: float) -> int:
-    """How many of the jobs, which are oldest first, can stay now that the speed has fallen.
+    """Count the jobs, which are oldest first, that can stay now that the speed has fallen.
 
     Without the others, each of these that could end in time alone still does.
     """
@@ -74,7 +74,7 @@ def jobs_to_keep(work: Sequence[float], waited: Sequence[float], *, deadline: fl
 
 
 def _ends(left: NDArray[np.float64]) -> NDArray[np.float64]:
-    """By the time that a job ends, every other has had as much, or all that it needed."""
+    """Return when each job ends. By then every other has had as much, or all that it needed."""
     ordered = np.sort(left)
     smaller = np.searchsorted(ordered, left)
     ends: NDArray[np.float64] = np.append(0, ordered.cumsum())[smaller]

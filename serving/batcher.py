@@ -71,7 +71,7 @@ _Batch = list[tuple[_Job, int]]
 
 
 class Batcher:
-    """Jobs share the backend equally by pieces (self-clocked fair queueing).
+    """A queue whose jobs share the backend equally by pieces (self-clocked fair queueing).
 
     A batch is whatever waits when the backend is free, so an idle queue adds no delay. It runs
     on one core if there is work for the others, and otherwise takes them all.
@@ -130,7 +130,7 @@ class Batcher:
             thread.join()
 
     def _live_jobs(self) -> list[_Job]:
-        """Those with rows still to run, and somebody waiting for them."""
+        """The jobs that have rows still to run, and a client waiting for them."""
         return [job for job in self._jobs if job.waiting and not job.future.done()]
 
     def _in_seconds(self, jobs: list[_Job]) -> tuple[list[float], list[float]]:
@@ -213,7 +213,7 @@ class Batcher:
         return batch
 
     def _run(self, batch: _Batch, *, single_thread: bool) -> list[Logits | Exception]:
-        """If a batch fails, its rows run alone, so that only the guilty one's job fails."""
+        """Run a batch. If it fails, run its rows alone, so that only the faulty row's job fails."""
         try:
             rows = [job.rows[index] for job, index in batch]
             return list(run_batch(self._backend, rows, single_thread=single_thread))

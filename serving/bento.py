@@ -34,7 +34,7 @@ def pinned_model(service: Any) -> str | None:
 
 
 class PackedModel(Model[None]):  # type: ignore[misc]
-    """Looked up only by a build, so that a folder can be served without the model store."""
+    """The model of a bento. Only a build looks it up, so a folder is served without the store."""
 
     def __init__(self, choice: ModelChoice) -> None:
         self._choice = choice
@@ -62,7 +62,7 @@ class PackedModel(Model[None]):  # type: ignore[misc]
 
     @cached_property
     def _packed(self) -> tuple[str, Manifest]:
-        """Once, so that the model and its requirements are of one version."""
+        """The tag and manifest, read once so that the model and its requirements match."""
         try:
             tag, manifest = _to_pack(self._choice)
         except InputError as error:
@@ -75,7 +75,7 @@ class PackedModel(Model[None]):  # type: ignore[misc]
 
 
 def _to_pack(choice: ModelChoice) -> tuple[str, Manifest]:
-    """A folder is added to the store first, since a bento can only name what is there."""
+    """Return the tag and manifest to pack. A folder enters the store first, as a bento needs."""
     name, newest = choice.model, f"{_STORE_NAME}:latest"
     if "model" not in choice.model_fields_set and BentoModel(newest).stored:
         name = newest
@@ -88,7 +88,7 @@ def _to_pack(choice: ModelChoice) -> tuple[str, Manifest]:
 
 
 def pinned_image(model: PackedModel) -> Image:
-    """BentoML's own locking would write the address of the builder's package index."""
+    """An image with our pins. BentoML's own locking would record the builder's package index."""
 
     # BentoML copies an image by its own fields, which would lose the model as an attribute.
     class PinnedImage(Image):  # type: ignore[misc]

@@ -57,7 +57,7 @@ def record_text(text: str, entities: Iterable[Entity]) -> None:
 
 
 def without_the_model(exposition: str) -> str:
-    """For a scraper with no key: the load, and nothing that describes the model."""
+    """Remove the series that describe the model, for a scraper that has no key."""
     kept = [
         line
         # Not splitlines(), which also cuts at characters that a label may hold.

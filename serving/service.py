@@ -65,7 +65,7 @@ class Surespan:
         watch_workers()
 
     def __init__(self) -> None:
-        """The worker takes no request, `/readyz` included, until this returns."""
+        """Load the model. The worker takes no request, `/readyz` included, until this returns."""
         index = ((bentoml.server_context.worker_index or 1) - 1) % WORKERS
         choice = CHOICE.model_copy(update={"model": pinned_model(Surespan) or CHOICE.model})
         self.engine = start_engine(choice, LIMITS, index=index, workers=WORKERS)
@@ -82,7 +82,7 @@ class Surespan:
 
     @bentoml.api(input_spec=checked_by_guard(HfRequest))  # type: ignore[untyped-decorator]
     async def hf(self, **fields: Any) -> Any:
-        """The same, as Hugging Face's token classification."""
+        """The entities in the shape of Hugging Face's token classification."""
         return await respond(hf_reply(self.engine, HfRequest.model_construct(**fields), LIMITS))
 
     async def __metrics__(self, exposition: str) -> str:

@@ -45,7 +45,7 @@ class ModelChoice(_Settings):
     precision: str = "auto"
 
     def workers(self) -> int:
-        """One for each GPU. On a CPU one worker has every core, and sees every request to batch."""
+        """Count one worker for each GPU. On a CPU, one has every core and batches every request."""
         if self.device == "cpu" or self.precision == "int8":
             return 1
         return max(1, len(cuda.find_gpus().memory))

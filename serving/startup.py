@@ -28,7 +28,7 @@ _FILES_FOR_A_REQUEST = 8
 
 
 def prepare_bentoml() -> None:
-    """On import, which comes before BentoML starts anything."""
+    """Turn off usage reports and choose a metrics folder, before BentoML starts anything."""
     os.environ.setdefault("BENTOML_DO_NOT_TRACK", "true")
     do_not_track.cache_clear()
     # Servers with one BENTOML_HOME would share this folder, and each empties it as it starts.
@@ -37,7 +37,7 @@ def prepare_bentoml() -> None:
 
 
 def watch_workers() -> None:
-    """In the supervisor, before any worker starts."""
+    """Have the supervisor exit with the reason that a failed worker leaves for it."""
     descriptor, name = tempfile.mkstemp(prefix="surespan-")
     os.close(descriptor)
     os.environ[_SUPERVISOR] = f"{os.getpid()}:{name}"
@@ -54,7 +54,7 @@ def watch_workers() -> None:
 
 
 def start_engine(choice: ModelChoice, limits: Limits, *, index: int, workers: int) -> Engine:
-    """In a worker: check the model's files, load it and warm it. `index` is its GPU, from 0."""
+    """Check, load and warm the model in a worker. `index` is the worker's GPU, from 0."""
     _allow_open_files(_FILES_FOR_A_REQUEST * limits.max_open_requests)
     try:
         # If CUDA does not load after all, the workers must share the cores.

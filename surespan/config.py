@@ -19,7 +19,7 @@ ShellPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(
 
 
 class _Loader(yaml.SafeLoader):
-    """Keys are names: `no` is not False, and one that is repeated does not replace the first."""
+    """A YAML loader that reads keys as strings, so `no` is not False, and refuses repeats."""
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node, seen = super().compose_mapping_node(anchor), set()
@@ -34,7 +34,7 @@ class _Loader(yaml.SafeLoader):
 
 
 def as_list(value: Any) -> Any:
-    """For a `BeforeValidator`: a list of names may also be written "mr,sr"."""
+    """Split a string such as "mr,sr" into a list, for a `BeforeValidator`."""
     return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
 
 
@@ -85,7 +85,7 @@ def parse_yaml(text: str, *, source: str) -> Any:
 
 
 def validated(shape: type[R], values: Mapping[str, Any], *, what: str) -> R:
-    """`what` names the settings in an error, such as "training settings"."""
+    """Make a `shape`, or raise InputError about `what`, such as "training settings"."""
     try:
         return shape.model_validate(values)
     except ValidationError as error:
@@ -97,7 +97,7 @@ def validated(shape: type[R], values: Mapping[str, Any], *, what: str) -> R:
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
-    """How the settings of unfinished work differ from the present ones; empty if they do not."""
+    """Describe how stored settings differ from the present ones; empty if they do not."""
     return ", ".join(
         f"another {key} ({old.get(key)!r:.60}, now {new.get(key)!r:.60})"
         for key in sorted({*old, *new})

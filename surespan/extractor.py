@@ -41,7 +41,7 @@ class EncodedTexts:
         return [w.pieces for _, sentences in self.texts for s in sentences for w in s.windows]
 
     def scored(self, logits: Iterable[Logits]) -> list[ScoredText]:
-        """`logits` has `[pieces, tags]` for each of `rows`."""
+        """Join the windows' logits, `[pieces, tags]` for each of `rows`, into those of words."""
         outputs = iter(logits)
 
         def stitch(sentence: Sentence) -> Logits:
@@ -62,7 +62,7 @@ class Extraction:
 
 
 class Extractor:
-    """Text -> sentences -> words -> pieces -> windows -> backend -> spans -> confidence.
+    """Finds entities: text -> sentences -> words -> pieces -> windows -> backend -> spans.
 
     Evaluation, calibration, parity, bulk prediction and HTTP all go through it, so they agree.
     It keeps no state between calls, and threads may share one.
@@ -178,7 +178,7 @@ class Extractor:
             )
 
     def score(self, texts: Iterable[str], *, progress: bool = False) -> list[ScoredText]:
-        """The costly half of `extract`. Its result can be decoded under many calibrations."""
+        """Run the model, which is the costly half of `extract`. Any calibration can decode this."""
         encoded = self.encode(texts)
         return encoded.scored(run_rows(self.backend, encoded.rows, progress=progress))
 
@@ -187,7 +187,7 @@ class Extractor:
         return EncodedTexts([(text, self.encoder.encode(text)) for text in _checked(texts)])
 
     def candidates(self, scored: ScoredText) -> list[Candidate]:
-        """The spans, which no calibration changes."""
+        """Decode the spans of a scored text, which no calibration changes."""
         return [
             candidate
             for sentence, logits in zip(scored.sentences, scored.logits, strict=True)
@@ -195,7 +195,7 @@ class Extractor:
         ]
 
     def decode(self, scored: ScoredText) -> list[Entity]:
-        """Every entity, with no threshold."""
+        """Return every entity of a scored text with its confidence, and apply no threshold."""
         candidates = self.candidates(scored)
         confidences = self.manifest.calibration.confidence(candidates).tolist()
         return [
@@ -209,7 +209,7 @@ class Extractor:
         return self.head.inexpressible(example.text, sentences, example.entities)
 
     def changed(self, **fields: Any) -> Self:
-        """The same loaded model with some fields of its manifest replaced."""
+        """Return an extractor on the same loaded model, with these manifest fields replaced."""
         return type(self)(self.manifest.changed(**fields), self.encoder.tokenizer, self.backend)
 
 

@@ -30,7 +30,7 @@ def require(*modules: str, extra: str, purpose: str) -> None:
 
 
 def require_package(name: str, *, purpose: str) -> None:
-    """The same for a package that no extra brings."""
+    """Fail with the command to install a package that no extra brings, unless it is present."""
     if find_spec(name) is None:
         raise InputError(
             f"{purpose} needs {name}, which this environment lacks: pip install {name}"

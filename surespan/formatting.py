@@ -15,7 +15,7 @@ def points(fraction: float | None) -> str:
 
 
 def printable(text: str) -> str:
-    """With Python's escape for each line break, control character and lone surrogate."""
+    """Replace each line break, control character and lone surrogate by Python's escape."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
@@ -24,7 +24,17 @@ def as_text(text: str) -> str:
     return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", printable(text))
 
 
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """Align cells as plain text: the first column to the left, and the others to the right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return "\n".join(
+        "  ".join([name.ljust(first), *map(str.rjust, values, widths)]).rstrip()
+        for name, *values in cells
+    )
+
+
 def markdown_table(rows: Sequence[Sequence[str]]) -> str:
-    """The first row is the heading. Cells are Markdown already."""
+    """Write a table whose first row is the heading. The cells must be Markdown already."""
     head, *body = rows
     return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *body))

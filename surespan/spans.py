@@ -68,6 +68,6 @@ class Example:
 
 
 def length_in(unit: Offsets, text: str) -> int:
-    """A lone surrogate is as wide as the U+FFFD that would stand for it."""
+    """Measure a text in a unit. A lone surrogate is as wide as the U+FFFD that would replace it."""
     codec, width = _CODECS[unit]
     return len(text.encode(codec, "surrogatepass")) // width

@@ -127,7 +127,7 @@ class TrainConfig(AugmentConfig):
         return self.model_dump(mode="json", exclude=places | running | set(self.idle()))
 
     def identity(self) -> dict[str, Any]:
-        """Those that must stay as they are for work to be resumed. The hardware may change."""
+        """The settings that must stay the same for work to be resumed. The hardware may change."""
         hardware = ("device", "accumulation", "mixed_precision")
         return {key: value for key, value in self.method().items() if key not in hardware}
 

@@ -21,7 +21,7 @@ def training_identity(config: TrainConfig, train: Corpus, dev: Corpus) -> dict[s
 
 
 def source_hashes(config: TrainConfig) -> dict[str, str]:
-    """Of the files of each model and word list. A loaded model's new head differs by CPU."""
+    """Hash each model and word list by its files, as a loaded model's new head differs by CPU."""
     names = {key: getattr(config, key) for key in ("model", "melm_model", "melm_filter")}
     hashes = {key: model_hash(locate(name)) for key, name in names.items() if name}
     if "sr" in config.augment:

@@ -14,7 +14,7 @@ _LEAST_COMPLEMENT = 1e-12
 
 @dataclass(frozen=True, kw_only=True)
 class Dice:
-    """Li et al. (2020), on the probability of class 1."""
+    """The Dice loss of Li et al. (2020), on the probability of class 1."""
 
     alpha: float
     gamma: float
@@ -68,7 +68,7 @@ class ChoiceLoss:
 
 
 def make_loss(config: TrainConfig, *, outside: int, counts: Sequence[int]) -> ChoiceLoss:
-    """`counts` says how often each class is gold in the training data."""
+    """Make a recipe's loss. `counts` says how often each class is gold in the training data."""
     base, alpha = config.base_loss, config.focal_alpha
     weights = None
     if base == "weighted":

@@ -19,7 +19,7 @@ _RARE = -3.0
 
 
 class Objective(nn.Module):
-    """`mrc_weights` are those of the start, end and pair losses; the tagger has none."""
+    """A model and its loss. Only the MRC head has weights, of its start, end and pair losses."""
 
     def __init__(
         self, model: Model, loss: ChoiceLoss, mrc_weights: Sequence[float] | None = None
@@ -39,7 +39,7 @@ class Objective(nn.Module):
         pairs: Tensor,
         words: Tensor,
     ) -> dict[str, Tensor]:
-        """The arguments are a batch from `Updates`."""
+        """Return the loss on a batch from `Updates`."""
         by_piece = self.model(input_ids=input_ids, attention_mask=attention_mask).logits.float()
         logits = by_piece.take_along_dim(positions[..., None], dim=1)
         if self._mrc_weights is None:
@@ -84,7 +84,7 @@ def pair_logits(logits: Tensor, row: Tensor, first: Tensor, last: Tensor) -> Ten
 
 
 def _as_plain_tensors(_module: nn.Module, state: dict[str, Tensor], *_: object) -> None:
-    """safetensors refuses weights that are tied, or transposed as some old checkpoints' are."""
+    """Copy weights for safetensors, which refuses tied or transposed ones."""
     for name, weight in state.items():
         state[name] = weight.to("cpu", copy=True).contiguous()
 

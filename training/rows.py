@@ -39,7 +39,7 @@ class TrainingRow:
 def make_rows(
     extractor: Extractor, examples: Sequence[Example]
 ) -> tuple[list[TrainingRow], list[str]]:
-    """One row a window, and the text of each gold entity that the head cannot express."""
+    """Return a row for each window, and the text of each entity that the head cannot express."""
     head = extractor.head
     rows: list[TrainingRow] = []
     inexpressible: list[str] = []
@@ -74,7 +74,7 @@ def _question_rows(sentence: Sentence, gold: MrcTargets) -> Iterator[TrainingRow
 
 
 def collate(rows: Sequence[TrainingRow]) -> Batch:
-    """`gold` is `[rows, words, choices]`, and `pairs` has (row, first word, last word)."""
+    """Pad rows into a batch. `gold` is `[rows, words, choices]`; `pairs` has (row, first, last)."""
     pieces, mask = pad_pieces([row.pieces for row in rows])
     positions = pad([row.positions for row in rows])
     gold = np.full((*positions.shape, rows[0].gold.shape[1]), IGNORED, dtype=np.int64)

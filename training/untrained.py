@@ -22,9 +22,11 @@ logger = logging.getLogger(__name__)
 
 
 def default_lr(base: Location) -> float:
-    """Narrow encoders need larger steps than BERT-base, and wide ones smaller."""
+    """Choose a rate by the encoder's width. Narrow ones need larger steps than BERT-base."""
     width = getattr(pytorch.load_config(base), "hidden_size", 768)
-    return 2e-4 if width <= 512 else 5e-5 if width <= 768 else 2e-5
+    if width <= 512:
+        return 2e-4
+    return 5e-5 if width <= 768 else 2e-5
 
 
 def untrained(

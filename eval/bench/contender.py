@@ -29,7 +29,7 @@ class Setting(BaseModel):
 
 
 class Task(BaseModel):
-    """Each list of texts is one call. The batch size is for peers."""
+    """The calls to time, each a list of texts. Only peers use the batch size."""
 
     calls: list[list[str]]
     batch_size: int
@@ -45,7 +45,7 @@ class Timing(BaseModel):
 
 @dataclass
 class Contender:
-    """The far end is `main` below, which reads a Task and writes a Timing, each on one line."""
+    """A process that runs `main` below, which reads a Task and writes a Timing on one line each."""
 
     name: str
     setting: Setting

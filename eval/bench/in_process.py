@@ -33,7 +33,7 @@ class Latency:
 
 @dataclass(frozen=True)
 class Measurement:
-    """A text counts as a sentence. Fields that only surespan has are None for a peer."""
+    """A contender's speed, with a text as a sentence. Our own fields are None for a peer."""
 
     sentences_per_second: float
     each_round: list[float]
@@ -48,7 +48,7 @@ class Measurement:
 
 
 def single_texts(texts: Sequence[str], rounds: int) -> list[str]:
-    """Those that latency is measured on, spread evenly over the sample."""
+    """Choose the texts that latency is measured on, spread evenly over the sample."""
     return [texts[index] for index in _single_indices(len(texts), rounds)]
 
 

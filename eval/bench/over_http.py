@@ -23,7 +23,7 @@ _LONG_CHARACTERS = 100_000
 
 @dataclass(frozen=True)
 class Load:
-    """One text in each request."""
+    """The service's speed at one concurrency, with one text in each request."""
 
     requests_per_second: float
     latency: Latency

@@ -15,7 +15,7 @@ from surespan.spans import Entity
 
 
 def open_peer(setting: Setting) -> Extract:
-    """Texts and a batch size to entities. Batches are of texts sorted by length."""
+    """Open a peer's pipeline. It is given its texts sorted by length, which suits its batches."""
     folder, device = str(locate(setting.model).folder), choose_device(setting.device)
     torch.set_num_threads(inference_threads())
     with quiet_transformers():
@@ -49,7 +49,7 @@ def _transformers(folder: str, device: str) -> Any:
 
 
 def _optimum(folder: str, device: str) -> Any:
-    """On the bundle's own fused fp32 graph."""
+    """Open optimum's pipeline on the bundle's own fused fp32 graph."""
     import onnxruntime
     from optimum.onnxruntime import ORTModelForTokenClassification, pipeline
 

@@ -131,7 +131,7 @@ def _mentions(train: Corpus, extractor: Extractor, method: Method) -> frozenset[
 def _best_rules(
     extractor: Extractor, corpus: Corpus, progress: bool
 ) -> tuple[Extractor, list[ScoredText]]:
-    """A checkpoint does not say how its training words were cut. Ties keep the present rules."""
+    """Pick the word rule and scheme by F1, as a checkpoint names neither. Ties change nothing."""
     manifest = extractor.manifest
     candidates = []
     for rule in dict.fromkeys([manifest.word_rule, *get_args(WordRule)]):

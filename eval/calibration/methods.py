@@ -30,9 +30,9 @@ class _Option:
 
 @dataclass(frozen=True)
 class Fitted:
-    """`held_out` gives each span the confidence of a fit that did not see its document.
+    """A calibration, and each span's confidence under a fit that did not see its document.
 
-    It is None where there are too few documents for that.
+    `held_out` is None where there are too few documents for that.
     """
 
     calibration: Calibration
@@ -48,9 +48,9 @@ def fit_method(
     seen: frozenset[str] = frozenset(),
     search: Callable[[Logits, NDArray[np.intp]], float] = tune_temperature,
 ) -> Fitted:
-    """`fallback` is kept if the sample can support no fit at all. `search` finds T.
+    """Choose and fit a calibration, or keep `fallback` if the sample is too small.
 
-    `base` is a span calibration from other data, which the fit may build on.
+    `base` is a span calibration from other data, which the fit may build on. `search` finds T.
     """
     options = _options(sample, method, base)
     if not options:

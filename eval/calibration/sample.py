@@ -41,7 +41,7 @@ class Sample:
 
     @property
     def documents(self) -> NDArray[np.intp]:
-        """Those that hold a prediction."""
+        """The documents that hold a prediction."""
         return np.unique(self.document)
 
     def where(self, spans: NDArray[np.bool_], words: NDArray[np.bool_]) -> Self:
@@ -56,7 +56,7 @@ class Sample:
         )
 
     def folds(self) -> Iterator[tuple[Self, NDArray[np.bool_]]]:
-        """For each fold of whole documents: the rest of the sample, and a mask of its own spans."""
+        """Yield, for each fold of whole documents, the rest of the sample and the fold's spans."""
         shuffled = np.random.default_rng(0).permutation(self.documents)
         for held_out in np.array_split(shuffled, FOLDS):
             spans = np.isin(self.document, held_out)
@@ -66,7 +66,7 @@ class Sample:
 def make_sample(
     extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus, document: NDArray[np.intp]
 ) -> Sample:
-    """`document[i]` numbers the document of the corpus's example i."""
+    """Decode a scored corpus and judge its spans. `document[i]` numbers example i's document."""
     _report_inexpressible(count_inexpressible(extractor, scored, corpus), corpus)
     found = [
         (index, candidate)

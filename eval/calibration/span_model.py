@@ -24,7 +24,7 @@ def fit_span_model(
     seen: frozenset[str] = frozenset(),
     base: SpanModel | None = None,
 ) -> SpanModel:
-    """The penalty pulls it towards `base`, or with none towards plain temperature scaling."""
+    """Fit a span calibrator, with a penalty towards `base` or else plain temperature scaling."""
     features = span_features(sample.candidates, temperature, seen)
     span_labels = sample.labels
     labels = np.unique(span_labels)

@@ -21,7 +21,7 @@ def word_loss(logits: Logits, tags: NDArray[np.intp], temperature: float) -> flo
 
 
 def solve_temperature(logits: Logits, tags: NDArray[np.intp]) -> float:
-    """The same minimum in a tenth of the steps, for the many fits of cross-validation."""
+    """Find the temperature with SciPy, in a tenth of Optuna's steps, for cross-validation."""
     found = optimize.minimize_scalar(
         lambda t: word_loss(logits, tags, t), bounds=(LOWEST, HIGHEST), options={"xatol": 5 * STEP}
     )

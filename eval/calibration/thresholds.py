@@ -40,7 +40,7 @@ class Goal:
 def choose_thresholds(
     goal: Goal, sample: Sample, held_out: NDArray[np.float64], labels: Sequence[str]
 ) -> Threshold:
-    """Thresholds for `labels`. Raises GateError, with what is reachable, if the goal is not."""
+    """Find thresholds for `labels`, or raise GateError with the precision that is reachable."""
     out_of_reach = (
         f"precision {goal.precision} cannot be shown at {LEVEL:.0%} confidence, so nothing was "
         "written."
@@ -48,10 +48,12 @@ def choose_thresholds(
     or_leave_out = ", or leave a label out with --labels" if goal.per_label else ""
     by_label: dict[str, float] = {}
     reachable = []
-    for group in [[label] for label in labels] if goal.per_label else [labels]:
+    groups = [[label] for label in labels] if goal.per_label else [list(labels)]
+    for group in groups:
         mine = np.isin(sample.labels, group)
         where = f"for {group[0]}" if goal.per_label else "overall"
-        if (documents := len(np.unique(sample.document[mine]))) < FEWEST_DOCUMENTS:
+        documents = len(np.unique(sample.document[mine]))
+        if documents < FEWEST_DOCUMENTS:
             raise GateError(
                 f"{out_of_reach} That needs entities in at least {FEWEST_DOCUMENTS} documents, and "
                 f"{where} the model finds them in {documents}. Give more documents{or_leave_out}."
@@ -78,7 +80,7 @@ def choose_thresholds(
 
 @dataclass(frozen=True)
 class ThresholdSearch:
-    """`threshold` is None if the target is above `reachable`, the most that the data can show."""
+    """A threshold, or None if the target is above `reachable`, the most that the data can show."""
 
     threshold: float | None
     reachable: float
@@ -90,7 +92,7 @@ def find_threshold(
     document: NDArray[np.intp],
     target: float,
 ) -> ThresholdSearch:
-    """One entry for each entity. No confidence may come from a fit that saw its document."""
+    """Search over entities, none of whose confidences comes from a fit that saw its document."""
     if not len(confidence):
         return ThresholdSearch(None, 0.0)
     _, document = np.unique(document, return_inverse=True)

@@ -23,7 +23,8 @@ def reliability_diagram(evaluation: Evaluation) -> str:
         ("before calibration", evaluation.uncalibrated, _BEFORE, 0.3),
         ("after calibration", evaluation.outcomes, _AFTER, 0.7),
     ):
-        if (ece := outcomes.scores().ece) is None:
+        ece = outcomes.scores().ece
+        if ece is None:
             continue
         bins = bin_of(outcomes.confidence)
         used, counts = np.unique(bins, return_counts=True)

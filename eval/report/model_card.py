@@ -9,7 +9,7 @@ from surespan.records import Fingerprint
 
 
 def model_card(name: str, manifest: Manifest, comparison: Comparison, held_out: Fingerprint) -> str:
-    """It travels with the model, so it holds no text of the data and no path."""
+    """Write a model card. As it travels with the model, it quotes no data and no path."""
     assert manifest.training is not None
     base, figures, calibration = manifest.base_model, comparison.candidate, manifest.calibration
     facts = {

@@ -81,7 +81,7 @@ def measure(
     seed: int,
     progress: bool = False,
 ) -> Iterator[tuple[Confidence, OpenTest, Measured]]:
-    """Calibrators are fitted on `dev` alone. Each test set goes through the model once for all."""
+    """Fit each calibrator on `dev` alone, and score it on test sets that run only once."""
     assert run.manifest.training is not None
     plain = run.changed(calibration=Calibration())
     single: dict[str, list[ScoredText]] = {}

@@ -17,7 +17,7 @@ SIGNIFICANCE = 0.05
 
 
 class Figures(Record):
-    """As fractions. None means that there was nothing to measure."""
+    """Metrics as fractions. None means that there was nothing to measure."""
 
     f1: float | None
     ece: float | None
@@ -72,7 +72,7 @@ class StudyResults(Stored):
         return list(dict.fromkeys(name for result in seeds for name in result.tests))
 
     def values(self, method: str, test: str, metric: str) -> dict[int, float]:
-        """By seed, for the seeds that have the figure."""
+        """Return a metric by seed, for the seeds that have it."""
         seeds = self.methods[method].seeds
         found = {result.seed: getattr(result.tests.get(test), metric, None) for result in seeds}
         return {seed: value for seed, value in found.items() if value is not None}
@@ -80,7 +80,7 @@ class StudyResults(Stored):
 
 @dataclass(frozen=True)
 class SeedStatistics:
-    """`difference` and `p` are over the seeds that both have. None: it cannot be worked out."""
+    """A metric over seeds. `difference` and `p` are on the seeds that the baseline has too."""
 
     seeds: int
     mean: float | None
@@ -104,7 +104,7 @@ def summarise(values: Mapping[int, float], baseline: Mapping[int, float]) -> See
 
 
 def summaries(results: StudyResults) -> dict[str, dict[str, dict[str, SeedStatistics]]]:
-    """By test set, method and metric."""
+    """Return the statistics by test set, method and metric."""
 
     def of(test: str, method: str, metric: str) -> SeedStatistics:
         is_baseline = method == results.baseline

@@ -45,7 +45,7 @@ class Editor:
         return value
 
     def reduce(self, operator: str, value: ir.Value) -> ir.Value:
-        """Over the last axis, which is kept. Opset 18 made the axes an input."""
+        """Reduce over the last axis, which is kept. Opset 18 made the axes an input."""
         if self.model.opset_imports[""] < 18:
             return self.add(operator, value, axes=[-1])
         return self.add(operator, value, self.constant(np.array([-1])))
@@ -65,7 +65,8 @@ def constant_of(value: ir.Value | None) -> NDArray[Any] | None:
     """The array behind a value that is stored, or is only joined or turned from stored ones."""
     if value is None:
         return None
-    if (tensor := ir.convenience.get_const_tensor(value)) is not None:
+    tensor = ir.convenience.get_const_tensor(value)
+    if tensor is not None:
         return tensor.numpy()
     node = value.producer()
     if node is None or node.op_type not in ("Concat", "Identity", "Transpose"):

@@ -37,7 +37,8 @@ def to_fp16(editor: Editor) -> None:
 
     @cache
     def halved(value: ir.Value) -> ir.Value:
-        if (array := constant_of(value)) is not None:
+        array = constant_of(value)
+        if array is not None:
             return editor.constant(array.astype(np.float16))
         return halves.get(value) or editor.add("Cast", value, to=ir.DataType.FLOAT16)
 

@@ -45,10 +45,11 @@ def to_int8(editor: Editor) -> None:
 
 
 def _halve_embeddings(editor: Editor) -> None:
-    """In fp32 the table of pieces would be half of BERT's graph, and most of XLM-R's."""
+    """Store the embeddings in fp16. In fp32 they are half of BERT's graph, and most of XLM-R's."""
     for node in editor.nodes("Gather"):
         stored, pieces = node.inputs
-        if pieces and pieces.name == "input_ids" and (table := constant_of(stored)) is not None:
+        table = constant_of(stored)
+        if pieces and pieces.name == "input_ids" and table is not None:
             rows = editor.add("Gather", editor.constant(table.astype(np.float16)), pieces)
             node.outputs[0].replace_all_uses_with(editor.add("Cast", rows, to=ir.DataType.FLOAT))
 

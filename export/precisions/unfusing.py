@@ -52,7 +52,7 @@ def split_projections(editor: Editor) -> None:
 
 
 def split_skip_norms(editor: Editor) -> None:
-    """On a CPU, two additions and a LayerNormalization take a fifth of the fused one's time."""
+    """Unfuse each norm into additions and a LayerNormalization, five times as fast on a CPU."""
     for node in editor.nodes("SkipLayerNormalization", domain=CONTRIB):
         value, skip, gain, shift, bias = (input_of(node, index) for index in range(5))
         total = editor.add("Add", editor.add("Add", value, bias) if bias else value, skip)

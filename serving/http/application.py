@@ -22,7 +22,7 @@ from surespan.serving.settings import Access, Limits
 
 
 def guarded_service(limits: Limits, access: Access) -> "type[bentoml.Service[Any]]":
-    """For `bentoml.service(service_class=...)`."""
+    """Make the class for `bentoml.service(service_class=...)`, with our guards in its app."""
 
     class GuardedService(bentoml.Service[Any]):  # type: ignore[misc]
         @property
@@ -68,7 +68,7 @@ def checked_by_guard(shape: type[BaseModel]) -> type[bentoml.IODescriptor]:
 
 
 async def respond(reply: Awaitable[object]) -> JsonResponse:
-    """No error gets to BentoML, which would log its message and answer in its own shape."""
+    """Await a reply, and answer any error here, since BentoML would log its message."""
     try:
         return JsonResponse(await reply)
     except ApiError as error:

@@ -66,7 +66,7 @@ def _check_size(count: int, limit: int, unit: str) -> None:
 
 
 def _json_object(body: bytes) -> dict[str, Any]:
-    """By Python's parser: pydantic's refuses a whole body for half of an emoji in one text."""
+    """Parse with `json`, since pydantic refuses a whole body for half of an emoji in one text."""
     try:
         content = json.loads(body.decode("utf-8-sig"), object_pairs_hook=_each_key_once)
     except UnicodeDecodeError as error:

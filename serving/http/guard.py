@@ -25,7 +25,7 @@ _LINGER_SECONDS = 30
 
 
 class RequestGuard:
-    """`routes` gives the methods of each path."""
+    """Middleware for routes, the key, limits and the deadline. `routes` has each path's methods."""
 
     def __init__(
         self, app: ASGIApp, *, routes: Mapping[str, Collection[str]], limits: Limits, access: Access

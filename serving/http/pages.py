@@ -19,7 +19,7 @@ def demo_page() -> HTMLResponse:
 
 
 def without_outside_assets(page: ASGIApp) -> ASGIApp:
-    """For BentoML's page of docs, which loads Google Tag Manager beside what users type there."""
+    """Add a policy to BentoML's page of docs, which would otherwise load Google Tag Manager."""
     policy = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:"
 
     async def with_policy(scope: Scope, receive: Receive, send: Send) -> None:

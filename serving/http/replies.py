@@ -35,7 +35,7 @@ async def extract_reply(engine: Engine, request: ExtractRequest, limits: Limits)
 
 
 async def hf_reply(engine: Engine, request: HfRequest, limits: Limits) -> list[Any]:
-    """Hugging Face's shape has no place for one text's error, so that fails the request."""
+    """Answer in Hugging Face's shape, where one text's error has to fail the whole request."""
     known = engine.extractor.labels
     ignored = set(request.parameters.ignore_labels or ()) if request.parameters else set()
     if unknown := ignored - {"O", *known}:

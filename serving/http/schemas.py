@@ -51,7 +51,7 @@ class HfParameters(Body):
 
 
 class HfOptions(Body):
-    """From older clients. Either value holds: the model is always loaded, and nothing is cached."""
+    """Options that older clients send. They do nothing: the model is loaded and has no cache."""
 
     wait_for_model: bool | None = None
     use_cache: bool | None = None
@@ -65,8 +65,9 @@ class HfRequest(Body):
     @field_validator("inputs", mode="before")
     @classmethod
     def _is_text(cls, value: object) -> object:
-        """Pydantic would complain once for each type, under names that are not fields."""
-        if not all(isinstance(v, str) for v in (value if isinstance(value, list) else [value])):
+        """Check the type here, as pydantic would complain once for each member of the union."""
+        texts = value if isinstance(value, list) else [value]
+        if not all(isinstance(text, str) for text in texts):
             raise ValueError("it must be a string or a list of strings")
         return value
 
@@ -109,7 +110,7 @@ class HfEntity(BaseModel):
 
 
 class ModelReply(BaseModel):
-    """What really runs. The fields from `labels` to `parity` are those of its manifest."""
+    """The model that runs. The fields from `labels` to `parity` are those of its manifest."""
 
     model: str
     provider: str

@@ -41,7 +41,7 @@ class RequestScrubber:
 
 
 def _address_only(client: tuple[str, int] | None) -> tuple[str, int]:
-    """The server takes the client from X-Forwarded-For, whatever that holds."""
+    """Keep the client only if it is an IP address, since it may come from X-Forwarded-For."""
     host, port = client or ("", 0)
     try:
         # What follows a % in an IPv6 address is free text.

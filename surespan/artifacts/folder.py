@@ -39,7 +39,7 @@ def read_manifest(folder: Path) -> Manifest:
 def read_bundle(
     location: Location, *, remedy: str = "Make one with `surespan export`."
 ) -> Manifest:
-    """The same, for what must be a bundle."""
+    """Read and check a manifest, and raise InputError unless it is a bundle's."""
     manifest = read_manifest(location.folder) if location.is_artifact else None
     if manifest is None or manifest.kind != "bundle":
         raise InputError(f"{location.name} is not a bundle. {remedy}")
@@ -61,7 +61,7 @@ def write_manifest(folder: Path, manifest: Manifest) -> Manifest:
 
 
 def _hashes(paths: Iterable[Path]) -> dict[str, str]:
-    """Side by side, as a bundle's graphs are most of the time that it takes to open."""
+    """Hash files in parallel, as that is most of the time that a bundle takes to open."""
     with ThreadPoolExecutor() as pool:
         return dict(pool.map(lambda path: (path.name, sha256_of(path)), paths))
 
@@ -94,7 +94,7 @@ def check_target(target: Path, kind: Kind) -> None:
 
 
 def check_work_folder(folder: Path, work: str) -> None:
-    """For a folder that is added to and not replaced. `work` is such as "a search"."""
+    """Check a folder that is added to and not replaced. `work` is such as "a search"."""
     check_writable(folder)
     if folder.is_file() or (folder / MANIFEST).exists():
         raise InputError(f"{folder} is a file or a model, and {work} needs its own --out folder.")

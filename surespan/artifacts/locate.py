@@ -16,7 +16,7 @@ _KINDS = "a run, a bundle, a checkpoint folder, a hub name or a BentoML tag such
 
 @dataclass(frozen=True)
 class Location:
-    """`name` is the user's own spelling, for messages."""
+    """A model's folder on this machine. `name` is the user's own spelling, for messages."""
 
     name: str
     folder: Path
@@ -27,7 +27,7 @@ class Location:
         return (self.folder / MANIFEST).is_file()
 
     def own_files(self) -> list[Path]:
-        """Those that no output may replace."""
+        """The model's files, which no output may replace."""
         patterns = (MANIFEST, "config.json", "tokenizer*", "model*")
         return [path for pattern in patterns for path in self.folder.glob(pattern)]
 

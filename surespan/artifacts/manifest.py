@@ -178,7 +178,7 @@ class Manifest(Stored):
         return self.model_validate({**dict(self), **fields})
 
     def settings(self) -> dict[str, Any]:
-        """All that decides an answer, apart from the weights and the tokenizer."""
+        """The settings that decide an answer, apart from the weights and the tokenizer."""
         head = {"head", "tags", "scheme", "descriptions"}
         text_rules = {"sentence_rule", "word_rule", "segmenter", "window"}
         return self.hashed_fields({*head, *text_rules, "calibration"})

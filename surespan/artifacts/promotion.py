@@ -16,7 +16,7 @@ Outcome = Literal["promoted", "unchanged", "withdrawn", "refused"]
 
 @dataclass(frozen=True)
 class PromotionPlan:
-    """`outcome` is what follows if the gates pass against `baseline`."""
+    """What promoting would do: `outcome` follows if the gates pass against `baseline`."""
 
     outcome: Outcome
     latest: Version | None
@@ -78,7 +78,7 @@ class Promotion:
 
 @dataclass(frozen=True)
 class Rollback:
-    """`was` is None if `latest` could not be read."""
+    """The tags of `latest` after and before. `was` is None if it could not be read."""
 
     latest: str
     was: str | None
@@ -94,7 +94,8 @@ def rollback(name: str, *, to: str | None = None) -> Rollback:
     check_store_name(name)
     versions = Versions(name)
     with versions.locked():
-        if not (every := versions.all()):
+        every = versions.all()
+        if not every:
             raise InputError(
                 f"BentoML's model store has no {name!r}. `bentoml models list` shows what it has."
             )
@@ -134,4 +135,5 @@ def _before(latest: Version, every: list[Version]) -> Version:
 
 
 def _listed(every: list[Version]) -> str:
-    return ", ".join(v.tag + " (rolled back)" * v.rolled_back for v in every[:-6:-1])
+    newest = reversed(every[-5:])
+    return ", ".join(f"{v.tag} (rolled back)" if v.rolled_back else v.tag for v in newest)

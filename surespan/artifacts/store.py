@@ -42,7 +42,7 @@ def model_ids(manifest: Manifest) -> dict[str, str]:
 
 
 class Versions:
-    """Change them only inside `locked`."""
+    """The versions of one name in the model store. Change them only inside `locked`."""
 
     def __init__(self, name: str) -> None:
         from surespan.serving.bentoml_compat import STORE_FOLDER
@@ -56,7 +56,7 @@ class Versions:
             yield
 
     def all(self) -> list[Version]:
-        """Oldest first, without any folder that BentoML cannot read."""
+        """List the versions, oldest first, without any that BentoML cannot read."""
         from bentoml import Model
         from bentoml.exceptions import BentoMLException
 
@@ -67,7 +67,7 @@ class Versions:
         return sorted(found, key=lambda version: version.added)
 
     def latest(self) -> Version | None:
-        """What a server would load, or None if the name has no version yet."""
+        """Return the version that a server would load, or None if there is none yet."""
         import bentoml
         from bentoml.exceptions import BentoMLException, NotFound
 
@@ -163,7 +163,7 @@ def check_store_name(name: str) -> None:
 
 
 def add_to_store(bundle: Path, manifest: Manifest, name: str) -> str:
-    """Returns the new tag, which `name:latest` now points to."""
+    """Store a bundle as `name:latest`, and return its tag."""
     versions = Versions(name)
     with versions.locked():
         version = versions.add(bundle, manifest)

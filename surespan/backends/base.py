@@ -88,7 +88,7 @@ def pad(rows: Sequence[Sequence[int]], value: int = 0) -> Ids:
 
 
 def pad_pieces(rows: Sequence[Sequence[int]]) -> tuple[Ids, Ids]:
-    """Pieces and mask. The mask hides the padding, so which piece fills it does not matter."""
+    """Pad rows, and return the pieces and a mask. The mask hides whichever piece fills them."""
     return pad(rows), pad([[1] * len(row) for row in rows])
 
 

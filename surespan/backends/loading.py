@@ -62,7 +62,7 @@ def chosen_precisions(location: Location, manifest: Manifest | None, precision: 
 
 
 def check_references(location: Location, manifest: Manifest, backend: Backend) -> None:
-    """What file hashes cannot show: an edited manifest, or a library that computes otherwise."""
+    """Catch what hashes miss: an edited manifest, or a library that computes otherwise."""
     names = json.loads((location.folder / "config.json").read_bytes()).get("id2label", {})
     if names != {str(index): tag for index, tag in enumerate(manifest.tags)}:
         raise InputError(
@@ -70,7 +70,8 @@ def check_references(location: Location, manifest: Manifest, backend: Backend) -
             f"of its config.json. {Manifest.remedy}"
         )
     gap = reference_gap(manifest.references, backend)
-    if gap > (limit := reference_limit(manifest, backend.precision)):
+    limit = reference_limit(manifest, backend.precision)
+    if gap > limit:
         libraries = ("transformers", "torch", "onnxruntime", "onnxruntime-gpu")
         made_with = [f"{n} {v}" for n, v in manifest.libraries.items() if n in libraries]
         raise InputError(
@@ -133,7 +134,7 @@ def encoder_for(manifest: Manifest, tokenizer: PieceTokenizer) -> Encoder:
 
 
 def looks_like_iob1(manifest: Manifest) -> bool:
-    """The mark of IOB1, where B only parts two adjacent entities and so has little probability."""
+    """Whether B tags get little probability, as in IOB1, where they only part adjacent entities."""
     rows = [row for reference in manifest.references for row in reference.logits]
     mass = np.exp(log_softmax(np.array(rows, dtype=np.float32))).sum(axis=0)
     roles = np.array([tag.role if tag else "" for tag in read_model_tags(manifest.tags)])

@@ -42,7 +42,7 @@ def reference_gap(references: Sequence[Reference], backend: Backend) -> float:
 
 
 def reference_limit(manifest: Manifest, precision: str) -> float:
-    """A rounded graph may be twice as far off as at its gate, since other hardware rounds anew."""
+    """The largest allowed gap: twice that at the gate, since other hardware rounds differently."""
     if precision == "fp32":
         return LOGIT_TOLERANCE
     gate = manifest.parity.get(precision)

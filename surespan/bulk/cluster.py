@@ -83,7 +83,7 @@ def _connect(address: str) -> None:
 
 
 def _check_listening(address: str) -> None:
-    """Ray itself would go on trying for many minutes."""
+    """Fail at once if nothing listens at the address. Ray would go on trying for minutes."""
     if "://" in address:
         raise InputError(
             f"--ray is {address!r}, and Ray Data does not work through Ray Client. Run the command "

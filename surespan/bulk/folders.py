@@ -17,7 +17,7 @@ _LITTER_STARTS = (".", "_committed_", "_started_")
 
 
 def open_folder(folder: Path, options: ReadOptions) -> BulkInput:
-    """Every file below it, in order of name, but for hidden ones. Their names are held whole."""
+    """Read every file below a folder that is not hidden, in order of name."""
     names = list(_walk(folder, "", {folder.resolve()}))
     done = 0
 
@@ -63,7 +63,7 @@ def _file_rows(folder: Path, name: str, options: ReadOptions) -> Iterator[InputR
 
 
 def _open_part(folder: Path, name: str, options: ReadOptions) -> BulkInput:
-    """Spark and Hive keep some columns in the names of folders, as year=2024/."""
+    """Open one Parquet file, with the columns that Spark and Hive keep in names like year=2024/."""
     pairs = (unquote(part).partition("=") for part in name.split("/")[:-1])
     constants = {key: value for key, equals, value in pairs if equals}
     return open_parquet(folder / name, str(folder / name), options, constants)

@@ -37,7 +37,7 @@ class BulkJob:
     def run(
         self, answered: Iterable[tuple[Chunk, list[Answer]]], *, progress: bool
     ) -> Iterator[list[OutputRow]]:
-        """Progress is a bar on a terminal, and elsewhere, as under cron, a line now and then."""
+        """Yield each chunk's rows. Progress is a bar on a terminal, and elsewhere a log line."""
         logged, hidden = time.monotonic(), None if progress else True
         with tqdm(total=1, bar_format="{desc} [{elapsed}]", leave=False, disable=hidden) as bar:
             for chunk, answers in answered:

@@ -53,7 +53,7 @@ class Journal:
     def answered(
         self, chunks: Iterator[Chunk], engine: AnswerChunks
     ) -> Iterator[tuple[Chunk, list[Answer]]]:
-        """From the journal for as long as it matches the input, and from `engine` after that."""
+        """Answer chunks from the journal while it matches the input, and then from `engine`."""
         self._path.touch()
         with self._path.open("rb+") as stream:
             for chunk in chunks:

@@ -36,7 +36,7 @@ _ROUND = {"cpu": 16, "cuda": 128}
 
 @dataclass(frozen=True)
 class _Model:
-    """`files` are in the object store, for a worker that does not see the same `folder`."""
+    """A bundle for workers. `files` are in the object store, for one that lacks `folder`."""
 
     folder: Path
     manifest: bytes
@@ -124,7 +124,7 @@ class _Worker:
         self._extractor: Extractor | None = None
 
     def __call__(self, item: dict[str, Any]) -> dict[str, Any]:
-        """Our own errors go back as data, as Ray would wrap them in its tracebacks."""
+        """Answer a chunk. Our errors go back as data, as Ray would wrap them in tracebacks."""
         reply = {"number": item["number"], "answers": "", "failure": ""}
         try:
             self._extractor = self._extractor or _load(self._model)

@@ -130,7 +130,8 @@ def _prose_rows(stream: TextIO, unit: InputFormat) -> Iterator[InputRow]:
         # Line ends are kept, so that offsets count in the file as it is.
         yield row(1, stream.read())
         return
-    for number, text in _paragraphs(stream) if unit == "paragraphs" else numbered_lines(stream):
+    texts = _paragraphs(stream) if unit == "paragraphs" else numbered_lines(stream)
+    for number, text in texts:
         if text.strip():
             yield row(number, text.rstrip("\r\n"), line=Number(str(number)))
 
@@ -186,8 +187,9 @@ def _open_csv(text: DecodedFile, name: str, text_field: str) -> BulkInput:
 
     def rows() -> Iterator[InputRow]:
         for row in read_csv(chain(top[header.last :], lines), dialect, columns, name=name):
-            for column, cell in row.value.items() if is_our_output else ():
-                row.value[column] = unescape_cell(cell, is_text=column == text_column)
+            if is_our_output:
+                for column, cell in row.value.items():
+                    row.value[column] = unescape_cell(cell, is_text=column == text_column)
             yield _with_text(row, text_field)
 
     has_mark = text.stream.encoding != "utf-8"

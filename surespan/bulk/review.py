@@ -69,7 +69,7 @@ class Review:
 
 
 def labeling_config(labels: Iterable[str]) -> str:
-    """What a Label Studio project needs, to show the tasks."""
+    """Write the config that a Label Studio project needs to show the tasks."""
     choices = "".join(f"<Label value={quoteattr(label)}/>" for label in labels)
     return (
         f'<View><Labels name="label" toName="text">{choices}</Labels>'
@@ -78,7 +78,7 @@ def labeling_config(labels: Iterable[str]) -> str:
 
 
 def _data(row: InputRow) -> dict[str, Any]:
-    """With the row's strings and whole numbers, so that an id or a `document` comes back."""
+    """A task's data, with the row's strings and integers, so an id or `document` comes back."""
     data: dict[str, Any] = {"text": row.text}
     for name, value in row.kept_fields().items():
         if isinstance(value, str) and value != row.text:

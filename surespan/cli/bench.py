@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from surespan.cli.options import BundleArgument, DataOption, DeviceOption, JsonOption
-from surespan.cli.tables import table
-from surespan.formatting import points
+from surespan.formatting import points, table
 from surespan.pipelines import bench as pipeline
 
 if TYPE_CHECKING:

@@ -16,11 +16,11 @@ from surespan.cli.options import (
     comma_list,
     label_pairs,
 )
-from surespan.cli.tables import table, thresholds_text
+from surespan.cli.tables import thresholds_text
 from surespan.eval.dropout import PASSES
 from surespan.eval.evaluate import Evaluation
 from surespan.eval.metrics import Scores
-from surespan.formatting import points
+from surespan.formatting import points, table
 from surespan.pipelines import evaluate as pipeline
 
 

@@ -4,9 +4,8 @@ from typing import Annotated
 import typer
 
 from surespan.cli.options import JsonOption
-from surespan.cli.tables import table
 from surespan.corpus.audit import Audit
-from surespan.formatting import points
+from surespan.formatting import points, table
 from surespan.pipelines import inspect as pipeline
 
 

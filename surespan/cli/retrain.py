@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from surespan.cli.options import JsonOption, SetOption
-from surespan.cli.tables import table
 from surespan.config import parse_overrides
 from surespan.errors import GateError
+from surespan.formatting import table
 from surespan.pipelines import retrain as pipeline
 
 _PathOption = Annotated[Path | None, typer.Option(help="[default: the recipe's]")]

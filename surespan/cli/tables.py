@@ -1,19 +1,9 @@
 """Results as text for people. Figures are points out of 100."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from surespan.artifacts.manifest import Parity
-from surespan.formatting import printable
-
-
-def table(rows: Sequence[Sequence[str]]) -> str:
-    """The first column to the left, and the others to the right."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-    return "\n".join(
-        "  ".join([name.ljust(first), *map(str.rjust, values, widths)]).rstrip()
-        for name, *values in cells
-    )
+from surespan.formatting import table
 
 
 def parity_tables(results: Mapping[str, Parity]) -> str:
@@ -30,6 +20,7 @@ def _parity_table(precision: str, result: Parity) -> str:
 
 
 def thresholds_text(by_label: Mapping[str, float]) -> str:
-    if len(values := set(by_label.values())) == 1:
+    values = set(by_label.values())
+    if len(values) == 1:
         return f"threshold {values.pop()}"
     return "thresholds " + ", ".join(f"{label} {value}" for label, value in by_label.items())

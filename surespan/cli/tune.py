@@ -6,9 +6,8 @@ from typing import Annotated
 import typer
 
 from surespan.cli.options import JsonOption, SetOption
-from surespan.cli.tables import table
 from surespan.config import parse_overrides
-from surespan.formatting import points
+from surespan.formatting import points, table
 from surespan.pipelines import tune as pipeline
 
 
@@ -29,15 +28,12 @@ def tune(
     if as_json:
         print(json.dumps({"best": asdict(tuned.best), "trials": list(map(asdict, tuned.trials))}))
         return
-    rows = [
-        [
-            str(trial.number),
-            *(f"{trial.values[name]:.3g}" for name in tuned.best.values),
-            points(trial.dev_f1),
-            points(trial.dev_ece),
-            "stopped" if trial.stopped else "best" * (trial == tuned.best),
-        ]
-        for trial in tuned.trials
-    ]
-    print(table([["trial", *tuned.best.values, "dev F1", "dev ECE", ""], *rows]))
+    rows = [["trial", *tuned.best.values, "dev F1", "dev ECE", ""]]
+    for trial in tuned.trials:
+        values = [f"{trial.values[name]:.3g}" for name in tuned.best.values]
+        note = "stopped" if trial.stopped else ""
+        if trial == tuned.best:
+            note = "best"
+        rows.append([str(trial.number), *values, points(trial.dev_f1), points(trial.dev_ece), note])
+    print(table(rows))
     print(f"Train the best with: surespan train --config {config.out / pipeline.BEST}")

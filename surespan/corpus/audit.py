@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Counts:
-    """Words are the file's own where it has any; see `corpus_words`."""
+    """The size of a corpus. Words are the file's own where it has any; see `corpus_words`."""
 
     examples: int
     without_entities: int
@@ -65,9 +65,11 @@ class Audit:
 def audit(
     *corpora: Corpus, inexpressible: Callable[[Example], Sequence[Span]] | None = None
 ) -> Audit:
-    """Several corpora are the splits of one, with train first.
+    """Count corpora, and find their problems.
 
-    `inexpressible` gives the entities that a model's words cannot express, as an extractor does.
+    Args:
+        corpora: One corpus, or its splits with train first.
+        inexpressible: Gives the entities that a model cannot express, as an extractor's does.
     """
     problems: list[DataProblem] = []
     for index, corpus in enumerate(corpora):

@@ -28,7 +28,7 @@ _FULL_NAMES = {
 
 @dataclass(frozen=True)
 class DataProblem:
-    """`cases` has the first few of `count`."""
+    """One kind of problem in a corpus. `cases` has the first few of `count`."""
 
     kind: str
     corpus: str
@@ -91,11 +91,8 @@ def between(earlier: Corpus, corpus: Corpus) -> Iterator[DataProblem]:
     first: dict[str, int] = {}
     for index, text in enumerate(earlier.texts):
         first.setdefault(folded(text), index)
-    shared = [
-        (index, other)
-        for index, text in enumerate(corpus.texts)
-        if text.strip() and (other := first.get(folded(text))) is not None
-    ]
+    keys = enumerate(map(folded, corpus.texts))
+    shared = [(index, first[key]) for index, key in keys if key and key in first]
 
     def cases(pairs: Iterable[tuple[int, int]]) -> Iterator[str]:
         for index, other in pairs:
@@ -118,7 +115,7 @@ def between(earlier: Corpus, corpus: Corpus) -> Iterator[DataProblem]:
 
 
 def of_labels(corpora: Sequence[Corpus]) -> Iterator[DataProblem]:
-    """Rare means rare in the first corpus, which is the one that a model learns from."""
+    """Find rare, unseen and similar labels. The first corpus is the one that a model learns."""
     train, *others = corpora
     counts = train.labels
     yield from _problem(
@@ -154,8 +151,9 @@ def _problem(
 
 
 def _spans(corpus: Corpus, find: Callable[[Example], Iterable[Span]]) -> Iterator[str]:
-    for index, example in enumerate(corpus.examples):
-        for span in find(example) if example.entities else ():
+    labelled = [pair for pair in enumerate(corpus.examples) if pair[1].entities]
+    for index, example in labelled:
+        for span in find(example):
             covered = example.text[span.start : span.end][:60]
             yield f"{corpus.place(index)}: {covered!r} ({span.label[:60]!r})"
 
@@ -180,12 +178,12 @@ def _conflicts(corpus: Corpus) -> Iterator[str]:
 
 
 def folded(text: str) -> str:
-    """Without what differs between two exports of one text: spacing, case and width."""
+    """Remove what differs between two exports of one text: spacing, case and width."""
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _are_alike(first: str, second: str) -> bool:
-    """As PER and per, PERSON or B-PER are, or a name and a slip of it. Not LOC and LOCpart."""
+    """Whether two labels look like one, as PER and per, PERSON or B-PER do. LOCpart is not LOC."""
     stems = (regex.sub(r"^[BI]-", "", name[:60]) for name in (first, second))
     short, long = sorted((regex.sub(r"[\W_]", "", folded(stem)) for stem in stems), key=len)
     if short == long:

@@ -61,7 +61,7 @@ class Corpus:
     def relabelled(
         self, *, label_map: Mapping[str, str] | None = None, labels: Collection[str] | None = None
     ) -> Self:
-        """With its labels renamed by `label_map` (to "O": dropped), then limited to `labels`."""
+        """Rename labels by `label_map`, where "O" drops one, and then keep only `labels`."""
         names = label_map or {}
         if names and not set(names) & set(self.labels):
             raise InputError(

@@ -16,7 +16,11 @@ logger = logging.getLogger(__name__)
 
 
 def read_corpus(path: PathName) -> Corpus:
-    """Read any format in docs/data.md. The name may end in options, as `::word=2,tag=3`."""
+    """Read labelled text in any format of docs/data.md.
+
+    Args:
+        path: A file, a folder or a hub name. It may end in options, as `::word=2,tag=3`.
+    """
     source = Source.named(path)
     found = list(_examples(source))
     notes = [note_text(remark, places) for remark, places in source.notes.items()]

@@ -22,7 +22,7 @@ Bounds = tuple[int, int]
 
 
 class Options(Record):
-    """docs/data.md describes each."""
+    """The options after a corpus's name; docs/data.md describes each."""
 
     format: Format | None = None
     encoding: str | None = None
@@ -53,7 +53,7 @@ class Located:
 
 @dataclass(frozen=True)
 class Source:
-    """What is being read, and what the user should hear about it."""
+    """A corpus that is being read, and the notes that the user should see about it."""
 
     path: Path
     options: Options = field(default_factory=Options)
@@ -96,7 +96,7 @@ class Source:
         self.notes.setdefault(remark, []).append(place_name(place))
 
     def hint(self, options: str) -> str:
-        """The name to type to get these options as well."""
+        """Write the corpus's name as a user would type it to add these options."""
         given = self.options.model_dump(exclude_none=True)
         kept = [f"{key}={value}" for key, value in given.items() if f"{key}=" not in options]
         return f"{self.path}::{','.join([*kept, options])}"

@@ -24,7 +24,7 @@ def parse_shares(written: str) -> list[float]:
 
 
 def split_corpus(corpus: Corpus, shares: Sequence[float], *, seed: int) -> list[list[Example]]:
-    """One part for each share, such as (8, 1, 1), counted in examples and in the corpus's order."""
+    """Split by shares of the examples, such as (8, 1, 1). Each part keeps the corpus's order."""
     written = ":".join(f"{share:g}" for share in shares)
     if not all(share > 0 for share in shares) or not math.isfinite(sum(shares)):
         raise InputError(f"the split is {written}. Give each part a share above 0, as 8:1:1.")

@@ -33,7 +33,12 @@ _FIELD_NAME = re.compile(r"(?!(text|newdoc|newpar)$)\w+(?<!_json)")
 def write_corpus(
     examples: Corpus | Iterable[Example], path: PathName, *, format: OutputFormat | None = None
 ) -> None:
-    """CoNLL if the name ends as such files do, and otherwise JSON Lines."""
+    """Write labelled text, replacing the file whole or not at all.
+
+    Args:
+        examples: A corpus, or its examples.
+        path, format: The file. By default it is CoNLL if so named, and otherwise JSON Lines.
+    """
     corpus = examples if isinstance(examples, Corpus) else Corpus("the corpus", list(examples))
     write = _conll_lines if output_format(path, format) == "conll" else _json_lines
     with atomic_file(Path(path)) as stream:
@@ -57,7 +62,7 @@ def _json_lines(corpus: Corpus) -> Iterator[str]:
 
 
 def _conll_lines(corpus: Corpus) -> Iterator[str]:
-    """Word and IOB2 tag, with comments only where they hold what the words cannot."""
+    """Write each word and its IOB2 tag, with comments only for what the words cannot hold."""
     rows = []
     for index, (example, words) in enumerate(
         zip(corpus.examples, corpus_words(corpus), strict=True)
@@ -87,7 +92,8 @@ def _conll_lines(corpus: Corpus) -> Iterator[str]:
         if joined(sentence, unspaced=unspaced)[0] != example.text:
             yield _comment("text", example.text)
         # At the very start of a line, U+FEFF would be taken for a byte order mark.
-        yield from (f"{' ' * word.startswith(BOM)}{word}\t{tag}" for word, tag in tagged)
+        for word, tag in tagged:
+            yield f" {word}\t{tag}" if word.startswith(BOM) else f"{word}\t{tag}"
         yield ""
 
 

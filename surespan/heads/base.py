@@ -56,7 +56,7 @@ class Head(Protocol):
         spans: Sequence[Span],
         judged: Collection[str],
     ) -> Iterator[TemperatureTargets]:
-        """What a temperature is fitted to, given gold spans for the `judged` labels alone."""
+        """Yield logits and gold classes that a temperature is fitted to, for `judged` labels."""
 
     def average(self, passes: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
         """Logits from which `decode` gets the mean probabilities of several passes."""
@@ -80,7 +80,7 @@ def sentence_borders(sentences: Sequence[Sentence]) -> list[int]:
 def place_spans(
     text: str, sentences: Sequence[Sentence], spans: Sequence[Span], rule: WordRule
 ) -> Iterator[Place]:
-    """By start, and the outermost of nested spans first."""
+    """Find the words of each span, in order of start and with outer spans before nested ones."""
     words = [word for sentence in sentences for word in sentence.words]
     starts, ends = [start for start, _ in words], [end for _, end in words]
     borders = sentence_borders(sentences)
@@ -97,7 +97,7 @@ def place_spans(
 
 
 def is_nameable(text: str, start: int, end: int) -> bool:
-    """An entity is never punctuation alone."""
+    """Whether a stretch can be an entity, which punctuation alone cannot."""
     return _NAMEABLE.search(text, start, end) is not None
 
 

@@ -48,7 +48,7 @@ def pairs_of(starts: NDArray[np.bool_], ends: NDArray[np.bool_]) -> tuple[Indice
 
 
 def pair_logits(outputs: NDArray[np.float32], first: Indices, last: Indices) -> NDArray[np.float64]:
-    """`[pairs, ...]` from one question's outputs `[words, ..., OUTPUTS]`.
+    """Score pairs `[pairs, ...]` from one question's outputs `[words, ..., OUTPUTS]`.
 
     Each word after the first takes off the softplus of its `break` output. The two edge words
     alone say little about whether they belong to one entity or to two of the same label.
@@ -73,7 +73,7 @@ class MrcTargets:
 
 
 class Mrc:
-    """A sentence's logits are `[labels * words, passes * OUTPUTS]`, with one pass as a rule."""
+    """The MRC head. A sentence's logits are `[labels * words, passes * OUTPUTS]`."""
 
     def __init__(self, labels: Sequence[str], word_rule: WordRule = "fine/1") -> None:
         self._labels = list(labels)
@@ -173,7 +173,7 @@ class Mrc:
         return np.concatenate(passes, axis=1)
 
     def _by_label(self, logits: NDArray[np.float32]) -> NDArray[np.float32]:
-        """`[labels, words, passes, OUTPUTS]`."""
+        """Reshape logits to `[labels, words, passes, OUTPUTS]`."""
         return logits.reshape(len(self._labels), len(logits) // len(self._labels), -1, len(OUTPUTS))
 
 

@@ -124,7 +124,7 @@ class Tagger:
         return np.asarray(total - np.log(len(passes)), dtype=np.float32)
 
     def _entity_ids(self, length: int, label: str, previous_id: int) -> list[int]:
-        """Empty if the model lacks a needed tag, or the entity would merge with the last one."""
+        """An entity's tag ids, or none if the model lacks one or it would merge with the last."""
         previous = self._tags[previous_id]
         tags = tag_entity(length, label, previous, self._scheme)
         merges = self._scheme == "io" and previous.label == label

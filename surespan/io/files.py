@@ -73,7 +73,7 @@ def write_text(target: Path, text: str) -> None:
 
 @contextmanager
 def atomic_binary_file(target: Path, *, draft: Path | None = None) -> Iterator[BinaryIO]:
-    """The same for bytes. A `draft` that the caller names is one that it can find after a kill."""
+    """Like `atomic_file`, for bytes. A caller that names the `draft` can find it after a kill."""
     check_file_target(target)
     if is_stream(target):
         with target.open("ab") as stream:
@@ -134,7 +134,7 @@ def remove(path: Path) -> None:
 
 
 def is_stream(target: Path) -> bool:
-    """Devices and pipes are written to, never replaced. So is /dev/stdout, wherever it leads."""
+    """Whether this is a device, a pipe or /dev/stdout, which are written to and never replaced."""
     descriptor = target.exists() and target.absolute().parent in _DESCRIPTOR_FOLDERS
     return descriptor or target.is_char_device() or target.is_fifo()
 

@@ -32,7 +32,8 @@ class Stored(Record):
             raise InputError(
                 f"{path} has format_version {version!r}, not a number from 1. {cls.remedy}"
             )
-        if version > (newest := cls.model_fields["format_version"].default):
+        newest = cls.model_fields["format_version"].default
+        if version > newest:
             raise InputError(
                 f"{path} has format_version {version}, and this surespan reads up to {newest}. "
                 "Upgrade surespan."

@@ -33,7 +33,14 @@ def augment(
     perplexity_model: ModelName | None = None,
     progress: bool = False,
 ) -> Augmented:
-    """Write the examples of `data`, and then the new ones."""
+    """Write the examples of a corpus, and then new ones made from them.
+
+    Args:
+        data: The corpus.
+        config: The augmenters and their settings.
+        out: A JSON Lines or CoNLL file.
+        perplexity_model: A causal language model that scores the old and the new texts.
+    """
     if not config.augment:
         raise InputError("no augmenter is named. Choose from lwtr, mr, sr and melm.")
     corpus = read_corpus(data)

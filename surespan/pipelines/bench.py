@@ -54,7 +54,15 @@ def bench(
     http: bool = True,
     device: Device = "auto",
 ) -> Benchmark:
-    """`run` is the bundle's model for the transformers pipeline; by default, its hub checkpoint."""
+    """Time a bundle beside the transformers pipeline, on the same texts.
+
+    Args:
+        data, sample: A corpus, and how many of its texts to use.
+        run: The bundle's model for the transformers pipeline; by default, its hub checkpoint.
+        rounds: How many turns each contender gets.
+        peers, optimum_python: Whether to run transformers, and the Python that has optimum.
+        http: Whether to load a server on loopback too.
+    """
     require("aiohttp", extra="eval", purpose="benchmarking")
     if peers:
         require("torch", "transformers", extra="train", purpose="benchmarking without --no-peers")
@@ -102,7 +110,7 @@ def bench(
 
 
 def _sample(corpus: Corpus, size: int) -> Corpus:
-    """Evenly spaced, and with no text that a peer or JSON cannot take."""
+    """Choose evenly spaced examples, and none whose text a peer or JSON cannot take."""
     usable = [e for e in corpus.examples if e.text.strip() and e.text == encodable(e.text)]
     if not usable:
         raise InputError(f"{corpus.name} has only blank texts. Give some sentences.")
@@ -121,7 +129,7 @@ def _checkpoint(manifest: Manifest) -> str:
 
 
 def _peers(ours: "Contender", run: str, optimum_python: PathName | None) -> list["Contender"]:
-    """A batch size above 1 marks those whose best size is to be found."""
+    """List the peers. A batch size above 1 marks those whose best size is to be found."""
     folder = str(locate(run).folder.resolve())
     theirs = ours.setting.model_copy(update={"library": "transformers", "model": folder})
     peers = [

@@ -37,7 +37,18 @@ def calibrate(
     device: Device = "auto",
     progress: bool = False,
 ) -> "Fit":
-    """Fit confidence on `data`. A bundle gives a bundle, and anything else a run."""
+    """Fit a model's confidence. A bundle gives a bundle, and anything else a run.
+
+    Args:
+        model: As `Extractor.load` takes it, with `precision` and `device`.
+        data: A corpus that the model was not trained on.
+        out: The folder to write.
+        method: "auto" chooses by cross-validation.
+        labels, label_map: The only labels that the data has, and its labels as the model's.
+        target_precision, per_label: A goal to store thresholds for, overall or for each label.
+        seen_in: The run's training corpus, whose mentions become a feature.
+        save_preset: A file to write the fitted numbers to as well.
+    """
     require("optuna", "scipy", extra="eval", purpose="calibrating")
     from surespan.eval.calibration.fit import fit_calibration
     from surespan.eval.calibration.thresholds import Goal
@@ -81,7 +92,13 @@ def apply_preset(
     precision: str = "auto",
     device: Device = "auto",
 ) -> Manifest:
-    """Give a model the calibration that `calibrate` once fitted to the same weights."""
+    """Give a model the calibration that `calibrate` once fitted to the same weights.
+
+    Args:
+        model: As `Extractor.load` takes it, with `precision` and `device`.
+        preset: A file from `save_preset`.
+        out: The folder to write.
+    """
     stored = Preset.read(Path(preset))
     source, extractor = _open(model, out, device, precision)
     old = extractor.manifest

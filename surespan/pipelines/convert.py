@@ -22,7 +22,14 @@ def convert(
     split: Sequence[float] | None = None,
     seed: int = 0,
 ) -> dict[Path, Corpus]:
-    """Returns what each file holds. With `split`, `out` is a folder of train, dev and test."""
+    """Write a corpus as JSON Lines or CoNLL, and return what each file holds.
+
+    Args:
+        source: The corpus.
+        out: A file, or with `split` a folder for train, dev and test.
+        to: The format; by default, that of the name `out`.
+        split, seed: Shares such as (8, 1, 1), and the seed that shuffles the documents.
+    """
     out = Path(out)
     if split is not None:
         return _write_split(read_corpus(source), out, to or "jsonl", split, seed)
@@ -56,7 +63,7 @@ def _write_split(
 def _check_folder(out: Path, corpus: Corpus) -> None:
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. With --split, give --out a folder.")
-    for path in sorted(out.iterdir()) if out.exists() else ():
+    for path in sorted(out.glob("*")):
         if path.name not in _PART_FILES:
             raise InputError(
                 f"writing the split to {out} would delete {path.name}, which is not part of one. "

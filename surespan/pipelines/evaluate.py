@@ -30,7 +30,17 @@ def evaluate(
     device: Device = "auto",
     progress: bool = False,
 ) -> Evaluation:
-    """`report` is where to write the HTML page, and `diagram` its reliability diagram as SVG."""
+    """Measure a model's F1 and calibration.
+
+    Args:
+        model: As `Extractor.load` takes it, with `precision` and `device`.
+        data: The corpus.
+        labels, label_map: The only labels that the data has, and its labels as the model's.
+        threshold: Also report at this one; by default, at the model's own.
+        by: A field of the records to slice by.
+        mc_dropout, seed: A number of passes with dropout to average, and their seed.
+        report, diagram: Files for the HTML page, and for its reliability diagram as SVG.
+    """
     require("matplotlib", extra="eval", purpose="evaluating")
     corpus = read_corpus(data).relabelled(label_map=label_map, labels=labels)
     if report and diagram and Path(report).resolve() == Path(diagram).resolve():

@@ -31,10 +31,15 @@ def export(
     device: Device = "auto",
     progress: bool = False,
 ) -> Manifest:
-    """Export, fuse and gate. `device` is where the gate runs the graph.
+    """Export a run to ONNX. If it fails its gate, raise GateError and leave `out` as it was.
 
-    fp32 is always exported. If it or one of `precisions` fails its gate, GateError is raised and
-    `out` is left as it was. With no `precisions`, each is tried and kept if it passes.
+    Args:
+        run: A run, a checkpoint folder or a hub name.
+        data, device: The corpus that the gate runs the graphs on, and where.
+        out: The bundle's folder.
+        precisions: Graphs that must pass, as fp32 must. With None, each is kept if it passes.
+        exporter: "transformers", or "optimum" in its own environment.
+        store: A name under which to add the bundle to BentoML's model store.
     """
     for precision in precisions or ():
         check_choice("precision", precision, PRECISIONS)

@@ -10,7 +10,12 @@ from surespan.io.files import PathName
 
 
 def inspect(sources: Sequence[PathName], *, model: ModelName | None = None) -> Audit:
-    """Several sources are the splits of one corpus, with train first."""
+    """Count corpora, and find what in them would mislead a model or its scores.
+
+    Args:
+        sources: One corpus, or its splits with train first.
+        model: Also find the entities that this model's words cannot express.
+    """
     corpora = [read_corpus(source) for source in sources]
     if model is None:
         return audit(*corpora)

@@ -19,7 +19,13 @@ def parity(
     device: Device = "auto",
     progress: bool = False,
 ) -> dict[str, Parity]:
-    """The gate's result by precision. `device` is where the graphs run; PyTorch uses the CPU."""
+    """Compare each of a bundle's graphs with PyTorch, and return the results by precision.
+
+    Args:
+        run, bundle: The model, and the bundle that was exported from it.
+        data: The corpus to compare on.
+        device: Where the graphs run. PyTorch uses the CPU.
+    """
     require("torch", "transformers", extra="train", purpose="parity")
     from surespan.backends.onnx.choice import check_device
     from surespan.export.parity import ParityGate

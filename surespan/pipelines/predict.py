@@ -36,7 +36,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class PredictCounts:
-    """`rows` counts all that were written, and `resumed` those that an earlier run had answered."""
+    """The counts of a run. `resumed` are the rows that an earlier run had answered."""
 
     rows: int
     bad_rows: int

@@ -28,8 +28,10 @@ def train(
 ) -> Manifest:
     """Fine-tune, keep the best epoch by dev F1, calibrate on dev, and write the run.
 
-    Under a launcher every process calls it, and the main one writes. `on_augmented` is given
-    the augmenters' new examples.
+    Args:
+        config: The recipe. Under a launcher every process calls this, and the main one writes.
+        calibrated: False leaves the run uncalibrated.
+        on_augmented: Is given the augmenters' new examples.
     """
     check_target(config.out, "run")
     base, corpus, dev = training_inputs(config)

@@ -29,7 +29,7 @@ TRIALS = "trials.json"
 
 @dataclass(frozen=True)
 class Tuned:
-    """`config` is the recipe with the best trial's values, and writes its run inside the search."""
+    """A search's result. `config` has the best values, and writes its run inside the search."""
 
     config: TrainConfig
     best: "Trial"
@@ -64,8 +64,10 @@ def tune(
 ) -> Tuned:
     """Search in the folder `config.out`, or go on with the search that is there.
 
-    `within_budget` ignores any trials there beyond the number that `search` allows.
-    `keep_best` saves the best trial's model, as a run that is not calibrated.
+    Args:
+        config, search: From `read_search`.
+        within_budget: Ignore any stored trials beyond the number that `search` allows.
+        keep_best: Save the best trial's model, as a run that is not calibrated.
     """
     folder, spaces = config.out, search.spaces(config)
     require_one_process("tune", "Start it once for each worker.")

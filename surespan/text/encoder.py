@@ -47,17 +47,19 @@ class Encoder:
 
     @cached_property
     def openings(self) -> list[tuple[int, ...]]:
-        """What stands before the text in a window: one for each question, if there are any."""
+        """The pieces before the text in a window, for each question if there are any."""
         opening, closing = self.tokenizer.opening, self.tokenizer.closing
         labels: dict[tuple[int, ...], str] = {}
         for label, question in self.questions.items():
             asked = [piece for *_, pieces in self._words(question) for piece in pieces]
-            if not 0 < len(asked) <= (most := self.window.size // 2 - len(opening + closing)):
+            most = self.window.size // 2 - len(opening + closing)
+            if not 0 < len(asked) <= most:
                 raise InputError(
                     f"the description of {label} has {len(asked)} pieces, and a window of "
                     f"{self.window.size} takes 1 to {most}. Change it, or set a larger `window`."
                 )
-            if (same := labels.setdefault((*opening, *asked, *closing), label)) != label:
+            same = labels.setdefault((*opening, *asked, *closing), label)
+            if same != label:
                 raise InputError(
                     f"the descriptions of {same} and {label} are the same to this tokenizer "
                     f"({question!r:.60}). Give each its own under `descriptions` in the recipe."

@@ -39,7 +39,7 @@ class Mecab:
         self._lock = threading.Lock()
 
     def cut(self, text: str) -> list[str]:
-        """Morphemes that add up to the text. Any white space stays with the one after it."""
+        """Cut a text into morphemes that add up to it. White space joins the one after it."""
         cuts = []
         for offset in range(0, len(text), _LONGEST_INPUT):
             chunk = text[offset : offset + _LONGEST_INPUT]

@@ -99,13 +99,13 @@ def _is_wrap(line: str, next_line: str, around: list[str]) -> bool:
 
 
 def _runs_on(line: str, next_line: str) -> bool:
-    """Names parted by commas, as against rows such as "Paris, France", which have as many each."""
+    """Whether names with commas run on. Rows such as "Paris, France" have as many commas each."""
     first, second = line.count(", "), next_line.count(", ")
     return first > 2 or (0 < first != second and first + second > 1)
 
 
 def _is_list(lines: list[str], around: list[str]) -> bool:
-    """Names one to a line. With "of" or "van" in one, it takes a third line to show that."""
+    """Whether the lines are names, one to a line. With "of" or "van", it takes a third line."""
     if all(_CASELESS_NAME_LINE.fullmatch(line.strip()) for line in lines):
         return True
     third = any(_NAME_LINE.fullmatch(other.strip()) or other.endswith(":") for other in around)

@@ -14,7 +14,7 @@ DEFAULT_SIZE = 128
 
 
 class WindowShape(Record):
-    """Counted in pieces. The size includes the special pieces at each end."""
+    """A window's size and overlap in pieces. The size includes the special pieces at each end."""
 
     size: int = Field(ge=16)
     overlap: int = Field(ge=0)

@@ -80,7 +80,7 @@ class Word:
 
 
 def split_words(sentence: str, rule: WordRule) -> list[Word]:
-    """Every visible character of the sentence, in words."""
+    """Cut a sentence into words, which hold every visible character."""
     words: list[Word] = []
     for match in _RULES[rule].finditer(sentence):
         if match.lastgroup is None:

@@ -40,8 +40,10 @@ def apply_edits(example: Example, edits: Sequence[Edit]) -> Example:
         return offset + shifts[bisect_right(ends, offset)]
 
     def gives_way(span: Span) -> bool:
-        edit = next(iter(edits[(index := bisect_right(ends, span.start)) : index + 1]), None)
-        return bool(edit and edit.entities and edit.start <= span.start and span.end <= edit.end)
+        index = bisect_right(ends, span.start)
+        if index == len(edits) or not edits[index].entities:
+            return False
+        return edits[index].start <= span.start and span.end <= edits[index].end
 
     spans = [
         Span(moved(span.start), moved(span.end), span.label)
@@ -62,7 +64,7 @@ def shifted(span: Span, by: int) -> Span:
 
 
 def glued_edges(example: Example) -> int:
-    """Span edges inside a word, as when "Paris" takes the place of 東京 in "東京Tower"."""
+    """Count span edges inside a word, as when "Paris" replaces 東京 in "東京Tower"."""
     edges = (edge for span in example.entities for edge in (span.start, span.end))
     return sum(_INSIDE_A_WORD.match(example.text, edge) is not None for edge in edges)
 
@@ -73,7 +75,7 @@ def some_of(items: Sequence[T], rate: float, rng: random.Random) -> list[T]:
 
 
 def cased_like(model: str, word: str) -> str:
-    """`word` in capitals, or with a capital, if `model` is."""
+    """Write `word` in capitals, or with a capital, if `model` is."""
     if len(model) > 1 and model.isupper():
         return word.upper()
     return word[:1].upper() + word[1:] if model[:1].isupper() else word

@@ -40,9 +40,12 @@ def new_examples(
     encoder: Location | None = None,
     progress: bool = False,
 ) -> list[Example]:
-    """Enough to make the corpus `augment_size` times as large, in equal parts by augmenter.
+    """Make new examples, in equal parts by augmenter. Each differs from its source.
 
-    Each differs from the example that it was made from. `encoder` is the model to be trained.
+    Args:
+        corpus: The examples to start from.
+        config: The augmenters, and how many times as large the corpus is to be.
+        encoder: The model to be trained, which MELM uses if it can.
     """
     wanted = round(len(corpus.examples) * (config.augment_size - 1))
     new: list[Example] = []
@@ -86,7 +89,7 @@ def _grow(
     rng: random.Random,
     judge: Extractor | None,
 ) -> list[Example]:
-    """Sources take turns, so none is used twice before each has been used once."""
+    """Make `wanted` examples. None is used as a source twice before each has been used once."""
     usable = list(filter(rewriter.can_change, corpus.examples))
     if not usable:
         raise InputError(
@@ -105,12 +108,11 @@ def _grow(
             )
         sources = list(islice(turns, max(wanted - len(kept), _LEAST_ROUND)))
         tries += len(sources)
-        made = [
-            new
-            for old, edits in zip(sources, rewriter.edits(sources, rng), strict=True)
-            if (new := apply_edits(old, edits)).text != old.text
-            and glued_edges(new) <= glued_edges(old)
-        ]
+        made = []
+        for old, edits in zip(sources, rewriter.edits(sources, rng), strict=True):
+            new = apply_edits(old, edits)
+            if new.text != old.text and glued_edges(new) <= glued_edges(old):
+                made.append(new)
         kept += _agreed(made, judge, corpus) if judge else made
     return kept[:wanted]
 

@@ -105,7 +105,7 @@ class LanguageModel:
     def best_guesses(
         self, rows: Sequence[list[int]], masked: Sequence[list[int]], count: int
     ) -> Iterator[list[int]]:
-        """For each masked position in turn, the likeliest pieces of the same kind as its own."""
+        """Yield, for each masked position, the likeliest pieces of the same kind as its own."""
         for start in range(0, len(rows), BATCH_SIZE):
             batch = slice(start, start + BATCH_SIZE)
             with torch.no_grad():
@@ -139,7 +139,7 @@ class LanguageModel:
         return whole[self._anchor_length :]
 
     def _kind(self, piece: int) -> int:
-        """0 for a piece that no fill may be; else by its script and whether it opens a word."""
+        """Number a piece's kind by script and by whether it opens a word; 0 if it may not fill."""
         text = self._decode([piece])
         for number, kind in enumerate(_KINDS, 1):
             if piece not in self._special and kind.fullmatch(text.removeprefix(" ")):

@@ -101,7 +101,7 @@ class Melm:
         return sorted(rng.sample(word.maskable, count))
 
     def _rows(self, example: Example) -> list[_MarkedRow]:
-        """Those that hold an entity word. A long sentence is cut between words."""
+        """Make the rows that hold an entity word. A long sentence is cut between words."""
         opening, closing = self._model.tokenizer.opening, self._model.tokenizer.closing
         room = self._encoder.window.size - len(closing)
         rows = []
@@ -117,13 +117,15 @@ class Melm:
                 row = rows[-1]
                 positions = range(len(row.pieces) + 1, len(row.pieces) + 1 + len(pieces))
                 row.pieces += marked
-                if marker and self._model.spell(pieces):
-                    maskable = [p for p in positions if self._model.is_word_piece(row.pieces[p])]
-                    row.words += [_EntityWord(start, end, positions, maskable)] * bool(maskable)
+                maskable = [
+                    p for p in positions if marker and self._model.is_word_piece(row.pieces[p])
+                ]
+                if maskable and self._model.spell(pieces):
+                    row.words.append(_EntityWord(start, end, positions, maskable))
         return [_MarkedRow([*row.pieces, *closing], row.words) for row in rows if row.words]
 
     def _marker(self, example: Example, start: int, end: int) -> Iterator[int]:
-        """That of the innermost entity over the word, unless an entity's edge cuts the word."""
+        """Yield the marker of the innermost entity over a word, unless an edge cuts the word."""
         over = [span for span in example.entities if span.start < end and start < span.end]
         if over and all(span.start <= start and end <= span.end for span in over):
             inner = min(over, key=lambda span: span.end - span.start)

@@ -40,7 +40,7 @@ class PerplexityScorer:
         self._longest = min(pytorch.longest_input(model) or 1024, 1024)
 
     def __call__(self, texts: Sequence[str], *, progress: bool = False) -> float | None:
-        """exp of the mean loss over all pieces. Each text is read alone, a long one in parts."""
+        """Return the perplexity over all pieces. Each text is read alone, a long one in parts."""
         rows = []
         for text in texts:
             encoded = self._tokenizer.encode(encodable(text), add_special_tokens=False)

@@ -34,11 +34,12 @@ _POSITION_MARK = re.compile(r"\((?:a|p|ip)\)$")
 
 
 def locate_wordnet(path: Path | None) -> Path:
-    """`path`, or else the folder that WNSEARCHDIR names, or else a usual one."""
+    """Find WordNet at `path`, or else where WNSEARCHDIR says, or else in a usual folder."""
     if path and path.is_file():
         return path
     named = path or os.environ.get("WNSEARCHDIR")
-    places = [Path(place).expanduser() for place in ([named] if named else _USUAL_FOLDERS)]
+    folders = [named] if named else _USUAL_FOLDERS
+    places = [Path(folder).expanduser() for folder in folders]
     for place in places:
         if (place / "data.noun").is_file():
             return place
@@ -65,14 +66,10 @@ class WordNet:
         folder = locate_wordnet(path)
         if folder.is_file():
             return cls(_tab_synsets(folder))
-        irregular = {
-            (part, form): bases
-            for part in _ENDINGS
-            if (exceptions := folder / f"{part}.exc").is_file()
-            for _, line in read_utf8_lines(exceptions)
-            if line.strip()
-            for form, *bases in [line.split()]
-        }
+        irregular: dict[tuple[str, str], list[str]] = {}
+        for exceptions in folder.glob("*.exc"):
+            rows = (line.split() for _, line in read_utf8_lines(exceptions))
+            irregular |= {(exceptions.stem, row[0]): row[1:] for row in rows if row}
         synsets = (
             (part, lemmas) for part in _ENDINGS for lemmas in _data_synsets(folder / f"data.{part}")
         )
@@ -96,7 +93,7 @@ class WordNet:
 
 
 def _data_synsets(path: Path) -> Iterator[list[str]]:
-    """A line has an offset, a file number, a type, a count in hex, then each lemma and its id."""
+    """Read lines of an offset, a file number, a type, a count in hex, then lemmas with ids."""
     for number, line in read_utf8_lines(path):
         if line.strip() and not line.startswith(" "):
             fields = line.split(" ")
@@ -110,7 +107,7 @@ def _data_synsets(path: Path) -> Iterator[list[str]]:
 
 
 def _tab_synsets(path: Path) -> Iterator[tuple[str, list[str]]]:
-    """A line has a synset, a kind such as `jpn:lemma`, and a value."""
+    """Read lines of a synset, a kind such as `jpn:lemma`, and a value."""
     synsets: dict[str, list[str]] = defaultdict(list)
     for _, line in read_utf8_lines(path):
         fields = line.split("\t")
@@ -123,4 +120,4 @@ def _tab_synsets(path: Path) -> Iterator[tuple[str, list[str]]]:
 
 
 def _plain(lemmas: Iterable[str]) -> list[str]:
-    return [plain for lemma in lemmas if (plain := lemma.replace("_", " ").strip())]
+    return list(filter(None, (lemma.replace("_", " ").strip() for lemma in lemmas)))

@@ -80,7 +80,7 @@ class SynonymReplacer:
         ]
 
     def _known(self, example: Example) -> Iterator[Word]:
-        """In an unspaced run, the longest known word at each point."""
+        """Yield the words with synonyms; in an unspaced run, the longest at each point."""
         text = example.text
         for word in _words(example):
             cuts = [word.start, word.end]
@@ -91,7 +91,8 @@ class SynonymReplacer:
                 for end in reversed(cuts[index + 1 : index + 1 + _LONGEST_LOOKUP]):
                     found = text[start:end]
                     if start >= reached and not _is_stop(found) and self._wordnet.synonyms(found):
-                        yield Word(start, reached := end)
+                        yield Word(start, end)
+                        reached = end
 
 
 def _words(example: Example) -> Iterator[Word]:
@@ -103,8 +104,10 @@ def _words(example: Example) -> Iterator[Word]:
         if word.unspaced:
             yield from (Word(start, end, unspaced=True) for start, end in pairwise(cuts))
         # Neither half of "can't", which is "ca" and "n't", is a word by itself.
-        elif len(cuts) == 2 and not any(_NEGATION.match(text, cut) for cut in cuts):
-            yield from [word] if _WORD.match(text, word.start) else []
+        elif any(_NEGATION.match(text, cut) for cut in cuts):
+            continue
+        elif len(cuts) == 2 and _WORD.match(text, word.start):
+            yield word
 
 
 def _tagged_words(example: Example) -> Iterator[tuple[int, int, _Tag]]:

@@ -28,7 +28,7 @@ class BestEpoch(TrainerCallback):
 
     @property
     def best(self) -> Epoch:
-        """Of equals the latest, which has trained longest."""
+        """The epoch with the best dev F1; of equals the latest, which has trained longest."""
         return max(reversed(self.epochs), key=lambda epoch: epoch.dev_f1)
 
     def state(self) -> dict[str, Any]:
@@ -65,7 +65,7 @@ class BestEpoch(TrainerCallback):
 
 
 class SeedEachStep(TrainerCallback):
-    """Dropout then depends on the step alone, and not on whether or how the run was resumed."""
+    """Seeds each step, so that dropout does not depend on whether or how a run was resumed."""
 
     def on_step_begin(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
@@ -75,7 +75,7 @@ class SeedEachStep(TrainerCallback):
 
 
 class ProgressBar(TrainerCallback):
-    """Steps and loss on stderr. Trainer's own bar prints its logs to stdout."""
+    """Shows steps and loss on stderr. Trainer's own bar prints its logs to stdout."""
 
     def __init__(self, bar: "tqdm[Any]") -> None:
         self._bar = bar

@@ -39,7 +39,7 @@ def clear_checkpoints(out: Path, *, keep: Path | None = None) -> None:
 
 @contextlib.contextmanager
 def tidying(out: Path) -> Iterator[None]:
-    """Afterwards the working folder goes, unless it holds a checkpoint or TensorBoard's logs."""
+    """Remove the working folder after a block, unless it holds a checkpoint or logs."""
     try:
         yield
     finally:

@@ -26,12 +26,12 @@ _WAIT = timedelta(hours=24)
 class _Arguments(TrainingArguments):
     @property
     def n_gpu(self) -> int:
-        """One for a process. With more, Trainer would cut up batches under DataParallel."""
+        """At most one GPU for a process, or Trainer would cut up batches under DataParallel."""
         return min(super().n_gpu, 1)
 
 
 def training_arguments(config: TrainConfig) -> TrainingArguments:
-    """Making them also joins the other processes, if there are any."""
+    """Make Trainer's arguments, which also joins the other processes, if there are any."""
     on_gpu = pytorch.choose_device(config.device) == "cuda"
     mixed = on_gpu and config.mixed_precision
     bf16 = mixed and torch.cuda.is_bf16_supported(including_emulation=False)
@@ -83,7 +83,7 @@ class Loop(Trainer):
         self.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
 
     def end_tracking(self) -> None:
-        """Otherwise a search's next trial would log to the same run."""
+        """End the trackers' runs, or a search's next trial would log to the same ones."""
         for name, end in (("wandb", "finish"), ("mlflow", "end_run")):
             if name in (self.args.report_to or ()) and processes.is_main():
                 getattr(importlib.import_module(name), end)()
@@ -95,7 +95,7 @@ class Loop(Trainer):
         return self._updates.after(num_batches)
 
     def create_scheduler(self, num_training_steps: int, optimizer: Any = None) -> Any:
-        """Linear up, then down. Trainer's own gives the first step a rate of 0."""
+        """Raise the rate linearly, then lower it. Trainer's own gives the first step rate 0."""
         rising = min(self.args.get_warmup_steps(num_training_steps), num_training_steps - 1)
 
         def factor(step: int) -> float:
@@ -107,7 +107,7 @@ class Loop(Trainer):
         return self.lr_scheduler
 
     def _load_scaler(self, checkpoint: str | None) -> None:
-        """A checkpoint from fp16 has a loss scaler, which other precisions have no use for."""
+        """Load an fp16 checkpoint's loss scaler only if this run has a use for one."""
         if self.accelerator.scaler is not None:
             super()._load_scaler(checkpoint)
 

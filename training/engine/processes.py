@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def join_on_cpu(wait: timedelta) -> None:
-    """Trainer would join them too, but on CPUs it ignores how long they are to wait."""
+    """Join the other processes. Trainer would too, but on CPUs it ignores the timeout."""
     if int(os.environ.get("WORLD_SIZE", "1")) > 1 and not _is_one_of_many():
         distributed.init_process_group("gloo", timeout=wait)
 

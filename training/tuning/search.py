@@ -50,9 +50,11 @@ _NOT_METHODS = {"seed", "accumulation", "checkpoint_minutes", "resume", "mixed_p
 
 
 def _by_name(value: Any) -> Any:
-    if isinstance(value := as_list(value), list):
+    value = as_list(value)
+    if isinstance(value, list):
         return dict.fromkeys(map(str, value))
-    for name, space in value.items() if isinstance(value, dict) else ():
+    spaces = value if isinstance(value, dict) else {}
+    for name, space in spaces.items():
         try:
             _SPACE.validate_python(space)
         except ValidationError:
@@ -76,7 +78,7 @@ class Search(Record):
     storage: str | None = None
 
     def spaces(self, config: TrainConfig) -> dict[str, Space]:
-        """By default, the rate and every parameter of the methods that `config` uses."""
+        """The values to search: by default, of the rate and of each parameter that is in use."""
         if unknown := sorted(set(self.fixed) - set(DEFAULT_SPACES)):
             raise InputError(
                 f"`fixed` has {unknown[0]!r}. Choose from {', '.join(DEFAULT_SPACES)}."
@@ -92,7 +94,8 @@ class Search(Record):
                     f"cannot search {name!r}, which is no setting of a method. Name one such as "
                     f"{', '.join(DEFAULT_SPACES)}."
                 )
-            if not (space := DEFAULT_SPACES.get(name) if given is None else given):
+            space = DEFAULT_SPACES.get(name) if given is None else given
+            if not space:
                 raise InputError(
                     f"the search has no values for {name}. Give a list, or `{{low: 1, high: 2}}`."
                 )
@@ -104,7 +107,7 @@ class Search(Record):
         return spaces
 
     def is_grid(self, spaces: Mapping[str, Space]) -> bool:
-        """Also where the trials suffice for every combination, which TPE would only repeat."""
+        """Whether to search a grid, as also where trials suffice for all of a finite space."""
         is_finite = not any(isinstance(space, Range) for space in spaces.values())
         return self.sampler == "grid" or (is_finite and _size(spaces) <= (self.trials or _TRIALS))
 

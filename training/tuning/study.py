@@ -30,7 +30,7 @@ Train = Callable[[int, dict[str, Value], Callable[[Epoch], None]], Epoch]
 
 @dataclass(frozen=True)
 class Trial:
-    """`stopped` says why it did not run to its end, and `epoch` is then the last that it did."""
+    """A trial that ended. `stopped` says why it did so early, and `epoch` is then its last."""
 
     number: int
     values: dict[str, Value]
@@ -54,7 +54,7 @@ class Study:
         identity: Mapping[str, Any],
         seed: int,
     ) -> None:
-        """`identity` is all else that makes trials comparable, as JSON values."""
+        """Open a study. `identity` is all else that makes trials comparable, as JSON values."""
         self._search, self._spaces, self._seed = search, spaces, seed
         self._is_grid = search.is_grid(spaces)
         storage = _storage(folder, search.storage)
@@ -93,17 +93,17 @@ class Study:
         )
 
     def _done(self) -> int:
-        """Two workers may run the same point of a grid, which then counts once."""
+        """Count the finished trials. A grid point that two workers both ran counts once."""
         tried = [frozenset(trial.values.items()) for trial in self.trials()]
         return len(set(tried) if self._is_grid else tried)
 
     def trials(self) -> list[Trial]:
-        """Those that ended. One whose worker was killed is not among them, and is made up for."""
+        """List the trials that ended. One whose worker was killed is not among them."""
         ended = self._study.get_trials(states=(TrialState.COMPLETE, TrialState.PRUNED))
         return [_described(trial) for trial in ended]
 
     def best(self, first: int | None = None) -> Trial | None:
-        """Of all that ended, or of that many of the first."""
+        """Return the best complete trial, of all that ended or of the `first` so many."""
         ended = self._study.get_trials(states=(TrialState.COMPLETE, TrialState.PRUNED))[:first]
         complete = [trial for trial in ended if trial.state == TrialState.COMPLETE]
         pick = max if self._search.metric == "f1" else min
@@ -142,7 +142,8 @@ class Study:
             return epoch.dev_f1 if self._search.metric == "f1" else epoch.dev_ece
 
         def report(epoch: Epoch) -> None:
-            if (value := score(epoch)) is not None:
+            value = score(epoch)
+            if value is not None:
                 trial.report(value, epoch.epoch)
                 if trial.should_prune():
                     raise optuna.TrialPruned(f"pruned after epoch {epoch.epoch}")

@@ -11,7 +11,7 @@ from surespan.errors import InputError
 
 
 def inference_threads() -> int:
-    """SURESPAN_THREADS, or else the least of physical cores, CPU affinity and cgroup quota."""
+    """Return SURESPAN_THREADS, or else the least of physical cores, affinity and cgroup quota."""
     if asked := os.environ.get("SURESPAN_THREADS"):
         if not asked.isdecimal() or not 1 <= int(asked) <= 1024:
             raise InputError(f"SURESPAN_THREADS is {asked!r}. Give a whole number from 1 to 1024.")
@@ -24,7 +24,7 @@ def inference_threads() -> int:
 
 
 def cpu_quotas(root: Path = Path("/")) -> Iterator[float]:
-    """In CPUs, for this process's cgroup and those above it, under cgroups v1 and v2."""
+    """Yield the quotas, in CPUs, of this process's cgroup and those above it (v1 and v2)."""
     try:
         memberships = (root / "proc/self/cgroup").read_text().splitlines()
     except OSError:

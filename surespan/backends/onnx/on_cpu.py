@@ -11,7 +11,7 @@ from surespan.errors import InputError
 
 
 class CpuBackend(OnnxBackend):
-    """A session's threads are fixed, so single-thread batches get a second one when needed."""
+    """Runs on a CPU. A session's threads are fixed, so single-thread batches get a second one."""
 
     # More is no faster on a core, and a new request has to wait for the batches in progress.
     max_batch_tokens = 128

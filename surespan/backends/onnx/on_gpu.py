@@ -72,7 +72,7 @@ class GpuBackend(OnnxBackend):
 
 
 def _filled(ids: Ids, shape: tuple[int, int]) -> Ids:
-    """Spare rows repeat the last one, as a row with nothing to attend to could give NaN."""
+    """Pad to a shape. Spare rows repeat the last one, as a row of padding alone could give NaN."""
     taller = np.pad(ids, ((0, shape[0] - len(ids)), (0, 0)), mode="edge")
     return np.pad(taller, ((0, 0), (0, shape[1] - ids.shape[1])))
 

@@ -46,18 +46,17 @@ def choose_device(device: Device) -> str:
     if device != "cpu" and torch.cuda.is_available():
         return "cuda"
     if device == "cuda":
-        problem = (
-            f"PyTorch {torch.__version__} was built without CUDA. Install a CUDA build"
-            if torch.version.cuda is None
-            else "PyTorch finds no usable GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES"
-        )
-        raise no_cuda(problem)
+        if torch.version.cuda is None:
+            raise no_cuda(
+                f"PyTorch {torch.__version__} was built without CUDA. Install a CUDA build"
+            )
+        raise no_cuda("PyTorch finds no usable GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES")
     return "cpu"
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """PyTorch's random numbers start from `seed` in the block, and go on as before after it."""
+    """Seed PyTorch's random numbers for a block, and restore their state after it."""
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
         torch.manual_seed(seed)
         yield

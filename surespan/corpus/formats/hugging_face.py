@@ -16,7 +16,7 @@ _SAVED_MARKS = ("dataset_dict.json", "state.json")
 
 
 def is_dataset(source: Source) -> bool:
-    """A name goes to the hub only with a split, so a mistyped path never does."""
+    """Whether the source is a data set. Without a split, no mistyped path goes to the hub."""
     path, options = source.path, source.options
     if path.exists() and not path.is_dir():
         return False

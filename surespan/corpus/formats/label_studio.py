@@ -55,14 +55,14 @@ def is_minimal_task(record: Mapping[str, Any]) -> bool:
 
 
 def could_be_minimal(record: Mapping[str, Any]) -> bool:
-    """A record with another tool's spans must not pass for a task with none."""
+    """Whether a record may be from JSON-MIN, which one with another tool's spans is not."""
     lists = [value for value in record.values() if holds_spans(value)]
     foreign = any(record.get(key) in lists for key in ("entities", "spans", "label", "labels"))
     return any(map(_holds_regions, lists)) or not (foreign or "entities" in record)
 
 
 def task_example(record: Mapping[str, Any], source: Source, place: str) -> Example | None:
-    """None for a task with no annotation, which is not the same as a text with no entity."""
+    """Read a task. Return None if nobody annotated it, which is unlike having no entity."""
     task = _validated(_Task, record, source, place)
     submitted = [annotation for annotation in task.annotations if not annotation.was_cancelled]
     if not submitted:
@@ -89,7 +89,7 @@ def task_example(record: Mapping[str, Any], source: Source, place: str) -> Examp
 
 
 def minimal_example(record: Mapping[str, Any], source: Source, place: str) -> Example | None:
-    """JSON-MIN has a record for each annotation, and no field at all for one with no spans."""
+    """Read a JSON-MIN record. Each annotation has one, with no field if it has no spans."""
     annotated = record.get("annotation_id") or any(map(_holds_regions, record.values()))
     if record.get("was_cancelled") or not annotated:
         source.note(place, _SKIPPED if record.get("was_cancelled") else _UNANNOTATED)
@@ -110,7 +110,7 @@ def _holds_regions(value: Any) -> bool:
 
 
 def _span_results(annotation: _Annotation, source: Source, place: str) -> list[_Result]:
-    """TemperatureTargets, ratings and relations say nothing about where entities are."""
+    """Select the results that are spans, and not choices, ratings or relations."""
     spans = [r for r in annotation.result if r.type == "labels" or "labels" in r.value]
     starts = [result.value.get("start") for result in spans]
     for result in annotation.result:
@@ -127,8 +127,10 @@ def _text_key(data: Mapping[str, Any], targets: set[str | None], source: Source,
     if len(targets) > 1:
         raise source.error(place, "the task has spans in several texts. Give each its own task.")
     strings = [key for key, value in data.items() if isinstance(value, str)]
-    usual = [*targets, "text", *(strings if len(strings) == 1 else ())]
-    for key in [source.options.text] if source.options.text else usual:
+    keys = [*targets, "text", *(strings if len(strings) == 1 else ())]
+    if source.options.text:
+        keys = [source.options.text]
+    for key in keys:
         if key is not None and key in strings:
             return key
     raise source.error(

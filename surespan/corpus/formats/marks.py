@@ -25,7 +25,7 @@ _INSIDE_WORD = regex.compile(rf"(?<={_LETTER}\p{{M}}?)(?:{_LETTER}|\p{{Mn}}(?<!\
 
 
 def _whole_number(value: Any) -> Any:
-    """pandas writes 3 as 3.0, and a spreadsheet as "3"."""
+    """Read 3 from 3.0, as pandas writes it, or from "3", as a spreadsheet does."""
     if isinstance(value, float):
         return int(value) if value.is_integer() else value
     return int(value) if isinstance(value, str) and value.isdecimal() else value
@@ -41,7 +41,7 @@ class Strict(BaseModel):
 
 
 class Mark(Strict):
-    """Ours and Prodigy's, Doccano's two forms, and Stockmark's."""
+    """A span in our form, Prodigy's, either of Doccano's, or Stockmark's."""
 
     start: Offset = Field(
         validation_alias=AliasChoices("start", "start_offset", AliasPath("span", 0))
@@ -57,7 +57,8 @@ class Mark(Strict):
             return dict(zip(("start", "end", "label"), value, strict=True))
         if not isinstance(value, Mapping):
             raise ValueError("a span is an object, or [start, end, label]")
-        if isinstance(pair := value.get("span"), list):
+        pair = value.get("span")
+        if isinstance(pair, list):
             if len(pair) != 2:
                 raise ValueError('a "span" is [start, end]')
             return {"text": value.get("name"), **value}
@@ -79,8 +80,10 @@ def spans_of(
 
 
 def refuse_doubtful_units(marks: Iterable[Mark], text: str, source: Source, place: str) -> None:
-    """For tools that run in a browser and do not say what a span covers."""
-    for mark in () if source.options.offsets else marks:
+    """Refuse a span that is whole words only in UTF-16 units, in which browsers count."""
+    if source.options.offsets:
+        return
+    for mark in marks:
         ours, theirs = (_fitted(mark, text, unit) for unit in ("codepoint", "utf16"))
         if ours and theirs and _is_whole(text, theirs) and not _is_whole(text, ours):
             raise source.error(

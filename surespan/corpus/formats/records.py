@@ -57,7 +57,7 @@ def json_examples(lines: Sequence[Line], source: Source) -> Iterator[Located]:
 def record_examples(
     values: Iterable[Placed], source: Source, tag_names: TagNames | None = None
 ) -> Iterator[Located]:
-    """`tag_names` has the names that a data set stores for its columns of numbers."""
+    """Read records of any shape. `tag_names` are a data set's names for its numbered tags."""
     records = [(place, _as_object(value, source, place)) for place, value in values]
     if records and (keys := _tagged_keys(records[0][1], source, records[0][0])):
         names = () if source.options.tag_names else (tag_names or {}).get(keys[1], ())
@@ -86,7 +86,7 @@ def _span_examples(records: Sequence[Placed], source: Source) -> Iterator[Locate
 def _refuse_word_offsets(
     found: Sequence[Located], records: Sequence[Placed], source: Source
 ) -> None:
-    """Offsets into a record's list of words also lie inside its text."""
+    """Refuse offsets that seem to count a record's words, although they lie inside its text."""
     if source.options.offsets or len(found) != len(records):
         return
     odd, count = [], 0
@@ -109,10 +109,12 @@ def _refuse_word_offsets(
 
 
 def _note_shifted(found: Sequence[Located], source: Source) -> None:
-    """Offsets that count from 1, or include the end, still lie inside their texts."""
+    """Warn if most spans cut a word, as when offsets count from 1 or include the end."""
     spans = [(item, span) for item in found for span in item.example.entities]
     cut = [item.place for item, s in spans if cuts_a_word(item.example.text, (s.start, s.end))]
-    for place in cut if len(cut) > max(len(spans) / 2, 2) else ():
+    if len(cut) <= max(len(spans) / 2, 2):
+        return
+    for place in cut:
         source.note(place, "found most spans to cut a word (offsets count from 0, end excluded)")
 
 

@@ -18,9 +18,10 @@ _MARKS = TypeAdapter(dict[str, list[Mark]])
 
 
 def span_example(record: Mapping[str, Any], source: Source, place: str) -> Example | None:
-    """None for a record that its annotator turned down."""
+    """Read a text and its spans. Return None for a record that its annotator turned down."""
     text_key = source.options.text or next((k for k in ("text", "data") if k in record), "text")
-    if not isinstance(text := record.get(text_key), str):
+    text = record.get(text_key)
+    if not isinstance(text, str):
         raise source.error(
             place,
             f'expected an object with a string "{text_key}": {SHAPE}. {listed(record)} To use '
@@ -39,7 +40,7 @@ def span_example(record: Mapping[str, Any], source: Source, place: str) -> Examp
         )
     rows = _without_rejected(_as_rows(record[key]), source, place) if key else []
     try:
-        marks = _MARKS.validate_python({key: rows})[key] if key else []
+        [marks] = _MARKS.validate_python({key or "": rows}).values()
     except ValidationError as error:
         raise source.error(place, f"{explain(error)}. Expected {SHAPE}") from None
     if marks and _is_doccano(rows[0]):
@@ -84,7 +85,7 @@ def _span_key(record: Mapping[str, Any], source: Source, place: str) -> str | No
 
 
 def _as_rows(spans: Any) -> Any:
-    """`datasets` before version 4 stored a list of objects as an object of lists."""
+    """Turn an object of lists, as `datasets` stored before version 4, into a list of objects."""
     columns = list(spans.values()) if isinstance(spans, Mapping) else []
     if columns and all(isinstance(c, list) and len(c) == len(columns[0]) for c in columns):
         return [dict(zip(spans, row, strict=True)) for row in zip(*columns, strict=True)]
@@ -92,7 +93,7 @@ def _as_rows(spans: Any) -> Any:
 
 
 def _without_rejected(spans: Any, source: Source, place: str) -> Any:
-    """Where Prodigy has merged the answers about a text, each span has its own."""
+    """Drop rejected spans. Where Prodigy has merged a text's answers, each span has its own."""
     if not isinstance(spans, list):
         return spans
     kept = []

@@ -21,7 +21,7 @@ def is_tag(name: str) -> bool:
 
 
 def read_tags(places: Mapping[str, str | int], source: Source) -> dict[str, Tag]:
-    """What each name means. `places` says where each first occurs, in the file's order."""
+    """Map each name to its tag. `places` says where each first occurs, in the file's order."""
     given = _given_names(source.options.tag_names) or _implied_names(places, source)
     spelt = {name: given.get(name, name).strip() for name in places}
     if "o" in spelt.values() and all(name[:1].islower() for name in spelt.values()):
@@ -48,7 +48,7 @@ def read_tags(places: Mapping[str, str | int], source: Source) -> dict[str, Tag]
 
 
 def _are_several(name: str) -> bool:
-    """A label may hold a space, so a whole sentence's tags would otherwise pass for one."""
+    """Whether this is a whole sentence's tags, and not one whose label holds a space."""
     parts = re.split(r"[\s|,]+", name.strip())
     return len(parts) > 1 and all(map(parse_tag, parts))
 
@@ -60,7 +60,7 @@ def _respelt(names: list[str], *, has_outside: bool) -> dict[str, str]:
     if "B" in names and set(names) <= set("BIMELSU"):
         return {name: f"{name}-{_UNTYPED}" for name in names}
     for spelling in (PREFIXED, _SUFFIXED):
-        matches = [match for name in names if (match := spelling.fullmatch(name))]
+        matches = list(filter(None, map(spelling.fullmatch, names)))
         if len(matches) == len(names) and len({match["role"] for match in matches}) > 1:
             return {match[0]: _usual(match) for match in matches}
     bare = all(re.fullmatch(r"[^\W\d_](.*\w)?", name) and not is_tag(name) for name in names)

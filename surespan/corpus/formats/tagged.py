@@ -21,7 +21,7 @@ _LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z]+)*:")
 
 @dataclass
 class TaggedSentence:
-    """`places` has one for each word, or one for them all."""
+    """Words and their tags. `places` has one place for each word, or one for them all."""
 
     words: list[str] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
@@ -35,7 +35,7 @@ class TaggedSentence:
 
 
 def tagged_examples(sentences: Sequence[TaggedSentence], source: Source) -> Iterator[Located]:
-    """Entities are read as conlleval reads them, so the tags may follow any scheme."""
+    """Turn sentences into examples. Tags are read as conlleval reads them, in any scheme."""
     first_places: dict[str, str | int] = {}
     for sentence in sentences:
         for index, name in enumerate(sentence.tags):
@@ -77,13 +77,13 @@ def joined(words: Sequence[str], *, unspaced: bool) -> tuple[str, list[Bounds]]:
 
 
 def _both_latin(first: str, second: str) -> bool:
-    """Two words of English inside Japanese, and not two letters of a file of characters."""
+    """Whether these are two English words inside Japanese, and not two single letters."""
     edge = first[-1] + second[0]
     return edge.isascii() and edge.isalnum() and len(first + second) > 2
 
 
 def _aligned(words: Sequence[str], text: str) -> list[Bounds] | None:
-    """Where each word is, if the text is these words and gaps and nothing else."""
+    """Find each word in the text, or return None if it holds more than these words and gaps."""
     bounds, position = [], 0
     for word in words:
         if not text.startswith(word, position):
@@ -92,7 +92,8 @@ def _aligned(words: Sequence[str], text: str) -> list[Bounds] | None:
             position = text.find(word, position, gap.end() + len(word))
             if position < 0:
                 return None
-        bounds.append((position, position := position + len(word)))
+        bounds.append((position, position + len(word)))
+        position += len(word)
     return bounds if _GAP.fullmatch(text, position) else None
 
 
@@ -126,7 +127,7 @@ def _note_unopened(
     found: Sequence[Sequence[tuple[int, int, str]]],
     source: Source,
 ) -> None:
-    """Where entities open with B-, one that does not is a slip, or follows a stray blank row."""
+    """Warn of entities that do not open with B- where most do: a slip, or a stray blank row."""
     openings = [
         (row[first].role, sentence.place(first))
         for sentence, row, entities in zip(sentences, tags, found, strict=True)
@@ -139,7 +140,7 @@ def _note_unopened(
 
 
 def _strip_language(sentences: Sequence[TaggedSentence], source: Source) -> None:
-    """WikiANN writes every word as en:word."""
+    """Remove the prefix that WikiANN gives every word, as in en:word."""
     words = [word for sentence in sentences if sentence.text is None for word in sentence.words]
     prefix = _LANGUAGE.match(words[0]) if len(set(words[:100])) > 2 else None
     if prefix and all(word.startswith(prefix[0]) for word in words):
@@ -149,7 +150,7 @@ def _strip_language(sentences: Sequence[TaggedSentence], source: Source) -> None
 
 
 def _strip_positions(sentences: Sequence[TaggedSentence], source: Source) -> None:
-    """Weibo NER writes each character with its position in its word: 北0, 京1."""
+    """Remove the position in its word that Weibo NER gives each character: 北0, 京1."""
     words = [word for sentence in sentences if sentence.text is None for word in sentence.words]
     matches = list(takewhile(bool, map(_POSITIONED.fullmatch, words)))
     parts = {match[0]: match for match in matches if match}
@@ -162,7 +163,7 @@ def _strip_positions(sentences: Sequence[TaggedSentence], source: Source) -> Non
 
 
 def _spell_out(sentences: Sequence[TaggedSentence]) -> None:
-    """In a file of single characters, as Korean ones are, the empty words are the spaces."""
+    """Join a file of single characters, as Korean ones are, with its empty words as spaces."""
     words = [word for sentence in sentences for word in sentence.words]
     if words.count("") > 1 and all(len(word) < 2 for word in words):
         for sentence in sentences:

@@ -41,7 +41,7 @@ class _Choices(Record):
 
 @dataclass(frozen=True)
 class StudyMethod:
-    """`changes` apply to the recipe, or with `like`, to that method as it was tuned."""
+    """A method of a study. `changes` apply to the recipe, or to the tuned method `like`."""
 
     changes: dict[str, Any]
     like: str | None

@@ -4,6 +4,7 @@ import logging
 import shutil
 from collections import defaultdict
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from surespan.artifacts.folder import check_work_folder
@@ -79,9 +80,8 @@ class _Runner:
         wanted: dict[str, tuple[str, TrainConfig, list[Confidence]]] = {}
         for name, method in self._plan.methods.items():
             for config in runs[name]:
-                wanted.setdefault(self._key(config), (name, config, []))[2].append(
-                    method.confidence
-                )
+                _, _, confidences = wanted.setdefault(self._key(config), (name, config, []))
+                confidences.append(method.confidence)
         trials = {self._key(found.config): found.best_run for found in tuned.values()}
         self._work.share(
             {key: partial(self._run, *task, trials.get(key)) for key, task in wanted.items()}
@@ -108,7 +108,7 @@ class _Runner:
         )
 
     def _tune(self) -> tuple[dict[str, TrainConfig], dict[str, Tuned]]:
-        """Searches run under the first seed. Methods with the same training share their trials."""
+        """Tune each method under the first seed. Methods with the same training share trials."""
         configs: dict[str, TrainConfig] = {}
         found: dict[str, Tuned] = {}
 
@@ -152,17 +152,16 @@ class _Runner:
     def _run(
         self, name: str, config: TrainConfig, confidences: list[Confidence], trial: Path | None
     ) -> None:
-        """`trial` is where a search may have left this very model."""
+        """Train and measure one model, which a search may have left in the folder `trial`."""
         folder = self._work.folder / f"run-{self._key(config)}"
         if trial and (trial / MANIFEST).exists() and not self._plan.keep_runs:
             folder = trial
         key = partial(self._result_key, config)
         wanted = {confidence: list(self._tests.values()) for confidence in confidences}
-        missing = {
-            confidence: left
-            for confidence, tests in wanted.items()
-            if (left := [t for t in tests if not self._work.read(key(confidence, t), Measured)])
-        }
+        missing: dict[Confidence, list[OpenTest]] = {}
+        for confidence, test in product(wanted, self._tests.values()):
+            if not self._work.read(key(confidence, test), Measured):
+                missing.setdefault(confidence, []).append(test)
         if missing:
             logger.info("%s, seed %d (%s):", name, config.seed, folder)
             is_trained = (folder / MANIFEST).exists()
@@ -208,13 +207,14 @@ class _Runner:
     def _perplexity(
         self, config: TrainConfig | None, examples: list[Example] | None = None
     ) -> float | None:
-        """Of the new examples that `config` gives under the first seed, or of the train set."""
+        """The perplexity of the examples that `config` adds under the first seed, or of train."""
         is_scored = not config or (config.augment and config.seed == self._plan.seeds[0])
         if not (self._scorer and is_scored):
             return None
         model, files = self._scorer
         key = key_of(files, self._key(config) if config else self._data["train"].sha256)
-        if (stored := self._work.read(key, _Perplexity)) is None:
+        stored = self._work.read(key, _Perplexity)
+        if stored is None:
             from surespan.training.augment.perplexity import PerplexityScorer
 
             if config is None:

@@ -22,7 +22,7 @@ from surespan.training.tuning.search import Search, with_values
 
 @dataclass
 class CandidateModel:
-    """`folder` is the last model that was made: the bundle, unless a gate failed on the way."""
+    """The last model that was made: the bundle, unless a gate failed on the way."""
 
     folder: Path
     best_trial: dict[str, Any] | None = None

@@ -16,7 +16,7 @@ from surespan.training.identity import source_hashes
 
 @dataclass(frozen=True)
 class Inputs:
-    """By role: train, dev, held_out, and calibration if that is not dev."""
+    """The corpora by role: train, dev, held_out, and calibration if that is not dev."""
 
     corpora: dict[str, Corpus]
     base: Location
@@ -30,7 +30,7 @@ class Inputs:
         return self.folder / f"{role}.jsonl"
 
     def write_copies(self) -> None:
-        """Stages read these, so a file that changes during the run cannot get past the checks."""
+        """Copy the corpora for the stages, so a file that changes cannot get past the checks."""
         for role, corpus in self.corpora.items():
             write_corpus(corpus, self.copy_of(role))
 
@@ -68,6 +68,6 @@ def read_inputs(recipe: Recipe) -> Inputs:
 
 
 def role_in(artifact: Path, corpus: Corpus) -> str | None:
-    """What a model used this very corpus for, if it did. A fingerprint cannot show a part."""
+    """Return the role in which a model used this very corpus. A part of it goes unnoticed."""
     used, sha256 = read_manifest(artifact).data, corpus.sha256()
     return next((role for role, data in used.items() if data.sha256 == sha256), None)

@@ -69,7 +69,7 @@ class Sections(Record):
 
 @dataclass(frozen=True)
 class Recipe:
-    """`training.out` is the pipeline's folder."""
+    """A retraining recipe. `training.out` is the pipeline's folder."""
 
     training: TrainConfig
     sections: Sections

@@ -20,7 +20,7 @@ _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
 
 class WordRow(NamedTuple):
-    """A blank line has no cells, and nor has a comment."""
+    """A line and its cells. A blank line or a comment has no cells."""
 
     number: int
     line: str
@@ -47,11 +47,13 @@ def choose_separator(lines: Sequence[Line], source: Source) -> str:
     mostly = tabbed and 2 * sum("\t" in line for line in sample) > len(sample)
     blank = "\t" if tabbed else " "
     others = [] if source.options.format == "conll" else [",", ";", "|"]
-    return max([blank, *others] if mostly else [*others, blank], key=score) if sample else blank
+    # Of equal scores the first wins.
+    choices = [blank, *others] if mostly or not sample else [*others, blank]
+    return max(choices, key=score)
 
 
 def rough_cells(line: str, separator: str) -> list[str]:
-    """Good enough to recognise a header or a tag, before it is known where the quoting starts."""
+    """Split a line well enough to recognise a header or a tag, before the quoting is known."""
     return [cell.strip(' \t"') for cell in _plain_cells(line, separator)]
 
 
@@ -76,7 +78,7 @@ def _plain_cells(line: str, separator: str) -> list[str]:
 
 
 def _is_quoted(rows: Sequence[WordRow], source: Source, *, headed: bool) -> bool:
-    """In CoNLL a quote is a word. A spreadsheet writes that word as four of them."""
+    """Whether quotes are quoting. In CoNLL a quote is a word, which a spreadsheet quadruples."""
     if source.options.format == "conll":
         return False
     cells = {cell for row in rows if '"' in row.line for cell in row.cells if '"' in cell}

@@ -14,7 +14,7 @@ _GENRE = re.compile(r"[a-z]+(?=-)")
 
 
 def unquoted_comment(line: str) -> str:
-    """To a spreadsheet a comment is a cell like any other, which it may quote."""
+    """Remove the quotes that a spreadsheet may put around a comment, as around any cell."""
     match = _QUOTED.fullmatch(line)
     return match[1].replace('""', '"') if match and COMMENT.match(match[1]) else line
 
@@ -25,7 +25,8 @@ def comment_values(line: str) -> dict[str, str]:
         return {"id": match["id"], **dict(re.findall(r"(\w+)=(\S+)", match["pairs"]))}
     if line.startswith("###MEDLINE:"):
         return {"newdoc id": line.partition(":")[2].strip()}
-    if not (match := _PAIR.fullmatch(line)):
+    match = _PAIR.fullmatch(line)
+    if not match:
         return {"newdoc": ""} if line.startswith(("# newdoc", "#begin document")) else {}
     key, value = match["key"], match["value"].strip(" \t")
     if key.endswith("_json") and value.startswith('"'):
@@ -35,7 +36,7 @@ def comment_values(line: str) -> dict[str, str]:
 
 
 def sentence_fields(values: dict[str, str]) -> dict[str, str]:
-    """The English Web Treebank has a sentence's genre only in its id, as `email-0001`."""
+    """A sentence's fields, with the genre that an id such as `email-0001` gives."""
     genre = _GENRE.match(values.get("sent_id", ""))
     fields = {key: value for key, value in values.items() if not key.startswith("newpar")}
     return {"genre": genre[0], **fields} if genre else fields

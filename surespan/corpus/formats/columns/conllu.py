@@ -15,7 +15,7 @@ _RANGE = re.compile(r"\d+-(?P<last>\d+)")
 
 
 def with_tags(rows: list[WordRow]) -> list[WordRow]:
-    """With the tag alone in the last column, if the features hold any."""
+    """Replace the last column's features by the entity tag among them, if they hold any."""
     if not any(row.cells and _FEATURE.search(row.cells[-1]) for row in rows):
         return rows
     tagged = []

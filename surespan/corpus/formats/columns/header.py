@@ -41,7 +41,7 @@ def find_header(lines: Sequence[Line], separator: str, source: Source) -> int | 
 
 
 def _is_row(cells: Sequence[str], header: str | None, separator: str) -> bool:
-    """Tags may be numbers or bare labels, so the first row is also known by its width."""
+    """Whether these are a word's cells, by a tag or, as tags may be numbers, by their width."""
     fits = header is not None and len(cells) == len(rough_cells(header, separator))
     return sum(map(bool, cells)) > 1 and (fits or any(map(parse_tag, cells)))
 

@@ -22,7 +22,7 @@ _NUMBER = re.compile(r"\d+([-.]\d+)?")
 
 @dataclass(frozen=True)
 class Layout:
-    """Columns count from 0 here, and from 1 for users."""
+    """The column of each role. Columns count from 0 here, and from 1 for users."""
 
     word: int
     tag: int
@@ -129,13 +129,13 @@ def _tag_column(
 
 
 def _holds_tags(values: Counter[str]) -> bool:
-    """An id such as s-17 has the look of a tag too."""
+    """Whether most values are tags. An id such as s-17 only looks like one."""
     tags = sum(n for value, n in values.items() if is_tag(value) and not value[2:].isdecimal())
     return tags > 0 and 2 * tags >= values.total()
 
 
 def _holds_phrases(values: Counter[str]) -> bool:
-    """CoNLL-2003 tags noun and verb phrases in the column before the entities."""
+    """Whether the tags mark noun and verb phrases, as one column of CoNLL-2003 does."""
     phrases = sum(n for value, n in values.items() if parse_tag(value) and value[2:] in _PHRASES)
     return 2 * phrases > values.total() - values["O"]
 
@@ -153,7 +153,8 @@ def _is_id(column: Column) -> bool:
         return set(values) <= {"0", "1", "2"}
     if _counts_words(column):
         return True
-    numbers = [int(match[0]) for value in values if (match := _LAST_DIGITS.search(value[-9:]))]
+    endings = (_LAST_DIGITS.search(value[-9:]) for value in values)
+    numbers = [int(ending[0]) for ending in endings if ending]
     if len(numbers) >= _MOST * len(values):
         falls = sum(before > now > 1 for before, now in pairwise(numbers))
         if falls <= (1 - _MOST) * len(numbers):

@@ -66,7 +66,7 @@ def _blocks(table: Table, layout: Layout, source: Source) -> Iterator[_Block]:
 
 
 def _refuse_other_layouts(table: Table, source: Source) -> None:
-    """A word may hold a space. A whole sentence of wider rows came from another file."""
+    """Refuse a whole sentence of wider rows. One such row may only be a word with a space."""
     for _, group in groupby(table.rows, key=lambda row: bool(row.cells)):
         first, *others = group
         if others and all(len(row.cells) > table.width for row in (first, *others)):
@@ -100,7 +100,7 @@ def _mended(row: WordRow, table: Table, layout: Layout, source: Source) -> WordR
 
 
 def _by_ids(blocks: Sequence[_Block], layout: Layout, source: Source) -> Iterator[_Block]:
-    """An id may be written on a sentence's first row alone."""
+    """Divide blocks by the sentence column, whose id may be on a sentence's first row alone."""
     assert layout.sentence is not None
     seen: set[tuple[str, str]] = set()
     document = name = ""
@@ -127,7 +127,7 @@ def _by_ids(blocks: Sequence[_Block], layout: Layout, source: Source) -> Iterato
 
 
 def _by_counter(blocks: Sequence[_Block], counter: int) -> list[_Block]:
-    """Where words are numbered, a sentence starts with the first number, blank line or not."""
+    """Divide blocks wherever the words' numbers start again, blank line or not."""
     first = blocks[0].rows[0].cells[counter] if blocks else None
     # Numbers that run on through the file say nothing against its blank lines.
     restarts = 2 * sum(block.rows[0].cells[counter] == first for block in blocks) > len(blocks)

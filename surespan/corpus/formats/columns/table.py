@@ -23,7 +23,7 @@ _TITLE_LINES = 3
 
 @dataclass(frozen=True)
 class Table:
-    """A row with cells is a word's or a document's start. It may still be of another width."""
+    """A file's rows. One with cells is a word or a document's start, and may differ in width."""
 
     rows: list[WordRow]
     width: int
@@ -118,7 +118,7 @@ def _without_remarks(rows: list[WordRow], width: int) -> list[WordRow]:
 
 
 def _without_title(rows: list[WordRow], width: int, source: Source) -> list[WordRow]:
-    """With no header to say where the table starts, a title must stand apart from it."""
+    """Drop a title. With no header below it, it must stand apart from the table."""
     first = next((index for index, row in enumerate(rows) if row.cells), len(rows))
     block = list(takewhile(lambda row: row.cells, rows[first : first + _TITLE_LINES + 1]))
     rest = rows[first + len(block) :]
@@ -134,7 +134,7 @@ def _without_title(rows: list[WordRow], width: int, source: Source) -> list[Word
 
 
 def _without_links(rows: list[WordRow], width: int, source: Source) -> list[WordRow]:
-    """MultiNERD has more columns, about the entity, on the rows of entities alone."""
+    """Drop the columns that MultiNERD adds after the tag, on the rows of entities alone."""
     wide = [row for row in word_rows(rows) if len(row.cells) > width]
     if not wide or not all(_label(row.cells[width - 1]) for row in wide):
         return rows
@@ -148,6 +148,6 @@ def _without_links(rows: list[WordRow], width: int, source: Source) -> list[Word
 
 
 def _label(cell: str) -> str | None:
-    """Empty for O, and None for what is no tag."""
+    """Return a tag's label: empty for O, and None if the cell is no tag."""
     tag = parse_tag(cell)
     return tag.label if tag else None
