@@ -28,12 +28,14 @@ test: install
 test-real: install
 	$(BIN)/pytest -m 'hub and not gpu'
 
-# The wheel alone, with [eval] and with [optimum], each in an environment of its own.
+# The wheel alone, on its lowest dependencies, with [eval] and with [optimum], each on its own.
 test-environments: install .venv-optimum/.installed
-	rm -rf build dist .venv-base .venv-eval
+	rm -rf build dist .venv-base .venv-lowest .venv-eval
 	$(BIN)/python -m build --wheel > /dev/null
 	$(PYTHON) -m venv .venv-base
 	.venv-base/bin/pip install --quiet -c constraints.txt dist/*.whl
+	$(PYTHON) -m venv --without-pip .venv-lowest
+	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct -r pyproject.toml dist/*.whl
 	$(PYTHON) -m venv .venv-eval
 	.venv-eval/bin/pip install --quiet -c constraints.txt "$$(echo dist/*.whl)[eval]"
 	$(BIN)/pytest -m environments

@@ -54,6 +54,11 @@ class Engine:
 
         Cancelling it drops whatever has not run.
         """
+        try:
+            # Before admission, so that a request which can never succeed is not told to retry.
+            self.extractor.check_filters(threshold, labels)
+        except InputError as error:
+            raise ApiError("invalid_request", str(error)) from None
         start = partial(
             self.extractor.start, threshold=threshold, labels=labels, observe=metrics.record_text
         )
@@ -85,7 +90,7 @@ class Engine:
         self._python_speed.record(sum(map(len, texts)), time.thread_time() - started)
 
     async def _attempt(self, texts: Sequence[str], start: Start) -> list[list[Entity]] | ApiError:
-        """Return a failure to run, and raise a full queue or a bad filter."""
+        """Return a failure to run, and raise only a full queue."""
         characters = sum(map(len, texts))
         self._open_characters += characters
         try:
@@ -96,8 +101,6 @@ class Engine:
         except BackendError as error:
             logger.error("%s", error)
             return ApiError("inference_failed", str(error))
-        except InputError as error:
-            raise ApiError("invalid_request", str(error)) from None
         except Exception as error:  # noqa: BLE001 (it is logged, and the client is told)
             return internal_error(error)
         finally:

@@ -89,7 +89,9 @@ def _with_limits(document: Any, limits: Limits, labels: Sequence[str]) -> Any:
     shapes = document["components"]["schemas"]
     del shapes["HTTPValidationError"], shapes["ValidationError"]
     for path in ("/extract", "/hf"):
-        del document["paths"][path]["post"]["responses"]["422"]
+        operation = document["paths"][path]["post"]
+        operation["summary"] = operation.pop("description")
+        del operation["responses"]["422"]
 
     def array(shape: str, field: str) -> Any:
         schema = shapes[shape]["properties"][field]

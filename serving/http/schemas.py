@@ -97,7 +97,10 @@ class Answer(BaseModel):
 
 
 class ExtractReply(BaseModel):
-    model: str = Field(description="A hash of the weights, calibration and precision.")
+    model: str = Field(
+        description="A hash of the weights, calibration and precision.",
+        examples=["0123456789abcdef"],
+    )
     results: list[Answer | Failure] = Field(description="One for each text, in order.")
 
 

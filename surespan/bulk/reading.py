@@ -20,6 +20,7 @@ from surespan.io.csv_rows import column_names, read_csv, unescape_cell
 from surespan.io.json_rows import (
     EXACT,
     Number,
+    is_document,
     read_json_document,
     read_json_lines,
     to_json,
@@ -143,24 +144,33 @@ def _paragraphs(stream: TextIO) -> Iterator[tuple[int, str]]:
 
 
 def _json_rows(text: DecodedFile, name: str, text_field: str) -> Iterator[InputRow]:
-    first, _, rest = text.head.strip().partition("\n")
-    first = first.rstrip()
-    # A line that opens a list or an object and leaves it open is no row of JSON Lines.
-    if (
-        first == "{"
-        or first.endswith("[")
-        or (first[:1] == "[" and not (first[-1] == "]" and rest))
-    ):
+    rows = read_json_lines(text.stream, EXACT)
+    if is_document(text.head):
         rows = read_json_document(text.stream, EXACT, name=name)
-    else:
-        rows = read_json_lines(text.stream, EXACT)
-    for row in unwrap(rows, lambda record: find_column(record, text_field)):
+    for row in _unwrapped(rows, name, text_field):
         if isinstance(row.value, str):
             row = replace(row, value={text_field: row.value})
         elif not isinstance(row.value, dict):
             message = f'not an object. Write {{"{text_field}": "..."}}.'
             row = replace(row, value={}, error=RowError("malformed", message, to_json(row.value)))
         yield _with_text(row, text_field)
+
+
+def _unwrapped(rows: Iterator[Row], name: str, text_field: str) -> Iterator[Row]:
+    """Unwrap a file only if it starts with wrapped records, so that no ordinary row is lost."""
+
+    def has_text(value: object) -> bool:
+        return isinstance(value, dict) and find_column(value, text_field) is not None
+
+    is_wrapped = False
+    for number, row in enumerate(rows):
+        inside = unwrap(row, has_text)
+        if number == 0 and inside and has_text(inside[0].value):
+            logger.warning(
+                "Reading the records that the object in %s wraps, and no other key.", name
+            )
+            is_wrapped = True
+        yield from inside if is_wrapped and inside is not None else [row]
 
 
 def _open_csv(text: DecodedFile, name: str, text_field: str) -> BulkInput:

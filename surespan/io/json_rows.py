@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
 import simplejson
@@ -44,6 +44,15 @@ def to_json(value: Any) -> str:
     """Write a value as JSON that is valid UTF-8, and one line to every reader."""
     written = simplejson.dumps(value, ensure_ascii=False)
     return _NEEDS_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", written)
+
+
+def is_document(head: str) -> bool:
+    """Whether the first line leaves a list or an object open, and so is no row of JSON Lines."""
+    first, _, rest = head.strip().partition("\n")
+    first = first.rstrip()
+    if first.startswith("["):
+        return not (first.endswith("]") and rest)
+    return first == "{" or bool(re.search(rf'"({"|".join(_WRAPPERS)})" ?: ?\[$', first))
 
 
 def read_json_lines(stream: TextIO, decoder: json.JSONDecoder) -> Iterator[Row]:
@@ -98,23 +107,15 @@ def read_json_document(stream: TextIO, decoder: json.JSONDecoder, *, name: str) 
         start = end
 
 
-def unwrap(rows: Iterable[Row], is_record: Callable[[dict[str, Any]], object]) -> Iterator[Row]:
-    """Replace an object such as {"version": 1, "data": [...]} by the records in it.
-
-    The first row decides whether a file is wrapped, so a later row that lacks its text stays one.
-    """
-    is_wrapped = None
-    for row in rows:
-        lists = []
-        if is_wrapped is not False and isinstance(row.value, dict) and not is_record(row.value):
-            lists = [row.value[key] for key in _WRAPPERS if isinstance(row.value.get(key), list)]
-        if is_wrapped is None:
-            is_wrapped = len(lists) == 1 and bool(lists[0])
-        if is_wrapped and len(lists) == 1:
-            for number, record in enumerate(lists[0], start=1):
-                yield Row(f"{row.place}, record {number}", record, row.size // len(lists[0]))
-        else:
-            yield row
+def unwrap(row: Row, is_record: Callable[[dict[str, Any]], object]) -> list[Row] | None:
+    """Return the rows inside a top-level object such as {"version": 1, "data": [...]}, or None."""
+    if "record" in row.place or not isinstance(row.value, dict) or is_record(row.value):
+        return None
+    lists = [row.value[key] for key in _WRAPPERS if isinstance(row.value.get(key), list)]
+    if len(lists) != 1:
+        return None
+    size = row.size // max(len(lists[0]), 1)
+    return [Row(f"{row.place}, record {n}", item, size) for n, item in enumerate(lists[0], start=1)]
 
 
 def _parse(place: str, written: str, decoder: json.JSONDecoder) -> Row:

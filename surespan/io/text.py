@@ -133,15 +133,18 @@ def open_input(path: Path) -> Iterator[InputFile]:
 def _detect_encoding(sample: bytes) -> tuple[str, str | None]:
     """Return the encoding, and for any but UTF-8 a sentence that shows the user the guess."""
     # chardet takes UTF-8 with a few bad bytes for a code page, which would garble every good row.
-    as_utf8 = sample.decode(errors="replace")
-    if 3 * as_utf8.count("\ufffd") <= 2 * len(re.findall(r"[^\0-\x7f]", as_utf8)):
+    as_utf8 = codecs.getincrementaldecoder("utf-8")(_MARK_BAD_BYTES).decode(sample)
+    if 3 * len(_BAD_BYTE.findall(as_utf8)) <= 2 * len(re.findall(r"[^\0-\x7f]", as_utf8)):
         return "utf-8", None
+    # Bytes that each stand alone among ASCII are accents, though chardet may read Cyrillic words.
+    is_latin = not re.search(rb"[\x80-\xff]{2}", sample)
+    choices = _CODE_PAGES[:2] if is_latin else _CODE_PAGES
     guesses = chardet.detect_all(
-        sample, ignore_threshold=True, include_encodings=_CODE_PAGES, compat_names=False
+        sample, ignore_threshold=True, include_encodings=choices, compat_names=False
     )
     # A few accents fit several code pages about equally, and cp1252 is by far the most common.
     best = max(guesses, key=lambda g: g["confidence"] * (1.5 if g["encoding"] == "cp1252" else 1))
-    if best["encoding"] is None or best["confidence"] < 0.005:
+    if best["encoding"] is None or (best["confidence"] < 0.005 and not is_latin):
         return "utf-8", None
     encoding = best["encoding"]
     shown = re.findall(r".{0,25}[^\0-\x7f][^\r\n]{0,30}", sample.decode(encoding, "replace"))[0]

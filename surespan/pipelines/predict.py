@@ -157,7 +157,7 @@ def _check_paths(source: Path, out: Path, review: Path | None, location: Locatio
     inputs = location.own_files()
     if source == STANDARD:
         if sys.stdin.isatty():
-            logger.info("ReadOptions standard input. End it with Ctrl-D.")
+            logger.info("Reading standard input. End it with Ctrl-D.")
     elif not source.is_dir():
         check_readable(source)
         inputs.append(source)

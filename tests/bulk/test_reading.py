@@ -104,7 +104,7 @@ def test_a_quotation_over_whole_rows_of_tabs_does_not_join_them(file, rows, text
 def test_a_bad_line_of_json_costs_no_other(file):
     lines = [b"[1]", b'{"text": "a', b'{"text": null}', b'{"body": ""}', b'{"text": "\xff"}']
     lines += [b"[" * 100_000, b'"bare"', b'{"n": %b, "Text": "last"}' % (b"9" * 5000)]
-    assert texts_of(read_rows(file("in.jsonl", b"\n".join(lines)))) == [
+    assert texts_of(read_rows(file("in.jsonl", b"\n".join(lines)), encoding="utf-8")) == [
         *["<malformed>", "<malformed>", "<no_text>", "<no_text>", "<undecodable>", "<malformed>"],
         *["bare", "last"],
     ]

@@ -67,6 +67,27 @@ def test_a_few_accents_among_tags_are_enough(file, content, encoding, text):
     assert read_corpus(file("in.conll", content.encode(encoding))).texts == [text]
 
 
+@pytest.mark.parametrize(
+    "words", ["ñ ñ á é ó í", "Caffè è più così però", "« » « » à à", "5° 1º 2ª 3° 4°"]
+)
+def test_accents_that_stand_alone_are_cp1252(file, words):
+    content = "".join(f"{word} O\n" for word in words.split())
+    assert read_corpus(file("in.conll", content.encode("cp1252"))).texts == [words]
+
+
+def test_a_replacement_character_is_no_bad_byte(file, caplog):
+    texts = ["It\ufffds Ann\ufffd\ufffd", "Zürich"]
+    path = file("in.jsonl", jsonl(texts))
+    assert read_corpus(path).texts == texts == texts_of(read_rows(path))
+    assert not caplog.text
+
+
+def test_a_character_across_the_end_of_a_pipes_first_block_is_no_bad_byte(monkeypatch):
+    texts = ["a" * (2**16 - 2), "é Zürich"]
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("\n".join(texts).encode())))
+    assert texts_of(read_rows(STANDARD)) == texts
+
+
 def test_one_bad_byte_in_utf_8_costs_only_its_row(file):
     path = file("in.jsonl", jsonl(["Zoë left.", "X", "Иван"]).encode().replace(b"X", b"\xff"))
     assert texts_of(read_rows(path)) == ["Zoë left.", "<undecodable>", "Иван"]
@@ -82,10 +103,30 @@ def test_an_object_may_wrap_the_records(file, key, indent):
     assert read_corpus(path).texts == ["one", "two"] == texts_of(read_rows(path))
 
 
-def test_a_row_with_a_list_of_its_own_is_no_wrapper(file):
-    rows = [{"items": [{"text": "no"}], "text": "one"}, {"items": [{"text": "no"}]}]
-    path = file("in.jsonl", "\n".join(map(json.dumps, rows)))
-    assert texts_of(read_rows(path)) == ["one", "<no_text>"]
+@pytest.mark.parametrize(
+    ("rows", "texts"),
+    [
+        (
+            [{"items": [{"text": "no"}], "text": "a"}, {"items": [{"text": "no"}]}],
+            ["a", "<no_text>"],
+        ),
+        ([{"items": ["sku"]}, {"text": "a"}, {"items": []}], ["<no_text>", "a", "<no_text>"]),
+    ],
+)
+def test_a_row_with_a_list_of_its_own_is_no_wrapper(file, rows, texts):
+    assert texts_of(read_rows(file("in.jsonl", "\n".join(map(json.dumps, rows))))) == texts
+
+
+def test_only_a_top_level_object_wraps_a_corpus(file):
+    record = {"words": ["Ann"], "tags": ["B-PER"]}
+    assert read_corpus(file("a", json.dumps([record | {"items": [1]}]))).texts == ["Ann"]
+    pages = "\n".join(json.dumps({"data": page}) for page in ([], [record]))
+    assert read_corpus(file("b", pages)).texts == ["Ann"]
+
+
+def test_a_first_line_that_is_cut_at_a_bracket_costs_no_other(file):
+    path = file("in.jsonl", '{"text": "see [\n{"text": "a"}\n')
+    assert texts_of(read_rows(path)) == ["<malformed>", "a"]
 
 
 @pytest.mark.parametrize("layout", ["{}\n{}\n", "[{},\n{}]"])

@@ -145,6 +145,8 @@ def test_a_full_queue_says_when_to_try_again(held, monkeypatch, text, slowest):
         first = asyncio.create_task(held.extract([LONG], None, None))
         await asyncio.to_thread(held.started.wait)
         try:
+            with pytest.raises(ApiError, match="no label 'NOPE'"):
+                await held.extract([text], None, ["NOPE"])
             await held.extract([text], None, None)
         finally:
             first.cancel()

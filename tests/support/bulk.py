@@ -1,4 +1,4 @@
-"""ReadOptions and writing as `predict` does, with no model, and running it as a process."""
+"""Reading and writing as `predict` does, with no model, and running it as a process."""
 
 import os
 import subprocess

@@ -42,11 +42,13 @@ def looks_like_json(lines: Sequence[Line]) -> bool:
 def json_examples(lines: Sequence[Line], source: Source) -> Iterator[Located]:
     name, text_keys = str(source.path), {"text", "tokens", source.options.text}
     stream = io.StringIO("\n".join(line for _, line in lines))
-    rows = unwrap(read_json_document(stream, PLAIN, name=name), text_keys.intersection)
     values: list[Placed] = []
-    for row in stop_at_bad_row(rows, name):
-        # spaCy's ["text", {"entities": ...}] on a line of its own is one record, not two items.
-        if row.place.endswith("record 2") and isinstance(values[-1][1], str):
+    for row in stop_at_bad_row(read_json_document(stream, PLAIN, name=name), name):
+        inside = unwrap(row, text_keys.intersection)
+        if inside is not None:
+            values += [(record.place, record.value) for record in inside]
+        elif row.place.endswith(", record 2") and isinstance(values[-1][1], str):
+            # spaCy's ["text", {"entities": ...}] on a line of its own is one record, not two.
             place, text = values.pop()
             values.append((place.partition(",")[0], [text, row.value]))
         else:
