@@ -125,7 +125,7 @@ def relative_checks(
     return checks
 
 
-class Comparison(Record):
+class GateResults(Record):
     """The gates' verdict. `current` and `shared` (the candidate) are on the labels of both."""
 
     candidate: dict[str, Any]
@@ -166,14 +166,14 @@ def score_cells(scores: dict[str, Any]) -> list[str]:
     return [*(points(scores[metric]) for metric in _SHOWN), str(scores["gold"])]
 
 
-def compare_models(
+def apply_gates(
     evaluation: Evaluation,
     new: Extractor,
     current: tuple[str, Extractor] | None,
     gates: Gates,
     *,
     progress: bool,
-) -> Comparison:
+) -> GateResults:
     """Apply the gates to `evaluation`, which is of `new`. `current` is a tag and its model."""
     held_out, ours = evaluation.corpus, ModelOutcomes(evaluation.outcomes, new.thresholds())
     checks, shared, against = absolute_checks(gates, ours), None, None
@@ -186,7 +186,7 @@ def compare_models(
         shared = {"labels": labels, **asdict(ours.outcomes.scores())}
         against = {"tag": tag, **_graph(old), **asdict(theirs.outcomes.scores())}
     candidate = {**evaluation.as_dict(), **_graph(new)}
-    return Comparison(
+    return GateResults(
         candidate=candidate, current=against, shared=shared, gates=checks, failures=[]
     )
 

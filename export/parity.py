@@ -76,7 +76,7 @@ class ParityGate:
             logger.error("The graph does not run: %s", error)
             checks, entities = {"failed_runs": Check.of(1, "at_most", 0, "count")}, 0
         else:
-            checks, entities = self._compare(candidate, scored, gap)
+            checks, entities = self._checks_of(candidate, scored, gap)
         return Parity(
             passed=all(check.passed for check in checks.values()),
             provider=provider,
@@ -87,7 +87,7 @@ class ParityGate:
             reference_gap=None if gap == math.inf else gap,
         )
 
-    def _compare(
+    def _checks_of(
         self, candidate: Extractor, scored: list[ScoredText], gap: float
     ) -> tuple[dict[str, Check], int]:
         """The checks, and the number of entities that they rest on."""

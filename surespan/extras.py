@@ -20,20 +20,16 @@ _RECORDED = (
 )
 
 
-def require(*modules: str, extra: str, purpose: str) -> None:
-    """Fail with the name of the extra to install unless every top-level module is present."""
+def require(*modules: str, extra: str | None, purpose: str) -> None:
+    """Fail unless every top-level module is present. `extra` is the extra that brings them."""
     if missing := [module for module in modules if find_spec(module) is None]:
+        remedy = f": pip install {' '.join(missing)}"
+        if extra:
+            remedy = (
+                f". Install the [{extra}] extra: pip install '.[{extra}]' in surespan's folder."
+            )
         raise InputError(
-            f"{purpose} needs {', '.join(missing)}, which this environment lacks. Install the "
-            f"[{extra}] extra: pip install '.[{extra}]' in surespan's folder."
-        )
-
-
-def require_package(name: str, *, purpose: str) -> None:
-    """Fail with the command to install a package that no extra brings, unless it is present."""
-    if find_spec(name) is None:
-        raise InputError(
-            f"{purpose} needs {name}, which this environment lacks: pip install {name}"
+            f"{purpose} needs {', '.join(missing)}, which this environment lacks{remedy}"
         )
 
 

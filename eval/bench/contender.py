@@ -7,15 +7,21 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Literal
 
 from pydantic import BaseModel
 
+from surespan.artifacts.locate import locate
+from surespan.artifacts.manifest import Manifest
 from surespan.backends.base import Device, Logits
 from surespan.errors import InputError
 from surespan.eval.bench.machine import peak_bytes
 from surespan.extractor import Extractor
+from surespan.io.files import PathName
 from surespan.spans import Entity
+
+BASELINE = "transformers, defaults"
 
 # Texts and a batch size to entities.
 Extract = Callable[[Sequence[str], int], list[list[Entity]]]
@@ -87,6 +93,26 @@ class Contender:
                 "message is above. Correct that, or leave the peers out with --no-peers."
             )
         return Timing.model_validate_json(line)
+
+
+def peers_of(
+    ours: Contender, manifest: Manifest, run: str | None, optimum_python: PathName | None
+) -> list[Contender]:
+    """List the peers. A batch size above 1 marks those whose best size is to be found."""
+    base = manifest.base_model
+    if not run and (manifest.training or not base.revision):
+        raise InputError(
+            "the transformers pipeline needs the model that this bundle was exported from. Name "
+            "it with --run, or leave the peers out with --no-peers."
+        )
+    folder = str(locate(run or f"{base.name}@{base.revision}").folder.resolve())
+    theirs = ours.setting.model_copy(update={"library": "transformers", "model": folder})
+    peers = [Contender(BASELINE, theirs), Contender("transformers, batched", theirs, batch_size=8)]
+    if optimum_python or find_spec("optimum"):
+        optimum = ours.setting.model_copy(update={"library": "optimum"})
+        python = str(optimum_python or sys.executable)
+        peers.append(Contender("optimum, batched", optimum, batch_size=8, python=python))
+    return peers
 
 
 class _Stopwatch:

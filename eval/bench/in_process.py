@@ -3,14 +3,16 @@
 import logging
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle, islice
 
 import numpy as np
 
 from surespan.corpus import Corpus
+from surespan.errors import InputError
 from surespan.eval.bench.contender import Contender, Timing
 from surespan.eval.metrics import judge
+from surespan.io.text import encodable
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +47,15 @@ class Measurement:
     # Between a text alone and in the whole sample.
     same_spans_alone: bool
     largest_confidence_change: float
+
+
+def even_sample(corpus: Corpus, size: int) -> Corpus:
+    """Choose evenly spaced examples, and none whose text a peer or JSON cannot take."""
+    usable = [e for e in corpus.examples if e.text.strip() and e.text == encodable(e.text)]
+    if not usable:
+        raise InputError(f"{corpus.name} has only blank texts. Give some sentences.")
+    chosen = np.linspace(0, len(usable) - 1, min(size, len(usable))).astype(int)
+    return replace(corpus, examples=[usable[index] for index in chosen])
 
 
 def single_texts(texts: Sequence[str], rounds: int) -> list[str]:

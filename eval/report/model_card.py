@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Sequence
 
 from surespan.artifacts.manifest import Manifest
-from surespan.eval.gates import SCORE_HEADS, Comparison, score_cells
+from surespan.eval.gates import SCORE_HEADS, GateResults, score_cells
 from surespan.formatting import as_text, markdown_table
 from surespan.records import Fingerprint
 
 
-def model_card(name: str, manifest: Manifest, comparison: Comparison, held_out: Fingerprint) -> str:
+def model_card(
+    name: str, manifest: Manifest, comparison: GateResults, held_out: Fingerprint
+) -> str:
     """Write a model card. As it travels with the model, it quotes no data and no path."""
     assert manifest.training is not None
     base, figures, calibration = manifest.base_model, comparison.candidate, manifest.calibration

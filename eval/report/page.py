@@ -8,7 +8,7 @@ import jinja2
 import regex
 
 from surespan.eval.evaluate import Evaluation
-from surespan.eval.gates import Comparison
+from surespan.eval.gates import GateResults
 from surespan.eval.metrics import METRICS
 from surespan.eval.mistakes import Mistake, confusions, count_kinds, find_mistakes
 from surespan.eval.report.charts import reliability_diagram, threshold_chart
@@ -29,7 +29,7 @@ class _Excerpt:
     gold: list[tuple[str, str]]
 
 
-def render_report(evaluation: Evaluation, comparison: Comparison | None = None) -> str:
+def render_report(evaluation: Evaluation, comparison: GateResults | None = None) -> str:
     """Return an evaluation as an HTML page.
 
     Args:

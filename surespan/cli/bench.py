@@ -51,7 +51,9 @@ def bench(
 
 
 def _print_contenders(result: pipeline.Benchmark) -> None:
-    machine, baseline = result.machine, result.contenders.get(pipeline.BASELINE)
+    from surespan.eval.bench.contender import BASELINE
+
+    machine, baseline = result.machine, result.contenders.get(BASELINE)
     hardware = ", ".join([machine["cpu"], *machine["vector_units"], *machine["gpus"]])
     print(
         f"{result.sentences} texts on {result.provider}: {hardware}, {machine['threads']} threads"

@@ -82,6 +82,7 @@ def read_json_document(stream: TextIO, decoder: json.JSONDecoder, *, name: str) 
             continue
         if at_end and start == len(buffer) and item is None:
             return
+        place = f"line {line}" if item is None else f"line {line}, record {item + 1}"
         try:
             _, end = _SKIPPING.raw_decode(buffer, start)
         except (ValueError, RecursionError) as error:
@@ -90,18 +91,17 @@ def read_json_document(stream: TextIO, decoder: json.JSONDecoder, *, name: str) 
                 end = len(buffer)
             if at_end or end < len(buffer) - _LONGEST_TOKEN:
                 where = line + len(_LINE_END.findall(buffer, start, end))
+                near = buffer[max(start, end - 20) : end + 20]
                 raise InputError(
-                    f"{name}, line {line}: {_invalid(error)}, found on line {where}. Write one "
-                    "object a line, or one array of objects."
+                    f"{name}, line {line}: {_invalid(error)} on line {where}, near {near!r}. "
+                    "Write one object a line, or one array of objects."
                 ) from None
         if not at_end and end >= len(buffer) - _LONGEST_TOKEN:
             more = stream.read(max(_BLOCK, len(buffer) - start))
             buffer, start, at_end = buffer[start:] + more, 0, not more
             continue
-        place = f"line {line}"
         if item is not None:
             item += 1
-            place += f", record {item}"
         yield _parse(place, buffer[start:end], decoder)
         line += len(_LINE_END.findall(buffer, start, end))
         start = end

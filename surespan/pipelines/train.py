@@ -11,7 +11,7 @@ from surespan.artifacts.manifest import Manifest
 from surespan.corpus import Corpus, read_corpus
 from surespan.corpus.audit import audit
 from surespan.errors import InputError
-from surespan.extras import require, require_package
+from surespan.extras import require
 from surespan.pipelines.save import save_artifact
 from surespan.spans import Example
 from surespan.training.config import TrainConfig
@@ -66,8 +66,7 @@ def require_one_process(command: str, remedy: str) -> None:
 def training_inputs(config: TrainConfig) -> tuple[Location, Corpus, Corpus]:
     """The encoder and the train and dev corpora, with every check that needs no model loaded."""
     require("torch", "transformers", "accelerate", "optuna", extra="train", purpose="training")
-    for tracker in config.report_to:
-        require_package(tracker, purpose="report_to")
+    require(*config.report_to, extra=None, purpose="report_to")
     corpus, dev = read_corpus(config.train), read_corpus(config.dev)
     corpus.require_entities()
     dev.require_entities()

@@ -5,7 +5,7 @@ import threading
 from pathlib import Path
 from typing import Literal
 
-from surespan.extras import require, require_package
+from surespan.extras import require
 
 Segmenter = Literal["mecab-unidic-lite/1", "mecab-ipadic/1"]
 
@@ -21,10 +21,7 @@ _LONGEST_INPUT = 1_000
 def require_mecab(dictionary: str) -> None:
     purpose = "a model with a MeCab tokenizer"
     require("fugashi", extra="ja", purpose=purpose)
-    if dictionary == "unidic_lite":
-        require(dictionary, extra="ja", purpose=purpose)
-    else:
-        require_package(dictionary, purpose=purpose)
+    require(dictionary, extra="ja" if dictionary == "unidic_lite" else None, purpose=purpose)
 
 
 class Mecab:

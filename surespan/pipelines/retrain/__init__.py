@@ -2,6 +2,8 @@
 
 from surespan.artifacts.promotion import rollback
 from surespan.pipelines.retrain.recipe import Recipe, read_pipeline
-from surespan.pipelines.retrain.run import Summary, retrain
+from surespan.pipelines.retrain.run import RetrainSummary, retrain
 
-__all__ = ["Recipe", "Summary", "read_pipeline", "retrain", "rollback"]
+Summary = RetrainSummary  # Its released name.
+
+__all__ = ["Recipe", "RetrainSummary", "Summary", "read_pipeline", "retrain", "rollback"]

@@ -13,7 +13,7 @@ from surespan.artifacts.store import Version, Versions, check_store_name
 from surespan.artifacts.workspace import Stage, Workspace, content_hash
 from surespan.errors import InputError
 from surespan.eval.evaluate import evaluate
-from surespan.eval.gates import Comparison, compare_models, shared_labels
+from surespan.eval.gates import GateResults, apply_gates, shared_labels
 from surespan.export.exporters import require_exporter
 from surespan.extractor import Extractor
 from surespan.extras import library_versions, require
@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 SUMMARY, REPORT, STAMPS = "summary.json", "report.html", ".stages"
 
 
-class Summary(Comparison):
+class RetrainSummary(GateResults):
     """What a retraining did, as `summary.json`; docs/pipelines.md describes each field."""
 
     outcome: Outcome
@@ -49,7 +49,7 @@ class Summary(Comparison):
         }[self.outcome]
 
 
-def retrain(recipe: Recipe, *, progress: bool = False) -> Summary:
+def retrain(recipe: Recipe, *, progress: bool = False) -> RetrainSummary:
     """Make a candidate, judge it, and promote it if it passes. A refusal is a result, not an error.
 
     Args:
@@ -86,7 +86,7 @@ def retrain(recipe: Recipe, *, progress: bool = False) -> Summary:
             if latest or comparison.failures:
                 break
             logger.warning("%s:latest has changed during the comparison.", sections.store)
-        summary = Summary(
+        summary = RetrainSummary(
             **dict(comparison),
             outcome="refused" if comparison.failures else plan.outcome,
             latest=latest.tag if latest else None,
@@ -139,7 +139,7 @@ def _judge(
     recipe: Recipe,
     work: Workspace,
     progress: bool,
-) -> Comparison:
+) -> GateResults:
     """The stage "compare": both models on the held-out data. It also writes the report."""
     from surespan.backends.onnx import cuda
     from surespan.eval.report import render_report
@@ -150,7 +150,7 @@ def _judge(
         new = _open(candidate.folder, sections.serving)
         old = _open_version(baseline, sections.serving) if baseline else None
         evaluation = evaluate(new, inputs.corpora["held_out"], progress=progress)
-        comparison = compare_models(evaluation, new, old, sections.gates, progress=progress)
+        comparison = apply_gates(evaluation, new, old, sections.gates, progress=progress)
         failures = [candidate.failure] if candidate.failure else []
         comparison = comparison.model_copy(update={"failures": failures}).with_failed_gates()
         write_text(report, render_report(evaluation, comparison))
@@ -162,7 +162,7 @@ def _judge(
         [inputs.hashes["held_out"], sections.model_dump(include={"gates", "serving"})],
         [library_versions(), cuda.find_gpus().problem is None],
     ]
-    return Comparison.model_validate(work.stage("compare", make, inputs=depends_on, output=report))
+    return GateResults.model_validate(work.stage("compare", make, inputs=depends_on, output=report))
 
 
 def _open(folder: Path, serving: Serving) -> Extractor:
