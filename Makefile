@@ -50,11 +50,17 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Fits the shipped calibration again: make preset CONLL_DEV=path/to/valid.txt
+# Fits the shipped calibration again, on dev sets of news, web text and tweets: make preset CORPORA=DIR
+WNUT_LABELS := person=PER+location=LOC+corporation=ORG+group=ORG
 preset: install
-	$(if $(CONLL_DEV),,$(error set CONLL_DEV to the CoNLL-2003 dev file))
-	$(BIN)/surespan calibrate $(CHECKPOINT) --data $(CONLL_DEV) \
-		--out $(BUNDLE)-run --save-preset $(PRESET)
+	$(if $(CORPORA),,$(error set CORPORA to a folder with conll2003/, uner/ and wnut17/))
+	mkdir -p $(MODELS)
+	$(BIN)/python tools/natural_text.py $(CORPORA)/conll2003/valid.txt --mixed > $(MODELS)/news.jsonl
+	$(BIN)/python tools/natural_text.py $(CORPORA)/uner/en_ewt-ud-dev.iob2 --mixed > $(MODELS)/web.jsonl
+	$(BIN)/surespan calibrate $(CHECKPOINT) --out $(BUNDLE)-run --save-preset $(PRESET) \
+		--data $(MODELS)/news.jsonl \
+		--data $(MODELS)/web.jsonl::labels=PER+LOC+ORG \
+		--data $(CORPORA)/wnut17/emerging.dev.conll::labels=PER+LOC+ORG,label_map=$(WNUT_LABELS)
 
 $(BUNDLE)/surespan.json: $(PRESET) | install
 	$(BIN)/surespan calibrate $(CHECKPOINT) --preset $(PRESET) --out $(BUNDLE)-run

@@ -4,7 +4,6 @@ import logging
 import math
 import statistics
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import cycle, islice
 
 import numpy as np
@@ -61,6 +60,7 @@ class ParityGate:
         self._original = original
         self._corpus = corpus
         self._progress = progress
+        self._original_logits: dict[tuple[str, ...], list[ScoredText]] = {}
 
     def check(self, bundle: Location, precision: str, *, device: Device) -> Parity:
         """Compare one graph with PyTorch. It runs on `device`, or on the CPU if it is int8."""
@@ -93,8 +93,11 @@ class ParityGate:
         """The checks, and the number of entities that they rest on."""
         original, precision = self._original, candidate.backend.precision
         if candidate.manifest.refitted_from is not None:
-            original = original.changed(calibration=candidate.manifest.calibration)
-        expected = self._answers(original, self._original_logits)
+            refitted: dict[str, object] = {"calibration": candidate.manifest.calibration}
+            if candidate.manifest.upgraded_from == original.manifest.rules():
+                refitted |= candidate.manifest.rules()
+            original = original.changed(**refitted)
+        expected = self._answers(original, self._logits_of(original))
         found = self._answers(candidate, scored)
         checks = self._entity_checks(expected, found, precision)
         # These catch what entities cannot show, such as a label that the data lacks.
@@ -109,9 +112,12 @@ class ParityGate:
         checks["settings_changed"] = Check.of(changed, "at_most", 0, "count")
         return checks, len(expected.outcomes.correct)
 
-    @cached_property
-    def _original_logits(self) -> list[ScoredText]:
-        return self._score(self._original)
+    def _logits_of(self, original: Extractor) -> list[ScoredText]:
+        """Score with PyTorch, once for all the precisions that read text by the same rules."""
+        rules = tuple(original.manifest.rules().values())
+        if rules not in self._original_logits:
+            self._original_logits[rules] = self._score(original)
+        return self._original_logits[rules]
 
     def _score(self, side: Extractor) -> list[ScoredText]:
         scored = side.score(self._corpus.texts, progress=self._progress)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from numbers import Real
 from typing import Any, Self
 
@@ -12,13 +13,20 @@ from surespan.artifacts.manifest import Manifest
 from surespan.backends.base import Backend, Device, Logits, run_rows
 from surespan.backends.loading import check_references, encoder_for, open_model
 from surespan.confidence import Candidate
+from surespan.confidence.traits import DecodedSentence, with_traits
 from surespan.errors import InputError
 from surespan.heads.base import Head
+from surespan.heads.context import MentionContext
 from surespan.heads.mrc import Mrc
 from surespan.heads.tagger import Tagger
 from surespan.spans import Entity, Example, Span
 from surespan.text.encoder import Sentence
 from surespan.text.pieces import PieceTokenizer
+
+# In characters. The mentions in one part of a text inform each other, and those of two do not.
+PART = 100_000
+# `extract` holds the words and logits of about this many characters at a time.
+_AT_A_TIME = 300_000
 
 
 @dataclass(frozen=True)
@@ -76,6 +84,7 @@ class Extractor:
             self.head: Head = Tagger(manifest.tags, manifest.scheme, manifest.word_rule)
         else:
             self.head = Mrc(manifest.labels, manifest.word_rule)
+        self._context = MentionContext(manifest.tags) if manifest.context_rule else None
         self.model_id = manifest.model_id(backend.precision)
 
     @classmethod
@@ -120,8 +129,16 @@ class Extractor:
         Returns:
             For each text, its entities in order of position.
         """
-        extraction = self.start(texts, threshold=threshold, labels=labels)
-        return extraction.finish(run_rows(self.backend, extraction.rows, progress=progress))
+        wanted = self._checked_filters(threshold, labels)
+        listed = _checked(texts)
+        found: list[list[Entity]] = [[] for _ in listed]
+        for parts in self._in_turns(listed):
+            encoded = EncodedTexts([(listed[index], sentences) for index, sentences in parts])
+            extraction = self._extraction(encoded, threshold, wanted, None)
+            logits = run_rows(self.backend, extraction.rows, progress=progress)
+            for (index, _), entities in zip(parts, extraction.finish(logits), strict=True):
+                found[index] += entities
+        return found
 
     def start(
         self,
@@ -135,11 +152,37 @@ class Extractor:
 
         `observe` is given each text and its entities, before any threshold or filter.
         """
+        wanted = self._checked_filters(threshold, labels)
+        return self._extraction(self.encode(texts), threshold, wanted, observe)
+
+    def _checked_filters(
+        self, threshold: float | None, labels: Collection[str] | None
+    ) -> frozenset[str] | None:
+        """Check the filters, and return the labels as a set, however often each was named."""
         if isinstance(labels, Iterator):
             labels = list(labels)
         self.check_filters(threshold, labels)
-        encoded = self.encode(texts)
+        return None if labels is None else frozenset(labels)
 
+    def _in_turns(self, texts: list[str]) -> Iterator[list[tuple[int, list[Sentence]]]]:
+        """Yield a few parts at a time, each with the index of its text, so that memory is bound."""
+        parts, size = [], 0
+        for index, text in enumerate(texts):
+            for _, part in groupby(self.encoder.sentences(text), _part_number):
+                parts.append((index, list(part)))
+                size += min(len(text), PART)
+                if size >= _AT_A_TIME:
+                    yield parts
+                    parts, size = [], 0
+        yield parts
+
+    def _extraction(
+        self,
+        encoded: EncodedTexts,
+        threshold: float | None,
+        labels: frozenset[str] | None,
+        observe: Callable[[str, list[Entity]], None] | None,
+    ) -> Extraction:
         def finish(logits: Iterable[Logits]) -> list[list[Entity]]:
             found = [(scored.text, self.decode(scored)) for scored in encoded.scored(logits)]
             if observe:
@@ -188,11 +231,17 @@ class Extractor:
 
     def candidates(self, scored: ScoredText) -> list[Candidate]:
         """Decode the spans of a scored text, which no calibration changes."""
-        return [
-            candidate
-            for sentence, logits in zip(scored.sentences, scored.logits, strict=True)
-            for candidate in self.head.decode(scored.text, sentence, logits)
-        ]
+        candidates: list[Candidate] = []
+        pairs = zip(scored.sentences, scored.logits, strict=True)
+        for _, part in groupby(pairs, lambda pair: _part_number(pair[0])):
+            sentences, logits = zip(*part, strict=True)
+            adjusted = self._context.adjust(sentences, logits) if self._context else logits
+            decoded = []
+            for sentence, own, informed in zip(sentences, logits, adjusted, strict=True):
+                if found := list(self.head.decode(scored.text, sentence, informed)):
+                    decoded.append(DecodedSentence(sentence, found, self.head.familiarity(own)))
+            candidates += with_traits(scored.text, decoded)
+        return candidates
 
     def decode(self, scored: ScoredText) -> list[Entity]:
         """Return every entity of a scored text with its confidence, and apply no threshold."""
@@ -211,6 +260,10 @@ class Extractor:
     def changed(self, **fields: Any) -> Self:
         """Return an extractor on the same loaded model, with these manifest fields replaced."""
         return type(self)(self.manifest.changed(**fields), self.encoder.tokenizer, self.backend)
+
+
+def _part_number(sentence: Sentence) -> int:
+    return sentence.words[0][0] // PART
 
 
 def _checked(texts: Iterable[str]) -> list[str]:

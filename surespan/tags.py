@@ -8,6 +8,8 @@ from typing import Literal
 from surespan.errors import InputError
 
 Scheme = Literal["iob1", "iob2", "iobes", "io"]
+# How the tags of other mentions bear on a word's own. See heads/context.py.
+ContextRule = Literal["mentions/1"]
 
 _ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
 _USUAL_SPELLING = re.compile(r"(?P<role>[BIMELSU])-(?P<label>.+)")

@@ -1,15 +1,16 @@
 """Rewrite a CoNLL file as the text that a server would receive, in the native JSON Lines.
 
-    python tools/natural_text.py test.txt [--documents] > test.jsonl
+    python tools/natural_text.py test.txt [--documents | --mixed] [--case lower|upper] > test.jsonl
 
 CoNLL puts a space between all words, which gives its word boundaries away. Here punctuation sits
 where a writer puts it. With --documents a text is a whole document, one sentence to a line.
+With --mixed every second document is, and the others stay sentences.
 """
 
 import argparse
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import groupby
 
 from surespan import Example, Span
@@ -53,17 +54,27 @@ def joined(sentences: Iterable[Example]) -> Example:
     return Example(text.removesuffix("\n"), tuple(spans), document)
 
 
-def natural_text(path: str, *, documents: bool = False) -> list[Example]:
-    examples = [as_written(example) for example in read_corpus(path).examples]
-    if documents:
-        return [joined(group) for _, group in groupby(examples, lambda e: e.document)]
+def natural_text(
+    path: str, *, documents: bool = False, mixed: bool = False, case: str | None = None
+) -> list[Example]:
+    sentences = [as_written(example) for example in read_corpus(path).examples]
+    if case:
+        change = str.lower if case == "lower" else str.upper
+        sentences = [replace(example, text=change(example.text)) for example in sentences]
+    examples = []
+    for number, (_, group) in enumerate(groupby(sentences, lambda e: e.document)):
+        if documents or (mixed and number % 2):
+            examples.append(joined(group))
+        else:
+            examples += group
     return examples
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file")
+    parser.add_argument("path")
     parser.add_argument("--documents", action="store_true")
-    arguments = parser.parse_args()
-    for example in natural_text(arguments.file, documents=arguments.documents):
+    parser.add_argument("--mixed", action="store_true")
+    parser.add_argument("--case", choices=["lower", "upper"], help="for ASCII text only")
+    for example in natural_text(**vars(parser.parse_args())):
         print(json.dumps({key: value for key, value in asdict(example).items() if key != "fields"}))

@@ -42,6 +42,8 @@ def draw(population: Sample, documents: int, rng: np.random.Generator) -> Sample
         word_logits=population.word_logits[every_word],
         word_tags=population.word_tags[every_word],
         word_document=np.repeat(np.arange(documents), [len(part) for part in words]),
+        weight=population.weight[every_span],
+        is_copy=population.is_copy[every_span],
     )
 
 
@@ -80,7 +82,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     extractor = Extractor.load(arguments.model)
-    corpus = read_corpus(arguments.data).relabelled(labels=arguments.labels)
+    corpus = read_corpus(arguments.data, labels=arguments.labels)
     whole = make_sample(extractor, extractor.score(corpus.texts), corpus, corpus.document_numbers())
     print(f"Precision with no threshold: {whole.correct.mean():.4f}")
     for size in arguments.documents:

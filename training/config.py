@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 BaseLoss = Literal["ce", "bce", "focal", "weighted", "dice"]
 Loss = Literal["ce", "bce", "focal", "weighted", "dice", "mom"]
-Augmenter = Literal["lwtr", "mr", "sr", "melm"]
+Augmenter = Literal["lwtr", "mr", "sr", "melm", "case"]
 Tracker = Literal["tensorboard", "mlflow", "wandb"]
 
 
@@ -54,7 +54,7 @@ class AugmentConfig(Record):
         needs = {}
         if not self.augment:
             needs["augment_size"] = "an augmenter"
-        if not set(self.augment) - {"melm"}:
+        if not set(self.augment) - {"melm", "case"}:
             needs["augment_rate"] = "the augmenter lwtr, mr or sr"
         if "sr" not in self.augment:
             needs["wordnet"] = "the augmenter sr"

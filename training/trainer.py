@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
@@ -16,6 +17,7 @@ from surespan.backends import pytorch
 from surespan.backends.references import make_references
 from surespan.corpus import Corpus
 from surespan.errors import DivergedError
+from surespan.eval.calibration.rules import Scorer, choose_case_and_context
 from surespan.eval.evaluate import outcomes_of
 from surespan.extractor import Extractor
 from surespan.spans import Example
@@ -104,15 +106,25 @@ def fine_tune(
         finally:
             loop.end_tracking()
 
-    if not best.best.dev_f1:
+    def choose_rules() -> tuple[dict[str, Any], Epoch]:
+        scorer = Scorer(progress=progress)
+        rules = choose_case_and_context(extractor, [dev], scorer)
+        ruled = extractor.changed(**rules)
+        scores = outcomes_of(ruled, scorer.score(ruled, dev), dev).scores()
+        return rules, Epoch(epoch=best.best.epoch, dev_f1=scores.f1 or 0.0, dev_ece=scores.ece)
+
+    # The kept epoch is scored again, so that its F1 is the one that a client gets.
+    rules, kept = processes.from_main(choose_rules)
+    if not kept.dev_f1:
         logger.warning("The model finds no dev entity. Train for more --epochs or on more data.")
     return extractor.changed(
+        **rules,
         weights_sha256=pytorch.weights_sha256(model),
         references=make_references(extractor.encoder, extractor.backend),
         data={"train": train.fingerprint(), "dev": dev.fingerprint()},
         training=Training(
             config=config.method(),
-            epochs=best.epochs,
+            epochs=[kept if epoch.epoch == kept.epoch else epoch for epoch in best.epochs],
             best_epoch=best.best.epoch,
             inexpressible_entities=inexpressible,
         ),

@@ -48,7 +48,7 @@ def untrained(
     if is_mrc and not keeps_head:
         start_mrc_head(model)
     manifest, tokenizer = pytorch.describe(
-        base, model, word_rule="fine/1", descriptions=descriptions
+        base, model, word_rule="fine/2", descriptions=descriptions
     )
     if window := config.window or (earlier and earlier.window.size):
         if window > (manifest.longest_input or window):

@@ -1,33 +1,54 @@
-"""Fitting confidence to a labelled corpus, on logits that are computed once."""
+"""Fitting confidence to labelled corpora, on logits that are computed once."""
 
 import logging
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, compress
 from typing import get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surespan.confidence import Method
 from surespan.confidence.features import mention_hash
 from surespan.corpus import Corpus
 from surespan.errors import InputError, check_choice
-from surespan.eval.calibration.methods import fit_method
-from surespan.eval.calibration.sample import FOLDS, make_sample
+from surespan.eval.calibration import rules
+from surespan.eval.calibration.methods import Fitted, fit_method
+from surespan.eval.calibration.sample import (
+    FOLDS,
+    Sample,
+    joined,
+    make_sample,
+    report_inexpressible,
+)
 from surespan.eval.calibration.thresholds import Goal, choose_thresholds
-from surespan.eval.evaluate import check_labels, outcomes_of
-from surespan.eval.metrics import Scores
-from surespan.extractor import Extractor, ScoredText
-from surespan.tags import possible_schemes
-from surespan.text.words import WordRule
+from surespan.eval.evaluate import check_labels, entities_of
+from surespan.eval.metrics import Outcomes, Scores, judge
+from surespan.extractor import Extractor
 
 logger = logging.getLogger(__name__)
 
-# On fewer, one lucky entity would decide how all text is cut.
-_ENTITIES_FOR_RULES = 20
+# The weight of a corpus's lower-case copy beside its own. It shows what restored case is worth.
+_COPY_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class CorpusFit:
+    """One corpus's scores under the model as it was given, and as it is now."""
+
+    name: str
+    before: Scores
+    after: Scores
+    # Under a calibration that was fitted on the other corpora alone, if there are any.
+    left_out: Scores | None
+    # The F1 of its lower-case copy before and after, if case is restored now and was not.
+    lower_case_f1: tuple[float, float] | None
 
 
 @dataclass(frozen=True)
 class Fit:
-    """The calibrated extractor, and scores on the calibration data.
+    """The calibrated extractor, and scores on all the calibration data and on each corpus.
 
     `after` and `at_threshold` use cross-validated confidences if `held_out`.
     """
@@ -37,37 +58,46 @@ class Fit:
     after: Scores
     held_out: bool
     at_threshold: Scores | None
+    corpora: list[CorpusFit] = field(default_factory=list)
 
 
 def fit_calibration(
     extractor: Extractor,
-    corpus: Corpus,
+    corpus: Corpus | Sequence[Corpus],
     *,
     method: Method = "auto",
     goal: Goal | None = None,
     seen_in: Corpus | None = None,
     choose_rules: bool = False,
+    upgrade: bool = False,
     progress: bool = False,
 ) -> Fit:
     """Fit confidence and, given a goal, thresholds. Earlier thresholds are dropped.
 
-    `seen_in` is the model's training corpus, whose mentions then become a feature. With
-    `choose_rules`, the word rule and tag scheme that give the best F1 are picked first.
+    Args:
+        corpus: One or several, which then count equally whatever their size.
+        seen_in: The model's training corpus, whose mentions then become a feature.
+        choose_rules: Pick by F1 first what a checkpoint does not say: word rule, scheme and so on.
+        upgrade: Move to the newest rules first.
     """
     check_choice("method", method, get_args(Method))
-    labels = check_labels(extractor, corpus)
-    corpus.require_entities()
+    corpora = [corpus] if isinstance(corpus, Corpus) else list(corpus)
+    labels = sorted({label for own in corpora for label in check_labels(extractor, own)})
+    for own in corpora:
+        own.require_entities()
+    whole = Corpus("the data", [example for own in corpora for example in own.examples])
     seen = _mentions(seen_in, extractor, method) if seen_in else frozenset()
-    if choose_rules and corpus.labels.total() >= _ENTITIES_FOR_RULES:
-        extractor, scored = _best_rules(extractor, corpus, progress)
-    else:
-        scored = extractor.score(corpus.texts, progress=progress)
 
-    document = corpus.document_numbers()
-    if goal is None and document.max() < FOLDS:
-        # A method can be chosen on sentences; only a claim about precision needs documents.
-        document = np.arange(len(document))
-    sample = make_sample(extractor, scored, corpus, document)
+    given, scorer = extractor, rules.Scorer(progress=progress)
+    if upgrade:
+        extractor = rules.with_newest_rules(extractor)
+    if choose_rules and whole.labels.total() >= rules.FEWEST_ENTITIES:
+        extractor = rules.choose_words(extractor, corpora, scorer)
+    if upgrade or (choose_rules and extractor.manifest.sentence_rule != "prose/1"):
+        extractor = extractor.changed(**rules.choose_case_and_context(extractor, corpora, scorer))
+
+    documents = _document_numbers(corpora, by_example=goal is None)
+    sample = _sample(extractor, corpora, documents, scorer)
     old = extractor.manifest.calibration
     if old.threshold and goal is None:
         logger.warning("The old thresholds are dropped; --target-precision finds new ones.")
@@ -75,30 +105,101 @@ def fit_calibration(
     data = extractor.manifest.data
     # One that has seen this data would win the cross-validation unfairly.
     is_base = (
-        old.span and not (old.span.seen or seen) and data.get("calibration") != corpus.fingerprint()
+        old.span and not (old.span.seen or seen) and data.get("calibration") != whole.fingerprint()
     )
     fitted = fit_method(
         sample, method, fallback=fallback, base=fallback if is_base else None, seen=seen
     )
 
-    before = outcomes_of(extractor, scored, corpus)
-    calibration, held_out = fitted.calibration, fitted.held_out
-    confidence = calibration.confidence(sample.candidates) if held_out is None else held_out
-    after, at_threshold = replace(before, confidence=confidence), None
+    calibration, originals = fitted.calibration, sample.originals()
+    if fitted.held_out is None:
+        confidence = calibration.confidence(originals.candidates)
+    else:
+        confidence = fitted.held_out[~sample.is_copy]
+    before = _outcomes(given, corpora, scorer)
+    after, at_threshold = (
+        replace(_outcomes(extractor, corpora, scorer), confidence=confidence),
+        None,
+    )
     if goal:
-        threshold = choose_thresholds(goal, sample, confidence, labels)
-        _warn_of_limits(corpus, sorted(set(extractor.labels) - set(labels)))
+        threshold = choose_thresholds(goal, originals, confidence, labels)
+        _warn_of_limits(whole, sorted(set(extractor.labels) - set(labels)))
         calibration = calibration.model_copy(update={"threshold": threshold})
         at_threshold = after.at(threshold.by_label).scores()
     if fitted.calibration is not fallback:
-        data = {**data, "calibration": corpus.fingerprint()}
+        data = {**data, "calibration": whole.fingerprint()}
+
+    fits = []
+    source = np.repeat(range(len(corpora)), [len(own.examples) for own in corpora])
+    for index, own in enumerate(corpora):
+        now = after.of_examples(source == index)
+        lower_case_f1 = None
+        if extractor.manifest.case_rule and not given.manifest.case_rule:
+            lower = [rules.in_lower_case(own)]
+            lower_case_f1 = scorer.f1(given, lower), scorer.f1(extractor, lower)
+        left_out = _left_out(fitted, sample, documents[index], now)
+        was = before.of_examples(source == index).scores()
+        fits.append(CorpusFit(own.name, was, now.scores(), left_out, lower_case_f1))
     return Fit(
         extractor.changed(calibration=calibration, data=data),
         before=before.scores(),
         after=after.scores(),
-        held_out=held_out is not None,
+        held_out=fitted.held_out is not None,
         at_threshold=at_threshold,
+        corpora=fits,
     )
+
+
+def _document_numbers(corpora: Sequence[Corpus], *, by_example: bool) -> list[NDArray[np.intp]]:
+    """Number the documents of each corpus, with no number in two of them."""
+    numbered, first = [], 0
+    for corpus in corpora:
+        document = corpus.document_numbers()
+        if by_example and document.max() < FOLDS:
+            # A method can be chosen on sentences; only a claim about precision needs documents.
+            document = np.arange(len(document))
+        numbered.append(first + document)
+        first += document.max() + 1
+    return numbered
+
+
+def _sample(
+    extractor: Extractor,
+    corpora: Sequence[Corpus],
+    documents: Sequence[NDArray[np.intp]],
+    scorer: rules.Scorer,
+) -> Sample:
+    samples, shares = [], []
+    for corpus, document in zip(corpora, documents, strict=True):
+        scored = scorer.score(extractor, corpus)
+        report_inexpressible(extractor, scored, corpus)
+        samples.append(make_sample(extractor, scored, corpus, document))
+        shares.append(1.0)
+        lower = rules.in_lower_case(corpus)
+        if extractor.manifest.case_rule and any(map(str.islower, lower.texts)):
+            sources = document[:: rules.lower_case_step(corpus)]
+            samples.append(
+                make_sample(extractor, scorer.score(extractor, lower), lower, sources).as_copy()
+            )
+            shares.append(_COPY_SHARE)
+    return joined(samples, shares)
+
+
+def _outcomes(extractor: Extractor, corpora: Sequence[Corpus], scorer: rules.Scorer) -> Outcomes:
+    found = [entities_of(extractor, scorer.score(extractor, own), own) for own in corpora]
+    return judge(chain(*found), chain(*(own.gold for own in corpora)))
+
+
+def _left_out(
+    fitted: Fitted, sample: Sample, documents: NDArray[np.intp], outcomes: Outcomes
+) -> Scores | None:
+    """Score one corpus, whose spans are `outcomes`, under a fit on the other corpora."""
+    own = np.isin(sample.document, documents)
+    if fitted.refit is None or own.all():
+        return None
+    others = sample.where(~own, ~np.isin(sample.word_document, documents))
+    candidates = list(compress(sample.candidates, own & ~sample.is_copy))
+    return replace(outcomes, confidence=fitted.refit(others).confidence(candidates)).scores()
 
 
 def _warn_of_limits(corpus: Corpus, unjudged: list[str]) -> None:
@@ -126,20 +227,3 @@ def _mentions(train: Corpus, extractor: Extractor, method: Method) -> frozenset[
         for example in train.examples
         for span in example.entities
     )
-
-
-def _best_rules(
-    extractor: Extractor, corpus: Corpus, progress: bool
-) -> tuple[Extractor, list[ScoredText]]:
-    """Pick the word rule and scheme by F1, as a checkpoint names neither. Ties change nothing."""
-    manifest = extractor.manifest
-    candidates = []
-    for rule in dict.fromkeys([manifest.word_rule, *get_args(WordRule)]):
-        scored = extractor.changed(word_rule=rule).score(corpus.texts, progress=progress)
-        for scheme in dict.fromkeys([manifest.scheme, *possible_schemes(manifest.tags)]):
-            candidate = extractor.changed(word_rule=rule, scheme=scheme)
-            f1 = outcomes_of(candidate, scored, corpus).scores().f1 or 0.0
-            logger.info("F1 is %.2f with %s words and %s tags.", 100 * f1, rule, scheme)
-            candidates.append((f1, candidate, scored))
-    _, best, scored = max(candidates, key=lambda candidate: candidate[0])
-    return best, scored

@@ -37,6 +37,8 @@ class Fitted:
 
     calibration: Calibration
     held_out: NDArray[np.float64] | None
+    # Fits another sample in the same way.
+    refit: Callable[[Sample], Calibration] | None = None
 
 
 def fit_method(
@@ -52,13 +54,14 @@ def fit_method(
 
     `base` is a span calibration from other data, which the fit may build on. `search` finds T.
     """
-    options = _options(sample, method, base)
+    options = _options(sample.originals(), method, base)
     if not options:
         return Fitted(fallback, None)
     best, held_out = options[0], None
     if len(sample.documents) >= FOLDS:
         scores = _cross_validate(sample, options, seen)
-        brier = {option: ((scores[option] - sample.correct) ** 2).mean() for option in options}
+        errors = {option: (scores[option] - sample.correct) ** 2 for option in options}
+        brier = {option: np.average(errors[option], weights=sample.weight) for option in options}
         # Options go from simple to flexible, and a tie goes to the first.
         best = min(options, key=brier.__getitem__)
         held_out = scores[best]
@@ -67,15 +70,18 @@ def fit_method(
             listed = ", ".join(f"{name} {100 * value:.2f}" for name, value in lowest.items())
             logger.info("Cross-validated Brier: %s.", listed)
 
+    def refit(other: Sample) -> Calibration:
+        return _fit(other, best, solve_temperature(other.word_logits, other.word_tags), seen)
+
     if best.method == "none":
         return Fitted(Calibration(), held_out)
     if best.base:
         logger.info("The model's own span calibrator was adjusted to this data.")
-        return Fitted(_fit(sample, best, best.base.temperature, seen), held_out)
+        return Fitted(_fit(sample, best, best.base.temperature, seen), held_out, refit)
     temperature = search(sample.word_logits, sample.word_tags)
     if temperature > 0.98 * HIGHEST:
         logger.warning("The temperature is at its limit: the model does not suit this data.")
-    return Fitted(_fit(sample, best, temperature, seen), held_out)
+    return Fitted(_fit(sample, best, temperature, seen), held_out, refit)
 
 
 def _options(sample: Sample, method: Method, base: Calibration | None) -> list[_Option]:
@@ -142,4 +148,4 @@ def _fit(sample: Sample, option: _Option, temperature: float, seen: frozenset[st
     model = fit_span_model(
         sample, temperature, penalty=option.penalty, seen=seen, base=base.span if base else None
     )
-    return Calibration(method="span", features="span/1", temperature=temperature, span=model)
+    return Calibration(method="span", features=model.version, temperature=temperature, span=model)

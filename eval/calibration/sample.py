@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import compress
 from typing import Self
 
@@ -34,6 +34,9 @@ class Sample:
     word_logits: Logits
     word_tags: NDArray[np.intp]
     word_document: NDArray[np.intp]
+    # How much each span counts in a fit, and whether it is from a lower-case copy of a text.
+    weight: NDArray[np.float64]
+    is_copy: NDArray[np.bool_]
 
     @property
     def labels(self) -> NDArray[np.str_]:
@@ -50,10 +53,20 @@ class Sample:
             candidates=list(compress(self.candidates, spans)),
             correct=self.correct[spans],
             document=self.document[spans],
+            weight=self.weight[spans],
+            is_copy=self.is_copy[spans],
             word_logits=self.word_logits[words],
             word_tags=self.word_tags[words],
             word_document=self.word_document[words],
         )
+
+    def originals(self) -> Self:
+        return self.where(~self.is_copy, np.ones(len(self.word_tags), dtype=np.bool_))
+
+    def as_copy(self) -> Self:
+        """Mark the spans as copies, and drop the words, to which a temperature is fitted."""
+        spans = np.ones(len(self.correct), dtype=np.bool_)
+        return replace(self.where(spans, np.zeros(len(self.word_tags), np.bool_)), is_copy=spans)
 
     def folds(self) -> Iterator[tuple[Self, NDArray[np.bool_]]]:
         """Yield, for each fold of whole documents, the rest of the sample and the fold's spans."""
@@ -67,7 +80,6 @@ def make_sample(
     extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus, document: NDArray[np.intp]
 ) -> Sample:
     """Decode a scored corpus and judge its spans. `document[i]` numbers example i's document."""
-    _report_inexpressible(count_inexpressible(extractor, scored, corpus), corpus)
     found = [
         (index, candidate)
         for index, item in enumerate(scored)
@@ -91,10 +103,29 @@ def make_sample(
         word_logits=np.concatenate(logits),
         word_tags=np.concatenate(tags),
         word_document=np.repeat(documents, list(map(len, tags))),
+        weight=np.ones(len(found)),
+        is_copy=np.zeros(len(found), dtype=np.bool_),
     )
 
 
-def _report_inexpressible(count: int, corpus: Corpus) -> None:
+def joined(samples: Sequence[Sample], shares: Sequence[float]) -> Sample:
+    """Join samples so that each has its share of the weight, however many spans it has."""
+    arrays = {
+        own.name: np.concatenate([getattr(sample, own.name) for sample in samples])
+        for own in fields(Sample)
+        if own.name != "candidates"
+    }
+    sizes = np.array([len(sample.correct) for sample in samples])
+    weight = np.repeat(shares / np.maximum(sizes, 1), sizes)
+    # In all they count as much as the original spans, as copies are no new evidence.
+    arrays["weight"] = weight * (~arrays["is_copy"]).sum() / (weight.sum() or 1)
+    return Sample([candidate for sample in samples for candidate in sample.candidates], **arrays)
+
+
+def report_inexpressible(
+    extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus
+) -> None:
+    count = count_inexpressible(extractor, scored, corpus)
     if count == corpus.labels.total():
         raise InputError(
             f"no entity in {corpus.name} starts and ends on the edges of the model's words. "

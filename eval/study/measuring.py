@@ -39,7 +39,7 @@ class OpenTest:
 
     @classmethod
     def of(cls, test: TestSet, train: Corpus, dev: Corpus) -> Self:
-        corpus = read_corpus(test.data).relabelled(label_map=test.label_map, labels=test.labels)
+        corpus = read_corpus(test.data, labels=test.labels, label_map=test.label_map)
         corpus.require_entities()
         remedy = "Give that test set a `label_map`, or the `labels` to keep."
         corpus.require_labels_within(train.labels, owner=train.name, remedy=remedy)

@@ -59,7 +59,10 @@ async def hf_reply(engine: Engine, request: HfRequest, limits: Limits) -> list[A
 def model_reply(extractor: Extractor, limits: Limits) -> dict[str, Any]:
     described = set(ModelReply.model_fields)
     # Hashed training mentions would let any client test who is in the training data.
-    private = {"calibration": {"span": {"seen"}}}
+    hidden = {"seen"}
+    if extractor.manifest.calibration.features == "span/1":
+        hidden |= {"usual_familiarity", "label_weights"}
+    private = {"calibration": {"span": hidden}}
     return ModelReply(
         model=extractor.model_id,
         provider=extractor.backend.provider,

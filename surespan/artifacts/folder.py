@@ -49,7 +49,7 @@ def read_bundle(
 def write_manifest(folder: Path, manifest: Manifest) -> Manifest:
     """Describe the files that are in `folder` now, and return the manifest as written."""
     paths = sorted(path for path in folder.iterdir() if path.is_file() and path.name != MANIFEST)
-    manifest = manifest.changed(files=_hashes(paths))
+    manifest = manifest.changed(files=_hashes(paths)).in_newest_format()
     text = _LIST_OF_NUMBERS.sub(
         lambda numbers: "".join(numbers[0].split()), manifest.model_dump_json(indent=2)
     )

@@ -12,7 +12,8 @@ from surespan.heads.base import HeadName
 from surespan.heads.mrc import OUTPUTS
 from surespan.io.stored import Stored
 from surespan.records import BaseCheckpoint, Fingerprint, Record, digest
-from surespan.tags import Scheme, model_labels, possible_schemes
+from surespan.tags import ContextRule, Scheme, model_labels, possible_schemes
+from surespan.text.case import CaseRule
 from surespan.text.mecab import Segmenter
 from surespan.text.sentences import SentenceRule
 from surespan.text.windows import WindowShape
@@ -22,7 +23,9 @@ MANIFEST = "surespan.json"
 TOKENIZER = "tokenizer.json"
 Precision = Literal["fp32", "fp16", "int8"]
 PRECISIONS: tuple[str, ...] = get_args(Precision)
-_PRESET_SETTINGS = ("scheme", "sentence_rule", "word_rule", "window", "calibration")
+# The settings that can change without new weights or a new graph.
+RULES = ("scheme", "sentence_rule", "word_rule", "case_rule", "context_rule")
+_PRESET_SETTINGS = (*RULES, "window", "calibration")
 
 Kind = Literal["run", "bundle"]
 Bound = Literal["at_least", "at_most"]
@@ -113,6 +116,7 @@ class Manifest(Stored):
     remedy = "Copy it again from its source, or make it again."
     always_hashed = ("head", "sentence_rule", "calibration")
 
+    format_version: int = 2
     kind: Kind
     head: HeadName = "tagger"
     labels: list[str]
@@ -123,6 +127,8 @@ class Manifest(Stored):
     descriptions: dict[str, str] = Field(default_factory=dict)
     sentence_rule: SentenceRule = "prose/1"
     word_rule: WordRule
+    case_rule: CaseRule | None = None
+    context_rule: ContextRule | None = None
     segmenter: Segmenter | None = None
     window: WindowShape
     # The most pieces that the model's positions reach, if they have an end.
@@ -130,6 +136,8 @@ class Manifest(Stored):
     calibration: Calibration = Calibration()
     # For a bundle that was calibrated again: the calibration that it was exported with.
     refitted_from: Calibration | None = None
+    # For one that was also moved to other rules: those that it was exported with.
+    upgraded_from: dict[str, str | None] | None = None
     base_model: BaseCheckpoint
     weights_sha256: str
     training: Training | None = None
@@ -151,6 +159,8 @@ class Manifest(Stored):
                 raise ValueError("the tags or the scheme are not those of the MRC head")
             if not self.labels or self.labels != sorted(self.descriptions):
                 raise ValueError(f"labels {self.labels} are not those that have descriptions")
+            if self.context_rule:
+                raise ValueError("the MRC head has no context rule")
         elif self.labels != model_labels(self.tags):
             raise ValueError(f"labels {self.labels} are not those of tags {self.tags}")
         elif self.scheme not in possible_schemes(self.tags):
@@ -179,9 +189,11 @@ class Manifest(Stored):
 
     def settings(self) -> dict[str, Any]:
         """The settings that decide an answer, apart from the weights and the tokenizer."""
-        head = {"head", "tags", "scheme", "descriptions"}
-        text_rules = {"sentence_rule", "word_rule", "segmenter", "window"}
-        return self.hashed_fields({*head, *text_rules, "calibration"})
+        fixed = {"head", "tags", "descriptions", "segmenter", "window"}
+        return self.hashed_fields({*fixed, *RULES, "calibration"})
+
+    def rules(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in RULES}
 
     def model_id(self, precision: str) -> str:
         return digest([self.weights_sha256, self.settings(), precision])[:16]

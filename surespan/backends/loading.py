@@ -114,7 +114,7 @@ def _open_checkpoint(location: Location, device: Device) -> Parts:
     backend = _torch_backend(location, device)
     from surespan.backends import pytorch
 
-    manifest, tokenizer = pytorch.describe(location, backend.model, word_rule="treebank/1")
+    manifest, tokenizer = pytorch.describe(location, backend.model, word_rule="treebank/2")
     references = make_references(encoder_for(manifest, tokenizer), backend)
     manifest = manifest.changed(references=references)
     backend.may_pad = not padding_changes_logits(references, backend)
@@ -128,6 +128,7 @@ def encoder_for(manifest: Manifest, tokenizer: PieceTokenizer) -> Encoder:
         tokenizer=tokenizer,
         sentence_rule=manifest.sentence_rule,
         word_rule=manifest.word_rule,
+        case_rule=manifest.case_rule,
         window=manifest.window,
         questions=dict(sorted(manifest.descriptions.items())),
     )

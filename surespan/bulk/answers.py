@@ -25,6 +25,10 @@ def answer(extractor: Extractor, texts: Sequence[str]) -> list[Answer]:
         if len(texts) == 1:
             extractor.extract(["a"])
             return [RowError("model_failed", str(error))]
+    except MemoryError:
+        if len(texts) == 1:
+            size = f"a text of {len(texts[0])} characters"
+            return [RowError("model_failed", f"memory ran out on {size}. Split it.")]
     middle = len(texts) // 2
     return answer(extractor, texts[:middle]) + answer(extractor, texts[middle:])
 

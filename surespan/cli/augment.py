@@ -15,7 +15,7 @@ def augment(
     data: Annotated[
         str, typer.Argument(metavar="CORPUS", help="Training data, never dev or test.")
     ],
-    method: Annotated[str, typer.Option(help="lwtr, mr, sr or melm, or several: mr,sr.")],
+    method: Annotated[str, typer.Option(help="lwtr, mr, sr, melm or case, or several: mr,sr.")],
     out: Annotated[Path, typer.Option(help="A .jsonl or .conll file, with the originals first.")],
     size: Annotated[float | None, typer.Option(help="The output's size. [default: 1.5]")] = None,
     rate: Annotated[float | None, typer.Option(help="Chance of a swap. [default: 0.5]")] = None,

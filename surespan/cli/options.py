@@ -7,7 +7,7 @@ import typer
 
 from surespan.backends.base import Device
 from surespan.config import as_list
-from surespan.errors import InputError
+from surespan.corpus import reading
 
 ModelArgument = Annotated[
     str,
@@ -44,13 +44,4 @@ def comma_list(value: str | None) -> list[str] | None:
 
 
 def label_pairs(value: str | None) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for item in comma_list(value) or []:
-        old, _, new = (part.strip() for part in item.partition("="))
-        if not old or not new or old in pairs:
-            raise InputError(
-                f"--label-map has {item!r}. Name each of the data's labels once, as DATA=MODEL: "
-                "person=PER,city=LOC."
-            )
-        pairs[old] = new
-    return pairs
+    return reading.label_pairs(comma_list(value) or [], "--label-map", ",")

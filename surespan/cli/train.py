@@ -24,7 +24,8 @@ def train(
     mom_base: Annotated[BaseLoss | None, typer.Option(help="Under mom. [default: ce]")] = None,
     smoothing: Annotated[float | None, typer.Option(help="Label smoothing. [default: 0]")] = None,
     augment: Annotated[
-        str | None, typer.Option(help="lwtr, mr, sr or melm, or several: mr,sr. [default: none]")
+        str | None,
+        typer.Option(help="lwtr, mr, sr, melm, case, or several: mr,sr. [default: none]"),
     ] = None,
     epochs: Annotated[int | None, typer.Option(help="At most this many. [default: 5]")] = None,
     lr: Annotated[float | None, typer.Option(help="[default: by the encoder's width]")] = None,

@@ -11,6 +11,7 @@ from surespan.confidence.features import (
     SCORE_FEATURES,
     SEEN_FEATURE,
     SURFACE_FEATURES,
+    TRAIT_FEATURES,
     Candidate,
     plain_log_odds,
     span_features,
@@ -31,11 +32,20 @@ class SpanModel(Record):
     label_biases: dict[str, float]
     # Hashes of the training mentions, only if that feature was asked for.
     seen: frozenset[str] = frozenset()
+    # These two belong to span/2: the mean in the calibration data, and by feature and then label.
+    usual_familiarity: float | None = None
+    label_weights: dict[str, dict[str, float]] = Field(default_factory=dict)
+
+    @property
+    def version(self) -> Literal["span/1", "span/2"]:
+        return "span/1" if self.usual_familiarity is None else "span/2"
 
     @model_validator(mode="after")
     def _weighs_the_features(self) -> Self:
         expected = {*SCORE_FEATURES, *SURFACE_FEATURES, *([SEEN_FEATURE] if self.seen else [])}
-        if odd := sorted(expected ^ set(self.weights)):
+        if self.version == "span/2":
+            expected.update(TRAIT_FEATURES)
+        if odd := sorted((expected ^ set(self.weights)) | (set(self.label_weights) - expected)):
             raise ValueError(f"the weights do not match the features in {', '.join(odd)}")
         return self
 
@@ -43,7 +53,10 @@ class SpanModel(Record):
         self, features: dict[str, NDArray[np.float64]], candidates: Sequence[Candidate]
     ) -> NDArray[np.float64]:
         odds = plain_log_odds(features) + self.bias
-        odds += [self.label_biases.get(candidate.span.label, 0.0) for candidate in candidates]
+        labels = [candidate.span.label for candidate in candidates]
+        odds += [self.label_biases.get(label, 0.0) for label in labels]
+        for name, by_label in self.label_weights.items():
+            odds += features[name] * [by_label.get(label, 0.0) for label in labels]
         for name, weight in self.weights.items():
             odds += weight * features[name]
         return odds
@@ -68,16 +81,17 @@ class Calibration(Record):
     always_hashed = ("method", "features", "temperature", "span", "threshold")
 
     method: Literal["none", "temperature", "span"] = "none"
-    # product/1 is the product of the span's tag probabilities; span/1 is all of features.py.
-    features: Literal["product/1", "span/1"] = "product/1"
+    # product/1 is the product of the span's tag probabilities. features.py has the others.
+    features: Literal["product/1", "span/1", "span/2"] = "product/1"
     temperature: float = Field(default=1.0, gt=0)
     span: SpanModel | None = None
     threshold: Threshold | None = None
 
     @model_validator(mode="after")
     def _holds_what_its_method_needs(self) -> Self:
-        if not (self.method == "span") == (self.features == "span/1") == (self.span is not None):
-            raise ValueError("method 'span', features 'span/1' and a span model go together")
+        features = self.span.version if self.span else "product/1"
+        if (self.method == "span") != (self.span is not None) or self.features != features:
+            raise ValueError("method 'span', a span model and the name of its features go together")
         if self.method == "none" and self.temperature != 1:
             raise ValueError(f"method 'none' has temperature 1, not {self.temperature}")
         return self
@@ -94,9 +108,9 @@ class Calibration(Record):
         if not candidates:
             return np.zeros(0)
         model = self.span
-        features = span_features(candidates, self.temperature, model.seen if model else ())
         if model is None:
-            return np.exp(features["span"])
+            return np.exp(span_features(candidates, self.temperature)["span"])
+        features = span_features(candidates, self.temperature, model.seen, model.usual_familiarity)
         odds = model.log_odds(features, candidates)
         probability: NDArray[np.float64] = np.exp(-np.logaddexp(0, -odds))
         return probability

@@ -1,12 +1,14 @@
 """What a span's confidence is worked out from.
 
-Stored weights refer to these features as `span/1`, so a change to any of them is a new version.
+Stored weights refer to the score and surface features as `span/1`, and to those with the traits as
+`span/2`, so a change to any of them is a new version.
 """
 
 import hashlib
 import math
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,6 +45,28 @@ SURFACE_FEATURES = (
 SEEN_FEATURE = "seen_in_training"
 
 
+class Traits(NamedTuple):
+    """What a span's sentence and the other mentions in its text say of it."""
+
+    # The head's measure for the sentence. As a feature, it is counted from the usual value.
+    familiarity: float = 0.0
+    # Whether the sentence has signs of mail or chat.
+    informal: float = 0.0
+    # The share of the span's words whose case was restored, and that the model read in lower case.
+    recased_share: float = 0.0
+    lower_share: float = 0.0
+    capitals: float = 0.0
+    # Of the entities in the text with the same words, those with this label and with another.
+    log_agreeing: float = 0.0
+    disagreeing_share: float = 0.0
+
+
+# The products let unfamiliar text flatten the curve, and not only lower it.
+TRAIT_FEATURES = (*Traits._fields, "odds", "odds_by_familiarity", "odds_if_informal")
+# Each label has a further weight for these. A model doubts ORG in chat far more than PER.
+LABEL_FEATURES = ("familiarity", "informal", "odds", "capitals")
+
+
 @dataclass(frozen=True, slots=True)
 class Candidate:
     """A decoded span before it has a confidence.
@@ -58,6 +82,7 @@ class Candidate:
     inside: NDArray[np.bool_]
     outside: int
     surface: tuple[float, ...]
+    traits: Traits = field(default_factory=Traits)
 
 
 def log_softmax(logits: NDArray[np.float32], temperature: float = 1.0) -> NDArray[np.float64]:
@@ -96,9 +121,15 @@ def mention_hash(mention: str, label: str) -> str:
 
 
 def span_features(
-    candidates: Sequence[Candidate], temperature: float, seen: Collection[str] = ()
+    candidates: Sequence[Candidate],
+    temperature: float,
+    seen: Collection[str] = (),
+    usual_familiarity: float | None = None,
 ) -> dict[str, NDArray[np.float64]]:
-    """Each feature's values `[candidates]`, for at least one candidate."""
+    """Each feature's values `[candidates]`, for at least one candidate.
+
+    They are those of `span/2` if there is a `usual_familiarity`.
+    """
     starts = np.cumsum([0, *(len(candidate.tags) for candidate in candidates[:-1])])
     logits = np.concatenate([candidate.logits for candidate in candidates])
     inside = np.concatenate([candidate.inside for candidate in candidates])
@@ -123,6 +154,14 @@ def span_features(
     )
     surface = np.array([candidate.surface for candidate in candidates], dtype=np.float64).T
     features = dict(zip(SCORE_FEATURES + SURFACE_FEATURES, (*scores, *surface), strict=True))
+    if usual_familiarity is not None:
+        traits = np.array([candidate.traits for candidate in candidates], dtype=np.float64).T
+        features |= zip(Traits._fields, traits, strict=True)
+        features["familiarity"] -= usual_familiarity
+        # Counted from a probability of 0.95. Past 0.998, more says nothing.
+        features["odds"] = odds = np.minimum(plain_log_odds(features), 6) - 3
+        features["odds_by_familiarity"] = odds * features["familiarity"]
+        features["odds_if_informal"] = odds * features["informal"]
     if seen:
         known = [mention_hash(c.text, c.span.label) in seen for c in candidates]
         features[SEEN_FEATURE] = np.array(known, dtype=np.float64)

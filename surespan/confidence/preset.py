@@ -3,7 +3,8 @@
 from surespan.confidence import Calibration
 from surespan.io.stored import Stored
 from surespan.records import BaseCheckpoint, Fingerprint
-from surespan.tags import Scheme
+from surespan.tags import ContextRule, Scheme
+from surespan.text.case import CaseRule
 from surespan.text.sentences import SentenceRule
 from surespan.text.windows import WindowShape
 from surespan.text.words import WordRule
@@ -14,12 +15,15 @@ class Preset(Stored):
 
     remedy = "Write it again with `calibrate --save-preset`."
 
+    format_version: int = 2
     base_model: BaseCheckpoint
     weights_sha256: str
     tags: list[str]
     scheme: Scheme | None
     sentence_rule: SentenceRule
     word_rule: WordRule
+    case_rule: CaseRule | None = None
+    context_rule: ContextRule | None = None
     window: WindowShape
     calibration: Calibration
     data: Fingerprint

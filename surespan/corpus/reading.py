@@ -1,7 +1,7 @@
 """A corpus from its name, with its format told from its content."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from surespan.corpus.corpus import Corpus
 from surespan.corpus.formats import hugging_face
@@ -15,11 +15,17 @@ from surespan.io.text import InputFile, Line, open_input, read_lines
 logger = logging.getLogger(__name__)
 
 
-def read_corpus(path: PathName) -> Corpus:
+def read_corpus(
+    path: PathName,
+    *,
+    labels: Collection[str] | None = None,
+    label_map: Mapping[str, str] | None = None,
+) -> Corpus:
     """Read labelled text in any format of docs/data.md.
 
     Args:
         path: A file, a folder or a hub name. It may end in options, as `::word=2,tag=3`.
+        labels, label_map: As `Corpus.relabelled` takes them, unless `path` has such an option.
     """
     source = Source.named(path)
     found = list(_examples(source))
@@ -30,7 +36,7 @@ def read_corpus(path: PathName) -> Corpus:
     for note in notes:
         logger.warning("%s, %s.", source.path, note)
     split = source.options.split
-    return Corpus(
+    corpus = Corpus(
         f"{source.path}::split={split}" if split else str(source.path),
         [item.example for item in found],
         files=(source.path,) if source.path.is_file() else hugging_face.dataset_files(source),
@@ -38,6 +44,27 @@ def read_corpus(path: PathName) -> Corpus:
         places={item.example: item.place for item in reversed(found)},
         own_words={item.example.text: item.words for item in found if item.words is not None},
     )
+    if source.options.labels:
+        labels = source.options.labels.split("+")
+    if source.options.label_map:
+        label_map = label_pairs(source.options.label_map.split("+"), "label_map", "+")
+    if labels is None and not label_map:
+        return corpus
+    return corpus.relabelled(label_map=label_map, labels=labels)
+
+
+def label_pairs(items: Iterable[str], option: str, separator: str) -> dict[str, str]:
+    """Read the items of a label map, which an `option` gave with a `separator` between them."""
+    pairs: dict[str, str] = {}
+    for item in items:
+        old, _, new = (part.strip() for part in item.partition("="))
+        if not old or not new or old in pairs:
+            raise InputError(
+                f"{option} has {item!r}. Name each of the data's labels once, as DATA=MODEL: "
+                f"person=PER{separator}city=LOC."
+            )
+        pairs[old] = new
+    return pairs
 
 
 def note_text(remark: str, places: Sequence[str]) -> str:

@@ -40,6 +40,8 @@ class Options(Record):
     split: str | None = None
     config: str | None = None
     revision: str | None = None
+    labels: str | None = None
+    label_map: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +85,9 @@ class Source:
 
     def allow_only(self, keys: Collection[str], kind: str) -> None:
         """An option that changed nothing would let a misreading pass for a mended one."""
-        if unused := sorted(self.options.model_fields_set - {"format", *keys}):
+        if unused := sorted(
+            self.options.model_fields_set - {"format", "labels", "label_map", *keys}
+        ):
             raise InputError(
                 f"{self.path} is read as {kind}, which has no option {unused[0]!r}. Remove it; "
                 f"the options here are {', '.join(keys)}."

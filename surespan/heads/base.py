@@ -26,10 +26,7 @@ _EMOJI = r"(?!\p{L})[\p{Extended_Pictographic}\p{Regional_Indicator}]"
 _LONGEST_WORD = 100
 # Unicode counts these two signs as emoji. A model trained here may have learnt them as parts of
 # product names; a checkpoint trained on treebank words has seldom met one.
-_SYMBOLS: dict[WordRule, regex.Pattern[str]] = {
-    "fine/1": regex.compile(f"(?![®™]){_EMOJI}"),
-    "treebank/1": regex.compile(_EMOJI),
-}
+_SYMBOLS = {"fine": regex.compile(f"(?![®™]){_EMOJI}"), "treebank": regex.compile(_EMOJI)}
 
 # Logits `[choices, classes]`, and the right class of each `[choices]`.
 TemperatureTargets = tuple[NDArray[np.float32], NDArray[np.intp]]
@@ -42,6 +39,9 @@ class Head(Protocol):
         self, text: str, sentence: Sentence, logits: NDArray[np.float32]
     ) -> Iterator[Candidate]:
         """The spans of one sentence, in order of position."""
+
+    def familiarity(self, logits: NDArray[np.float32]) -> float:
+        """How sure the model is of a sentence's other words, which falls on unfamiliar text."""
 
     def inexpressible(
         self, text: str, sentences: Sequence[Sentence], spans: Sequence[Span]
@@ -77,13 +77,19 @@ def sentence_borders(sentences: Sequence[Sentence]) -> list[int]:
     return [0, *accumulate(len(sentence.words) for sentence in sentences)]
 
 
+def cell_borders(sentences: Sequence[Sentence]) -> list[int]:
+    """As `sentence_borders`, with the first word of every other cell of a row as well."""
+    lengths = (stop - first for sentence in sentences for first, stop in sentence.cells)
+    return [0, *accumulate(lengths)]
+
+
 def place_spans(
     text: str, sentences: Sequence[Sentence], spans: Sequence[Span], rule: WordRule
 ) -> Iterator[Place]:
     """Find the words of each span, in order of start and with outer spans before nested ones."""
     words = [word for sentence in sentences for word in sentence.words]
     starts, ends = [start for start, _ in words], [end for _, end in words]
-    borders = sentence_borders(sentences)
+    borders = cell_borders(sentences)
     for span in sorted(spans, key=lambda span: (span.start, -span.end)):
         first, stop = bisect_right(ends, span.start), bisect_left(starts, span.end)
         fits = (
@@ -103,8 +109,9 @@ def is_nameable(text: str, start: int, end: int) -> bool:
 
 def barred_words(text: str, words: Sequence[tuple[int, int]], rule: WordRule) -> list[int]:
     """The words that are never part of an entity."""
+    symbol = _SYMBOLS[rule.partition("/")[0]]
     return [
         index
         for index, (start, end) in enumerate(words)
-        if end - start > _LONGEST_WORD or _SYMBOLS[rule].match(text, start)
+        if end - start > _LONGEST_WORD or symbol.match(text, start)
     ]

@@ -102,7 +102,10 @@ class Mrc:
         for (first, last, label, score), surface in zip(found, described, strict=True):
             start, end = words[first][0], words[last][1]
             is_clear = bisect_right(barred, first - 1) == bisect_right(barred, last)
-            if is_clear and is_nameable(text, start, end):
+            in_one_cell = bisect_right(sentence.borders, first) == bisect_right(
+                sentence.borders, last
+            )
+            if is_clear and in_one_cell and is_nameable(text, start, end):
                 own = [edges[label, first, 0], edges[label, last, 1], score]
                 odds = np.array([*own, *_rivals(edges, label, first, last)], dtype=np.float32)
                 inside = np.arange(len(odds)) < len(own)
@@ -115,6 +118,10 @@ class Mrc:
                     outside=0,
                     surface=surface,
                 )
+
+    def familiarity(self, logits: NDArray[np.float32]) -> float:
+        """The mean size of the log odds that a word starts or ends an entity."""
+        return float(np.abs(self._by_label(logits)[..., [START, END]]).mean())
 
     def targets(
         self, text: str, sentences: Sequence[Sentence], spans: Sequence[Span]

@@ -13,6 +13,7 @@ from surespan.heads.base import (
     IGNORED,
     TemperatureTargets,
     barred_words,
+    cell_borders,
     is_nameable,
     place_spans,
     sentence_borders,
@@ -58,8 +59,12 @@ class Tagger:
         if barred := barred_words(text, words, self._word_rule):
             allowed = logits.copy()
             allowed[barred] = self._only_outside
-        path = viterbi(allowed, self._constraints)
-        found = chunks([self._tags[tag] for tag in path])
+        path = np.zeros(len(words), dtype=np.intp)
+        found = []
+        for cell, end in sentence.cells:
+            path[cell:end] = viterbi(allowed[cell:end], self._constraints)
+            tags = [self._tags[tag] for tag in path[cell:end]]
+            found += [(cell + first, cell + stop, label) for first, stop, label in chunks(tags)]
         written = [text[start:end] for start, end in words]
         described = surfaces(written, sentence.piece_counts, [chunk[:2] for chunk in found])
         for (first, stop, label), surface in zip(found, described, strict=True):
@@ -76,9 +81,15 @@ class Tagger:
                     surface=surface,
                 )
 
+    def familiarity(self, logits: NDArray[np.float32]) -> float:
+        """The mean logit of O where it is the highest, or else the mean of the highest."""
+        highest = logits.max(axis=1)
+        outside = highest[highest == logits[:, self._ids[OUTSIDE]]]
+        return float(outside.mean() if len(outside) else highest.mean())
+
     def targets(self, text: str, sentences: Sequence[Sentence], spans: Sequence[Span]) -> Targets:
         """Tag the words. Those under a span that `decode` could never return are IGNORED."""
-        borders = sentence_borders(sentences)
+        borders, cells = sentence_borders(sentences), cell_borders(sentences)
         tags = np.full(borders[-1], self._ids[OUTSIDE], dtype=np.intp)
         ignored = np.zeros(borders[-1], dtype=np.bool_)
         inexpressible = []
@@ -88,8 +99,8 @@ class Tagger:
             span, first, stop = place.span, place.first, place.stop
             ids: list[int] = []
             if place.fits and tagged_until <= first:
-                opens_sentence = borders[bisect_left(borders, first)] == first
-                previous = self._ids[OUTSIDE] if opens_sentence else int(tags[first - 1])
+                opens_cell = cells[bisect_left(cells, first)] == first
+                previous = self._ids[OUTSIDE] if opens_cell else int(tags[first - 1])
                 ids = self._entity_ids(stop - first, span.label, previous)
             if ids:
                 tags[first:stop], tagged_until = ids, stop

@@ -43,5 +43,10 @@ class Stored(Record):
         except ValidationError as error:
             raise InputError(f"{path} is damaged: {explain(error)}. {cls.remedy}") from None
 
+    def in_newest_format(self) -> Self:
+        """Return a copy to write. An older release then says to upgrade, and not "damaged"."""
+        newest = type(self).model_fields["format_version"].default
+        return self.model_copy(update={"format_version": newest})
+
     def write(self, path: Path) -> None:
-        write_text(path, self.model_dump_json(indent=2) + "\n")
+        write_text(path, self.in_newest_format().model_dump_json(indent=2) + "\n")

@@ -42,7 +42,7 @@ def augment(
         perplexity_model: A causal language model that scores the old and the new texts.
     """
     if not config.augment:
-        raise InputError("no augmenter is named. Choose from lwtr, mr, sr and melm.")
+        raise InputError("no augmenter is named. Choose from lwtr, mr, sr, melm and case.")
     corpus = read_corpus(data)
     output_format(out)
     check_file_target(Path(out), inputs=corpus.files)

@@ -1,6 +1,8 @@
 """A model and labelled text, or a preset, to a calibrated run or bundle."""
 
-from collections.abc import Collection, Mapping
+import logging
+import os
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,11 +22,13 @@ from surespan.pipelines.save import save_artifact
 if TYPE_CHECKING:
     from surespan.eval.calibration.fit import Fit
 
+logger = logging.getLogger(__name__)
+
 
 def calibrate(
     model: ModelName,
     *,
-    data: PathName,
+    data: PathName | Sequence[PathName],
     out: PathName,
     method: Method = "auto",
     labels: Collection[str] | None = None,
@@ -33,6 +37,7 @@ def calibrate(
     per_label: bool = False,
     seen_in: PathName | None = None,
     save_preset: PathName | None = None,
+    upgrade: bool = False,
     precision: str = "auto",
     device: Device = "auto",
     progress: bool = False,
@@ -41,13 +46,15 @@ def calibrate(
 
     Args:
         model: As `Extractor.load` takes it, with `precision` and `device`.
-        data: A corpus that the model was not trained on.
+        data: A corpus that the model was not trained on, or several, which count equally.
         out: The folder to write.
         method: "auto" chooses by cross-validation.
-        labels, label_map: The only labels that the data has, and its labels as the model's.
+        labels, label_map: The only labels that the data has, and its labels as the model's. A
+            corpus's name can carry its own, as `web.conll::labels=PER+LOC`.
         target_precision, per_label: A goal to store thresholds for, overall or for each label.
         seen_in: The run's training corpus, whose mentions become a feature.
         save_preset: A file to write the fitted numbers to as well.
+        upgrade: Move the model to the newest rules for text, which changes its entities.
     """
     require("optuna", "scipy", extra="eval", purpose="calibrating")
     from surespan.eval.calibration.fit import fit_calibration
@@ -56,10 +63,14 @@ def calibrate(
     if per_label and target_precision is None:
         raise InputError("--per-label applies to a goal. Add --target-precision.")
     goal = None if target_precision is None else Goal(target_precision, per_label)
-    corpus = read_corpus(data).relabelled(label_map=label_map, labels=labels)
+    names = [data] if isinstance(data, str | os.PathLike) else list(data)
+    if not names:
+        raise InputError("data is empty. Name at least one labelled file.")
+    corpora = [read_corpus(name, labels=labels, label_map=label_map) for name in names]
     train = read_corpus(seen_in) if seen_in else None
     if save_preset:
-        check_file_target(Path(save_preset), inputs=[*corpus.files, *(train or corpus).files])
+        inputs = [file for corpus in [*corpora, train] if corpus for file in corpus.files]
+        check_file_target(Path(save_preset), inputs=inputs)
         if Path(save_preset).resolve().is_relative_to(Path(out).resolve()):
             raise InputError(f"--save-preset {save_preset} lies in --out. Put it elsewhere.")
     source, extractor = _open(model, out, device, precision)
@@ -70,17 +81,20 @@ def calibrate(
     choose_rules = old.kind == "run" and not old.training and old.calibration.method == "none"
     fit = fit_calibration(
         extractor,
-        corpus,
+        corpora,
         method=method,
         goal=goal,
         seen_in=train,
         choose_rules=choose_rules,
+        upgrade=upgrade,
         progress=progress,
     )
     preset = fit.extractor.manifest.preset() if save_preset else None
     _save(old, fit.extractor, source, out)
     if preset and save_preset:
         preset.write(Path(save_preset))
+    if fit.extractor.manifest.sentence_rule == "prose/1":
+        logger.info("--upgrade would move this model to newer rules for case, tables and mail.")
     return fit
 
 
@@ -103,12 +117,10 @@ def apply_preset(
     source, extractor = _open(model, out, device, precision)
     old = extractor.manifest
     new = old.with_preset(stored)
-    if old.kind == "bundle" and new.changed(calibration=old.calibration).settings() != (
-        old.settings()
-    ):
+    if old.kind == "bundle" and new.window != old.window:
         raise InputError(
-            f"{preset} cuts text by other rules than {source.name} was exported with. Apply it "
-            "to the run, and export that."
+            f"{preset} has another window than {source.name} was exported with. Apply it to the "
+            "run, and export that."
         )
     return _save(old, Extractor(new, extractor.encoder.tokenizer, extractor.backend), source, out)
 
@@ -126,4 +138,6 @@ def _save(old: Manifest, calibrated: Extractor, source: Location, out: PathName)
     if old.kind == "bundle":
         exported_with = old.refitted_from or old.calibration.without_mentions()
         calibrated = calibrated.changed(refitted_from=exported_with)
+        if calibrated.manifest.rules() != old.rules():
+            calibrated = calibrated.changed(upgraded_from=old.upgraded_from or old.rules())
     return save_artifact(calibrated, source, Path(out))

@@ -42,7 +42,7 @@ def evaluate(
         report, diagram: Files for the HTML page, and for its reliability diagram as SVG.
     """
     require("matplotlib", extra="eval", purpose="evaluating")
-    corpus = read_corpus(data).relabelled(label_map=label_map, labels=labels)
+    corpus = read_corpus(data, labels=labels, label_map=label_map)
     if report and diagram and Path(report).resolve() == Path(diagram).resolve():
         raise InputError(f"--report and --diagram are both {report}. Give each its own file.")
     source = locate(model)

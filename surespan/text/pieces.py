@@ -1,14 +1,14 @@
 """Words to the tokenizer's pieces, one word at a time, so that spacing cannot change them."""
 
-import unicodedata
+import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice, pairwise
 
 from tokenizers import Encoding, Tokenizer
 
 from surespan.text.mecab import Mecab, Segmenter
-from surespan.text.words import GRAPHEME, spelling
+from surespan.text.words import GRAPHEME, normalized, spelling
 
 _LONGEST_CACHED = 40
 
@@ -54,6 +54,27 @@ class PieceTokenizer:
         """The ids of a word's pieces: always at least one."""
         return self._cached_pieces(word) if len(word) <= _LONGEST_CACHED else self._pieces(word)
 
+    def rarity(self, word: str) -> float:
+        """Estimate minus the log of a word's frequency, from the ranks of its pieces.
+
+        Vocabularies list their pieces from common to rare, and frequency falls with rank by Zipf's
+        law. Single characters stand before them in no such order, and count as fairly common.
+        """
+        ranks = (piece - self._first_ranked for piece in self.pieces(word))
+        return sum(math.log(10 * (rank + 10 if rank >= 0 else 500)) for rank in ranks)
+
+    @cached_property
+    def is_cased(self) -> bool:
+        return self.pieces("Paris") != self.pieces("paris")
+
+    @cached_property
+    def _first_ranked(self) -> int:
+        for piece in range(self._tokenizer.get_vocab_size()):
+            written = (self._tokenizer.id_to_token(piece) or "").lstrip("#▁Ġ")
+            if len(written) > 1 and written.isalpha():
+                return piece
+        return 0
+
     def divide(self, run: str) -> list[Part]:
         """Tokenise an unspaced run whole, and cut it wherever a piece starts a new grapheme."""
         spelt = self._space
@@ -98,7 +119,7 @@ class PieceTokenizer:
         return tuple(self._encode(self._space + spelt).ids) or self._unknown
 
     def _spelling(self, word: str) -> str:
-        return unicodedata.normalize("NFKC", spelling(word)) if self._mecab else spelling(word)
+        return normalized("NFKC", spelling(word)) if self._mecab else spelling(word)
 
     def _encode(self, text: str) -> Encoding:
         return self._tokenizer.encode(text, add_special_tokens=False)

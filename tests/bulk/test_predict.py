@@ -143,3 +143,20 @@ def test_bad_options_change_nothing(cli, bundle, tmp_path, monkeypatch, options,
     result = cli("predict", bundle, *options.split())
     assert (result.code, contents(tmp_path)) == (2, before)
     assert message in result.err
+
+
+def test_a_row_that_exhausts_memory_is_named_and_costs_no_other(cli, bundle, tmp_path, monkeypatch):
+    source, out, extract = tmp_path / "in.txt", tmp_path / "out.jsonl", Extractor.extract
+    source.write_text(f"Ann left\n{'x' * 500}\nBob came\n")
+
+    def with_little_memory(self, texts, **options):
+        if max(map(len, texts)) > 100:
+            raise MemoryError
+        return extract(self, texts, **options)
+
+    monkeypatch.setattr(Extractor, "extract", with_little_memory)
+    assert (
+        "line 2: memory ran out on a text of 500"
+        in cli("predict", bundle, source, "--out", out).err
+    )
+    assert [row["entities"] is None for row in read_jsonl(out)] == [False, True, False]

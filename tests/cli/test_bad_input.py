@@ -158,7 +158,7 @@ def without_weights(prefix):
         ("bundle/surespan.json", edited(graphs={}), "must list an fp32 graph"),
         ("bundle/surespan.json", edited(window={"size": 9000, "overlap": 0}), "window"),
         ("run/model.safetensors", truncate, "does not match its hash"),
-        ("run/surespan.json", edited(format_version=2), "Upgrade surespan"),
+        ("run/surespan.json", edited(format_version=3), "Upgrade surespan"),
         ("ckpt/model.safetensors", truncate, "cannot load"),
         ("ckpt/model.safetensors", without_weights("classifier"), "no token-classification head"),
         ("ckpt/model.safetensors", without_weights("bert.encoder.layer.1"), "is incomplete"),

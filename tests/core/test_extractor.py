@@ -7,6 +7,7 @@ import torch
 import transformers
 from hypothesis import given
 
+import surespan.extractor
 from surespan import Extractor, InputError, Span
 from surespan.backends.base import Backend
 from surespan.corpus import read_corpus
@@ -20,7 +21,9 @@ TEXTS = read_corpus(DEV).texts
 @pytest.fixture(scope="module")
 def random_tagger(checkpoint):
     """Untrained, so it finds entities everywhere."""
-    return Extractor.load(checkpoint).changed(window=WindowShape.of_size(16))
+    return Extractor.load(checkpoint).changed(
+        window=WindowShape.of_size(16), case_rule="vocabulary/1", context_rule="mentions/1"
+    )
 
 
 @given(text=awkward_texts)
@@ -63,10 +66,37 @@ class NameSpotter(Backend):
 def test_an_entity_slid_across_every_window_edge_is_found_once(random_tagger, filler):
     tokenizer = random_tagger.encoder.tokenizer
     spotter = NameSpotter(*tokenizer.pieces("A"), *tokenizer.pieces("B"))
-    extractor = Extractor(random_tagger.manifest, tokenizer, spotter)
+    extractor = Extractor(random_tagger.manifest.changed(case_rule=None), tokenizer, spotter)
     texts = [filler * before + "A B " + filler * (50 - before) for before in range(51)]
     expected = [[Span(text.index("A"), text.index("B") + 1, "PER")] for text in texts]
     assert spans(extractor.extract(texts)) == expected
+
+
+@pytest.mark.parametrize("context", [None, "mentions/1"])
+def test_a_long_text_is_worked_through_in_parts_with_the_same_answer(on_onnx, monkeypatch, context):
+    monkeypatch.setattr("surespan.extractor.PART", 500)
+    monkeypatch.setattr("surespan.extractor._AT_A_TIME", 1_000)
+    extractor, texts = on_onnx.changed(context_rule=context), ["", " ".join(TEXTS), *TEXTS[:3]]
+    whole = list(map(extractor.decode, extractor.score(texts)))
+    held, run_rows = [], surespan.extractor.run_rows
+    monkeypatch.setattr(
+        "surespan.extractor.run_rows", lambda b, rows, **_: held.append(rows) or run_rows(b, rows)
+    )
+    found = extractor.extract(texts)
+    assert spans(found) == spans(whole)
+    assert confidences(found) == pytest.approx(confidences(whole), abs=1e-5)
+    assert len(found[1]) > 100
+    assert max(map(len, held)) < sum(map(len, held)) / 4
+
+
+def test_a_label_that_is_named_many_times_is_looked_up_once(on_onnx):
+    class Labels(list):
+        def __contains__(self, _):
+            pytest.fail("the list was searched, in time that grows with its length")
+
+    assert on_onnx.extract(TEXTS, labels=Labels(["LOC"] * 9)) == on_onnx.extract(
+        TEXTS, labels=["LOC"]
+    )
 
 
 def test_threshold_and_labels_filter_the_same_entities(on_onnx):

@@ -8,17 +8,16 @@ from surespan import Span
 from surespan.confidence import Calibration
 from surespan.heads.base import IGNORED
 from surespan.heads.mrc import BREAK, END, LONGEST_ENTITY, OUTPUTS, START, WIDTH, Mrc, pairs_of
-from surespan.text.encoder import Sentence
 from surespan.text.words import split_words
 from tests.support.nested import marked
-from tests.support.texts import awkward_texts
+from tests.support.texts import awkward_texts, sentence_at
 
 HEAD = Mrc(["LOC", "ORG"])
 
 
 def sentence_of(text):
     words = [(word.start, word.end) for word in split_words(text, "fine/1")]
-    return Sentence(words, [1] * len(words), [])
+    return sentence_at(text, words)
 
 
 def outputs_for(words, starts, ends, pair=3.0):
@@ -78,7 +77,7 @@ def test_whatever_is_decoded_can_be_learnt_and_the_reverse(text, seed):
     sentence = sentence_of(text)
     if not (words := sentence.words[:6]):
         return
-    text, sentence = text[: words[-1][1]], Sentence(words, [1] * len(words), [])
+    text, sentence = text[: words[-1][1]], sentence_at(text, words)
     rng = np.random.default_rng(seed)
     edges = {(label, word): rng.uniform(0.1, 9) for label in (0, 1) for word in range(len(words))}
     logits = outputs_for(len(words), edges, edges).reshape(-1, len(OUTPUTS))
@@ -106,3 +105,11 @@ def test_a_temperature_is_fitted_to_the_judged_labels_alone():
     )
     assert odds[:, 1] == pytest.approx([1, -4, -4, 2, 3, 3])
     assert truth.tolist() == [1, 1, 0, 0, 1, 0]
+
+
+def test_no_entity_crosses_a_cell():
+    text, logits = "Rio Oslo", outputs_for(2, {(0, 0): 9, (0, 1): 9}, {(0, 0): 9, (0, 1): 9})
+    row = sentence_at(text, [(0, 3), (4, 8)], borders=[1])
+    assert [found.text for found in decode(text, logits)] == ["Rio", "Rio Oslo", "Oslo"]
+    assert [c.text for c in HEAD.decode(text, row, logits.reshape(4, -1))] == ["Rio", "Oslo"]
+    assert HEAD.inexpressible(text, [row], [Span(0, 8, "LOC")]) == [Span(0, 8, "LOC")]

@@ -32,6 +32,7 @@ def test_the_search_recovers_a_known_temperature(truth, full_temperature_trials,
 def test_logits_are_computed_once_and_spans_do_not_change(on_onnx, monkeypatch, method):
     forward, calls = on_onnx.backend.forward, []
     monkeypatch.setattr(on_onnx.backend, "forward", lambda *a: calls.append(a) or forward(*a))
+    on_onnx = on_onnx.changed(case_rule=None)
     expected = spans(on_onnx.extract(CORPUS.texts))
     one_pass = len(calls)
     fit = fit_calibration(on_onnx.changed(calibration={}), CORPUS, method=method)
@@ -42,7 +43,7 @@ def test_logits_are_computed_once_and_spans_do_not_change(on_onnx, monkeypatch, 
     assert spans(fit.extractor.extract(CORPUS.texts)) == expected
 
 
-@pytest.mark.parametrize(("rule", "scheme"), [("fine/1", "iob1"), ("treebank/1", "iob2")])
+@pytest.mark.parametrize(("rule", "scheme"), [("fine/2", "iob1"), ("treebank/2", "iob2")])
 def test_the_rules_that_suit_the_data_are_chosen(checkpoint, rule, scheme):
     extractor = Extractor.load(checkpoint)
     corpus = labelled_by(extractor.changed(word_rule=rule, scheme=scheme))

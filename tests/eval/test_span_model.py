@@ -1,16 +1,27 @@
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import special
 
+from surespan import Span
 from surespan.confidence import Calibration, SpanModel
-from surespan.confidence.features import SCORE_FEATURES, SURFACE_FEATURES, span_features
+from surespan.confidence.features import (
+    SCORE_FEATURES,
+    SURFACE_FEATURES,
+    TRAIT_FEATURES,
+    Traits,
+    span_features,
+)
+from surespan.confidence.traits import DecodedSentence, with_traits
 from surespan.eval.calibration.methods import fit_method
+from surespan.eval.calibration.sample import joined
 from surespan.eval.calibration.temperature import solve_temperature
 from surespan.heads.tagger import Tagger
-from surespan.text.encoder import Sentence
 from tests.support.outcomes import sample_with
+from tests.support.texts import sentence_at
 
 
 def fitted(sample, method="auto"):
@@ -21,7 +32,7 @@ def fitted(sample, method="auto"):
 def ann_lee():
     text = "met Ann Lee 7"
     chances = np.array([[0.9, 0.05, 0.05], [0.1, 0.8, 0.1], [0.3, 0.2, 0.5], [0.6, 0.2, 0.2]])
-    sentence = Sentence([(0, 3), (4, 7), (8, 11), (12, 13)], [1, 1, 2, 1], [])
+    sentence = sentence_at(text, [(0, 3), (4, 7), (8, 11), (12, 13)], piece_counts=[1, 1, 2, 1])
     tagger = Tagger(["O", "B-PER", "I-PER"], "iob2")
     return list(tagger.decode(text, sentence, np.log(chances).astype(np.float32)))
 
@@ -41,6 +52,60 @@ def test_the_features_of_a_worked_example(ann_lee):
     sharp = span_features(ann_lee, 0.5)
     assert sharp["odds_over_0"] == pytest.approx([math.log(1600 / (66 * 38 - 1600))])
     assert sharp["odds_over_2"] == [0]
+
+
+def test_the_traits_of_a_worked_example(ann_lee):
+    """As above, for the features that span/2 adds."""
+    text = "met Ann Lee 7? ANN LEE, ann lee"
+    [first] = ann_lee
+    second = replace(first, span=Span(15, 22, "PER"), text="ANN LEE")
+    third = replace(first, span=Span(24, 31, "LOC"), text="ann lee")
+    words = [match.span() for match in re.finditer(r"\w+|\S", text)]
+    decoded = [
+        DecodedSentence(sentence_at(text, words[:5]), [first], 9.0),
+        DecodedSentence(sentence_at(text, words[5:], recased=[0]), [second, third], 12.0),
+    ]
+    found = span_features(list(with_traits(text, decoded)), 1.0, usual_familiarity=10)
+    odds = math.log(0.4 / 0.6) - 3
+    assert {name: found[name].tolist() for name in TRAIT_FEATURES} == {
+        "familiarity": [-1, 2, 2],
+        "informal": [1, 0, 0],
+        "recased_share": [0, 0.5, 0],
+        "lower_share": [0, 0, 1],
+        "capitals": [0, 1, 0],
+        "log_agreeing": [math.log(2), math.log(2), 0],
+        "disagreeing_share": pytest.approx([1 / 3, 1 / 3, 2 / 3]),
+        "odds": pytest.approx([odds] * 3),
+        "odds_by_familiarity": pytest.approx([-odds, 2 * odds, 2 * odds]),
+        "odds_if_informal": pytest.approx([odds, 0, 0]),
+    }
+
+
+def test_it_learns_that_one_label_fails_on_unfamiliar_text():
+    def sample_and_chance(size, seed):
+        sample, chance = sample_with(size, seed=seed)
+        rng = np.random.default_rng(seed + 100)
+        labels, familiarity = rng.choice(["X", "Y"], size), rng.normal(10, 1, size)
+        chance = special.expit(special.logit(chance) + 1.5 * (labels == "Y") * (familiarity - 10))
+        candidates = [
+            replace(candidate, span=Span(0, 1, str(label)), traits=Traits(familiarity=value))
+            for candidate, label, value in zip(sample.candidates, labels, familiarity, strict=True)
+        ]
+        return replace(sample, candidates=candidates, correct=rng.random(size) < chance), chance
+
+    chosen = fitted(sample_and_chance(4000, 0)[0]).calibration
+    fresh, chance = sample_and_chance(2000, 1)
+    slopes = chosen.span.label_weights["familiarity"]
+    assert slopes["Y"] - slopes["X"] == pytest.approx(1.5, abs=0.4)
+    assert np.abs(chosen.confidence(fresh.candidates) - chance).mean() < 0.03
+
+
+def test_a_small_corpus_counts_as_much_as_a_large_one():
+    large, small = sample_with(4000, seed=0)[0], sample_with(400, seed=1)[0]
+    wrong = replace(small, correct=np.zeros(400, dtype=bool), document=small.document + 400)
+    both = joined([large, wrong], [1, 1])
+    confidence = fitted(both, "span").calibration.confidence(large.candidates)
+    assert confidence.mean() == pytest.approx(large.correct.mean() / 2, abs=0.03)
 
 
 def test_a_span_model_adds_to_the_log_odds(ann_lee):

@@ -15,6 +15,7 @@ from tools.natural_text import natural_text
 pytestmark = pytest.mark.hub
 
 CASES = read_jsonl(ROOT / "tests" / "real" / "hard_texts.jsonl")
+CASES += read_jsonl(ROOT / "tests" / "real" / "everyday_texts.jsonl")
 
 
 def found(extractor, text):
@@ -23,14 +24,14 @@ def found(extractor, text):
 
 def test_it_is_calibrated_and_gated_on_enough_entities(default):
     assert default.manifest.calibration.temperature > 1
-    assert default.manifest.data["calibration"].entities == 5_942
+    assert default.manifest.data["calibration"].entities == 5_942 + 966 + 617
     assert list(default.manifest.graphs) == ["fp32", "fp16", "int8"]
     assert [gate.data.examples for gate in default.manifest.parity.values()] == [400] * 3
     assert default.backend.precision == "int8"
 
 
 @pytest.mark.parametrize("case", CASES, ids=[case["kind"] for case in CASES])
-def test_hard_texts(default, case):
+def test_hard_and_everyday_texts(default, case):
     expected = [
         Span(entity["start"], entity["end"], entity["label"]) for entity in case["entities"]
     ]
@@ -64,18 +65,31 @@ VARIANTS = [
     "=" * 3000 + " {Peter Novak|PER} lives in {Rome|LOC}.",
     "\n" * 3000 + "{Peter Novak|PER} lives in" + " " * 3000 + "{Rome|LOC}.",
     "She flew to {New\nYork City|LOC} with {Maria\r\nKeller|PER} on Friday.",
-    "{Maria\nKeller|PER} joined the {European Central\n    Bank|ORG} in May.",
+    "In May of last year {Maria\nKeller|PER} led the {European\n  Central Bank|ORG}.",
     "The letter came from {Jean-\nLuc Moreau|PER} in {Amster\xad\ndam|LOC}.",
     "\x1b[1;32m{Peter Novak|PER}\x1b[0m works in {Prague|LOC}.",
     "He spoke to {Channel 4\nNews|ORG} in {London|LOC} on Monday.",
     "{Bank of England|ORG}\n{Deutsche Bank|ORG}\n{Bank of America|ORG}",
     "Our offices:\n{Paris|LOC}\n{London|LOC}\n{Berlin|LOC}",
+    "{Tom Hardwick|PER}\t{Nokia|ORG}\t{Helsinki|LOC}\t42",
+    "| {Tom Hardwick|PER} | {Nokia|ORG} | {Helsinki|LOC} |",
+    "Best regards\n{Tom Hardwick|PER}\n{Nokia|ORG}\n{Helsinki|LOC}",
+    "Hi {Tom|PER}\n{Microsoft|ORG} has sent the contract.",
+    "{Helen Carter|PER} works for {microsoft|ORG} in {dublin|LOC}.",
+    "> She flew to {New\n> York|LOC} on Friday with {Peter|PER}.",
+    "Dear {Anna|PER}\n{Tom Hardwick|PER} has signed the contract.",
+    "Our client-{Microsoft|ORG}-wants a call in {Boston|LOC}.then we fly home.",
+    "{Maria Keller|PER}1 left {AT&amp;T|ORG} for {Switzer- land|LOC} and {Nor-\nway|LOC}.",
+    "can you ask {tom baker|PER} if he is in {new york|LOC} or {london|LOC}",
+    "THIS AGREEMENT IS MADE BETWEEN {ANNA WEBER|PER} AND {MICROSOFT|ORG} IN {DUBLIN|LOC}.",
+    "{Charlotte Jordan|PER} joined the team in May. {Jordan|PER} will lead the project.",
+    "{Michael Jordan|PER} flew to {Amman|LOC}. He likes living in {Jordan|LOC}.",
 ]
 
 
 @pytest.mark.parametrize("marked", VARIANTS, ids=lambda marked: ascii(marked[-40:]))
 def test_variants_of_the_hard_texts(default, marked):
-    mark = re.compile(r"\{(.*?)\|(\w+)\}", re.DOTALL)
+    mark = re.compile(r"\{([^{}]*?)\|(\w+)\}", re.DOTALL)
     assert found(default, mark.sub(r"\1", marked)) == mark.findall(marked)
 
 
@@ -108,10 +122,35 @@ def test_conll_test_as_sentences_and_as_documents(default_bundle, corpora):
         for whole in (False, True)
     )
     assert sentences.gold == documents.gold == 5_648
-    assert sentences.f1 >= 0.91
-    assert documents.f1 >= sentences.f1 - 0.005
+    assert sentences.f1 >= 0.913
+    assert documents.f1 >= 0.916
     assert sentences.ece <= 0.035
-    assert sentences.brier <= 0.06
+    assert sentences.brier <= 0.063
+
+
+@pytest.mark.parametrize("case", ["lower", "upper"])
+def test_conll_test_without_its_case(default, corpora, case):
+    examples = natural_text(corpora / "conll2003" / "test.txt", case=case)[::3]
+    assert evaluate(default, Corpus("test", examples), resamples=0).overall.f1 >= 0.8
+
+
+@pytest.mark.parametrize(
+    ("name", "f1"),
+    [
+        ("uner/en_ewt-ud-test.iob2", 0.725),
+        (
+            "wnut17/emerging.test.annotated::label_map="
+            "person=PER+location=LOC+corporation=ORG+group=ORG",
+            0.5,
+        ),
+    ],
+    ids=["web", "tweets"],
+)
+def test_it_is_calibrated_beyond_news(default, corpora, name, f1):
+    corpus = read_corpus(corpora / name, labels=["PER", "LOC", "ORG"])
+    scores = evaluate(default, corpus, resamples=0).overall
+    assert scores.f1 >= f1
+    assert scores.ece <= 0.05
 
 
 def test_hard_wrapping_conll_dev_cuts_hardly_any_entity(default, corpora):

@@ -12,9 +12,10 @@ from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.manifest import Manifest
 from surespan.confidence.preset import Preset
 from surespan.pipelines.calibrate import apply_preset
+from surespan.pipelines.parity import parity
 from surespan.pipelines.predict import predict
 from tests.release.make_fixtures import STORE, bulk_input
-from tests.support import RELEASED, ROOT, contents, read_jsonl
+from tests.support import RELEASED, contents, read_jsonl
 
 ANSWERS = json.loads((RELEASED / "answers.json").read_bytes())
 # Each kind of CPU rounds in its own way.
@@ -63,7 +64,7 @@ def test_a_run_exports_to_the_same_model(cli, head):
 
 
 def test_the_default_bundle_keeps_its_id():
-    preset = Preset.read(ROOT / "recipes" / "bert-base-NER.calibration.json")
+    preset = Preset.read(RELEASED.parent / "default-preset-v1.json")
     checkpoint = read_manifest(Path("tagger-run")).changed(
         weights_sha256=preset.weights_sha256,
         tags=preset.tags,
@@ -141,3 +142,22 @@ def test_retraining_goes_on_in_its_folder_and_respects_a_rollback(as_json):
     # Without the folder's own record, only the stored ids show that this model was taken back.
     Path("nightly/.stages/promote.json").unlink()
     assert as_json("retrain", "nightly.yaml")["outcome"] == "withdrawn"
+
+
+@pytest.mark.parametrize("folder", ["tagger-run", "tagger-bundle", "mrc-bundle"])
+def test_calibrating_moves_a_model_to_new_rules_only_when_asked(cli, folder):
+    text = ["Maria Keller\tMaria Keller\nThanks\nMaria&nbsp;Keller in Paris"]
+    kept = cli("calibrate", folder, "--data=dev.jsonl", "--out=kept")
+    assert "--upgrade would move" in kept.err
+    assert Extractor.load("kept").manifest.rules() == Extractor.load(folder).manifest.rules()
+
+    moved = cli("calibrate", folder, "--data=dev.jsonl", "--out=moved", "--upgrade")
+    assert moved.code == 0, moved.err
+    new = Extractor.load("moved")
+    assert (new.manifest.sentence_rule, new.manifest.word_rule) == ("prose/2", "fine/2")
+    assert new.encode(text).rows != Extractor.load(folder).encode(text).rows
+    # An older release then says to upgrade, and not that the folder is damaged.
+    assert json.loads(Path("moved/surespan.json").read_bytes())["format_version"] == 2
+    if folder.endswith("bundle"):
+        gates = parity(folder.replace("bundle", "run"), "moved", data="dev.jsonl")
+        assert gates["fp32"].passed, gates["fp32"].failures()

@@ -39,4 +39,5 @@ def sample_with(size, *, seed, temperature=1.0, lower_case_penalty=0.0):
         for row, flag in zip(logits, lower, strict=True)
     ]
     document = np.arange(size) // 10
-    return Sample(candidates, correct, document, logits, correct.astype(int), document), chance
+    words, copies = (logits, correct.astype(int), document), np.zeros(size, dtype=bool)
+    return Sample(candidates, correct, document, *words, np.ones(size), copies), chance

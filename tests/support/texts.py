@@ -2,6 +2,8 @@
 
 from hypothesis import strategies as st
 
+from surespan.text.encoder import Sentence
+
 FRAGMENTS = [
     *["Maria", "Keller", "U.S.", "St.", "A.", "Jean-Luc", "AT&T", "'s", "’s", "n't", "500mg", "1."],
     *["東京都", "に行く", "ｶﾞ", "。", "กำลัง", "क्षि", "\u0d4e", "\u0600", "한국", "\u1100\u1161"],
@@ -18,6 +20,32 @@ FRAGMENTS = [
     ],
     *[" ", " ", " ", "\n", "\r\n", "\n\n", "\t", "\xa0", "\u2028", "\u3000"],
     *["\xad", "\u200b", "\u200d", "\ufeff", "\x00", "\x1c", "\ud800", "\ue000", "\ufffd"],
-    *'.,!?-"()&$',
+    *'.,!?-"()&$|',
+    *[
+        "&amp;",
+        "&nbsp;",
+        "&#769;",
+        "&#x6771;",
+        "&bogus;",
+        "  ",
+        "ex-",
+        "- ",
+        "the",
+        "PARIS",
+        "ß",
+        "İ",
+    ],
 ]
 awkward_texts = st.lists(st.sampled_from(FRAGMENTS) | st.characters(), max_size=40).map("".join)
+
+
+def sentence_at(text, words, *, piece_counts=None, recased=(), borders=()):
+    """A sentence with these words of a text, for a test that gives the logits itself."""
+    return Sentence(
+        words=words,
+        piece_counts=piece_counts or [1] * len(words),
+        windows=[],
+        spellings=[text[start:end] for start, end in words],
+        recased=[index in recased for index in range(len(words))],
+        borders=list(borders),
+    )

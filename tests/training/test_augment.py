@@ -207,3 +207,15 @@ def test_training_augments_the_train_data_alone(train_small, small, monkeypatch)
     manifest = train_small(augment="mr", train=DEV)
     assert [corpus.examples for corpus in seen] == [read_corpus(DEV).examples]
     assert manifest.data["dev"].sha256 == read_corpus(small["dev"]).sha256()
+
+
+def test_the_case_augmenter_changes_nothing_but_case_and_keeps_the_spans():
+    source = Example("Die Straße in Gießen ist neu", (Span(4, 10, "LOC"), Span(14, 20, "LOC")))
+    new = grow([source], "case", size=30)
+    assert {(e.text, *(e.text[s.start : s.end] for s in e.entities)) for e in new} == {
+        ("die straße in gießen ist neu", "straße", "gießen"),
+        ("DIE STRASSE IN GIESSEN IST NEU", "STRASSE", "GIESSEN"),
+        ("Die STRASSE in GIESSEN ist neu", "STRASSE", "GIESSEN"),
+    }
+    with pytest.raises(InputError, match="a script that has capitals"):
+        grow([Example("東京", (Span(0, 2, "LOC"),))], "case")

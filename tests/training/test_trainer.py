@@ -138,7 +138,7 @@ def test_mixed_precision_is_asked_for_on_a_gpu(monkeypatch, device, has_bf16, mi
 def test_a_run_is_a_normal_checkpoint_that_describes_itself(run, on_pytorch):
     assert transformers.pipeline("token-classification", model=str(run))("We flew to Lisbon.")
     manifest = on_pytorch.manifest
-    assert (manifest.word_rule, manifest.calibration.method) == ("fine/1", "span")
+    assert (manifest.word_rule, manifest.calibration.method) == ("fine/2", "span")
     assert manifest.training.config["loss"] == "mom"
     assert manifest.data["dev"].sha256 == read_corpus(DEV).sha256()
     assert {path.suffix for path in run.iterdir()} == {".json", ".safetensors"}

@@ -12,6 +12,7 @@ from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.extras import require
 from surespan.spans import Example
+from surespan.training.augment.case import CaseChanger
 from surespan.training.augment.edits import Edit, apply_edits, glued_edges
 from surespan.training.augment.mentions import MentionReplacer
 from surespan.training.config import AugmentConfig, Augmenter
@@ -67,6 +68,8 @@ def _rewriter(
 ) -> Rewriter:
     if name == "mr":
         return MentionReplacer(corpus.examples, config.augment_rate)
+    if name == "case":
+        return CaseChanger()
     if name == "melm":
         require("torch", "transformers", extra="train", purpose="melm")
         from surespan.training.augment.melm import Melm

@@ -114,6 +114,7 @@ def describe(
         tags=tags,
         scheme=None if descriptions else possible_schemes(tags)[0],
         descriptions=descriptions or {},
+        sentence_rule="prose/2",
         word_rule=word_rule,
         segmenter=segmenter_of(location),
         window=WindowShape.of_size(min(DEFAULT_SIZE, longest or DEFAULT_SIZE)),

@@ -27,12 +27,14 @@ class Inputs:
     folder: Path
 
     def copy_of(self, role: str) -> Path:
-        return self.folder / f"{role}.jsonl"
+        """The name to read a copy by, which keeps the labels that the corpus was labelled for."""
+        scope = self.corpora[role].scope
+        return self.folder / f"{role}.jsonl{'::labels=' + '+'.join(sorted(scope)) if scope else ''}"
 
     def write_copies(self) -> None:
         """Copy the corpora for the stages, so a file that changes cannot get past the checks."""
         for role, corpus in self.corpora.items():
-            write_corpus(corpus, self.copy_of(role))
+            write_corpus(corpus, self.folder / f"{role}.jsonl")
 
 
 def read_inputs(recipe: Recipe) -> Inputs:
@@ -62,6 +64,9 @@ def read_inputs(recipe: Recipe) -> Inputs:
         role: digest([corpus.sha256(), corpus.document_numbers().tolist()])
         for role, corpus in corpora.items()
     }
+    for role, corpus in corpora.items():
+        if corpus.scope:
+            hashes[role] = digest([hashes[role], sorted(corpus.scope)])
     hashes["sources"] = digest(source_hashes(config))
     dropped = len(whole.examples) - len(held_out.examples)
     return Inputs(corpora, base, found, dropped, hashes, config.out / "data")

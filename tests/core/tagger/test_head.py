@@ -11,17 +11,17 @@ from surespan.confidence import Calibration
 from surespan.heads.base import IGNORED
 from surespan.heads.tagger import Tagger
 from surespan.tags import model_labels, possible_schemes
-from surespan.text.encoder import Sentence
+from tests.support.texts import sentence_at
 
 
 def names(prefixes):
     return ["O", *(f"{prefix}-{label}" for label in ("PER", "LOC") for prefix in prefixes)]
 
 
-def sentence_of(text, start=0, end=None):
+def sentence_of(text, start=0, end=None, borders=()):
     words = re.compile(r"\S+").finditer(text, start, end or len(text))
     places = [word.span() for word in words]
-    return Sentence(places, [1] * len(places), [])
+    return sentence_at(text, places, borders=borders)
 
 
 def decode(tags, scheme, text, wanted):
@@ -80,6 +80,27 @@ def test_the_scheme_overrules_a_forbidden_best_tag():
     assert [e.span for e in decode(names("BI"), "iob2", "Ann Lee", wanted)] == [Span(0, 7, "PER")]
     unclosed = [{"B-PER": 5, "S-PER": 4}]
     assert [e.span for e in decode(names("BIES"), "iobes", "Ann", unclosed)] == [Span(0, 3, "PER")]
+
+
+@pytest.mark.parametrize(
+    ("prefixes", "scheme", "tagged"),
+    [
+        ("BI", "iob2", "B-LOC B-LOC"),
+        ("BI", "iob1", "I-LOC I-LOC"),
+        ("BIES", "iobes", "S-LOC S-LOC"),
+        ("I", "io", "I-LOC I-LOC"),
+    ],
+)
+def test_no_entity_crosses_a_cell(prefixes, scheme, tagged):
+    text, tags = "Rio Oslo", names(prefixes)
+    tagger, sentence = Tagger(tags, scheme), sentence_of(text, borders=[1])
+    apart, whole = [Span(0, 3, "LOC"), Span(4, 8, "LOC")], [Span(0, 8, "LOC")]
+    joined = tagger.targets(text, [sentence_of(text)], whole).tags[0]
+    logits = 5 * np.eye(len(tags), dtype=np.float32)[joined] + [4 * ("LOC" in tag) for tag in tags]
+    assert [found.span for found in tagger.decode(text, sentence_of(text), logits)] == whole
+    assert [found.span for found in tagger.decode(text, sentence, logits)] == apart
+    assert [tags[tag] for tag in tagger.targets(text, [sentence], apart).tags[0]] == tagged.split()
+    assert tagger.inexpressible(text, [sentence], whole) == whole
 
 
 def test_a_filler_output_is_never_decoded():

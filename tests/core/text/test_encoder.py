@@ -1,4 +1,6 @@
+import html
 from functools import cache
+from html.entities import codepoint2name
 from itertools import accumulate, pairwise
 
 import pytest
@@ -9,6 +11,7 @@ from tokenizers import Tokenizer
 
 from surespan.text.encoder import Encoder
 from surespan.text.pieces import PieceTokenizer
+from surespan.text.plain import read_words
 from surespan.text.windows import WindowShape, plan_windows
 from tests.support import tiny
 from tests.support.texts import awkward_texts
@@ -20,7 +23,8 @@ each_tokenizer = pytest.mark.parametrize("kind", tiny.TOKENIZERS)
 def encoder(kind, rule="fine/1", size=16):
     return Encoder(
         tokenizer=PieceTokenizer(tiny.tokenizer_json(kind)),
-        sentence_rule="prose/1",
+        sentence_rule=f"prose/{rule[-1]}",
+        case_rule="vocabulary/1" if rule.endswith("2") else None,
         word_rule=rule,
         window=WindowShape.of_size(size),
     )
@@ -31,9 +35,10 @@ def pieces(kind, text):
 
 
 @each_tokenizer
-@pytest.mark.parametrize("rule", ["fine/1", "treebank/1"])
+@pytest.mark.parametrize("rule", ["fine/1", "treebank/1", "fine/2", "treebank/2"])
 @given(text=awkward_texts)
 def test_words_are_ordered_whole_graphemes_that_miss_no_letter(kind, rule, text):
+    text = text.replace("&", "") if rule.endswith("2") else text
     sentences = encoder(kind, rule).encode(text)
     words = [word for sentence in sentences for word in sentence.words]
     edges = {len(text), *(grapheme.start() for grapheme in regex.finditer(r"\X", text))}
@@ -64,6 +69,47 @@ def test_plain_words_get_the_tokenizers_own_pieces(kind):
 def test_spacing_and_hidden_characters_do_not_change_the_pieces(kind):
     plain = pieces(kind, "André's trip (Amsterdam), then")
     assert pieces(kind, "\ufeff Andre\u0301 ’s\xa0trip( Amster\xaddam ) ,then") == plain
+
+
+@pytest.mark.parametrize("rule", ["fine/2", "treebank/2"])
+@given(st.lists(st.tuples(st.sampled_from([*"aB1é&'.< ", "\xa0", "Keller"]), st.integers(0, 3))))
+def test_character_references_are_read_as_their_characters(rule, parts):
+    def escaped(text, style):
+        named = f"&{codepoint2name[ord(text[0])]};" if ord(text[0]) in codepoint2name else text[0]
+        return [text[0], named, f"&#{ord(text[0])};", f"&#x{ord(text[0]):X};"][style] + text[1:]
+
+    def read(text):
+        found = read_words(text, rule, encoder("wordpiece").tokenizer)
+        return [(html.unescape(text[word.start : word.end]), word.text) for word in found]
+
+    assert read("".join(escaped(*part) for part in parts)) == read("".join(t for t, _ in parts))
+
+
+@pytest.mark.parametrize("rule", ["fine/2", "treebank/2"])
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("the com- pany left", "the|company|left"),
+        ("the com-\r\n  pany left", "the|company|left"),
+        ("the city- and the team", "the|city|-|and|the|team"),
+        ("the com - pany", "the|com|-|pany"),
+        ("> it is in the\n> > city.", ">|it|is|in|the|city|."),
+        ("R&bogus; D", "R|&|bogus|;|D"),
+    ],
+)
+def test_a_broken_word_is_mended_if_the_vocabulary_knows_it(rule, text, expected):
+    [sentence] = encoder("wordpiece", rule).encode(text.replace("R&", "R &"))
+    assert "|".join(sentence.spellings).lower() == expected.lower()
+
+
+def test_cells_are_read_as_one_row_with_a_stop_between_them():
+    def row(text):
+        [sentence] = encoder("bpe", "fine/2", 128).encode(text)
+        return sentence.windows[0].pieces, [sentence.spellings[first] for first in sentence.borders]
+
+    assert row("Ann Lee\tRio    Oslo") == (pieces("bpe", "Ann Lee.Rio.Oslo")[0], ["Rio", "Oslo"])
+    assert row("Ann Lee | Rio") == (pieces("bpe", "Ann Lee|Rio")[0], ["|", "Rio"])
+    assert row("Hi Ann") == (pieces("bpe", "Hi Ann.")[0], [])
 
 
 @each_tokenizer

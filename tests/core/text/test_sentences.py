@@ -54,14 +54,15 @@ from tests.support.texts import awkward_texts
         "वह दिल्ली गया।| फिर लौटा।",
     ],
 )
-def test_cuts(marked):
+def test_cuts_of_version_1(marked):
     text = marked.replace("|", "")
-    assert "|".join(text[start:end] for start, end in split_sentences(text)) == marked
+    assert "|".join(text[start:end] for start, end, _ in split_sentences(text, "prose/1")) == marked
 
 
-@given(awkward_texts)
-def test_sentences_cover_the_text_and_never_cut_a_visible_grapheme(text):
-    sentences = split_sentences(text)
+@pytest.mark.parametrize("rule", ["prose/1", "prose/2"])
+@given(text=awkward_texts)
+def test_sentences_cover_the_text_and_never_cut_a_visible_grapheme(rule, text):
+    sentences = [(start, end) for start, end, _ in split_sentences(text, rule)]
     assert "".join(text[start:end] for start, end in sentences) == text
     edges = {grapheme.start() for grapheme in regex.finditer(r"\X", text)}
     assert all(start in edges or text[start].isspace() for start, _ in sentences)

@@ -1,6 +1,10 @@
-import pytest
+import unicodedata
 
-from surespan.text.words import spelling, split_words
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from surespan.text.words import normalized, spelling, split_words
 
 
 def words(text, rule):
@@ -40,8 +44,38 @@ def test_fine(text, expected):
         ("in Rome.Then Jean-\nLuc", "in|Rome|.|Then|Jean-\nLuc"),
     ],
 )
-def test_treebank(text, expected):
-    assert words(text, "treebank/1") == expected.split("|")
+@pytest.mark.parametrize("rule", ["treebank/1", "treebank/2"])
+def test_treebank(rule, text, expected):
+    assert words(text, rule) == expected.split("|")
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        *["ex|-|Siemens", "Ex|-|Google", "then|-|Chancellor", "manager|-|Helen", "Carter|-|and"],
+        *["client|-|Microsoft|-|wants", "Boston|.|then", "boston|.|we", "Carter|1", "Novak|2,3"],
+        *["U.S.", "Jean-Luc", "MI5", "G20", "amazon.com", "Amazon.co.uk", "Node.js", "report.pdf"],
+        *["al-Assad", "Ki-moon", "Jae-in", "Chicago-based", "Stratford-upon-Avon", "anti-Soviet"],
+        *["well-known", "helen.carter1@mail.siemens.example", "COVID-19", "Boeing747"],
+    ],
+)
+def test_glued_words(marked):
+    text = marked.replace("|", "")
+    assert words(f"a {text} b", "treebank/2") == ["a", *marked.split("|"), "b"]
+    assert words(f"a {text} b", "treebank/1")[1].startswith(text[:-2].rstrip(","))
+
+
+def test_abbreviations_in_lower_case_keep_their_stop():
+    assert words("mr. j. smith of acme inc. left", "treebank/2")[:3] == ["mr.", "j.", "smith"]
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFKC"])
+@given(
+    st.lists(st.sampled_from("ae\u0301\u0316\u0327\u0344\u0f73\uff9eｶ\u1100\u1161ệ"), min_size=1)
+)
+def test_a_long_word_is_normalised_as_python_would(form, characters):
+    word = "".join(characters) * (1 + 300 // len(characters))
+    assert normalized(form, word) == unicodedata.normalize(form, word)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,86 @@
+"""A sentence's words as a reader sees them, each with its place in the text as it is stored.
+
+Version 2 of the word rules reads HTML's character references (`AT&amp;T`), passes over the `>` that
+begins a quoted line of mail, and mends a word that was broken at a line's end (`Switzer- land`).
+"""
+
+import html
+from bisect import bisect_right
+from collections.abc import Callable
+from typing import NamedTuple
+
+import regex
+
+from surespan.text.pieces import PieceTokenizer
+from surespan.text.words import WordRule, split_words
+
+_REFERENCE = regex.compile(r"&(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});")
+_QUOTE_MARKS = regex.compile(r"(?<=[\r\n])>[> ]*+(?=\p{L})")
+_BROKEN = regex.compile(r"[-‐]\s{1,80}+(?=\p{Ll})")
+
+
+class PlainWord(NamedTuple):
+    """Where a word lies in its sentence, and the text that the tokenizer gets for it."""
+
+    start: int
+    end: int
+    text: str
+    unspaced: bool = False
+
+
+def read_words(sentence: str, rule: WordRule, tokenizer: PieceTokenizer) -> list[PlainWord]:
+    """Cut a sentence into words."""
+    if rule.endswith("/1"):
+        return _split(sentence, rule)
+    if ">" in sentence:
+        sentence = _QUOTE_MARKS.sub(lambda marks: " " * len(marks[0]), sentence)
+    if _REFERENCE.search(sentence):
+        plain, place = _unescaped(sentence)
+        words = []
+        for word in _split(plain, rule):
+            start, end = place(word.start), place(word.end)
+            # The offsets of an unspaced run's parts are counted in its text.
+            text = sentence[start:end] if word.unspaced else word.text
+            words.append(PlainWord(start, end, text, word.unspaced))
+    else:
+        words = _split(sentence, rule)
+    return _mended(sentence, words, tokenizer) if _BROKEN.search(sentence) else words
+
+
+def _split(sentence: str, rule: WordRule) -> list[PlainWord]:
+    return [
+        PlainWord(word.start, word.end, sentence[word.start : word.end], word.unspaced)
+        for word in split_words(sentence, rule)
+    ]
+
+
+def _unescaped(sentence: str) -> tuple[str, Callable[[int], int]]:
+    """Return the sentence with its references read, and a function from its offsets to the old."""
+    ends, shifts = [0], [0]
+
+    def read(reference: regex.Match[str]) -> str:
+        character = html.unescape(reference[0])
+        if len(character) != 1:
+            return reference[0]
+        shifts.append(shifts[-1] + len(reference[0]) - 1)
+        ends.append(reference.end() - shifts[-1])
+        return character
+
+    plain = _REFERENCE.sub(read, sentence)
+    return plain, lambda offset: offset + shifts[bisect_right(ends, offset) - 1]
+
+
+def _mended(sentence: str, words: list[PlainWord], tokenizer: PieceTokenizer) -> list[PlainWord]:
+    """Join the halves of a broken word, where they are more common as one word than as two."""
+    mended: list[PlainWord] = []
+    for word in words:
+        first = mended[-2] if len(mended) > 1 and word.text.isalpha() else None
+        if first and first.text.isalpha() and not first.unspaced:
+            gap = _BROKEN.match(sentence, first.end)
+            whole = first.text + word.text
+            apart = tokenizer.rarity(first.text) + tokenizer.rarity(word.text)
+            if gap and gap.end() == word.start and tokenizer.rarity(whole) < apart:
+                mended[-2:] = [PlainWord(first.start, word.end, whole)]
+                continue
+        mended.append(word)
+    return mended
