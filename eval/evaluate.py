@@ -114,6 +114,7 @@ def evaluate(
     """
     labels = check_labels(extractor, corpus)
     extractor.check_filters(threshold, None)
+    corpus.warn_if_biased()
     values = np.array(corpus.field_values(by) if by else [], dtype=np.str_)
     document = corpus.document_numbers()
     if document.max() + 1 < FEWEST_DOCUMENTS:

@@ -44,6 +44,7 @@ class Engine:
         self._for_large = ThreadPoolExecutor(1)
         self._open_characters = 0
         self._python_speed = ThroughputEstimator(deadline_seconds)
+        self._drift = metrics.DriftGauge(extractor, worker)
         self._warm_up()
         metrics.record_model(extractor, worker)
 
@@ -60,7 +61,7 @@ class Engine:
         except InputError as error:
             raise ApiError("invalid_request", str(error)) from None
         start = partial(
-            self.extractor.start, threshold=threshold, labels=labels, observe=metrics.record_text
+            self.extractor.start, threshold=threshold, labels=labels, observe=self._observe
         )
         found = await self._attempt(texts, start)
         if not isinstance(found, ApiError):
@@ -77,6 +78,10 @@ class Engine:
     def close(self) -> None:
         self._batcher.close()
         self._for_large.shutdown()
+
+    def _observe(self, text: str, entities: list[Entity]) -> None:
+        metrics.record_text(text, entities)
+        self._drift.record(text, entities)
 
     def _warm_up(self) -> None:
         """A full batch claims the memory, and each step gives a first measure of its speed."""

@@ -1,16 +1,24 @@
 """What the service adds to `/metrics`. No label's value comes from a request."""
 
+import threading
 from collections.abc import Iterable
 
 from prometheus_client import Counter, Gauge, Histogram
 
+from surespan.confidence.drift import FEWEST_WORDS, compare
+from surespan.confidence.profile import Profiler
 from surespan.extractor import Extractor
 from surespan.spans import Entity
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 100, 300)
 _SHARES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
 _CONFIDENCES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
-_ABOUT_THE_MODEL = ("surespan_model_info", "surespan_entities", "surespan_confidence")
+_ABOUT_THE_MODEL = (
+    "surespan_model_info",
+    "surespan_entities",
+    "surespan_confidence",
+    "surespan_drift",
+)
 
 
 def _gauge(name: str, meaning: str, *labels: str) -> Gauge:
@@ -37,6 +45,34 @@ _ENTITIES = Counter("surespan_entities", "Entities, before any threshold or filt
 _CONFIDENCE = Histogram(
     "surespan_confidence", "Confidence, before any threshold", ["label"], buckets=_CONFIDENCES
 )
+_DRIFT = _gauge("surespan_drift_distance", "Of recent text from the calibration data; 1 is far")
+# The distance is worked out again after this many words. Older text fades beyond the window.
+_DRIFT_EVERY, _DRIFT_WINDOW = 200, 20_000
+
+
+class DriftGauge:
+    """Follows the distance of `surespan check` over one worker's recent traffic."""
+
+    def __init__(self, extractor: Extractor, worker: int) -> None:
+        self._calibration, self._worker = extractor.manifest.profiles, worker
+        self._profiler = Profiler(extractor.encoder.tokenizer)
+        self._due = FEWEST_WORDS
+        self._lock = threading.Lock()
+        if self._calibration:
+            _DRIFT.labels(worker).set(0)
+
+    def record(self, text: str, entities: Iterable[Entity]) -> None:
+        if not self._calibration:
+            return
+        with self._lock:
+            self._profiler.add(text, entities)
+            if self._profiler.words < self._due:
+                return
+            drift = compare(self._profiler.profile(), self._calibration)
+            _DRIFT.labels(self._worker).set(drift.distance or 0)
+            if self._profiler.words > 1.2 * _DRIFT_WINDOW:
+                self._profiler.forget(1 - _DRIFT_WINDOW / self._profiler.words)
+            self._due = self._profiler.words + _DRIFT_EVERY
 
 
 def record_model(extractor: Extractor, worker: int) -> None:

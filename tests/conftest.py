@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 from hypothesis import settings
+from playwright.sync_api import expect
 
 from surespan import Extractor
 from surespan.cli import main
@@ -17,6 +18,7 @@ from surespan.pipelines.export import export
 from surespan.pipelines.train import train
 from surespan.training.config import TrainConfig
 from tests.support import DEV, ROOT, TRAIN, tiny
+from tests.support.browser import chromium, find_chromium
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=200)
 settings.load_profile("seeded")
@@ -150,6 +152,24 @@ def on_onnx(bundle):
 def copy(tmp_path):
     """Copy a shared folder, to damage it."""
     return lambda folder: Path(shutil.copytree(folder, tmp_path / folder.name))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not find_chromium():
+        pytest.skip("Chromium is not on PATH")
+    expect.set_options(timeout=60_000)
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
+        page, errors = context.new_page(), []
+        page.on("pageerror", errors.append)
+        yield page
+        assert errors == []
 
 
 @dataclass

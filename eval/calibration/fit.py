@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from surespan.confidence import Method
 from surespan.confidence.features import mention_hash
+from surespan.confidence.profile import Profile, profile_of
 from surespan.corpus import Corpus
 from surespan.errors import InputError, check_choice
 from surespan.eval.calibration import rules
@@ -85,6 +86,7 @@ def fit_calibration(
     labels = sorted({label for own in corpora for label in check_labels(extractor, own)})
     for own in corpora:
         own.require_entities()
+        own.warn_if_biased()
     whole = Corpus("the data", [example for own in corpora for example in own.examples])
     seen = _mentions(seen_in, extractor, method) if seen_in else frozenset()
 
@@ -126,8 +128,11 @@ def fit_calibration(
         _warn_of_limits(whole, sorted(set(extractor.labels) - set(labels)))
         calibration = calibration.model_copy(update={"threshold": threshold})
         at_threshold = after.at(threshold.by_label).scores()
+    calibrated = extractor.changed(calibration=calibration)
     if fitted.calibration is not fallback:
+        profiles = [_profile(calibrated, own, scorer) for own in corpora]
         data = {**data, "calibration": whole.fingerprint()}
+        calibrated = calibrated.changed(data=data, profiles=profiles)
 
     fits = []
     source = np.repeat(range(len(corpora)), [len(own.examples) for own in corpora])
@@ -141,7 +146,7 @@ def fit_calibration(
         was = before.of_examples(source == index).scores()
         fits.append(CorpusFit(own.name, was, now.scores(), left_out, lower_case_f1))
     return Fit(
-        extractor.changed(calibration=calibration, data=data),
+        calibrated,
         before=before.scores(),
         after=after.scores(),
         held_out=fitted.held_out is not None,
@@ -188,6 +193,11 @@ def _sample(
 def _outcomes(extractor: Extractor, corpora: Sequence[Corpus], scorer: rules.Scorer) -> Outcomes:
     found = [entities_of(extractor, scorer.score(extractor, own), own) for own in corpora]
     return judge(chain(*found), chain(*(own.gold for own in corpora)))
+
+
+def _profile(extractor: Extractor, corpus: Corpus, scorer: rules.Scorer) -> Profile:
+    entities = map(extractor.decode, scorer.score(extractor, corpus))
+    return profile_of(extractor.encoder.tokenizer, corpus.texts, entities)
 
 
 def _left_out(

@@ -41,7 +41,7 @@ def fit_span_model(
     design = np.column_stack([np.ones(len(columns)), (columns - centre) / scale])
     ridge = np.array([_BIAS_PENALTY, *[penalty] * columns.shape[1]])
     offset = base.log_odds(features, sample.candidates) if base else plain_log_odds(features)
-    bias, *scaled = _logistic(design, offset, sample.correct, sample.weight, ridge)
+    bias, *scaled = logistic(design, offset, sample.correct, sample.weight, ridge)
 
     change = np.array(scaled) / scale
     biases, *slopes = change[len(features) :].reshape(-1, len(labels))
@@ -66,7 +66,7 @@ def _added(
     return old | {name: round(old.get(name, 0) + value, 6) for name, value in pairs}
 
 
-def _logistic(
+def logistic(
     design: NDArray[np.float64],
     offset: NDArray[np.float64],
     correct: NDArray[np.bool_],

@@ -17,6 +17,7 @@ from surespan.confidence import Threshold
 from surespan.errors import GateError, InputError
 from surespan.eval.calibration.sample import Sample
 from surespan.eval.sampling import FEWEST_DOCUMENTS
+from surespan.review.answers import Answers
 
 LEVEL = 0.95
 _GRID = np.concatenate([np.arange(999, 900, -1), np.arange(900, -1, -5)]) / 1000
@@ -38,7 +39,7 @@ class Goal:
 
 
 def choose_thresholds(
-    goal: Goal, sample: Sample, held_out: NDArray[np.float64], labels: Sequence[str]
+    goal: Goal, sample: Sample | Answers, held_out: NDArray[np.float64], labels: Sequence[str]
 ) -> Threshold:
     """Find thresholds for `labels`, or raise GateError with the precision that is reachable."""
     out_of_reach = (

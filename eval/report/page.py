@@ -1,6 +1,7 @@
 """Filling the report's template. Jinja escapes every value, so that users' text stays text."""
 
 import base64
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,22 +10,36 @@ import regex
 
 from surespan.eval.evaluate import Evaluation
 from surespan.eval.gates import GateResults
-from surespan.eval.metrics import METRICS
 from surespan.eval.mistakes import Mistake, confusions, count_kinds, find_mistakes
+from surespan.eval.operating_points import threshold_choices
 from surespan.eval.report.charts import reliability_diagram, threshold_chart
 from surespan.formatting import points, printable
-from surespan.spans import Entity
+from surespan.spans import Entity, Span
 
 _SHOWN_MISTAKES = 30
 _CONTEXT = 100
 _UNPRINTABLE = regex.compile(r"(?![\t\n\r])[\p{Cs}\p{Cc}]")
+# Each metric's name and meaning.
+_METRICS = {
+    "f1": ("F1", "precision and recall in one figure. Higher is better"),
+    "precision": ("precision", "the share of predicted entities whose label and edges are right"),
+    "recall": ("recall", "the share of gold entities that were found exactly"),
+    "ece": ("ECE", "the mean gap between confidence and the share that is right. Lower is better"),
+    "mce": ("MCE", "the largest such gap in ten bands of confidence, however few entities it has"),
+    "auprc": ("AUPRC", "how well confidence ranks right entities above wrong. Higher is better"),
+    "brier": ("Brier", "the mean squared error of the confidence. Lower is better"),
+}
 
 
 @dataclass(frozen=True)
 class _Excerpt:
+    """A predicted or a missed span in its text, and the gold spans that it touches."""
+
     kind: str
+    label: str
+    entity: Entity | None
     before: str
-    entity: Entity
+    marked: str
     after: str
     gold: list[tuple[str, str]]
 
@@ -40,6 +55,7 @@ def render_report(evaluation: Evaluation, comparison: GateResults | None = None)
     mistakes = find_mistakes(evaluation.entities, examples)
     wrong = [(mistake, mistake.entity) for mistake in mistakes if mistake.entity]
     wrong.sort(key=lambda pair: -pair[1].confidence)
+    labelled = {label: s.f1 or 0 for label, s in evaluation.scores.labels.items() if s.gold}
 
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -52,24 +68,37 @@ def render_report(evaluation: Evaluation, comparison: GateResults | None = None)
         result=evaluation,
         comparison=comparison,
         data_name=Path(evaluation.corpus.name).name,
-        metrics=METRICS,
+        metrics=_METRICS,
         reliability=_data_url(reliability_diagram(evaluation)),
         thresholds=_data_url(threshold_chart(evaluation)),
         confusions=confusions(evaluation.entities, examples),
         kinds=count_kinds(mistakes),
-        excerpts=[_excerpt(*pair) for pair in wrong[:_SHOWN_MISTAKES]],
+        weakest=min(labelled, key=labelled.__getitem__) if len(labelled) > 1 else None,
+        choices=threshold_choices(evaluation.outcomes, evaluation.scores.labels),
+        wrong=[_excerpt(own, entity.span) for own, entity in wrong[:_SHOWN_MISTAKES]],
+        missed=_most_missed(mistakes),
     )
     return _UNPRINTABLE.sub("\ufffd", page)
 
 
-def _excerpt(mistake: Mistake, entity: Entity) -> _Excerpt:
-    text, start, end = mistake.text, max(0, entity.start - _CONTEXT), entity.end + _CONTEXT
+def _most_missed(mistakes: list[Mistake]) -> list[tuple[_Excerpt, int]]:
+    """One example of each missed name, with how often it was missed, the most often first."""
+    missed = [_excerpt(own, own.gold[0]) for own in mistakes if own.kind == "missed"]
+    counts = Counter((own.marked, own.label) for own in missed)
+    first = {(own.marked, own.label): own for own in reversed(missed)}
+    return [(first[name], count) for name, count in counts.most_common(_SHOWN_MISTAKES)]
+
+
+def _excerpt(mistake: Mistake, span: Span) -> _Excerpt:
+    text, start, end = mistake.text, max(0, span.start - _CONTEXT), span.end + _CONTEXT
     return _Excerpt(
         kind=mistake.kind,
-        before="…" * (start > 0) + text[start : entity.start],
-        entity=entity,
-        after=text[entity.end : end] + "…" * (end < len(text)),
-        gold=[(text[span.start : span.end], span.label) for span in mistake.gold],
+        label=span.label,
+        entity=mistake.entity,
+        before="…" * (start > 0) + text[start : span.start],
+        marked=text[span.start : span.end],
+        after=text[span.end : end] + "…" * (end < len(text)),
+        gold=[(text[own.start : own.end], own.label) for own in mistake.gold],
     )
 
 

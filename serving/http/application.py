@@ -9,14 +9,14 @@ from pydantic import BaseModel, create_model
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.routing import BaseRoute, Mount, Route
+from starlette.routing import BaseRoute, Mount, Route, request_response
 from starlette.staticfiles import StaticFiles
 
 from surespan.serving.bentoml_compat import TimeoutMiddleware
 from surespan.serving.errors import ApiError, JsonResponse, internal_error
 from surespan.serving.http.guard import CHECKED, RequestGuard
 from surespan.serving.http.openapi import openapi_document
-from surespan.serving.http.pages import without_outside_assets
+from surespan.serving.http.pages import docs_page
 from surespan.serving.http.scrubber import RequestScrubber
 from surespan.serving.settings import Access, Limits
 
@@ -35,7 +35,7 @@ def guarded_service(limits: Limits, access: Access) -> "type[bentoml.Service[Any
             assert isinstance(app, Starlette)
             for route in app.routes:
                 if isinstance(route, Route) and route.path == "/":
-                    route.app = without_outside_assets(route.app)
+                    route.app = request_response(lambda _: docs_page())
             routes = dict(_methods_by_path(app.routes))
             timeout: object = TimeoutMiddleware
             app.user_middleware = [

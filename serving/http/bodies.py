@@ -33,8 +33,9 @@ _MOST_KEYS = 64
 _LONGEST_COMPLAINT = 500
 
 
-async def read_body(headers: Headers, chunks: AsyncIterator[bytes], limit: int) -> bytes:
-    too_large = f"the body is over {limit} bytes. Send fewer texts."
+async def read_body(headers: Headers, chunks: AsyncIterator[bytes], limits: Limits) -> bytes:
+    limit, longest = limits.max_body_bytes, limits.max_text_characters
+    too_large = f"the body is over {limit} bytes. Send fewer texts, of up to {longest} characters."
     if int(headers.get("content-length", 0)) > limit:
         raise ApiError("too_large", too_large)
     if headers.get("content-encoding", "identity").lower() != "identity":
@@ -55,8 +56,19 @@ def parse(path: str, body: bytes, limits: Limits) -> Request:
         problem = explain(error) if isinstance(error, ValidationError) else str(error)
         raise ApiError("invalid_request", f"{problem[:_LONGEST_COMPLAINT]}. {advice}") from None
     _check_size(len(request.texts), limits.max_texts, "texts")
-    _check_size(sum(map(len, request.texts)), limits.max_request_characters, "characters")
+    characters = sum(map(len, request.texts))
+    # A text that is too long by itself would be refused again once the request was split.
+    longest = too_long(max(request.texts, key=len, default=""), limits)
+    if longest and characters > limits.max_request_characters:
+        raise longest
+    _check_size(characters, limits.max_request_characters, "characters")
     return request
+
+
+def too_long(text: str, limits: Limits) -> ApiError | None:
+    limit = limits.max_text_characters
+    message = f"the text has {len(text)} characters, and the limit is {limit}. Split it."
+    return ApiError("too_large", message) if len(text) > limit else None
 
 
 def _check_size(count: int, limit: int, unit: str) -> None:

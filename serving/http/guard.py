@@ -87,7 +87,7 @@ class RequestGuard:
         self._open += 1
         try:
             async with asyncio.timeout(limits.deadline_seconds):
-                body = await read_body(headers, incoming, limits.max_body_bytes)
+                body = await read_body(headers, incoming, limits)
                 checked = {**scope, CHECKED: parse(scope["path"], body, limits)}
                 del body
                 return await self._answer(checked, receive)

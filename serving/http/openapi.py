@@ -34,7 +34,8 @@ def openapi_document(limits: Limits, *, has_key: bool, labels: tuple[str, ...] =
     app = FastAPI(
         title="surespan",
         version=__version__,
-        description="Named entities, each with the probability that it is exactly right.",
+        description="Named entities, each with the probability that it is exactly right. "
+        "[Try it on a text](ui).",
         generate_unique_id_function=lambda route: route.name,
     )
     no_key = _errors(unauthorized="The API key is missing or wrong.") if has_key else {}

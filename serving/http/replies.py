@@ -9,6 +9,7 @@ from surespan.extractor import Extractor
 from surespan.serving import metrics
 from surespan.serving.engine import Engine
 from surespan.serving.errors import ApiError
+from surespan.serving.http.bodies import too_long
 from surespan.serving.http.schemas import (
     ExtractRequest,
     HfRequest,
@@ -19,7 +20,7 @@ from surespan.spans import Entity, Offsets, length_in
 
 
 async def extract_reply(engine: Engine, request: ExtractRequest, limits: Limits) -> dict[str, Any]:
-    errors = [_too_long(text, limits) for text in request.texts]
+    errors = [too_long(text, limits) for text in request.texts]
     accepted = [text for text, error in zip(request.texts, errors, strict=True) if not error]
     found = iter(await engine.extract(accepted, request.threshold, request.labels))
     results = []
@@ -45,7 +46,7 @@ async def hf_reply(engine: Engine, request: HfRequest, limits: Limits) -> list[A
             f"{', '.join(known)}.",
         )
     for text in request.texts:
-        if error := _too_long(text, limits):
+        if error := too_long(text, limits):
             raise error
 
     results = []
@@ -84,12 +85,6 @@ def in_units(text: str, entities: Sequence[Entity], offsets: Offsets) -> list[En
     return [
         replace(entity, start=units[entity.start], end=units[entity.end]) for entity in entities
     ]
-
-
-def _too_long(text: str, limits: Limits) -> ApiError | None:
-    limit = limits.max_text_characters
-    message = f"the text has {len(text)} characters, and the limit is {limit}. Split it."
-    return ApiError("too_large", message) if len(text) > limit else None
 
 
 def _as_hugging_face(entity: Entity) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from surespan.confidence import Calibration
 from surespan.confidence.preset import Preset
+from surespan.confidence.profile import Profile
 from surespan.errors import InputError
 from surespan.heads.base import HeadName
 from surespan.heads.mrc import OUTPUTS
@@ -25,7 +26,7 @@ Precision = Literal["fp32", "fp16", "int8"]
 PRECISIONS: tuple[str, ...] = get_args(Precision)
 # The settings that can change without new weights or a new graph.
 RULES = ("scheme", "sentence_rule", "word_rule", "case_rule", "context_rule")
-_PRESET_SETTINGS = (*RULES, "window", "calibration")
+_PRESET_SETTINGS = (*RULES, "window", "calibration", "profiles")
 
 Kind = Literal["run", "bundle"]
 Bound = Literal["at_least", "at_most"]
@@ -134,6 +135,8 @@ class Manifest(Stored):
     # The most pieces that the model's positions reach, if they have an end.
     longest_input: int | None = None
     calibration: Calibration = Calibration()
+    # One for each corpus that the calibration was fitted on.
+    profiles: list[Profile] = Field(default_factory=list)
     # For a bundle that was calibrated again: the calibration that it was exported with.
     refitted_from: Calibration | None = None
     # For one that was also moved to other rules: those that it was exported with.

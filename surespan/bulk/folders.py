@@ -1,7 +1,10 @@
-"""A folder as one input: texts, or the parts of a table."""
+"""An input of any kind, and a folder as one: texts, or the parts of a table."""
 
+import logging
 import os
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -9,11 +12,41 @@ from urllib.parse import unquote
 from surespan.bulk.reading import ReadOptions, open_file, open_parquet
 from surespan.bulk.rows import BulkInput, InputRow
 from surespan.errors import InputError
+from surespan.io.files import check_file_target, check_readable
 from surespan.io.rows import RowError
+from surespan.io.text import STANDARD
+
+logger = logging.getLogger(__name__)
 
 # What Spark, Windows and archives made on a Mac leave among the data.
 _LITTER = {"_SUCCESS", "_metadata", "_common_metadata", "Thumbs.db", "desktop.ini", "__MACOSX"}
 _LITTER_STARTS = (".", "_committed_", "_started_")
+
+
+@contextmanager
+def open_source(source: Path, options: ReadOptions) -> Iterator[BulkInput]:
+    """Open a file, a folder, or "-" for standard input."""
+    if source == STANDARD:
+        if sys.stdin.isatty():
+            logger.info("Reading standard input. End it with Ctrl-D.")
+    elif source.is_dir():
+        yield open_folder(source, options)
+        return
+    else:
+        check_readable(source)
+    with open_file(source, options) as opened:
+        yield opened
+
+
+def check_outputs(source: Path, targets: Iterable[Path], *, keep: Iterable[Path]) -> None:
+    """Refuse a target that would replace the input or a file to `keep`, or be read as input."""
+    inputs = [*keep, source] if source.is_file() else list(keep)
+    for target in targets:
+        check_file_target(target, inputs=inputs)
+        if source.is_dir() and target.resolve().is_relative_to(source.resolve()):
+            raise InputError(
+                f"{target} is in the input folder, and would be read. Write elsewhere."
+            )
 
 
 def open_folder(folder: Path, options: ReadOptions) -> BulkInput:

@@ -9,6 +9,8 @@ from tqdm import tqdm
 
 from surespan.bulk.review import Review
 from surespan.bulk.rows import Answer, Chunk, InputRow, OutputRow
+from surespan.confidence.drift import Drift, compare
+from surespan.confidence.profile import Profiler
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.io.rows import RowError
@@ -33,6 +35,9 @@ class BulkJob:
     rows: int = 0
     bad_rows: int = 0
     _errors: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._profiler = Profiler(self.extractor.encoder.tokenizer)
 
     def run(
         self, answered: Iterable[tuple[Chunk, list[Answer]]], *, progress: bool
@@ -67,6 +72,11 @@ class BulkJob:
         else:
             logger.info("Wrote %d rows to %s.", self.rows, out)
 
+    def drift(self) -> Drift | None:
+        """Compare the rows with the calibration data, if the model has a profile of that."""
+        profiles = self.extractor.manifest.profiles
+        return compare(self._profiler.profile(), profiles) if profiles else None
+
     def _output_row(self, row: InputRow, answers: Iterator[Answer]) -> OutputRow:
         """A row that has no text was never given to the model, and takes none of `answers`."""
         self.rows += 1
@@ -74,6 +84,7 @@ class BulkJob:
         if isinstance(answer, RowError):
             self._count_bad_row(f"{self.name}, {row.place}: {answer.message}")
         else:
+            self._profiler.add(str(row.text), answer)
             if self.review is not None:
                 self.review.consider(row, self.extractor.select(answer, 0, self.labels))
             answer = self.extractor.select(answer, self.threshold, self.labels)

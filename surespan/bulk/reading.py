@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, TextIO, get_args
@@ -67,6 +67,11 @@ class ReadOptions:
             problem = f"the encoding {self.encoding!r} is unknown"
             raise InputError(f"{problem}. Give one such as cp1252 or shift_jis.") from None
 
+    def flags(self) -> list[str]:
+        """The options that are not at their defaults, as a command line has them."""
+        chosen = [own.name for own in fields(self) if getattr(self, own.name) != own.default]
+        return [f"--{name.replace('_', '-')}={getattr(self, name)}" for name in chosen]
+
     def format_of(self, path: Path) -> InputFormat | None:
         return format_by_name(path) if self.format == "auto" else self.format
 
@@ -123,9 +128,9 @@ def _guess_format(head: str, text_field: str) -> InputFormat:
 
 
 def _prose_rows(stream: TextIO, unit: InputFormat) -> Iterator[InputRow]:
-    def row(number: int, text: str, **fields: Any) -> InputRow:
-        fields["text"] = encodable(text)
-        return InputRow(f"line {number}", fields, decoding_error(text) or text, len(text))
+    def row(number: int, text: str, **values: Any) -> InputRow:
+        values["text"] = encodable(text)
+        return InputRow(f"line {number}", values, decoding_error(text) or text, len(text))
 
     if unit == "document":
         # Line ends are kept, so that offsets count in the file as it is.

@@ -10,6 +10,7 @@ from typing import Any
 from xml.sax.saxutils import quoteattr
 
 from surespan.bulk.rows import InputRow
+from surespan.corpus.corpus import BIASED_SAMPLE
 from surespan.io.files import write_text
 from surespan.io.json_rows import Number
 from surespan.io.text import encodable
@@ -88,6 +89,8 @@ def _data(row: InputRow) -> dict[str, Any]:
             # A browser would round a longer number.
             data.setdefault(name, int(digits) if len(digits) < 16 else digits)
     data.setdefault("place", row.place)
+    # In `data`, which every export of Label Studio keeps.
+    data[BIASED_SAMPLE] = "least certain first"
     return data
 
 

@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,6 +21,7 @@ from surespan.pipelines import calibrate as pipeline
 
 if TYPE_CHECKING:
     from surespan.eval.calibration.fit import Fit
+    from surespan.eval.calibration.verdicts import VerdictFit
 
 
 def calibrate(
@@ -31,6 +33,10 @@ def calibrate(
             help="Labelled text that the model was not trained on. Repeat it for several kinds of "
             "text, each with its labels: web.conll::labels=PER+LOC"
         ),
+    ] = None,
+    verdicts: Annotated[
+        Path | None,
+        typer.Option(help="Adjust to the answers of `surespan review`, in place of --data."),
     ] = None,
     method: Annotated[Method, typer.Option(help="auto chooses by cross-validation.")] = "auto",
     labels: LabelsOption = None,
@@ -58,16 +64,44 @@ def calibrate(
     precision: PrecisionOption = "auto",
     device: DeviceOption = "auto",
 ) -> None:
-    """Fit a model's confidence to labelled text."""
-    fitting = (bool(data) or None, labels, label_map, target_precision, seen_in, save_preset)
-    if preset and method == "auto" and not (per_label or upgrade) and set(fitting) == {None}:
+    """Fit a model's confidence to labelled text, or to yes-or-no answers."""
+    if [bool(data), bool(verdicts), bool(preset)].count(True) != 1:
+        raise InputError(
+            "give --data to fit a calibration, --verdicts to adjust one, or --preset alone to "
+            "apply one."
+        )
+    for_data: dict[str, object] = {
+        "--labels": labels,
+        "--label-map": label_map,
+        "--seen-in": seen_in,
+    }
+    for_data |= {"--method": None if method == "auto" else method, "--upgrade": upgrade or None}
+    for_a_fit = {"--target-precision": target_precision, "--save-preset": save_preset}
+    for_a_fit |= {"--per-label": per_label or None}
+    if preset:
+        _refuse({**for_data, **for_a_fit}, "Give --preset alone")
         manifest = pipeline.apply_preset(
             model, preset=preset, out=out, precision=precision, device=device
         )
-    elif data and not preset:
+    elif verdicts:
+        _refuse(for_data, "Leave it out with --verdicts")
+        adjusted = pipeline.apply_verdicts(
+            model,
+            verdicts=verdicts,
+            out=out,
+            target_precision=target_precision,
+            per_label=per_label,
+            save_preset=save_preset,
+            precision=precision,
+            device=device,
+            progress=True,
+        )
+        manifest = adjusted.extractor.manifest
+        _print_adjustment(adjusted)
+    else:
         fit = pipeline.calibrate(
             model,
-            data=data,
+            data=data or [],
             out=out,
             method=method,
             labels=comma_list(labels),
@@ -83,8 +117,6 @@ def calibrate(
         )
         manifest = fit.extractor.manifest
         _print_fit(fit)
-    else:
-        raise InputError("give --data to fit a calibration, or --preset alone to apply one.")
     head = f"{manifest.scheme} tags" if manifest.scheme else "the MRC head"
     case = ", case restored" if manifest.case_rule else ""
     context = ", context between mentions" if manifest.context_rule else ""
@@ -92,6 +124,34 @@ def calibrate(
         f"Wrote the {manifest.kind} {out}: method {manifest.calibration.method}, temperature "
         f"{manifest.calibration.temperature}, {manifest.word_rule} words, {head}{case}{context}."
     )
+
+
+def _refuse(options: Mapping[str, object], remedy: str) -> None:
+    if given := [name for name, value in options.items() if value is not None]:
+        raise InputError(f"{given[0]} is for a fit to --data. {remedy}.")
+
+
+def _print_adjustment(fit: "VerdictFit") -> None:
+    (low, high), (before, after) = fit.brier_gain, fit.brier
+    print(
+        f"Of {fit.answers} answers, {fit.precision:.1%} are yes. The model claimed "
+        f"{fit.claimed[0]:.1%}, and now claims {fit.claimed[1]:.1%}."
+    )
+    finding = "That is within the noise of so few answers, so they show no gain."
+    if low > 0:
+        finding = "That is a gain beyond the noise."
+    elif high < 0:
+        finding = "That is a small loss: keep the model that you had."
+    print(
+        f"Brier {points(before)} before and {points(after)} after (cross-validated; the fall is "
+        f"{points(low)} to {points(high)} at 95%). {finding}"
+    )
+    if fit.at_threshold:
+        print(
+            f"At {thresholds_text(fit.extractor.thresholds())}, precision is "
+            f"{fit.at_threshold[0]:.1%}, and {fit.at_threshold[1]:.1%} of the right entities are "
+            "kept. This holds only for text like this."
+        )
 
 
 def _print_fit(fit: "Fit") -> None:

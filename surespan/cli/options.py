@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from surespan.backends.base import Device
+from surespan.bulk.reading import InputFormat
 from surespan.config import as_list
 from surespan.corpus import reading
 
@@ -15,6 +16,19 @@ ModelArgument = Annotated[
 ]
 RunArgument = Annotated[str, typer.Argument(help="A run, a checkpoint folder or a hub name.")]
 BundleArgument = Annotated[str, typer.Argument(help="A bundle's folder or BentoML model tag.")]
+InputArgument = Annotated[
+    Path,
+    typer.Argument(
+        metavar="INPUT", help="Text, a folder, JSON Lines, CSV, Parquet, or - for stdin."
+    ),
+]
+FormatOption = Annotated[
+    InputFormat, typer.Option(help="The input's. The last three say what one text is.")
+]
+TextFieldOption = Annotated[str, typer.Option(help="The field or column with the text.")]
+EncodingOption = Annotated[
+    str | None, typer.Option(help="Of an input with no byte order mark. [default: detected]")
+]
 DataOption = Annotated[
     Path, typer.Option(help="Labelled text in any format. Options follow the name: a.csv::tag=3")
 ]

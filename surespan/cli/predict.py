@@ -3,20 +3,23 @@ from typing import Annotated
 
 import typer
 
-from surespan.bulk.reading import InputFormat
 from surespan.bulk.writing import OutputFormat
-from surespan.cli.options import DeviceOption, ModelArgument, PrecisionOption, comma_list
+from surespan.cli.options import (
+    DeviceOption,
+    EncodingOption,
+    FormatOption,
+    InputArgument,
+    ModelArgument,
+    PrecisionOption,
+    TextFieldOption,
+    comma_list,
+)
 from surespan.pipelines import predict as pipeline
 
 
 def predict(
     model: ModelArgument,
-    source: Annotated[
-        Path,
-        typer.Argument(
-            metavar="INPUT", help="Text, a folder, JSON Lines, CSV, Parquet, or - for stdin."
-        ),
-    ],
+    source: InputArgument,
     out: Annotated[
         Path, typer.Option(help='The same rows, with "entities" and "model". - is stdout.')
     ],
@@ -26,16 +29,12 @@ def predict(
     labels: Annotated[str | None, typer.Option(help="The labels to keep, as PER,LOC.")] = None,
     precision: PrecisionOption = "auto",
     device: DeviceOption = "auto",
-    format: Annotated[
-        InputFormat, typer.Option(help="The input's. The last three say what one text is.")
-    ] = "auto",
+    format: FormatOption = "auto",
     out_format: Annotated[
         OutputFormat, typer.Option(help="auto goes by the name of --out, or else is jsonl.")
     ] = "auto",
-    text_field: Annotated[str, typer.Option(help="The field or column with the text.")] = "text",
-    encoding: Annotated[
-        str | None, typer.Option(help="Of an input with no byte order mark. [default: detected]")
-    ] = None,
+    text_field: TextFieldOption = "text",
+    encoding: EncodingOption = None,
     max_bad_rows: Annotated[
         int | None, typer.Option(help="Fail past this many bad rows. [default: no limit]")
     ] = None,

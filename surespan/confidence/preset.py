@@ -1,6 +1,9 @@
 """A model's calibration as a small file, for those who do not hold the data behind it."""
 
+from pydantic import Field
+
 from surespan.confidence import Calibration
+from surespan.confidence.profile import Profile
 from surespan.io.stored import Stored
 from surespan.records import BaseCheckpoint, Fingerprint
 from surespan.tags import ContextRule, Scheme
@@ -27,3 +30,4 @@ class Preset(Stored):
     window: WindowShape
     calibration: Calibration
     data: Fingerprint
+    profiles: list[Profile] = Field(default_factory=list)

@@ -19,6 +19,9 @@ from surespan.spans import Example, Span
 
 logger = logging.getLogger(__name__)
 
+# The field with which `predict --review` marks a text as chosen for being hard.
+BIASED_SAMPLE = "biased_sample"
+
 
 @dataclass(frozen=True)
 class Corpus:
@@ -119,6 +122,16 @@ class Corpus:
         return Fingerprint(
             sha256=self.sha256(), examples=len(self.examples), entities=self.labels.total()
         )
+
+    def warn_if_biased(self) -> None:
+        if count := sum(BIASED_SAMPLE in example.fields for example in self.examples):
+            logger.warning(
+                "%s is a biased sample: `predict --review` chose %d of its texts as the least "
+                "certain. They suit training, but figures and calibrations from them do not hold "
+                "for the rest of your text. `surespan review` draws a fair sample.",
+                self.name,
+                count,
+            )
 
     def require_entities(self) -> None:
         if not self.labels:

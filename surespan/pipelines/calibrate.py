@@ -1,4 +1,4 @@
-"""A model and labelled text, or a preset, to a calibrated run or bundle."""
+"""A model and labelled text, verdicts or a preset, to a calibrated run or bundle."""
 
 import logging
 import os
@@ -18,9 +18,12 @@ from surespan.extractor import Extractor
 from surespan.extras import require
 from surespan.io.files import PathName, check_file_target
 from surespan.pipelines.save import save_artifact
+from surespan.review.verdicts import read_verdicts
 
 if TYPE_CHECKING:
     from surespan.eval.calibration.fit import Fit
+    from surespan.eval.calibration.thresholds import Goal
+    from surespan.eval.calibration.verdicts import VerdictFit
 
 logger = logging.getLogger(__name__)
 
@@ -58,25 +61,17 @@ def calibrate(
     """
     require("optuna", "scipy", extra="eval", purpose="calibrating")
     from surespan.eval.calibration.fit import fit_calibration
-    from surespan.eval.calibration.thresholds import Goal
 
-    if per_label and target_precision is None:
-        raise InputError("--per-label applies to a goal. Add --target-precision.")
-    goal = None if target_precision is None else Goal(target_precision, per_label)
+    goal = _goal(target_precision, per_label)
     names = [data] if isinstance(data, str | os.PathLike) else list(data)
     if not names:
         raise InputError("data is empty. Name at least one labelled file.")
     corpora = [read_corpus(name, labels=labels, label_map=label_map) for name in names]
     train = read_corpus(seen_in) if seen_in else None
-    if save_preset:
-        inputs = [file for corpus in [*corpora, train] if corpus for file in corpus.files]
-        check_file_target(Path(save_preset), inputs=inputs)
-        if Path(save_preset).resolve().is_relative_to(Path(out).resolve()):
-            raise InputError(f"--save-preset {save_preset} lies in --out. Put it elsewhere.")
+    inputs = [file for corpus in [*corpora, train] if corpus for file in corpus.files]
     source, extractor = _open(model, out, device, precision)
+    _check_preset_target(save_preset, out, [*inputs, *source.own_files()])
     old = extractor.manifest
-    if save_preset:
-        check_file_target(Path(save_preset), inputs=source.own_files())
     # Rules stay once they were trained with, calibrated under or passed a gate.
     choose_rules = old.kind == "run" and not old.training and old.calibration.method == "none"
     fit = fit_calibration(
@@ -89,12 +84,41 @@ def calibrate(
         upgrade=upgrade,
         progress=progress,
     )
-    preset = fit.extractor.manifest.preset() if save_preset else None
-    _save(old, fit.extractor, source, out)
-    if preset and save_preset:
-        preset.write(Path(save_preset))
+    _save(old, fit.extractor, source, out, save_preset)
     if fit.extractor.manifest.sentence_rule == "prose/1":
         logger.info("--upgrade would move this model to newer rules for case, tables and mail.")
+    return fit
+
+
+def apply_verdicts(
+    model: ModelName,
+    *,
+    verdicts: PathName,
+    out: PathName,
+    target_precision: float | None = None,
+    per_label: bool = False,
+    save_preset: PathName | None = None,
+    precision: str = "auto",
+    device: Device = "auto",
+    progress: bool = False,
+) -> "VerdictFit":
+    """Adjust a model's confidence to yes-or-no answers on its entities.
+
+    Args:
+        verdicts: A verdict file on a random sample of them, as `review` writes one.
+        model, out, target_precision, per_label, save_preset: As `calibrate` takes them.
+    """
+    require("scipy", extra="eval", purpose="calibrating")
+    from surespan.eval.calibration.verdicts import fit_verdicts
+
+    goal = _goal(target_precision, per_label)
+    records = read_verdicts(Path(verdicts))
+    source, extractor = _open(model, out, device, precision)
+    _check_preset_target(save_preset, out, [Path(verdicts), *source.own_files()])
+    if Path(verdicts).resolve().is_relative_to(Path(out).resolve()):
+        raise InputError(f"{verdicts} lies in --out, which is replaced whole. Move it elsewhere.")
+    fit = fit_verdicts(extractor, records, name=str(verdicts), goal=goal, progress=progress)
+    _save(extractor.manifest, fit.extractor, source, out, save_preset)
     return fit
 
 
@@ -125,6 +149,21 @@ def apply_preset(
     return _save(old, Extractor(new, extractor.encoder.tokenizer, extractor.backend), source, out)
 
 
+def _goal(target_precision: float | None, per_label: bool) -> "Goal | None":
+    from surespan.eval.calibration.thresholds import Goal
+
+    if per_label and target_precision is None:
+        raise InputError("--per-label applies to a goal. Add --target-precision.")
+    return None if target_precision is None else Goal(target_precision, per_label)
+
+
+def _check_preset_target(preset: PathName | None, out: PathName, inputs: list[Path]) -> None:
+    if preset:
+        check_file_target(Path(preset), inputs=inputs)
+        if Path(preset).resolve().is_relative_to(Path(out).resolve()):
+            raise InputError(f"--save-preset {preset} lies in --out. Put it elsewhere.")
+
+
 def _open(
     model: ModelName, out: PathName, device: Device, precision: str
 ) -> tuple[Location, Extractor]:
@@ -134,10 +173,20 @@ def _open(
     return source, extractor
 
 
-def _save(old: Manifest, calibrated: Extractor, source: Location, out: PathName) -> Manifest:
+def _save(
+    old: Manifest,
+    calibrated: Extractor,
+    source: Location,
+    out: PathName,
+    save_preset: PathName | None = None,
+) -> Manifest:
+    preset = calibrated.manifest.preset() if save_preset else None
     if old.kind == "bundle":
         exported_with = old.refitted_from or old.calibration.without_mentions()
         calibrated = calibrated.changed(refitted_from=exported_with)
         if calibrated.manifest.rules() != old.rules():
             calibrated = calibrated.changed(upgraded_from=old.upgraded_from or old.rules())
-    return save_artifact(calibrated, source, Path(out))
+    saved = save_artifact(calibrated, source, Path(out))
+    if preset and save_preset:
+        preset.write(Path(save_preset))
+    return saved

@@ -13,10 +13,10 @@ from surespan.artifacts.locate import Location, ModelName, locate
 from surespan.backends.base import Device
 from surespan.bulk.answers import in_process
 from surespan.bulk.cluster import on_cluster
-from surespan.bulk.folders import open_folder
+from surespan.bulk.folders import check_outputs, open_source
 from surespan.bulk.job import BulkJob
 from surespan.bulk.journal import Journal, work_folder
-from surespan.bulk.reading import InputFormat, ReadOptions, open_file
+from surespan.bulk.reading import InputFormat, ReadOptions
 from surespan.bulk.review import Review
 from surespan.bulk.rows import chunks_of
 from surespan.bulk.writing import OutputFormat, output_format, write_rows
@@ -25,8 +25,6 @@ from surespan.extractor import Extractor
 from surespan.io.files import (
     PathName,
     atomic_binary_file,
-    check_file_target,
-    check_readable,
     is_stream,
 )
 from surespan.io.text import STANDARD, input_name
@@ -91,10 +89,7 @@ def predict(
     _check_paths(source, out, review_path, location)
 
     with ExitStack() as stack:
-        if source.is_dir() and source != STANDARD:
-            opened = open_folder(source, reading)
-        else:
-            opened = stack.enter_context(open_file(source, reading))
+        opened = stack.enter_context(open_source(source, reading))
         if ray is None:
             extractor = Extractor.load(location, device=device, precision=precision)
             engine = in_process(extractor)
@@ -138,6 +133,10 @@ def predict(
             doubts.write(labels or extractor.labels)
 
     job.report("standard output" if out == STANDARD else str(out))
+    drift = job.drift()
+    if drift and drift.familiar is False:
+        arguments = [location.name, str(source), "--out", "verdicts.jsonl", *reading.flags()]
+        logger.warning("%s", drift.message(arguments))
     resumed = journal.resumed if journal else 0
     return PredictCounts(job.rows, job.bad_rows, resumed, len(doubts or ()), extractor.model_id)
 
@@ -154,20 +153,9 @@ def _check_counts(
 
 
 def _check_paths(source: Path, out: Path, review: Path | None, location: Location) -> None:
-    inputs = location.own_files()
-    if source == STANDARD:
-        if sys.stdin.isatty():
-            logger.info("Reading standard input. End it with Ctrl-D.")
-    elif not source.is_dir():
-        check_readable(source)
-        inputs.append(source)
     if review == STANDARD or (
         review is not None and os.path.realpath(review) == os.path.realpath(out)
     ):
         raise InputError(f"--review is {review}. Give it a file of its own.")
-    for target in (path for path in (out, review) if path is not None and path != STANDARD):
-        check_file_target(target, inputs=inputs)
-        if source.is_dir() and target.resolve().is_relative_to(source.resolve()):
-            raise InputError(
-                f"{target} is in the input folder, and would be read. Write elsewhere."
-            )
+    targets = [path for path in (out, review) if path is not None and path != STANDARD]
+    check_outputs(source, targets, keep=location.own_files())

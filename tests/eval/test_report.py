@@ -2,12 +2,15 @@ import base64
 import re
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 from surespan import Entity, Example, Span
-from surespan.corpus import Corpus
+from surespan.corpus import Corpus, read_corpus
 from surespan.eval.evaluate import evaluate
+from surespan.eval.metrics import judge
 from surespan.eval.mistakes import confusions, count_kinds, find_mistakes
+from surespan.eval.operating_points import operating_points
 from surespan.eval.report import render_report
 from tests.support import DEV, read_jsonl, write_jsonl
 from tests.support.pages import Page
@@ -64,3 +67,43 @@ def test_a_corpus_in_which_nothing_is_found_gets_a_page(on_onnx, gold):
     result = evaluate(on_onnx, Corpus("empty", [Example("the", gold)]))
     assert result.overall.predicted == 0
     assert "Errors by kind" in render_report(result)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_threshold_is_the_lowest_to_meet_its_goal_and_gives_its_figures(seed):
+    rng = np.random.default_rng(seed)
+    found = [Entity("", "PER", n, n + 1, c) for n, c in enumerate(rng.random(200).round(4))]
+    gold = [e.span for e in found if rng.random() < e.confidence] + [Span(900, 901, "PER")]
+    outcomes = judge([found], [gold])
+    at = {n / 1000: outcomes.at({"PER": n / 1000}).scores() for n in range(1000)}
+    points = operating_points(outcomes)
+    assert points["best F1"].f1 == max(scores.f1 for scores in at.values())
+    for goal in (0.8, 0.9, 0.95):
+        point = points[f"{goal:.0%} precision"]
+        assert point.threshold == min(t for t in at if (at[t].precision or 0) >= goal)
+        assert (point.precision, point.recall) == (
+            at[point.threshold].precision,
+            at[point.threshold].recall,
+        )
+    assert set(operating_points(judge([found], [[]])).values()) == {None}
+
+
+def test_in_a_browser_it_names_the_weakest_label_and_the_missed_and_fits_a_phone(page, on_onnx):
+    missed = Example("the " + "x" * 300, (Span(0, 3, "ORG"),))
+    result = evaluate(
+        on_onnx, Corpus("dev", [*read_corpus(DEV).examples, *[missed] * 200]), resamples=5
+    )
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.set_content(render_report(result))
+    assert page.locator(".weakest th").all_inner_texts() == ["ORG weakest"]
+    first = page.locator("#missed li").first
+    assert (first.locator("mark").inner_text(), first.locator("small").inner_text()) == (
+        "the",
+        "missed 200 times",
+    )
+    assert re.fullmatch(r"\w+ at 0\.\d{3}", page.locator("#wrong b").first.inner_text())
+    assert page.locator(".choices").count() == 1 + len(result.scores.labels)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.locator(".choices").first.evaluate(
+        "table => table.scrollWidth <= table.clientWidth"
+    )

@@ -8,6 +8,7 @@ import pytest
 from surespan.corpus import read_corpus
 from tests.support import DEV, ROOT, read_jsonl
 from tests.support.server import assert_answers_as, serving
+from tests.support.verdicts import answer_all
 
 pytestmark = pytest.mark.environments
 
@@ -22,7 +23,8 @@ def test_the_wheel_holds_every_module_and_installs_only_surespan():
     [wheel] = (ROOT / "dist").glob("*.whl")
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
     expected = {"surespan/py.typed", "surespan/eval/report/report.html"}
-    expected.add("surespan/serving/http/ui.html")
+    expected |= {f"surespan/serving/http/{page}.html" for page in ("ui", "docs")}
+    expected.add("surespan/review/review.html")
     for folder in ("surespan", "training", "export", "eval", "serving"):
         for path in (ROOT / folder).rglob("*.py"):
             expected.add("surespan/" + path.relative_to(ROOT).as_posix().removeprefix("surespan/"))
@@ -65,6 +67,11 @@ def test_the_eval_extra_recalibrates_and_reports_without_torch(bundle, tmp_path)
 
     assert there("python", "-c", "import torch") == 1
     assert there("surespan", "calibrate", bundle, "--data", DEV, "--out", "new") == 0
+    assert base("surespan", "check", bundle, DEV, cwd=tmp_path).returncode == 0
+    review = ["review", bundle, DEV, "--out", "verdicts", "--no-page"]
+    assert base("surespan", *review, cwd=tmp_path).returncode == 0
+    answer_all(tmp_path / "verdicts", lambda number: number % 2 == 0)
+    assert there("surespan", "calibrate", bundle, "--verdicts", "verdicts", "--out", "mine") == 0
     assert there("surespan", "evaluate", "new", "--data", DEV, "--report", "report.html") == 0
     assert "Reliability" in (tmp_path / "report.html").read_text(encoding="utf-8")
 

@@ -117,3 +117,14 @@ def test_metrics_show_stages_batches_and_every_entity_found(client, on_onnx):
     assert rise("surespan_texts_total") == len(TEXTS)
     assert rise("surespan_failed_texts_total", code="too_large") == 1
     assert total(after, "surespan_model_info", model=on_onnx.model_id) == 1
+
+
+def test_the_drift_metric_follows_recent_traffic(client):
+    def distance_after(texts, requests):
+        for _ in range(requests):
+            client.post("/extract", json={"texts": texts}).raise_for_status()
+        return total(metric_samples(client), "surespan_drift_distance")
+
+    usual = read_corpus(DEV).texts
+    assert distance_after(["omg did u see my cat?! @bob " * 40] * 100, 1) > 1
+    assert distance_after([" ".join(usual)] * 10, 10) < 1

@@ -3,37 +3,18 @@
 import json
 import os
 import subprocess
+from itertools import pairwise
 
 import pytest
 from playwright.sync_api import expect
 
 from surespan.corpus import read_corpus
 from tests.support import DEV
-from tests.support.browser import chromium, find_chromium
 
 MARKUP = (
     """<img src=x onerror="document.title='hacked'"></textarea><b>it's</b> &amp; $HOME `id` \\"""
 )
 TEXT = f"👩‍🚀 {MARKUP}\n\n" + " 👍🏽 ".join(read_corpus(DEV).texts[:12])
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not find_chromium():
-        pytest.skip("Chromium is not on PATH")
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
-        page, errors = context.new_page(), []
-        page.on("pageerror", errors.append)
-        yield page
-        assert errors == []
 
 
 def marks(page):
@@ -55,7 +36,9 @@ def run_copied(page, **environment):
     expect(page.locator("#copy")).to_have_text("Copied")
     command = page.evaluate("navigator.clipboard.readText()")
     environment = {"PATH": os.environ["PATH"], **environment}
-    result = subprocess.run(["sh", "-c", command], env=environment, capture_output=True, check=True)
+    result = subprocess.run(
+        ["sh"], input=command.encode(), env=environment, capture_output=True, check=True
+    )
     return json.loads(result.stdout)["results"][0]["entities"]
 
 
@@ -125,3 +108,126 @@ def test_the_page_of_docs_works_and_asks_no_other_host(page, client):
     page.get_by_text("/extract", exact=True).click()
     expect(page.get_by_text("Maria Keller joined").first).to_be_visible()
     assert outside == []
+
+
+def answer_with(page, text, names):
+    """Stand in for the model: each name is an entity, with its label and confidence."""
+    entities = [
+        {
+            "start": text.index(name),
+            "end": text.index(name) + len(name),
+            "label": label,
+            "confidence": c,
+        }
+        for name, label, c in names
+    ]
+    page.route(
+        "**/extract", lambda route: route.fulfill(json={"results": [{"entities": entities}]})
+    )
+
+
+def listed(page):
+    return [row.split("\t") for row in page.locator("#rows tr").all_inner_texts()]
+
+
+def test_the_list_and_the_filter_follow_the_threshold(page, client):
+    text = "Ann left the Bank of Kenya for Oslo."
+    names = [
+        ("Ann", "PER", 0.9),
+        ("Bank of Kenya", "ORG", 0.8),
+        ("Kenya", "LOC", 0.3),
+        ("Oslo", "LOC", 0.7),
+    ]
+    answer_with(page, text, names)
+    page.goto(f"{client.base_url}/ui")
+    paste(page, text)
+    assert listed(page) == [[name, label, f"{c:.2f}"] for name, label, c in names]
+    page.get_by_label("Threshold").fill("0.5")
+    page.get_by_label("ORG (1)").uncheck()
+    expect(page.get_by_label("LOC (1)")).to_be_checked()
+    assert [row[0] for row in listed(page)] == [mark[0] for mark in marks(page)] == ["Ann", "Oslo"]
+    expect(page.locator("#status")).to_have_text("2 of 4 shown")
+    assert '"labels":["LOC","PER"]' in page.locator("#curl").text_content()
+
+
+def test_each_line_has_its_own_direction_and_a_label_stays_with_its_words(page, client):
+    text = "Maria met زار محمد in Bonn\nسافرت ليلى إلى Paris أمس\nالقاهرة، دبي"
+    names = ["Maria", "محمد", "Bonn", "ليلى", "Paris", "القاهرة", "دبي"]
+    answer_with(page, text, [(name, "LOC", 0.9) for name in names])
+    page.goto(f"{client.base_url}/ui")
+    paste(page, text)
+    script = (
+        "marks => marks.map(mark => [...mark.getClientRects()].map(box => [box.left, box.right]))"
+    )
+    boxes = page.locator("#marked mark").evaluate_all(script)
+    for own in map(sorted, boxes):
+        assert all(b[0] - a[1] < 6 for a, b in pairwise(own)), "a mark is in pieces"
+    left = [min(own)[0] for own in boxes]
+    middle = page.viewport_size["width"] / 2
+    assert left[0] < left[1] < left[2] < middle
+    assert left[3] > left[4] > middle
+    assert left[5] > left[6] > middle
+
+
+def test_the_slider_does_not_show_an_old_result_while_it_reads(page, client):
+    page.goto(f"{client.base_url}/ui")
+    paste(page, TEXT)
+    held = []
+    page.route("**/extract", lambda route: held.append(route))
+    with page.expect_request("**/extract"):
+        page.get_by_label("Text").fill("Another text")
+    page.get_by_label("Threshold").fill("0.1")
+    assert (page.locator("#status").text_content(), marks(page), listed(page)) == (
+        "Reading…",
+        [],
+        [],
+    )
+    held[0].continue_()
+    expect(page.locator("#marked")).to_have_text("Another text")
+
+
+def test_after_the_api_page_and_back_the_result_is_that_of_the_box(page, client):
+    page.goto(f"{client.base_url}/ui")
+    paste(page, TEXT)
+    before = marks(page)
+    page.get_by_role("link", name="API reference").click()
+    expect(page.get_by_role("heading", name="surespan")).to_be_visible()
+    assert page.title() == "surespan API"
+    page.go_back()
+    expect(page.get_by_label("Text")).to_have_value(TEXT)
+    expect(page.locator("#marked")).to_have_js_property("textContent", TEXT)
+    assert marks(page) == before
+
+
+@pytest.mark.parametrize("length", [150_000, 250_000])
+def test_a_long_text_is_told_one_limit(page, client, length):
+    page.goto(f"{client.base_url}/ui")
+    page.get_by_label("Text").fill("a " * (length // 2))
+    expect(page.locator("#status")).to_contain_text(f"{length} characters, and the limit is 100000")
+
+
+def test_an_empty_box_and_a_proxys_error_page(page, client):
+    page.goto(f"{client.base_url}/ui")
+    page.get_by_label("Text").fill(" ")
+    expect(page.locator("#status")).to_have_text("Type or paste some text.")
+    page.route("**/extract", lambda route: route.fulfill(status=502, body="<h1>Bad Gateway</h1>"))
+    page.get_by_label("Text").fill("Oslo")
+    expect(page.locator("#status")).to_contain_text("status 502 came from a proxy")
+
+
+def test_the_command_for_a_long_text_runs_and_its_box_stays_small(page, client):
+    page.goto(f"{client.base_url}/ui")
+    # More bytes than one argument of a program may have.
+    paste(page, TEXT + "\n\n" + "\u3000" * 50_000)
+    assert page.locator("#curl").bounding_box()["height"] < 200
+    assert shown(run_copied(page)) == marks(page) != []
+
+
+def test_on_a_phone_it_fits_and_a_finger_can_use_it(page, locked):
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(f"{locked.base_url}/ui")
+    page.get_by_label("API key").fill(locked.key)
+    paste(page, TEXT)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    for control in page.locator("a, button, #key, #threshold, #labels label").all():
+        assert min(control.bounding_box()["height"], control.bounding_box()["width"]) >= 44

@@ -39,6 +39,12 @@ def span_example(record: Mapping[str, Any], source: Source, place: str) -> Examp
             f"none, or read {source.hint('spans=FIELD')}",
         )
     rows = _without_rejected(_as_rows(record[key]), source, place) if key else []
+    if holds_spans(rows) and any(isinstance(row, Mapping) and "correct" in row for row in rows):
+        raise source.error(
+            place,
+            'an entity has "correct", so this is a verdict file. It says nothing of the entities '
+            "that were missed, and is no corpus. Give it to `surespan calibrate --verdicts`.",
+        )
     try:
         [marks] = _MARKS.validate_python({key or "": rows}).values()
     except ValidationError as error:

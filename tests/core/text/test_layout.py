@@ -11,7 +11,9 @@ from surespan.corpus import read_corpus
 from surespan.text.sentences import LONGEST_SENTENCE, split_sentences
 from tests.support import TRAIN
 
-PROSE = [e for e in read_corpus(TRAIN).examples if e.text.endswith(".") and not {"\n", ":"} & set(e.text)]
+PROSE = [
+    e for e in read_corpus(TRAIN).examples if e.text.endswith(".") and not {"\n", ":"} & set(e.text)
+]
 
 
 def cells(text):

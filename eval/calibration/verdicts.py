@@ -1,0 +1,92 @@
+"""Fitting confidence to a verdict file, and saying what that gained."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from surespan.confidence.profile import profile_of
+from surespan.errors import InputError
+from surespan.eval.calibration.adjustment import cross_validated, fit_adjustment
+from surespan.eval.calibration.thresholds import Goal, choose_thresholds
+from surespan.extractor import Extractor
+from surespan.review.answers import Predictions
+from surespan.review.verdicts import VerdictRecord, fingerprint
+
+logger = logging.getLogger(__name__)
+
+FEWEST_ANSWERS = 10
+_Z = 1.96
+
+
+@dataclass(frozen=True)
+class VerdictFit:
+    """The adjusted extractor, and figures on the answers. Pairs are before and after.
+
+    Each figure after is cross-validated, and `brier_gain` is the 95% interval of the fall.
+    """
+
+    extractor: Extractor
+    answers: int
+    precision: float
+    claimed: tuple[float, float]
+    brier: tuple[float, float]
+    brier_gain: tuple[float, float]
+    # With a goal: the precision at the thresholds, and the share of right entities that they keep.
+    at_threshold: tuple[float, float] | None
+
+
+def fit_verdicts(
+    extractor: Extractor,
+    records: Sequence[VerdictRecord],
+    *,
+    name: str,
+    goal: Goal | None = None,
+    progress: bool = False,
+) -> VerdictFit:
+    """Adjust a model's calibration to the records of the verdict file `name`."""
+    old, used = extractor.manifest, fingerprint(records)
+    if old.data.get("calibration") == used:
+        raise InputError(
+            f"this model was already fitted to the answers in {name}, which would count twice. "
+            "Give the model that it was made from."
+        )
+    predictions = Predictions(extractor, records, name=name, progress=progress)
+    before = predictions.answers()
+    if len(before) < FEWEST_ANSWERS:
+        raise InputError(
+            f"{name} has {len(before)} answers, and a fit needs {FEWEST_ANSWERS}. Answer more with "
+            '`surespan review`, or set "correct" to true or false.'
+        )
+    calibration = fit_adjustment(before).applied_to(old.calibration)
+    after, at_threshold = cross_validated(before), None
+    if goal:
+        repeated = after.take(np.repeat(np.arange(len(after)), after.draws))
+        labels = np.unique(after.labels).tolist()
+        threshold = choose_thresholds(goal, repeated, repeated.confidence, labels)
+        calibration = calibration.model_copy(update={"threshold": threshold})
+        kept = repeated.confidence >= [threshold.by_label[label] for label in repeated.labels]
+        at_threshold = float(repeated.correct[kept].mean()), float(kept[repeated.correct].mean())
+        if unjudged := sorted(set(extractor.labels) - set(labels)):
+            logger.warning("No answer is on %s, which get no threshold.", ", ".join(unjudged))
+    elif old.calibration.threshold:
+        logger.warning("The old thresholds are dropped; --target-precision finds new ones.")
+
+    adjusted = extractor.changed(calibration=calibration, data={**old.data, "calibration": used})
+    texts = list(predictions.by_text)
+    profile = profile_of(extractor.encoder.tokenizer, texts, adjusted.extract(texts, threshold=0))
+    errors = [(own.confidence - own.correct) ** 2 for own in (before, after)]
+    gain, reach = (
+        before.mean(errors[0] - errors[1]),
+        _Z * before.standard_error(errors[0] - errors[1]),
+    )
+    return VerdictFit(
+        adjusted.changed(profiles=[profile]),
+        answers=len(before),
+        precision=before.mean(before.correct),
+        claimed=(before.mean(before.confidence), after.mean(after.confidence)),
+        brier=(before.mean(errors[0]), before.mean(errors[1])),
+        brier_gain=(gain - reach, gain + reach),
+        at_threshold=at_threshold,
+    )

@@ -1,0 +1,43 @@
+import json
+from dataclasses import asdict
+
+from surespan.bulk.reading import ReadOptions
+from surespan.cli.options import (
+    DeviceOption,
+    EncodingOption,
+    FormatOption,
+    InputArgument,
+    JsonOption,
+    ModelArgument,
+    PrecisionOption,
+    TextFieldOption,
+)
+from surespan.pipelines import check as pipeline
+
+
+def check(
+    model: ModelArgument,
+    source: InputArgument,
+    as_json: JsonOption = False,
+    format: FormatOption = "auto",
+    text_field: TextFieldOption = "text",
+    encoding: EncodingOption = None,
+    precision: PrecisionOption = "auto",
+    device: DeviceOption = "auto",
+) -> None:
+    """Say, with no labels, whether text is like the model's calibration data."""
+    drift = pipeline.check(
+        model,
+        source,
+        format=format,
+        text_field=text_field,
+        encoding=encoding,
+        precision=precision,
+        device=device,
+        progress=True,
+    )
+    if as_json:
+        print(json.dumps(asdict(drift)))
+    else:
+        options = ReadOptions(format=format, text_field=text_field, encoding=encoding)
+        print(drift.message([model, str(source), "--out", "verdicts.jsonl", *options.flags()]))

@@ -1,0 +1,108 @@
+"""A few shares that describe a body of text and its scores, and hold none of its words.
+
+Stored profiles are compared with new ones, so a change to what is counted is a new `version`.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Annotated, Literal
+
+import regex
+from pydantic import Field
+
+from surespan.records import Record
+from surespan.spans import Entity
+from surespan.text.pieces import PieceTokenizer
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+# Scripts that use no spaces count by the character. Nothing longer than 40 is a word.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+_WORD = regex.compile(rf"(?V1)[{_UNSPACED}]|[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]{{1,40}}")
+_CHAT = regex.compile(r"[!?]+|[@#]\w|https?:|\p{Emoji_Presentation}")
+_OTHER_SCRIPT = regex.compile(r"(?V1)[\p{L}--\p{Latin}]")
+_PERSONAL = frozenset(["i", "me", "my", "you", "your", "u", "im"])
+
+
+class Profile(Record):
+    """What a body of text is like. The fields after `confidence` are shares of its words."""
+
+    version: Literal["profile/1"] = "profile/1"
+    words: int = Field(ge=0)
+    entities: int = Field(ge=0)
+    # The mean over the entities, before any threshold.
+    confidence: Share
+    capitalised: Share
+    capitals: Share
+    numbers: Share
+    other_script: Share
+    # Lower-case words that are no single piece of the model's vocabulary.
+    rare: Share
+    personal: Share
+    chat: Share
+
+
+WORD_SHARES = ("capitalised", "capitals", "numbers", "other_script", "rare", "personal", "chat")
+
+
+class Profiler:
+    """Counts texts and their entities into a profile, in constant memory."""
+
+    def __init__(self, tokenizer: PieceTokenizer) -> None:
+        self._tokenizer = tokenizer
+        self._kinds = lru_cache(maxsize=2**14)(self._kinds_of)
+        self._counts: Counter[str] = Counter()
+        self._confidence = 0.0
+
+    @property
+    def words(self) -> int:
+        return self._counts["words"]
+
+    def add(self, text: str, entities: Iterable[Entity]) -> None:
+        """Count a text. `entities` are all that the model found, whatever their confidence."""
+        self._counts.update(kind for word in _WORD.finditer(text) for kind in self._kinds(word[0]))
+        self._counts["chat"] += len(_CHAT.findall(text))
+        for entity in entities:
+            self._counts["entities"] += 1
+            self._confidence += entity.confidence
+
+    def forget(self, share: float) -> None:
+        """Drop a share of all that was counted, so that newer text weighs more."""
+        entities = self._counts["entities"]
+        for kind, count in self._counts.items():
+            self._counts[kind] = round(count * (1 - share))
+        self._confidence *= self._counts["entities"] / max(entities, 1)
+
+    def profile(self) -> Profile:
+        def share(part: float, whole: int) -> float:
+            return round(min(part / max(whole, 1), 1), 4)
+
+        entities = self._counts["entities"]
+        return Profile(
+            words=self.words,
+            entities=entities,
+            confidence=share(self._confidence, entities),
+            **{kind: share(self._counts[kind], self.words) for kind in WORD_SHARES},
+        )
+
+    def _kinds_of(self, word: str) -> tuple[str, ...]:
+        kinds = {
+            "words": True,
+            "capitalised": word[0].isupper(),
+            "capitals": len(word) > 1 and word.isupper(),
+            "numbers": word[0].isdigit(),
+            "other_script": bool(_OTHER_SCRIPT.match(word)),
+            "rare": word.isalpha() and word.islower() and len(self._tokenizer.pieces(word)) > 1,
+            "personal": word.lower() in _PERSONAL,
+        }
+        return tuple(kind for kind, applies in kinds.items() if applies)
+
+
+def profile_of(
+    tokenizer: PieceTokenizer, texts: Iterable[str], entities: Iterable[Iterable[Entity]]
+) -> Profile:
+    profiler = Profiler(tokenizer)
+    for text, found in zip(texts, entities, strict=True):
+        profiler.add(text, found)
+    return profiler.profile()

@@ -1,0 +1,100 @@
+"""The verdict file: JSON Lines of texts, with a yes or no on some of the entities found in each."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from surespan.errors import InputError, explain
+from surespan.io.files import check_readable, write_text
+from surespan.io.json_rows import PLAIN, is_document, read_json_document, read_json_lines, to_json
+from surespan.io.text import open_input
+from surespan.records import Fingerprint, digest
+from surespan.spans import Span
+
+_SHAPE = '{"text": "...", "entities": [{"start": 0, "end": 5, "label": "PER", "correct": true}]}'
+
+
+class _Open(BaseModel):
+    """Other programs write these files too, so their fields are kept."""
+
+    model_config = ConfigDict(extra="allow", strict=True)
+
+
+class Verdict(_Open):
+    """A predicted span, and whether it is exactly right. `correct` is None until it is answered."""
+
+    start: int = Field(ge=0)
+    end: int
+    label: str
+    correct: bool | None
+    skipped: bool = False
+    # More than 1 where the input repeats a text. It is the verdict's weight.
+    draws: int = Field(default=1, ge=1, le=1_000_000)
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.end, self.label)
+
+
+class WholeText(_Open):
+    """Whether the model marked every name in a text that was drawn as a whole."""
+
+    correct: bool | None
+    skipped: bool = False
+
+
+class VerdictRecord(_Open):
+    """One line of a verdict file."""
+
+    text: str
+    entities: list[Verdict]
+    nothing_missed: WholeText | None = None
+
+    @model_validator(mode="after")
+    def _spans_lie_in_the_text(self) -> Self:
+        for verdict in self.entities:
+            if not verdict.start < verdict.end <= len(self.text):
+                raise ValueError(
+                    f"the span {verdict.start} to {verdict.end} is not inside the text's "
+                    f"{len(self.text)} code points"
+                )
+        return self
+
+
+def read_verdicts(path: Path) -> list[VerdictRecord]:
+    check_readable(path)
+    with open_input(path) as file:
+        text = file.decode(None)
+        rows = read_json_lines(text.stream, PLAIN)
+        if is_document(text.head):
+            rows = read_json_document(text.stream, PLAIN, name=file.name)
+        records = []
+        for row in rows:
+            if row.error:
+                raise InputError(f"{path}, {row.place}: {row.error.message}")
+            try:
+                records.append(VerdictRecord.model_validate(row.value))
+            except ValidationError as error:
+                problem = f"{path}, {row.place}: {explain(error)}"
+                raise InputError(f"{problem}. A verdict file has lines like {_SHAPE}") from None
+    return records
+
+
+def write_verdicts(path: Path, records: Iterable[VerdictRecord]) -> None:
+    """Replace the file in one step, so that a kill loses no earlier answer."""
+    lines = (to_json(record.model_dump(exclude_defaults=True)) + "\n" for record in records)
+    write_text(path, "".join(lines))
+
+
+def fingerprint(records: Iterable[VerdictRecord]) -> Fingerprint:
+    """Identify the answers that were given, without holding any text."""
+    answered = [
+        (record.text, verdict.start, verdict.end, verdict.label, verdict.correct)
+        for record in records
+        for verdict in record.entities
+        if verdict.correct is not None
+    ]
+    texts = {text for text, *_ in answered}
+    return Fingerprint(sha256=digest(sorted(answered)), examples=len(texts), entities=len(answered))
