@@ -68,7 +68,7 @@ def compare(text: Profile, calibration: Sequence[Profile]) -> Drift:
 
 
 def _effect(name: str, text: Profile, calibration: Sequence[Profile]) -> float:
-    """How far one share lies outside the corpora's, less the two standard errors of chance."""
+    """How far one share lies outside the corpora's, less a standard error on each side."""
 
     def interval(profile: Profile) -> tuple[float, float]:
         # On this scale, the standard error of a share depends on the count alone.

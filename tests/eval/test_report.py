@@ -101,7 +101,7 @@ def test_in_a_browser_it_names_the_weakest_label_and_the_missed_and_fits_a_phone
         "the",
         "missed 200 times",
     )
-    assert re.fullmatch(r"\w+ at 0\.\d{3}", page.locator("#wrong b").first.inner_text())
+    assert re.fullmatch(r"\w+ at 0\.\d{3}", page.locator("#wrong strong").first.inner_text())
     assert page.locator(".choices").count() == 1 + len(result.scores.labels)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert page.locator(".choices").first.evaluate(

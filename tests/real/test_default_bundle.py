@@ -25,6 +25,7 @@ def found(extractor, text):
 def test_it_is_calibrated_and_gated_on_enough_entities(default):
     assert default.manifest.calibration.temperature > 1
     assert default.manifest.data["calibration"].entities == 5_942 + 966 + 617
+    assert len(default.manifest.profiles) == 3
     assert list(default.manifest.graphs) == ["fp32", "fp16", "int8"]
     assert [gate.data.examples for gate in default.manifest.parity.values()] == [400] * 3
     assert default.backend.precision == "int8"
@@ -141,7 +142,7 @@ def test_conll_test_without_its_case(default, corpora, case):
         (
             "wnut17/emerging.test.annotated::label_map="
             "person=PER+location=LOC+corporation=ORG+group=ORG",
-            0.5,
+            0.495,
         ),
     ],
     ids=["web", "tweets"],

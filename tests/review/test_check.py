@@ -128,7 +128,7 @@ def test_an_old_bundle_says_how_to_get_a_summary_and_gets_one(cli, tmp_path):
     assert result.code == 2
     assert "no summary" in result.err
     assert "--verdicts" in result.err
-    calibrate(old, data=DEV, out=tmp_path / "new")
+    calibrate(old, data=DEV, labels=["PER", "LOC", "ORG"], out=tmp_path / "new")
     assert json.loads(cli("check", tmp_path / "new", DEV, "--json").out)["familiar"] is True
 
 

@@ -78,10 +78,10 @@ def test_the_next_command_extends_the_file_and_keeps_answers_and_other_fields(re
 
 def test_from_does_not_hold_to_a_model_that_is_not_judged_on_its_own_answers(review, cli, out):
     review()
-    answer_all(out, lambda number: number % 3 == 0)
+    answer_all(out, lambda number: number % 10 > 0)
     said = review().out
     assert "does not hold" in said
-    assert "your answers say 3" in said
+    assert "your answers say 90%" in said
     *_, model = command = shlex.split(said.splitlines()[-1])[1:]
     assert cli(*command).code == 0
     again = cli("review", model, TRAIN, "--out", out, "--no-page").out

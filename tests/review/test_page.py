@@ -59,21 +59,21 @@ def test_a_whole_review_with_a_kill_in_the_middle(page, reviewing, out):
             assert page.locator("#context mark").all_text_contents() == [text[start:end]]
             assert page.locator("#context").text_content() == text
             assert label in page.locator("#ask").text_content()
-            press(page, "ynN"[number % 3], number + 1)
+            press(page, "nyY"[number % 3], number + 1)
         press(page, "u", 19)
         press(page, "s", 20)
         assert page.locator("#context :not(mark)").count() == 0
         assert not [r for r in replies[1:] if re.search("confidence|claim", r.text())]
     page.keyboard.press("y")
     expect(page.get_by_role("alert")).to_contain_text("Not saved")
-    first_half = [number % 3 == 0 for number in range(19)] + [None]
+    first_half = [number % 3 > 0 for number in range(19)] + [None]
     assert [question[-1] for question in asked(out)] == first_half + [None] * 20
 
     with reviewing("--count", "40", "--recall", "2") as (process, address):
         page.goto(address)
         expect(page.locator("#progress")).to_have_text("20 of 42")
         for done in range(21, 41):
-            page.get_by_role("button", name="No").click()
+            page.get_by_role("button", name="Yes").click()
             expect(page.locator("#progress")).to_have_text(f"{done} of 42")
         expect(page.locator("#ask")).to_contain_text("in this text marked?")
         press(page, "y", 41)
@@ -82,14 +82,14 @@ def test_a_whole_review_with_a_kill_in_the_middle(page, reviewing, out):
         name, answers, _, observed, _ = (
             page.locator("#figures tr").nth(1).locator("td").all_text_contents()
         )
-        assert (name, answers, observed) == ("all", "39", f"{7 / 39:.0%}")
+        assert (name, answers, observed) == ("all", "39", f"{32 / 39:.0%}")
         expect(page.locator("#notes")).to_contain_text("missed in 1 of 2 whole texts")
         command = page.locator("#command").text_content()
         assert f"--verdicts {out}" in command
         page.get_by_role("button", name="Finish").click()
         assert command in process.communicate()[0]
         assert process.returncode == 0
-    assert [question[-1] for question in asked(out)] == first_half + [False] * 20
+    assert [question[-1] for question in asked(out)] == first_half + [True] * 20
     assert [r["nothing_missed"]["correct"] for r in read_jsonl(out)[-2:]] == [True, False]
 
 

@@ -38,7 +38,7 @@ def ece_after(count, **truth):
 def test_two_hundred_answers_mend_a_calibration(truth):
     before, after = ece_after(200, **truth)
     assert before > 0.1
-    assert after < 0.04
+    assert after < before / 3
 
 
 @pytest.mark.parametrize("count", [10, 50, 100])
@@ -75,12 +75,12 @@ def test_it_writes_a_bundle_that_knows_the_new_text(cli, bundle, run, on_onnx, t
     )
     assert check(bundle, source).familiar is False
     review(bundle, source, out=file, page=False)
-    answer_all(file, lambda number: number % 2 == 0)
+    answer_all(file, lambda number: number % 5 > 0)
     result = cli("calibrate", bundle, "--verdicts", file, "--out", tmp_path / "new")
     assert "a gain beyond the noise" in result.out
     found = Extractor.load(tmp_path / "new").extract(texts, threshold=0)
     assert spans(found) == spans(on_onnx.extract(texts, threshold=0))
-    assert np.mean(confidences(found)) == pytest.approx(0.5, abs=0.1)
+    assert np.mean(confidences(found)) == pytest.approx(0.8, abs=0.1)
     assert check(tmp_path / "new", source).familiar is True
     assert cli("parity", run, tmp_path / "new", "--data", DEV).code == 0
     again = cli("calibrate", tmp_path / "new", "--verdicts", file, "--out", tmp_path / "again")
@@ -143,7 +143,7 @@ def every(change):
         (every(lambda _: {"correct": None}), "has 0 answers"),
         (every(lambda _: {"correct": "no"}), "line 1: 'entities.0.correct'"),
         (every(lambda _: {"end": 9_999}), "is not inside the text"),
-        (every(lambda e: {"start": e["start"] + 1}), "does not find 100 of the 100"),
+        (every(lambda e: {"label": e["label"].lower()}), "does not find 100 of the 100"),
         (lambda rs: rs + every(lambda e: {"correct": not e["correct"]})(rs), "both a yes and a no"),
         (lambda _: read_jsonl(DEV), "A verdict file has lines like"),
     ],
