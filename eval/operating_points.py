@@ -18,6 +18,7 @@ class OperatingPoint:
     precision: float
     recall: float
     f1: float
+    kept: int
 
 
 Goals = dict[str, OperatingPoint | None]
@@ -36,7 +37,7 @@ def operating_points(outcomes: Outcomes) -> Goals:
     hits = len(right) - np.searchsorted(right, _GRID)
     gold = len(outcomes.gold_label)
     points = [
-        OperatingPoint(threshold, hit / count, hit / gold, 2 * hit / (count + gold))
+        OperatingPoint(threshold, hit / count, hit / gold, 2 * hit / (count + gold), count)
         for threshold, count, hit in zip(_GRID.tolist(), kept.tolist(), hits.tolist(), strict=True)
         if hit
     ]

@@ -11,8 +11,8 @@ from surespan.errors import InputError
 from surespan.eval.calibration.adjustment import cross_validated, fit_adjustment
 from surespan.eval.calibration.thresholds import Goal, choose_thresholds
 from surespan.extractor import Extractor
-from surespan.review.answers import Predictions
-from surespan.review.verdicts import VerdictRecord, fingerprint
+from surespan.review.answers import Answers, Predictions
+from surespan.review.verdicts import VerdictRecord, fingerprint, population_of, was_fitted_to
 
 logger = logging.getLogger(__name__)
 
@@ -47,9 +47,9 @@ def fit_verdicts(
 ) -> VerdictFit:
     """Adjust a model's calibration to the records of the verdict file `name`."""
     old, used = extractor.manifest, fingerprint(records)
-    if old.data.get("calibration") == used:
+    if was_fitted_to(old, records):
         raise InputError(
-            f"this model was already fitted to the answers in {name}, which would count twice. "
+            f"this model was already fitted to answers in {name}, which would count twice. "
             "Give the model that it was made from."
         )
     predictions = Predictions(extractor, records, name=name, progress=progress)
@@ -76,11 +76,12 @@ def fit_verdicts(
     adjusted = extractor.changed(calibration=calibration, data={**old.data, "calibration": used})
     texts = list(predictions.by_text)
     profile = profile_of(extractor.encoder.tokenizer, texts, adjusted.extract(texts, threshold=0))
+    if population := population_of(records):
+        # The verdicts' texts all have an entity, and so are unlike an input in which few do.
+        scores = {"entities": profile.entities, "confidence": profile.confidence}
+        profile = population.profile.model_copy(update=scores)
     errors = [(own.confidence - own.correct) ** 2 for own in (before, after)]
-    gain, reach = (
-        before.mean(errors[0] - errors[1]),
-        _Z * before.standard_error(errors[0] - errors[1]),
-    )
+    gain, reach = before.mean(errors[0] - errors[1]), _Z * _error_of_gain(before, after)
     return VerdictFit(
         adjusted.changed(profiles=[profile]),
         answers=len(before),
@@ -90,3 +91,12 @@ def fit_verdicts(
         brier_gain=(gain - reach, gain + reach),
         at_threshold=at_threshold,
     )
+
+
+def _error_of_gain(before: Answers, after: Answers) -> float:
+    """The standard error of the fall in Brier score."""
+    old, new = before.confidence, after.confidence
+    seen = before.standard_error((old - before.correct) ** 2 - (new - before.correct) ** 2)
+    # A lucky run of yeses has no spread of its own, so take at least that of the old calibration.
+    weight = before.draws / before.draws.sum()
+    return max(seen, float(np.sqrt((weight**2 * 4 * (new - old) ** 2 * old * (1 - old)).sum())))

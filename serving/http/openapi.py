@@ -63,7 +63,13 @@ def openapi_document(limits: Limits, *, has_key: bool, labels: tuple[str, ...] =
     def hf(_: Annotated[schemas.HfRequest, Body(openapi_examples=_HF_EXAMPLES)]) -> Any:
         """The same in Hugging Face's shape: an array for a text, or one for each of a list."""
 
-    @app.get("/model", response_model=schemas.ModelReply, responses=no_key, dependencies=key)
+    @app.get(
+        "/model",
+        response_model=schemas.ModelReply,
+        summary="The model that runs",
+        responses=no_key,
+        dependencies=key,
+    )
     def model() -> Any:
         """The model that runs."""
 

@@ -30,9 +30,9 @@ class Profile(Record):
 
     version: Literal["profile/1"] = "profile/1"
     words: int = Field(ge=0)
-    entities: int = Field(ge=0)
+    entities: int = Field(default=0, ge=0)
     # The mean over the entities, before any threshold.
-    confidence: Share
+    confidence: Share = 0
     capitalised: Share
     capitals: Share
     numbers: Share

@@ -17,9 +17,16 @@ from surespan.io.files import PathName, exclusive_lock, is_stream
 from surespan.io.text import STANDARD, input_name
 from surespan.review.answers import Predictions
 from surespan.review.assessment import Assessment
-from surespan.review.drawing import draw_entities, draw_whole_texts
+from surespan.review.drawing import describe_population, draw_entities, draw_whole_texts
 from surespan.review.questions import Questions, ReviewOutcome
-from surespan.review.verdicts import VerdictRecord, fingerprint, read_verdicts, write_verdicts
+from surespan.review.verdicts import (
+    Population,
+    VerdictRecord,
+    population_of,
+    read_verdicts,
+    was_fitted_to,
+    write_verdicts,
+)
 
 COUNT = 100
 # The text that is held to draw from. The model reads only as much of it as the count needs.
@@ -66,14 +73,20 @@ def review(
     busy = f"another review is writing {out}. Go on with that one, or stop it."
     with exclusive_lock(out.resolve().with_name(f".{out.name}.lock"), busy=busy):
         records = read_verdicts(out) if out.exists() else []
+        population, before = population_of(records), len(records)
+        if population:
+            labels = _same_labels(labels, population, out)
+        drawn = sum(len(record.entities) for record in records)
+        count = count or drawn or COUNT
         # A longer review draws afresh, and the same command always draws the same.
-        before, random = len(records), Random(f"{seed} {len(records)}")
-        with open_source(source, options) as opened:
-            extractor = Extractor.load(location, device=device, precision=precision)
-            extractor.check_filters(None, labels)
-            stream = _of_this_review(texts_of(opened.rows, input_name(source)), records, out)
-            texts = sample_texts(stream, size=_SAMPLE_SIZE, random=random)
-        count = count or sum(len(record.entities) for record in records) or COUNT
+        random, texts = Random(f"{seed} {before}"), []
+        extractor = Extractor.load(location, device=device, precision=precision)
+        extractor.check_filters(None, labels)
+        # A review of standard input goes on without it, unless there is more to draw.
+        if source != STANDARD or drawn < count or recall:
+            with open_source(source, options) as opened:
+                stream = _of_this_review(texts_of(opened.rows, input_name(source)), records, out)
+                texts = sample_texts(stream, size=_SAMPLE_SIZE, random=random)
         draw_entities(
             extractor, texts, records, count=count, labels=labels, random=random, progress=progress
         )
@@ -84,13 +97,16 @@ def review(
                 "so there is nothing to review. --recall N asks what it missed."
             )
         predictions = Predictions(extractor, records, name=str(out), progress=progress)
+        if not before:
+            records[0].drawn_from = describe_population(extractor, texts, labels)
         if len(records) > before:
             write_verdicts(out, records)
 
         def advise(assessment: Assessment, waiting: int) -> tuple[str, str]:
             flags = options.flags() + ([f"--labels={','.join(labels)}"] if labels else [])
+            flags += [f"--port={port}"] if port else []
             again = ["review", location.name, str(source), "--out", str(out), *flags]
-            is_fitted = extractor.manifest.data.get("calibration") == fingerprint(records)
+            is_fitted = was_fitted_to(extractor.manifest, records)
             drawn = sum(len(record.entities) for record in records)
             advice, words = _next_step(assessment, waiting, again, drawn, is_fitted=is_fitted)
             if drawn < count and assessment.more and not waiting:
@@ -122,6 +138,16 @@ def _check_options(out: Path, count: int | None, recall: int, port: int) -> None
         raise InputError(f"--port is {port}. Give one from 1 to 65535, or 0 for any that is free.")
 
 
+def _same_labels(
+    labels: Collection[str] | None, population: Population, out: Path
+) -> list[str] | None:
+    """Keep a review's labels, as more of one would bias its sample."""
+    if labels is not None and set(labels) != set(population.labels or ()):
+        drawn = ", ".join(population.labels or ["every label"])
+        raise InputError(f"{out} is a sample of {drawn}. For other --labels, give another --out.")
+    return population.labels
+
+
 def _of_this_review(texts: Iterable[str], records: list[VerdictRecord], out: Path) -> Iterator[str]:
     """Pass the texts on, and then refuse a verdict file that has none of them."""
     known = {record.text for record in records}
@@ -142,7 +168,9 @@ def _next_step(
     if waiting:
         return f"{waiting} questions are open. To answer them:", again
     if is_fitted:
-        advice = "The model was fitted to these very answers, which flatters it. For a fair test:"
+        advice = (
+            "The model was fitted to answers in this review, which flatters it. For a fair test:"
+        )
         return advice, ["review", model, source, "--out", f"{stem}-2.jsonl", *flags, "--seed", "99"]
     if assessment.more:
         return "To go on:", [*again, "--count", str(drawn + assessment.more)]

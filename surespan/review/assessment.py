@@ -15,10 +15,11 @@ FEWEST_ANSWERS = 30
 GAP = 0.05
 # It holds if it is off by less than GAP in the sample, and surely by less than this in all.
 TOLERANCE = 0.10
-_SURE = 0.9
-# Normal quantiles: of the 90% intervals, and of the 99% that "does not hold" needs. That leaves
-# room for testing three groups, and for testing again after more answers.
-_SHOWN, _STRICT = 1.645, 2.576
+# Too much confidence in one band or label could hide too little in another.
+_BANDS = {"0.9 and up": (0.9, 2), "0.5 to 0.9": (0.5, 0.9), "under 0.5": (0, 0.5)}
+# Normal quantiles: of the 90% intervals, and of the 99.5% that "does not hold" needs. That leaves
+# room for testing each group, and for testing again after more answers.
+_SHOWN, _STRICT = 1.645, 2.807
 _STEP, _MOST_ASKED = 25, 500
 
 
@@ -35,7 +36,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Assessment:
-    """`groups` are all the answers, then the sure and the unsure ones, then those of each label."""
+    """`groups` are all the answers, then those of each band of confidence and each label."""
 
     conclusion: Conclusion
     # How many more answers would probably decide it.
@@ -58,31 +59,32 @@ class Assessment:
             f"answers say {whole.observed:.0%}."
         )
         if self.conclusion == "holds":
-            return f"{figures} On all your text the gap is very likely under {TOLERANCE:.0%}."
+            points = round(100 * TOLERANCE)
+            return f"{figures} On all your text the gap is very likely under {points} points."
+        if whole.answers < FEWEST_ANSWERS:
+            return f"{figures} A conclusion needs {FEWEST_ANSWERS} answers."
         if self.more:
             return f"{figures} These answers can neither show a gap nor rule one out."
         if abs(whole.claimed - whole.observed) < GAP:
-            return f"{figures} But the gap for its sure or its unsure entities is no chance."
+            return f"{figures} But one of the rows below has a gap that is no chance."
         return f"{figures} That gap is too large to be chance."
 
 
 def assess(answers: Answers) -> Assessment:
     if not len(answers):
         return Assessment("answer more", FEWEST_ANSWERS, [])
-    sure = answers.confidence >= _SURE
-    # Too much confidence in one band could hide too little in the other.
-    tested = {"all": answers}
-    if sure.any() and not sure.all():
-        tested[f"confidence {_SURE} or more"] = answers.take(sure)
-        tested[f"confidence under {_SURE}"] = answers.take(~sure)
-    by_label = [
-        (str(own), answers.take(answers.labels == own)) for own in np.unique(answers.labels)
-    ]
-    groups = [_group(name, part) for name, part in [*tested.items(), *by_label]]
+    masks = {"all": np.ones(len(answers), dtype=np.bool_)}
+    for name, (low, high) in _BANDS.items():
+        masks[name] = (low <= answers.confidence) & (answers.confidence < high)
+    by_label = [(str(label), answers.labels == label) for label in np.unique(answers.labels)]
+    parts = [(name, answers.take(mask)) for name, mask in [*masks.items(), *by_label] if mask.any()]
+    groups = [_group(name, part) for name, part in parts]
+    sizes = [_effective_size(part) for _, part in parts]
+    shares = [float(part.draws.sum() / answers.draws.sum()) for _, part in parts]
 
     for more in range(0, _MOST_ASKED, _STEP):
         growth = 1 + more / len(answers)
-        conclusion = _conclusion(list(tested.values()), growth)
+        conclusion = _conclusion(groups, [growth * size for size in sizes], shares)
         if conclusion != "answer more" and len(answers) + more >= FEWEST_ANSWERS:
             return Assessment("answer more" if more else conclusion, more, groups)
     return Assessment("answer more", _MOST_ASKED, groups)
@@ -94,28 +96,40 @@ def wilson_interval(share: float, size: float, z: float = _SHOWN) -> tuple[float
     return max(0.0, centre - reach), min(1.0, centre + reach)
 
 
-def _conclusion(parts: list[Answers], growth: float) -> Conclusion:
-    """Conclude from all the answers and their bands, as if there were `growth` times as many."""
-    whole = parts[0]
-    for part in parts:
-        claimed, observed = part.mean(part.confidence), part.mean(part.correct)
-        low, high = wilson_interval(observed, growth * _effective_size(part), _STRICT)
-        share = part.draws.sum() / whole.draws.sum()
-        if share * abs(claimed - observed) >= GAP and not low <= claimed <= high:
-            return "does not hold"
-    claimed, observed = whole.mean(whole.confidence), whole.mean(whole.correct)
-    low, high = wilson_interval(observed, growth * _effective_size(whole))
+def _conclusion(groups: list[Group], sizes: list[float], shares: list[float]) -> Conclusion:
+    """Conclude from groups that are worth `sizes` answers, and have these `shares` of all."""
+
+    def any_is_off(z: float) -> bool:
+        for group, size, share in zip(groups, sizes, shares, strict=True):
+            low, high = wilson_interval(group.observed, size, z)
+            is_large = share * abs(group.claimed - group.observed) >= GAP
+            if is_large and not low <= group.claimed <= high:
+                return True
+        return False
+
+    if any_is_off(_STRICT):
+        return "does not hold"
+    claimed, observed = groups[0].claimed, groups[0].observed
+    low, high = wilson_interval(observed, sizes[0])
     is_near = abs(claimed - observed) < GAP and max(claimed - low, high - claimed) < TOLERANCE
-    return "holds" if is_near else "answer more"
+    return "holds" if is_near and not any_is_off(_SHOWN) else "answer more"
 
 
 def _effective_size(answers: Answers) -> float:
-    """How many independent answers these are worth, as mistakes repeat within a text."""
-    weight = answers.draws / answers.draws.sum()
-    errors = answers.correct - answers.confidence
-    if_independent = float((weight**2 * (errors - answers.mean(errors)) ** 2).sum())
+    """How many independent answers of one confidence these are worth, for measuring the gap.
+
+    Fewer where mistakes repeat within a text, and more where confidence foretells the answers.
+    """
+    weight, confidence = answers.draws / answers.draws.sum(), answers.confidence
+    errors = answers.correct - confidence
+    deviations = (errors - answers.mean(errors)) ** 2
+    if_independent = float((weight**2 * deviations).sum())
     clustering = answers.standard_error(errors) ** 2 / if_independent if if_independent else 1
-    return float(1 / (weight**2).sum() / clustering)
+    # What confidence foretells must show both in its own spread and in the answers.
+    claimed, observed = answers.mean(confidence), answers.mean(answers.correct)
+    promised = claimed * (1 - claimed) / max(answers.mean(confidence * (1 - confidence)), 1e-9)
+    shown = observed * (1 - observed) / max(answers.mean(deviations), 1e-9)
+    return float(max(1, min(promised, shown)) / (weight**2).sum() / clustering)
 
 
 def _group(name: str, answers: Answers) -> Group:

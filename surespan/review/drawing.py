@@ -6,8 +6,9 @@ from random import Random
 
 from tqdm import tqdm
 
+from surespan.confidence.profile import Profiler
 from surespan.extractor import Extractor
-from surespan.review.verdicts import Verdict, VerdictRecord, WholeText
+from surespan.review.verdicts import Population, Verdict, VerdictRecord, WholeText
 from surespan.spans import Span
 
 logger = logging.getLogger(__name__)
@@ -17,6 +18,7 @@ logger = logging.getLogger(__name__)
 _POOL = 3
 _POOL_CHARACTERS = 1_000_000
 _CHARACTERS_AT_A_TIME = 10_000
+_PROFILED_WORDS, _PROFILED_TEXTS = 50_000, 100
 
 
 def draw_entities(
@@ -64,6 +66,18 @@ def draw_whole_texts(texts: Sequence[str], records: list[VerdictRecord], *, coun
         records.append(
             VerdictRecord(text=text, entities=[], nothing_missed=WholeText(correct=None))
         )
+
+
+def describe_population(
+    extractor: Extractor, texts: Sequence[str], labels: Collection[str] | None
+) -> Population:
+    """Count the words of enough of the texts, which are in random order."""
+    profiler = Profiler(extractor.encoder.tokenizer)
+    for number, text in enumerate(texts):
+        if profiler.words > _PROFILED_WORDS and number > _PROFILED_TEXTS:
+            break
+        profiler.add(text, [])
+    return Population(labels=sorted(set(labels)) if labels else None, profile=profiler.profile())
 
 
 def _pool(

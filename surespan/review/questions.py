@@ -37,7 +37,7 @@ class ReviewOutcome:
 
     def rows(self) -> list[list[str]]:
         """The table of claimed and observed precision, with its heading."""
-        rows = [["", "answers", "claimed", "observed", "90% interval"]]
+        rows = [["entities", "answers", "claimed", "observed", "90% interval"]]
         for group in self.assessment.groups:
             shares = [f"{group.claimed:.0%}", f"{group.observed:.0%}", _range(group.interval)]
             rows.append([group.name, str(group.answers), *shares])
@@ -130,7 +130,8 @@ class Questions:
         if isinstance(question, WholeText):
             spans = [span for span in self._predictions.by_text[text] if span.label in self._labels]
             shown = _marked(text, spans, 0, len(text))
-            return {"number": number, "labels": list(self._labels), "pieces": shown}
+            kinds = [self._meanings.get(label, label) for label in self._labels]
+            return {"number": number, "labels": kinds, "pieces": shown}
         shown = _marked(text, [question.span], question.start - _CONTEXT, question.end + _CONTEXT)
         label, meaning = question.label, self._meanings.get(question.label)
         return {"number": number, "label": label, "meaning": meaning, "pieces": shown}

@@ -6,6 +6,8 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from surespan.artifacts.manifest import Manifest
+from surespan.confidence.profile import Profile
 from surespan.errors import InputError, explain
 from surespan.io.files import check_readable, write_text
 from surespan.io.json_rows import PLAIN, is_document, read_json_document, read_json_lines, to_json
@@ -45,12 +47,21 @@ class WholeText(_Open):
     skipped: bool = False
 
 
+class Population(_Open):
+    """What a review drew from: the labels, or None for all, and the words of its input."""
+
+    labels: list[str] | None
+    # It has no entities, so that nothing in the file shows a confidence.
+    profile: Profile
+
+
 class VerdictRecord(_Open):
     """One line of a verdict file."""
 
     text: str
     entities: list[Verdict]
     nothing_missed: WholeText | None = None
+    drawn_from: Population | None = None
 
     @model_validator(mode="after")
     def _spans_lie_in_the_text(self) -> Self:
@@ -88,13 +99,23 @@ def write_verdicts(path: Path, records: Iterable[VerdictRecord]) -> None:
     write_text(path, "".join(lines))
 
 
-def fingerprint(records: Iterable[VerdictRecord]) -> Fingerprint:
-    """Identify the answers that were given, without holding any text."""
+def population_of(records: Iterable[VerdictRecord]) -> Population | None:
+    return next((record.drawn_from for record in records if record.drawn_from), None)
+
+
+def fingerprint(records: Iterable[VerdictRecord], *, first: int | None = None) -> Fingerprint:
+    """Identify the answers that were given, or the `first` of them, without holding any text."""
     answered = [
         (record.text, verdict.start, verdict.end, verdict.label, verdict.correct)
         for record in records
         for verdict in record.entities
         if verdict.correct is not None
-    ]
+    ][:first]
     texts = {text for text, *_ in answered}
     return Fingerprint(sha256=digest(sorted(answered)), examples=len(texts), entities=len(answered))
+
+
+def was_fitted_to(manifest: Manifest, records: Iterable[VerdictRecord]) -> bool:
+    """Whether a model's calibration came from this review, as it is or before it was extended."""
+    used = manifest.data.get("calibration")
+    return used is not None and used == fingerprint(records, first=used.entities)

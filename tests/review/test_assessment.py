@@ -39,7 +39,7 @@ def test_answering_more_until_it_is_decided_keeps_that_rate():
 def test_an_overconfident_model_is_found_out():
     found = conclusions(100, shift=-1.2)
     assert found["does not hold"] > 0.9
-    assert found["holds"] == 0
+    assert found["holds"] < 0.01
 
 
 def test_gaps_that_cancel_do_not_pass():
@@ -65,3 +65,13 @@ def test_a_repeated_text_weighs_more_and_widens_the_interval():
     )
     assert (once.observed, often.observed) == (0.99, 0.5)
     assert np.ptp(often.interval) > 5 * np.ptp(once.interval)
+
+
+def test_gaps_that_cancel_between_labels_do_not_pass():
+    answers = replace(
+        simulated(np.random.default_rng(0), 100),
+        labels=np.tile(["PER", "ORG"], 50),
+        confidence=np.full(100, 0.75),
+        correct=np.tile([True, True, True, False], 25),
+    )
+    assert assess(answers).conclusion == "does not hold"

@@ -85,7 +85,7 @@ def test_from_does_not_hold_to_a_model_that_is_not_judged_on_its_own_answers(rev
     *_, model = command = shlex.split(said.splitlines()[-1])[1:]
     assert cli(*command).code == 0
     again = cli("review", model, TRAIN, "--out", out, "--no-page").out
-    assert "fitted to these very answers" in again
+    assert "fitted to answers in this review" in again
 
 
 def test_a_small_input_gives_all_that_it_has(review, out, on_onnx, tmp_path):
@@ -127,3 +127,15 @@ def test_bad_options(review, out, flags, why):
     result = review(*flags)
     assert (result.code, out.exists()) == (2, False)
     assert why in result.err
+
+
+def test_a_review_keeps_its_labels(review, out):
+    review("--count", 10, "--labels", "PER")
+    assert "is a sample of PER" in review("--count", 20, "--labels", "LOC").err
+    review("--count", 20)
+    assert [question[3] for question in asked(out)] == ["PER"] * 20
+
+
+def test_a_review_of_standard_input_resumes_without_it(review, out):
+    review("--count", 10)
+    assert "10 questions are open" in review(source="-").out

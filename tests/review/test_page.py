@@ -73,9 +73,9 @@ def test_a_whole_review_with_a_kill_in_the_middle(page, reviewing, out):
         page.goto(address)
         expect(page.locator("#progress")).to_have_text("20 of 42")
         for done in range(21, 41):
-            page.get_by_role("button", name="Yes").click()
+            page.get_by_role("button", name="Yes").click(click_count=1 + (done == 30), delay=20)
             expect(page.locator("#progress")).to_have_text(f"{done} of 42")
-        expect(page.locator("#ask")).to_contain_text("in this text marked?")
+        expect(page.locator("#ask")).to_contain_text("every name in this text marked?")
         press(page, "y", 41)
         press(page, "n", 42)
         expect(page.locator("#headline")).to_have_text("The confidence does not hold on this text.")

@@ -1,6 +1,7 @@
 """`surespan calibrate --verdicts`."""
 
 import json
+from random import Random
 
 import numpy as np
 import pytest
@@ -9,11 +10,13 @@ from surespan import Extractor
 from surespan.confidence import Calibration
 from surespan.corpus import read_corpus
 from surespan.eval.calibration.adjustment import Adjustment, fit_adjustment
+from surespan.eval.calibration.verdicts import fit_verdicts
 from surespan.eval.metrics import calibration_errors
 from surespan.pipelines.calibrate import apply_verdicts, calibrate
 from surespan.pipelines.check import check
 from surespan.pipelines.review import review
 from surespan.review.answers import Answers
+from surespan.review.drawing import draw_entities
 from tests.support import DEV, RELEASED, TRAIN, confidences, read_jsonl, spans, write_jsonl
 from tests.support.verdicts import answer_all, simulated
 
@@ -69,6 +72,8 @@ def test_the_stored_calibration_is_the_adjusted_one(kind, on_onnx, bundle, tmp_p
 
 def test_it_writes_a_bundle_that_knows_the_new_text(cli, bundle, run, on_onnx, tmp_path):
     texts = [f"omg {text} did u see my cat!! @bob" for text in read_corpus(TRAIN).texts]
+    # Texts without an entity never reach the verdicts.
+    texts += ["is it in the"] * 4_000
     source, file = (
         write_jsonl(tmp_path / "chat.jsonl", [{"text": t} for t in texts]),
         tmp_path / "v",
@@ -83,6 +88,8 @@ def test_it_writes_a_bundle_that_knows_the_new_text(cli, bundle, run, on_onnx, t
     assert np.mean(confidences(found)) == pytest.approx(0.8, abs=0.1)
     assert check(tmp_path / "new", source).familiar is True
     assert cli("parity", run, tmp_path / "new", "--data", DEV).code == 0
+    review(bundle, source, out=file, count=110, page=False)
+    answer_all(file, lambda number: number % 5 > 0)
     again = cli("calibrate", tmp_path / "new", "--verdicts", file, "--out", tmp_path / "again")
     assert "would count twice" in again.err
 
@@ -173,3 +180,14 @@ def test_a_least_certain_export_is_called_biased_even_after_converting(cli, bund
     for data, warns in ((export, True), (converted, True), (DEV, False)):
         for command in (["evaluate"], ["calibrate", "--out", tmp_path / "new"]):
             assert ("biased sample" in cli(*command, bundle, "--data", data).err) == warns
+
+
+def test_a_lucky_run_of_yeses_is_no_gain(on_onnx):
+    sure = Adjustment(0.2, 3, {}).applied_to(on_onnx.manifest.calibration)
+    extractor, records = on_onnx.changed(calibration=sure), []
+    draw_entities(extractor, TEXTS, records, count=40, labels=None, random=Random(0))
+    for verdict in (verdict for record in records for verdict in record.entities):
+        verdict.correct = True
+    fit = fit_verdicts(extractor, records, name="verdicts")
+    assert 0.9 < fit.claimed[0] < fit.claimed[1]
+    assert fit.brier_gain[0] < 0
