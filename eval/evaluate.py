@@ -176,7 +176,7 @@ def check_labels(extractor: Extractor, corpus: Corpus) -> list[str]:
 def entities_of(
     extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus
 ) -> list[list[Entity]]:
-    return [[e for e in extractor.decode(item) if corpus.judges(e.label)] for item in scored]
+    return [[e for e in own if corpus.judges(e.label)] for own in extractor.decode_all(scored)]
 
 
 def outcomes_of(extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus) -> Outcomes:

@@ -3,8 +3,10 @@
 import logging
 import math
 import statistics
+import tempfile
 from dataclasses import dataclass
 from itertools import cycle, islice
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +15,13 @@ from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import Bound, Check, Parity
 from surespan.backends.base import Device
 from surespan.backends.loading import open_model
+from surespan.backends.onnx.on_cpu import CpuBackend
 from surespan.backends.references import LOGIT_TOLERANCE, PROBE_TEXTS, largest_gap, reference_gap
 from surespan.corpus import Corpus
 from surespan.errors import BackendError
 from surespan.eval.metrics import Outcomes, judge
 from surespan.eval.sampling import paired_interval
+from surespan.export.precisions.rounding import write_rounding_graph
 from surespan.extractor import Extractor, ScoredText
 from surespan.spans import Entity
 
@@ -69,6 +73,8 @@ class ParityGate:
         try:
             # Not Extractor.load: here a graph that misses its references is a result, not an error.
             candidate = Extractor(*open_model(bundle, device=device, precision=precision))
+            if precision == "fp16" and candidate.backend.device == "cpu":
+                candidate = _rounding(candidate, bundle)
             provider, scored = candidate.backend.provider, self._score(candidate)
             references = [*self._original.manifest.references, *candidate.manifest.references]
             gap = reference_gap(references, candidate.backend)
@@ -126,7 +132,7 @@ class ParityGate:
         return scored
 
     def _answers(self, side: Extractor, scored: list[ScoredText]) -> _Answers:
-        entities, gold = [side.decode(item) for item in scored], self._corpus.gold
+        entities, gold = side.decode_all(scored), self._corpus.gold
         return _Answers(scored, entities, judge(entities[: len(gold)], gold))
 
     def _entity_checks(
@@ -144,6 +150,17 @@ class ParityGate:
             "ece_rise": excess_check(theirs, ours, "ece", limits.ece_rise, documents),
             "confidence_change": _check(change, limits.confidence_change),
         }
+
+
+def _rounding(candidate: Extractor, bundle: Location) -> Extractor:
+    """Give an fp16 graph on a CPU the rounding and the overflow that it has on a GPU."""
+    manifest = candidate.manifest
+    with tempfile.TemporaryDirectory() as scratch:
+        graph = Path(scratch, "model.onnx")
+        write_rounding_graph(bundle.folder / manifest.graphs["fp16"][manifest.head], graph)
+        backend = CpuBackend(graph, "fp16")
+    backend.may_pad = candidate.backend.may_pad
+    return Extractor(manifest, candidate.encoder.tokenizer, backend)
 
 
 def excess_check(

@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from surespan.backends.base import Backend, Logits, run_batch
+from surespan.errors import DeviceLostError
 from surespan.serving import metrics
 from surespan.serving.admission import (
     OverloadedError,
@@ -47,7 +48,7 @@ class _Job:
         """The index of its next row, which no longer waits."""
         if self.started is None:
             self.started = time.monotonic()
-            metrics.STAGE_SECONDS.labels("queue").observe(self.started - self.accepted)
+            metrics.STAGE_SECONDS["queue"].observe(self.started - self.accepted)
         self.pieces -= self.next_length
         return self.waiting.pop()
 
@@ -57,7 +58,7 @@ class _Job:
             return
         self.found[index] = result
         if len(self.found) == len(self.rows) and self.started is not None:
-            metrics.STAGE_SECONDS.labels("inference").observe(time.monotonic() - self.started)
+            metrics.STAGE_SECONDS["inference"].observe(time.monotonic() - self.started)
             with suppress(InvalidStateError):
                 self.future.set_result([self.found[row] for row in range(len(self.rows))])
 
@@ -85,7 +86,9 @@ class Batcher:
         self._clock = 0.0
         self._speed = ThroughputEstimator(deadline_seconds)
         self._reviewed = time.monotonic()
-        self._worker = worker
+        self._queued = [
+            gauge.labels(worker) for gauge in (metrics.QUEUE_REQUESTS, metrics.QUEUE_SECONDS)
+        ]
         self._closed = False
         self._free_cores = backend.parallel_batches
         self._threads = [
@@ -152,8 +155,9 @@ class Batcher:
 
     def _publish_depth(self) -> None:
         pieces = sum(job.pieces for job in self._jobs)
-        metrics.QUEUE_REQUESTS.labels(self._worker).set(len(self._jobs))
-        metrics.QUEUE_SECONDS.labels(self._worker).set(self._speed.seconds_for(pieces))
+        requests, seconds = self._queued
+        requests.set(len(self._jobs))
+        seconds.set(self._speed.seconds_for(pieces))
 
     def _work(self) -> None:
         while taken := self._next_batch():
@@ -218,8 +222,8 @@ class Batcher:
             rows = [job.rows[index] for job, index in batch]
             return list(run_batch(self._backend, rows, single_thread=single_thread))
         except Exception as error:  # noqa: BLE001 (it goes to the job, and the thread lives on)
-            if len(batch) == 1:
-                return [error]
+            if len(batch) == 1 or isinstance(error, DeviceLostError):
+                return [error] * len(batch)
             return [self._run([entry], single_thread=single_thread)[0] for entry in batch]
 
 

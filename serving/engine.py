@@ -10,11 +10,12 @@ from functools import partial
 from typing import TypeVar
 
 from surespan.backends.references import PROBE_TEXTS
-from surespan.errors import BackendError, InputError
+from surespan.errors import BackendError, DeviceLostError, InputError
 from surespan.extractor import Extraction, Extractor
 from surespan.serving import metrics
 from surespan.serving.admission import OverloadedError, ThroughputEstimator
 from surespan.serving.batcher import Batcher
+from surespan.serving.decoding import SharedDecoding
 from surespan.serving.errors import ApiError, internal_error, overloaded
 from surespan.spans import Entity
 
@@ -35,12 +36,23 @@ Start = Callable[[Sequence[str]], Extraction]
 
 
 class Engine:
-    """Schedules an Extractor's work. It is warm once made, and `worker` numbers it in metrics."""
+    """Schedules an Extractor's work. It is warm once made, and `worker` numbers it in metrics.
 
-    def __init__(self, extractor: Extractor, *, deadline_seconds: float, worker: int = 0) -> None:
-        self.extractor = extractor
+    `on_lost` is called when the device will run nothing more in this process.
+    """
+
+    def __init__(
+        self,
+        extractor: Extractor,
+        *,
+        deadline_seconds: float,
+        worker: int = 0,
+        on_lost: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.extractor, self._on_lost = extractor, on_lost
         self._deadline = deadline_seconds
         self._batcher = Batcher(extractor.backend, deadline_seconds=deadline_seconds, worker=worker)
+        self._small = SharedDecoding(extractor)
         self._for_large = ThreadPoolExecutor(1)
         self._open_characters = 0
         self._python_speed = ThroughputEstimator(deadline_seconds)
@@ -79,9 +91,9 @@ class Engine:
         self._batcher.close()
         self._for_large.shutdown()
 
-    def _observe(self, text: str, entities: list[Entity]) -> None:
-        metrics.record_text(text, entities)
-        self._drift.record(text, entities)
+    def _observe(self, texts: list[str], found: list[list[Entity]]) -> None:
+        metrics.record_texts(texts, found)
+        self._drift.record(texts, found)
 
     def _warm_up(self) -> None:
         """A full batch claims the memory, and each step gives a first measure of its speed."""
@@ -105,6 +117,8 @@ class Engine:
             raise overloaded(cause, error.seconds) from None
         except BackendError as error:
             logger.error("%s", error)
+            if isinstance(error, DeviceLostError):
+                self._on_lost()
             return ApiError("inference_failed", str(error))
         except Exception as error:  # noqa: BLE001 (it is logged, and the client is told)
             return internal_error(error)
@@ -125,8 +139,12 @@ class Engine:
 
         extraction, encoding = await self._compute("encode", encode, characters)
         job = self._batcher.submit(extraction.rows, waited=time.monotonic() - arrived)
-        decode = partial(extraction.finish, await asyncio.wrap_future(job))
-        found, decoding = await self._compute("decode", decode, characters)
+        logits = await asyncio.wrap_future(job)
+        if characters <= _INLINE_CHARACTERS:
+            found, decoding = await self._small.finish(extraction, logits)
+        else:
+            decode = partial(extraction.finish, logits)
+            found, decoding = await self._compute("decode", decode, characters)
         self._python_speed.record(characters, encoding + decoding)
         return found
 
@@ -137,7 +155,7 @@ class Engine:
             started = time.thread_time()
             return step(), time.thread_time() - started
 
-        with metrics.STAGE_SECONDS.labels(stage).time():
+        with metrics.STAGE_SECONDS[stage].time():
             if characters <= _INLINE_CHARACTERS:
                 return timed()
             pool = self._for_large if characters > _LARGE_CHARACTERS else None

@@ -1,7 +1,8 @@
 """What the service adds to `/metrics`. No label's value comes from a request."""
 
 import threading
-from collections.abc import Iterable
+from collections import defaultdict
+from itertools import chain
 
 from prometheus_client import Counter, Gauge, Histogram
 
@@ -26,9 +27,10 @@ def _gauge(name: str, meaning: str, *labels: str) -> Gauge:
     return Gauge(name, meaning, ["worker", *labels], multiprocess_mode="mostrecent")
 
 
-STAGE_SECONDS = Histogram(
+_STAGES = Histogram(
     "surespan_stage_seconds", "A request's time in each stage", ["stage"], buckets=_SECONDS
 )
+STAGE_SECONDS = {name: _STAGES.labels(name) for name in ("encode", "queue", "inference", "decode")}
 QUEUE_REQUESTS = _gauge("surespan_queue_requests", "Requests with windows that wait")
 QUEUE_SECONDS = _gauge("surespan_queue_seconds", "The work that waits, at the measured speed")
 BATCH_FILL = Histogram(
@@ -61,11 +63,11 @@ class DriftGauge:
         if self._calibration:
             _DRIFT.labels(worker).set(0)
 
-    def record(self, text: str, entities: Iterable[Entity]) -> None:
+    def record(self, texts: list[str], found: list[list[Entity]]) -> None:
         if not self._calibration:
             return
         with self._lock:
-            self._profiler.add(text, entities)
+            self._profiler.add(" ".join(texts), chain.from_iterable(found))
             if self._profiler.words < self._due:
                 return
             drift = compare(self._profiler.profile(), self._calibration)
@@ -84,12 +86,17 @@ def record_model(extractor: Extractor, worker: int) -> None:
         _CONFIDENCE.labels(label)
 
 
-def record_text(text: str, entities: Iterable[Entity]) -> None:
-    _TEXTS.inc()
-    _CHARACTERS.inc(len(text))
-    for entity in entities:
-        _ENTITIES.labels(entity.label).inc()
-        _CONFIDENCE.labels(entity.label).observe(entity.confidence)
+def record_texts(texts: list[str], found: list[list[Entity]]) -> None:
+    _TEXTS.inc(len(texts))
+    _CHARACTERS.inc(sum(map(len, texts)))
+    by_label = defaultdict(list)
+    for entity in chain.from_iterable(found):
+        by_label[entity.label].append(entity.confidence)
+    for label, confidences in by_label.items():
+        _ENTITIES.labels(label).inc(len(confidences))
+        observe = _CONFIDENCE.labels(label).observe
+        for confidence in confidences:
+            observe(confidence)
 
 
 def without_the_model(exposition: str) -> str:

@@ -2,9 +2,10 @@
 
 import hashlib
 import hmac
+from itertools import takewhile
 from typing import Self
 
-from pydantic import PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic import Field, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 from starlette.datastructures import Headers
 
@@ -43,12 +44,18 @@ class ModelChoice(_Settings):
     model: str = "./models/default"
     device: Device = "auto"
     precision: str = "auto"
+    # One worker's Python cannot keep a fast GPU busy. Each holds its own copy of the model there.
+    workers_per_gpu: int = Field(default=1, ge=1, le=64)
 
     def workers(self) -> int:
-        """Count one worker for each GPU. On a CPU, one has every core and batches every request."""
+        """Count the workers. On a CPU, one has every core and batches every request."""
         if self.device == "cpu" or self.precision == "int8":
             return 1
-        return max(1, len(cuda.find_gpus().memory))
+        gpus = cuda.find_gpus()
+        if gpus.problem or cuda.library_problem():
+            return 1
+        usable = list(takewhile(lambda card: not card.problem, gpus.cards))
+        return max(1, len(usable) * self.workers_per_gpu)
 
 
 class Access(_Settings):

@@ -4,14 +4,17 @@ Left alone, BentoML's supervisor restarts a worker that fails, without end.
 """
 
 import atexit
+import gc
 import os
 import secrets
 import shutil
 import signal
 import sys
 import tempfile
+import threading
 import traceback
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from surespan.backends.onnx.cpus import inference_threads
@@ -25,6 +28,7 @@ from surespan.serving.settings import Limits, ModelChoice
 _SUPERVISOR = "_SURESPAN_SUPERVISOR"
 # Besides its requests, a worker has connections that are idle or being refused.
 _FILES_FOR_A_REQUEST = 8
+_SECONDS_TO_END = 10
 
 
 def prepare_bentoml() -> None:
@@ -54,13 +58,19 @@ def watch_workers() -> None:
 
 
 def start_engine(choice: ModelChoice, limits: Limits, *, index: int, workers: int) -> Engine:
-    """Check, load and warm the model in a worker. `index` is the worker's GPU, from 0."""
+    """Check, load and warm the model in a worker. `index` numbers the workers from 0."""
     _allow_open_files(_FILES_FOR_A_REQUEST * limits.max_open_requests)
     try:
         # If CUDA does not load after all, the workers must share the cores.
         os.environ["SURESPAN_THREADS"] = str(max(1, inference_threads() // workers))
-        extractor = Extractor.load(choice.model, choice.device, choice.precision, gpu=index)
-        return Engine(extractor, deadline_seconds=limits.deadline_seconds, worker=index)
+        gpu = index // choice.workers_per_gpu
+        extractor = Extractor.load(choice.model, choice.device, choice.precision, gpu=gpu)
+        # What is loaded stays, so the collector need not walk it again under load.
+        gc.collect()
+        gc.freeze()
+        return Engine(
+            extractor, deadline_seconds=limits.deadline_seconds, worker=index, on_lost=_end_worker
+        )
     except Exception as error:
         if _SUPERVISOR not in os.environ:
             raise
@@ -69,6 +79,16 @@ def start_engine(choice: ModelChoice, limits: Limits, *, index: int, workers: in
         Path(name).write_text(reason, encoding="utf-8", errors="replace")
         os.kill(int(pid), signal.SIGTERM)
         os._exit(2)
+
+
+@cache
+def _end_worker() -> None:
+    """Answer the open requests and exit, so that the supervisor starts another worker."""
+    os.kill(os.getpid(), signal.SIGTERM)
+    # CUDA can hang while it cleans up a lost context.
+    timer = threading.Timer(_SECONDS_TO_END, os._exit, [1])
+    timer.daemon = True
+    timer.start()
 
 
 def _allow_open_files(wanted: int) -> None:

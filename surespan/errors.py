@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Collection
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -16,6 +17,31 @@ class InputError(SurespanError, ValueError):
 
 class BackendError(InputError):
     """A backend could not load or run a sound file, or gave logits that are NaN or infinite."""
+
+
+class Problem(NamedTuple):
+    """Why something does not work, and what to do. Neither ends in a full stop."""
+
+    cause: str
+    remedy: str
+
+    def __str__(self) -> str:
+        return f"{self.cause}. {self.remedy}"
+
+
+class GpuError(BackendError):
+    """A GPU cannot run a graph."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"{self.problem}."
+
+
+class DeviceLostError(GpuError):
+    """A GPU will run nothing more in this process."""
 
 
 class DivergedError(InputError):

@@ -1,10 +1,10 @@
 """The one path from raw text to entities."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby, islice
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -12,21 +12,26 @@ from surespan.artifacts.locate import ModelName, locate
 from surespan.artifacts.manifest import Manifest
 from surespan.backends.base import Backend, Device, Logits, run_rows
 from surespan.backends.loading import check_references, encoder_for, open_model
+from surespan.backends.overlap import overlapped
 from surespan.confidence import Candidate
-from surespan.confidence.traits import DecodedSentence, with_traits
+from surespan.confidence.candidates import Candidates
+from surespan.confidence.describe import describe
 from surespan.errors import InputError
 from surespan.heads.base import Head
-from surespan.heads.context import MentionContext
 from surespan.heads.mrc import Mrc
 from surespan.heads.tagger import Tagger
 from surespan.spans import Entity, Example, Span
+from surespan.text.batch import PART, WordBatch, part_number
 from surespan.text.encoder import Sentence
 from surespan.text.pieces import PieceTokenizer
 
-# In characters. The mentions in one part of a text inform each other, and those of two do not.
-PART = 100_000
+T = TypeVar("T")
+# Some parts of texts, each with the index of its text.
+_Turn = list[tuple[int, list[Sentence]]]
+
 # `extract` holds the words and logits of about this many characters at a time.
-_AT_A_TIME = 300_000
+_AT_A_TIME = 100_000
+_TEXTS_IN_A_BATCH = 2_000
 
 
 @dataclass(frozen=True)
@@ -50,23 +55,39 @@ class EncodedTexts:
 
     def scored(self, logits: Iterable[Logits]) -> list[ScoredText]:
         """Join the windows' logits, `[pieces, tags]` for each of `rows`, into those of words."""
-        outputs = iter(logits)
+        windows = [w for _, sentences in self.texts for s in sentences for w in s.windows]
+        if not windows:
+            return [ScoredText(text, [], []) for text, _ in self.texts]
+        sizes = np.array([len(window.pieces) for window in windows])
+        places = np.repeat(sizes.cumsum() - sizes, [len(window.positions) for window in windows])
+        places += np.fromiter(chain.from_iterable(w.positions for w in windows), np.intp)
+        by_word = np.concatenate(list(logits))[places]
 
-        def stitch(sentence: Sentence) -> Logits:
-            return np.concatenate([next(outputs)[w.positions] for w in sentence.windows])
-
-        return [
-            ScoredText(text, sentences, [stitch(sentence) for sentence in sentences])
-            for text, sentences in self.texts
-        ]
+        scored, start = [], 0
+        for text, sentences in self.texts:
+            own = []
+            for sentence in sentences:
+                stop = start
+                for window in sentence.windows:
+                    stop += len(window.positions)
+                own.append(by_word[start:stop])
+                start = stop
+            scored.append(ScoredText(text, sentences, own))
+        return scored
 
 
 @dataclass(frozen=True)
 class Extraction:
     """An `extract` call that waits for the backend. Give `finish` the logits of each of `rows`."""
 
+    extractor: "Extractor"
+    encoded: EncodedTexts
     rows: list[list[int]]
-    finish: Callable[[Iterable[Logits]], list[list[Entity]]]
+    # What is left to do once the texts are decoded.
+    conclude: Callable[[list[list[Entity]]], list[list[Entity]]]
+
+    def finish(self, logits: Iterable[Logits]) -> list[list[Entity]]:
+        return self.extractor.finish_all([(self, logits)])[0]
 
 
 class Extractor:
@@ -81,10 +102,11 @@ class Extractor:
         self.backend = backend
         self.encoder = encoder_for(manifest, tokenizer)
         if manifest.scheme:
-            self.head: Head = Tagger(manifest.tags, manifest.scheme, manifest.word_rule)
+            self.head: Head = Tagger(
+                manifest.tags, manifest.scheme, manifest.word_rule, manifest.context_rule
+            )
         else:
             self.head = Mrc(manifest.labels, manifest.word_rule)
-        self._context = MentionContext(manifest.tags) if manifest.context_rule else None
         self.model_id = manifest.model_id(backend.precision)
 
     @classmethod
@@ -132,11 +154,17 @@ class Extractor:
         wanted = self._checked_filters(threshold, labels)
         listed = _checked(texts)
         found: list[list[Entity]] = [[] for _ in listed]
-        for parts in self._in_turns(listed):
+
+        def answer(parts: _Turn) -> Iterator[tuple[int, list[Entity]]]:
             encoded = EncodedTexts([(listed[index], sentences) for index, sentences in parts])
-            extraction = self._extraction(encoded, threshold, wanted, None)
-            logits = run_rows(self.backend, extraction.rows, progress=progress)
-            for (index, _), entities in zip(parts, extraction.finish(logits), strict=True):
+            logits = run_rows(self.backend, encoded.rows, progress=progress)
+            entities = self._selected(self.decode_all(encoded.scored(logits)), threshold, wanted)
+            return zip([index for index, _ in parts], entities, strict=True)
+
+        turns = self._in_turns(listed)
+        is_long = sum(map(len, listed)) > _AT_A_TIME
+        for turn in overlapped(answer, turns, self.backend) if is_long else map(answer, turns):
+            for index, entities in turn:
                 found[index] += entities
         return found
 
@@ -146,14 +174,29 @@ class Extractor:
         *,
         threshold: float | None = None,
         labels: Collection[str] | None = None,
-        observe: Callable[[str, list[Entity]], None] | None = None,
+        observe: Callable[[list[str], list[list[Entity]]], None] | None = None,
     ) -> Extraction:
         """Begin `extract`, for a caller that schedules the backend itself, as the service does.
 
-        `observe` is given each text and its entities, before any threshold or filter.
+        `observe` is given the texts and their entities, before any threshold or filter.
         """
         wanted = self._checked_filters(threshold, labels)
-        return self._extraction(self.encode(texts), threshold, wanted, observe)
+        encoded = self.encode(texts)
+
+        def conclude(found: list[list[Entity]]) -> list[list[Entity]]:
+            if observe:
+                observe([text for text, _ in encoded.texts], found)
+            return self._selected(found, threshold, wanted)
+
+        return Extraction(self, encoded, encoded.rows, conclude)
+
+    def finish_all(
+        self, waiting: Sequence[tuple[Extraction, Iterable[Logits]]]
+    ) -> list[list[list[Entity]]]:
+        """Finish several extractions with their logits, in little more time than one takes."""
+        encoded = EncodedTexts([text for own, _ in waiting for text in own.encoded.texts])
+        found = iter(self.decode_all(encoded.scored(chain(*(logits for _, logits in waiting)))))
+        return [own.conclude(list(islice(found, len(own.encoded.texts)))) for own, _ in waiting]
 
     def _checked_filters(
         self, threshold: float | None, labels: Collection[str] | None
@@ -164,11 +207,11 @@ class Extractor:
         self.check_filters(threshold, labels)
         return None if labels is None else frozenset(labels)
 
-    def _in_turns(self, texts: list[str]) -> Iterator[list[tuple[int, list[Sentence]]]]:
-        """Yield a few parts at a time, each with the index of its text, so that memory is bound."""
+    def _in_turns(self, texts: list[str]) -> Iterator[_Turn]:
+        """Yield a few parts at a time, so that memory is bound."""
         parts, size = [], 0
         for index, text in enumerate(texts):
-            for _, part in groupby(self.encoder.sentences(text), _part_number):
+            for _, part in groupby(self.encoder.sentences(text), part_number):
                 parts.append((index, list(part)))
                 size += min(len(text), PART)
                 if size >= _AT_A_TIME:
@@ -176,21 +219,12 @@ class Extractor:
                     parts, size = [], 0
         yield parts
 
-    def _extraction(
-        self,
-        encoded: EncodedTexts,
-        threshold: float | None,
-        labels: frozenset[str] | None,
-        observe: Callable[[str, list[Entity]], None] | None,
-    ) -> Extraction:
-        def finish(logits: Iterable[Logits]) -> list[list[Entity]]:
-            found = [(scored.text, self.decode(scored)) for scored in encoded.scored(logits)]
-            if observe:
-                for text, entities in found:
-                    observe(text, entities)
-            return [self.select(entities, threshold, labels) for _, entities in found]
-
-        return Extraction(encoded.rows, finish)
+    def _selected(
+        self, found: list[list[Entity]], threshold: float | None, labels: frozenset[str] | None
+    ) -> list[list[Entity]]:
+        if labels is None and not any(self.thresholds(threshold).values()):
+            return found
+        return [self.select(entities, threshold, labels) for entities in found]
 
     def select(
         self, entities: Iterable[Entity], threshold: float | None, labels: Collection[str] | None
@@ -231,26 +265,43 @@ class Extractor:
 
     def candidates(self, scored: ScoredText) -> list[Candidate]:
         """Decode the spans of a scored text, which no calibration changes."""
-        candidates: list[Candidate] = []
-        pairs = zip(scored.sentences, scored.logits, strict=True)
-        for _, part in groupby(pairs, lambda pair: _part_number(pair[0])):
-            sentences, logits = zip(*part, strict=True)
-            adjusted = self._context.adjust(sentences, logits) if self._context else logits
-            decoded = []
-            for sentence, own, informed in zip(sentences, logits, adjusted, strict=True):
-                if found := list(self.head.decode(scored.text, sentence, informed)):
-                    decoded.append(DecodedSentence(sentence, found, self.head.familiarity(own)))
-            candidates += with_traits(scored.text, decoded)
-        return candidates
+        return self.candidates_of_all([scored])[0]
 
     def decode(self, scored: ScoredText) -> list[Entity]:
         """Return every entity of a scored text with its confidence, and apply no threshold."""
-        candidates = self.candidates(scored)
-        confidences = self.manifest.calibration.confidence(candidates).tolist()
-        return [
-            Entity(found.text, found.span.label, found.span.start, found.span.end, confidence)
-            for found, confidence in zip(candidates, confidences, strict=True)
-        ]
+        return self.decode_all([scored])[0]
+
+    def candidates_of_all(self, scored: Sequence[ScoredText]) -> list[list[Candidate]]:
+        """`candidates` of each text, in far less time than one by one."""
+        return self._by_text(scored, iter)
+
+    def decode_all(self, scored: Sequence[ScoredText]) -> list[list[Entity]]:
+        """`decode` of each text, in far less time than one by one."""
+
+        def entities(found: Candidates) -> Iterator[Entity]:
+            confidences = self.manifest.calibration.confidence(found).tolist()
+            return map(Entity, found.texts, found.labels, found.starts, found.ends, confidences)
+
+        return self._by_text(scored, entities)
+
+    def _by_text(
+        self, scored: Sequence[ScoredText], convert: Callable[[Candidates], Iterator[T]]
+    ) -> list[list[T]]:
+        """Decode texts in batches, and hand each its share of what `convert` makes."""
+        if len(scored) > _TEXTS_IN_A_BATCH:
+            half = len(scored) // 2
+            return self._by_text(scored[:half], convert) + self._by_text(scored[half:], convert)
+        shares: list[list[T]] = [[] for _ in scored]
+        logits = [own for item in scored for own in item.logits]
+        batch = WordBatch([(item.text, item.sentences) for item in scored])
+        decoded = self.head.decode(batch, logits) if logits else None
+        if decoded:
+            found = convert(describe(batch, decoded, self.head.familiarity(batch, logits)))
+            for sentence, item in zip(
+                batch.sentence_of[decoded.first].tolist(), found, strict=True
+            ):
+                shares[batch.owners[sentence]].append(item)
+        return shares
 
     def inexpressible(self, example: Example) -> list[Span]:
         """The gold spans that this model's words and head cannot express."""
@@ -260,10 +311,6 @@ class Extractor:
     def changed(self, **fields: Any) -> Self:
         """Return an extractor on the same loaded model, with these manifest fields replaced."""
         return type(self)(self.manifest.changed(**fields), self.encoder.tokenizer, self.backend)
-
-
-def _part_number(sentence: Sentence) -> int:
-    return sentence.words[0][0] // PART
 
 
 def _checked(texts: Iterable[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """Text with character spans. Offsets are code points, and the end is excluded."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
@@ -42,7 +42,7 @@ class Entity:
 
     def as_dict(self) -> dict[str, Any]:
         """The fields as every reply and output file has them."""
-        return {own.name: getattr(self, own.name) for own in fields(self)}
+        return {name: getattr(self, name) for name in self.__slots__}
 
     def without_text(self) -> list[Any]:
         return list(self.as_dict().values())[1:]

@@ -49,7 +49,7 @@ def chunks(tags: Sequence[Tag]) -> list[tuple[int, int, str]]:
     found: list[tuple[int, int, str]] = []
     previous = OUTSIDE
     for index, tag in enumerate(tags):
-        if _continues(previous, tag):
+        if continues(previous, tag):
             found[-1] = (found[-1][0], index + 1, tag.label)
         elif tag.role != "O":
             found.append((index, index + 1, tag.label))
@@ -57,18 +57,18 @@ def chunks(tags: Sequence[Tag]) -> list[tuple[int, int, str]]:
     return found
 
 
-def _continues(previous: Tag, tag: Tag) -> bool:
+def continues(previous: Tag, tag: Tag) -> bool:
     return previous.role in "BI" and tag.role in "IE" and previous.label == tag.label
 
 
 def may_follow(previous: Tag, tag: Tag, scheme: Scheme) -> bool:
     """The scheme's constraint. The edges of a sentence count as O."""
     if scheme == "iob2":
-        return tag.role != "I" or _continues(previous, tag)
+        return tag.role != "I" or continues(previous, tag)
     if scheme == "iob1":
         return tag.role != "B" or previous.label == tag.label
     if scheme == "iobes" and (previous.role in "BI" or tag.role in "IE"):
-        return _continues(previous, tag)
+        return continues(previous, tag)
     return True
 
 

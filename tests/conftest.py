@@ -2,8 +2,10 @@ import gc
 import logging
 import os
 import shutil
+import sys
 import tempfile
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -17,6 +19,7 @@ from surespan.eval.calibration import temperature
 from surespan.pipelines.export import export
 from surespan.pipelines.train import train
 from surespan.training.config import TrainConfig
+from tests.cuda import machine as stand_ins
 from tests.support import DEV, ROOT, TRAIN, tiny
 from tests.support.browser import chromium, find_chromium
 
@@ -170,6 +173,20 @@ def page(browser):
         page.on("pageerror", errors.append)
         yield page
         assert errors == []
+
+
+@pytest.fixture(scope="session")
+def cuda_libraries(built_once):
+    if sys.platform != "linux" or not stand_ins.PROVIDER.exists() or not shutil.which("cc"):
+        pytest.skip("the stand-ins need Linux, onnxruntime-gpu and a C compiler")
+    if find_spec("nvidia"):
+        pytest.skip("NVIDIA's own libraries are installed, and would be loaded first")
+    return built_once("cuda-libraries", stand_ins.build)
+
+
+@pytest.fixture
+def machine(cuda_libraries, tmp_path):
+    return stand_ins.Machine(cuda_libraries, tmp_path)
 
 
 @dataclass

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Literal
 
@@ -15,6 +16,9 @@ from pydantic import BaseModel
 from surespan.artifacts.locate import locate
 from surespan.artifacts.manifest import Manifest
 from surespan.backends.base import Device, Logits
+from surespan.backends.onnx import cuda
+from surespan.backends.onnx.on_gpu import GpuBackend
+from surespan.backends.onnx.session import open_session
 from surespan.errors import InputError
 from surespan.eval.bench.machine import peak_bytes
 from surespan.extractor import Extractor
@@ -28,7 +32,7 @@ Extract = Callable[[Sequence[str], int], list[list[Entity]]]
 
 
 class Setting(BaseModel):
-    library: Literal["surespan", "transformers", "optimum"]
+    library: Literal["surespan", "tensorrt", "transformers", "optimum"]
     model: str
     device: Device
     precision: str = "fp32"
@@ -108,6 +112,12 @@ def peers_of(
     folder = str(locate(run or f"{base.name}@{base.revision}").folder.resolve())
     theirs = ours.setting.model_copy(update={"library": "transformers", "model": folder})
     peers = [Contender(BASELINE, theirs), Contender("transformers, batched", theirs, batch_size=8)]
+    if ours.setting.device == "cuda":
+        half = theirs.model_copy(update={"precision": "fp16"})
+        peers.append(Contender("transformers fp16, batched", half, batch_size=8))
+        if find_spec("tensorrt"):
+            setting = ours.setting.model_copy(update={"library": "tensorrt"})
+            peers.append(Contender("surespan on TensorRT fp16", setting))
     if optimum_python or find_spec("optimum"):
         optimum = ours.setting.model_copy(update={"library": "optimum"})
         python = str(optimum_python or sys.executable)
@@ -138,15 +148,30 @@ class _Stopwatch:
 
 
 def _open(setting: Setting) -> tuple[Extract, _Stopwatch | None]:
-    if setting.library != "surespan":
+    if setting.library in ("transformers", "optimum"):
         from surespan.eval.bench.peers import open_peer
 
         return open_peer(setting), None
     extractor = Extractor.load(setting.model, setting.device, setting.precision)
+    if setting.library == "tensorrt":
+        extractor = _on_tensorrt(extractor, setting)
     extractor.backend.warm_up()
     stopwatch = _Stopwatch(extractor.backend.forward)
     extractor.backend.forward = stopwatch  # type: ignore[method-assign]
     return lambda texts, _: extractor.extract(texts, threshold=0), stopwatch
+
+
+def _on_tensorrt(ours: Extractor, setting: Setting) -> Extractor:
+    """The fp32 graph under ONNX Runtime's TensorRT provider, which chooses what to run in fp16."""
+    import_module("tensorrt")  # It loads the libraries that the provider links to.
+    manifest, provider = ours.manifest, "TensorrtExecutionProvider"
+    graph = locate(setting.model).folder / manifest.graphs["fp32"][manifest.head]
+    session = open_session(graph, [(provider, {"trt_fp16_enable": True}), cuda.PROVIDER])
+    if session.get_providers()[0] != provider:
+        raise InputError("ONNX Runtime cannot load this TensorRT. Install its version, or none.")
+    budget = ours.backend.max_batch_tokens
+    backend = GpuBackend(session, "fp16", window=manifest.window.size, max_batch_tokens=budget)
+    return Extractor(manifest, ours.encoder.tokenizer, backend)
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ from surespan.io.text import encodable
 
 logger = logging.getLogger(__name__)
 
-_BATCH_SIZES = (4, 8, 16, 32, 64)
+_BATCH_SIZES = (4, 8, 16, 32, 64, 128, 256)
 _TEXTS_FOR_BATCH_SIZE = 200
 # Texts that go one at a time in each round.
 _SINGLES = 50

@@ -25,7 +25,7 @@ def describe_machine() -> dict[str, Any]:
         "cpu": name[1] if name else platform.processor() or platform.machine(),
         "vector_units": [unit for unit in _VECTOR_UNITS if unit in words],
         "threads": inference_threads(),
-        "gpus": cuda.find_gpus().names,
+        "gpus": [card.name for card in cuda.find_gpus().cards],
         "libraries": library_versions(),
     }
 

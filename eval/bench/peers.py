@@ -20,6 +20,8 @@ def open_peer(setting: Setting) -> Extract:
     torch.set_num_threads(inference_threads())
     with quiet_transformers():
         pipeline = (_optimum if setting.library == "optimum" else _transformers)(folder, device)
+    if setting.precision == "fp16":
+        pipeline.model.half()
     # A pipeline cuts a long text at its tokenizer's limit, and fails if that was never set.
     positions = getattr(pipeline.model.config, "max_position_embeddings", math.inf)
     pipeline.tokenizer.model_max_length = min(pipeline.tokenizer.model_max_length, positions)

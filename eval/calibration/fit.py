@@ -196,7 +196,7 @@ def _outcomes(extractor: Extractor, corpora: Sequence[Corpus], scorer: rules.Sco
 
 
 def _profile(extractor: Extractor, corpus: Corpus, scorer: rules.Scorer) -> Profile:
-    entities = map(extractor.decode, scorer.score(extractor, corpus))
+    entities = extractor.decode_all(scorer.score(extractor, corpus))
     return profile_of(extractor.encoder.tokenizer, corpus.texts, entities)
 
 

@@ -15,8 +15,7 @@ logger = logging.getLogger(__name__)
 
 # On fewer, one lucky entity would decide how all text is read.
 FEWEST_ENTITIES = 20
-# Case and context serve text that a dev set seldom has, so they may cost it this much F1, or one
-# entity if that is more.
+# Case and context serve text that a dev set seldom has, so they may cost it this much F1.
 _HARMLESS = 0.003
 # About how many entities of a corpus are also read in lower case.
 _LOWER_CASE_ENTITIES = 1_000
@@ -83,7 +82,6 @@ def choose_case_and_context(
     entities = sum(corpus.labels.total() for corpus in corpora)
     if entities < FEWEST_ENTITIES:
         return rules
-    harmless = max(_HARMLESS, 1 / entities)
 
     def gain(change: dict[str, str], texts: Sequence[Corpus]) -> float:
         without = scorer.f1(extractor.changed(**rules), texts)
@@ -93,7 +91,7 @@ def choose_case_and_context(
         case = {"case_rule": "vocabulary/1"}
         written, lower = gain(case, corpora), gain(case, list(map(in_lower_case, corpora)))
         # A model that has learnt to read lower case is not helped even there.
-        is_on = written >= -harmless and lower > max(0, -written)
+        is_on = written >= -_HARMLESS and lower > max(0, -written)
         changes = "Restoring case changes F1 by %+.2f, and in lower case by %+.2f: it is %s."
         logger.info(changes, 100 * written, 100 * lower, "on" if is_on else "off")
         if is_on:
@@ -101,7 +99,7 @@ def choose_case_and_context(
     if extractor.manifest.head == "tagger":
         context = {"context_rule": "mentions/1"}
         written = gain(context, corpora)
-        is_on = written >= -harmless
+        is_on = written >= -_HARMLESS
         changes = "Context from other mentions changes F1 by %+.2f: it is %s."
         logger.info(changes, 100 * written, "on" if is_on else "off")
         if is_on:

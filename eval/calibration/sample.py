@@ -82,8 +82,8 @@ def make_sample(
     """Decode a scored corpus and judge its spans. `document[i]` numbers example i's document."""
     found = [
         (index, candidate)
-        for index, item in enumerate(scored)
-        for candidate in extractor.candidates(item)
+        for index, own in enumerate(extractor.candidates_of_all(scored))
+        for candidate in own
         if corpus.judges(candidate.span.label)
     ]
     gold = [set(spans) for spans in corpus.gold]

@@ -13,9 +13,11 @@ CONTRIB = "com.microsoft"
 
 
 class Editor:
-    def __init__(self, model: ir.Model) -> None:
+    """Edits a model. What it adds gets names with a `prefix` that the graph must not have yet."""
+
+    def __init__(self, model: ir.Model, prefix: str = "surespan") -> None:
         self.model = model
-        self._names = (f"surespan_{number}" for number in count())
+        self._names = (f"{prefix}_{number}" for number in count())
         model.opset_imports.setdefault(CONTRIB, 1)
 
     def nodes(self, *operators: str, domain: str = "") -> list[ir.Node]:

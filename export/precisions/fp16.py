@@ -10,6 +10,7 @@ import numpy as np
 import onnx_ir as ir
 
 from surespan.export.precisions.editing import CONTRIB, Editor, constant_of
+from surespan.export.precisions.fusing import fuse_attention
 from surespan.export.precisions.unfusing import input_of, mask_by_length
 
 
@@ -23,6 +24,7 @@ def to_fp16(editor: Editor) -> None:
     for node in editor.nodes("Attention", domain=CONTRIB):
         if input_of(node, 5) is None:
             floats[node] = 3
+    floats |= {node: len(node.inputs) for node in fuse_attention(editor)}
 
     halves: dict[ir.Value, ir.Value] = {}
     for node in floats:

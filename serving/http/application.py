@@ -1,5 +1,6 @@
 """Fitting our guards and documents into the application that BentoML builds."""
 
+import inspect
 from collections.abc import Awaitable, Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,10 @@ def guarded_service(limits: Limits, access: Access) -> "type[bentoml.Service[Any
                 if isinstance(route, Route) and route.path == "/":
                     route.app = request_response(lambda _: docs_page())
             routes = dict(_methods_by_path(app.routes))
+            for layer in app.user_middleware:
+                # Of the four spans of a request, three are for single messages to and from uvicorn.
+                if "exclude_spans" in inspect.signature(layer.cls).parameters:
+                    layer.kwargs["exclude_spans"] = ["receive", "send"]
             timeout: object = TimeoutMiddleware
             app.user_middleware = [
                 Middleware(RequestScrubber, paths=routes),

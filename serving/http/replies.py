@@ -76,6 +76,8 @@ def model_reply(extractor: Extractor, limits: Limits) -> dict[str, Any]:
 
 def in_units(text: str, entities: Sequence[Entity], offsets: Offsets) -> list[Entity]:
     """Count the offsets of entities, which may overlap, in another unit."""
+    if offsets == "codepoint" or text.isascii():
+        return list(entities)
     edges = sorted(
         {0, *(entity.start for entity in entities), *(entity.end for entity in entities)}
     )

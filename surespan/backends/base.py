@@ -1,8 +1,10 @@
 """The backend interface, and the batching that every backend shares."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -81,29 +83,31 @@ def plan_batches(
 
 
 def pad(rows: Sequence[Sequence[int]], value: int = 0) -> Ids:
-    padded = np.full((len(rows), max(map(len, rows))), value, dtype=np.int64)
-    for target, row in zip(padded, rows, strict=True):
-        target[: len(row)] = row
-    return padded
+    values, mask = pad_pieces(rows)
+    return np.where(mask, values, value)
 
 
 def pad_pieces(rows: Sequence[Sequence[int]]) -> tuple[Ids, Ids]:
     """Pad rows, and return the pieces and a mask. The mask hides whichever piece fills them."""
-    return pad(rows), pad([[1] * len(row) for row in rows])
+    lengths = list(map(len, rows))
+    mask = np.arange(max(lengths)) < np.array(lengths)[:, None]
+    pieces = np.zeros(mask.shape, dtype=np.int64)
+    pieces[mask] = np.fromiter(chain.from_iterable(rows), np.int64, sum(lengths))
+    return pieces, mask.astype(np.int64)
 
 
 def run_batch(
     backend: Backend, rows: Sequence[Sequence[int]], *, single_thread: bool = False
 ) -> list[Logits]:
     """Logits `[pieces, tags]` for each row, from one call of the backend."""
-    padded = backend.forward(*pad_pieces(rows), single_thread)
-    found = [logits[: len(row)] for row, logits in zip(rows, padded, strict=True)]
-    if not all(np.isfinite(logits).all() for logits in found):
+    pieces, mask = pad_pieces(rows)
+    padded = backend.forward(pieces, mask, single_thread)
+    if not (np.isfinite(padded).all() or np.isfinite(padded[mask > 0]).all()):
         raise BackendError(
             f"the {backend.precision} model gives logits that are NaN or infinite on "
             f"{backend.provider}. Choose precision fp32, or train or export it again."
         )
-    return found
+    return [padded[index, : len(row)] for index, row in enumerate(rows)]
 
 
 def run_rows(
@@ -118,14 +122,16 @@ def run_rows(
         return run_batch(backend, [rows[index] for index in batch], single_thread=in_parallel)
 
     found: dict[int, Logits] = {}
-    shown = None if progress else True  # None: only on a terminal.
-    pool = ThreadPoolExecutor(backend.parallel_batches)
-    try:
-        with tqdm(total=len(rows), unit="window", leave=False, disable=shown) as bar:
-            results = pool.map(run, batches) if in_parallel else map(run, batches)
-            for batch, logits in zip(batches, results, strict=True):
-                found.update(zip(batch, logits, strict=True))
-                bar.update(len(batch))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with ExitStack() as stack:
+        results: Iterable[list[Logits]] = map(run, batches)
+        if in_parallel:
+            pool = ThreadPoolExecutor(backend.parallel_batches)
+            stack.callback(pool.shutdown, cancel_futures=True)
+            results = pool.map(run, batches)
+        if progress:
+            # None shows it on a terminal alone.
+            bar = tqdm(results, total=len(batches), unit="batch", leave=False, disable=None)
+            results = stack.enter_context(bar)
+        for batch, logits in zip(batches, results, strict=True):
+            found.update(zip(batch, logits, strict=True))
     return [found[index] for index in range(len(rows))]

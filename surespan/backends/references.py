@@ -13,7 +13,7 @@ from surespan.text.encoder import Encoder
 
 # fp32 arithmetic in another order moves logits by about 1e-5.
 LOGIT_TOLERANCE = 2e-3
-# A CPU runs an fp16 graph largely in fp32, so a gate there understates a GPU's rounding.
+# Other hardware rounds int8 and fp16 otherwise than the gate's did.
 _ROUNDED_TOLERANCE = 0.2
 
 PROBE_TEXTS = (

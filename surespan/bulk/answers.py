@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 
+from surespan.backends.overlap import overlapped
 from surespan.bulk.rows import Answer, Chunk
 from surespan.errors import BackendError
 from surespan.extractor import Extractor
@@ -14,7 +15,10 @@ AnswerChunks = Callable[[Iterator[Chunk]], Iterator[tuple[Chunk, list[Answer]]]]
 
 
 def in_process(extractor: Extractor) -> AnswerChunks:
-    return lambda chunks: ((chunk, answer(extractor, chunk.texts)) for chunk in chunks)
+    def answered(chunk: Chunk) -> tuple[Chunk, list[Answer]]:
+        return chunk, answer(extractor, chunk.texts)
+
+    return lambda chunks: overlapped(answered, chunks, extractor.backend)
 
 
 def answer(extractor: Extractor, texts: Sequence[str]) -> list[Answer]:

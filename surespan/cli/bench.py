@@ -46,6 +46,7 @@ def bench(
         print(json.dumps(asdict(result)))
         return
     _print_contenders(result)
+    _print_ceiling(result)
     if result.http:
         _print_service(result.http)
 
@@ -73,6 +74,18 @@ def _print_contenders(result: pipeline.Benchmark) -> None:
                 f"spans, and confidences within {found.largest_confidence_change:.1g}."
             )
     print(f"Ten times the text takes {result.tenfold_cost:.1f} times as long.")
+
+
+def _print_ceiling(result: pipeline.Benchmark) -> None:
+    speed = result.ceiling.sentences_per_cpu_second
+    print(f"\nIf the model cost nothing, one worker would do {speed:.0f} sentences/s.")
+    rows = [["estimated, not measured", "one worker", "the whole GPU", "workers for that"]]
+    for name, own in result.ceiling.estimates.items():
+        rows.append(
+            [name, f"{own.one_worker:.0f}", f"{own.full_gpu:.0f}", str(own.workers_to_fill)]
+        )
+    if result.ceiling.estimates:
+        print(table(rows))
 
 
 def _print_service(service: "Service") -> None:

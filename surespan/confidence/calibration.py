@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, field_serializer, model_validator
 
+from surespan.confidence.candidates import Candidate, Candidates
 from surespan.confidence.features import (
     SCORE_FEATURES,
     SEEN_FEATURE,
     SURFACE_FEATURES,
     TRAIT_FEATURES,
-    Candidate,
     plain_log_odds,
     span_features,
 )
@@ -50,16 +50,22 @@ class SpanModel(Record):
         return self
 
     def log_odds(
-        self, features: dict[str, NDArray[np.float64]], candidates: Sequence[Candidate]
+        self, features: dict[str, NDArray[np.float64]], candidates: Sequence[Candidate] | Candidates
     ) -> NDArray[np.float64]:
-        odds = plain_log_odds(features) + self.bias
-        labels = [candidate.span.label for candidate in candidates]
-        odds += [self.label_biases.get(label, 0.0) for label in labels]
+        own = Candidates.of(candidates).labels
+        numbers = {label: number for number, label in enumerate(set(own))}
+        weights = np.array([self._weights_for(label) for label in numbers])
+        terms = weights[list(map(numbers.__getitem__, own))].T
+        terms[1:] *= [features[name] for name in self.weights]
+        # Added in one order, since a sum's or a product's rounding depends on the batch's size.
+        return np.asarray(plain_log_odds(features) + terms.cumsum(axis=0)[-1])
+
+    def _weights_for(self, label: str) -> list[float]:
+        """The bias and then each feature's weight, with the label's own share of them."""
+        weights = dict(self.weights)
         for name, by_label in self.label_weights.items():
-            odds += features[name] * [by_label.get(label, 0.0) for label in labels]
-        for name, weight in self.weights.items():
-            odds += weight * features[name]
-        return odds
+            weights[name] += by_label.get(label, 0.0)
+        return [self.bias + self.label_biases.get(label, 0.0), *weights.values()]
 
     @field_serializer("seen")
     def _in_a_fixed_order(self, seen: frozenset[str]) -> list[str]:
@@ -103,11 +109,11 @@ class Calibration(Record):
         span = self.span.model_copy(update={"weights": weights, "seen": frozenset()})
         return self.model_copy(update={"span": span})
 
-    def confidence(self, candidates: Sequence[Candidate]) -> NDArray[np.float64]:
+    def confidence(self, candidates: Sequence[Candidate] | Candidates) -> NDArray[np.float64]:
         """Each candidate's confidence, which depends on that candidate alone."""
         if not candidates:
             return np.zeros(0)
-        model = self.span
+        model, candidates = self.span, Candidates.of(candidates)
         if model is None:
             return np.exp(span_features(candidates, self.temperature)["span"])
         features = span_features(candidates, self.temperature, model.seen, model.usual_familiarity)

@@ -6,14 +6,12 @@ Stored weights refer to the score and surface features as `span/1`, and to those
 
 import hashlib
 import math
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from surespan.spans import Span
+from surespan.confidence.candidates import Candidate, Candidates, Traits
 
 # Probabilities nearer than this to 0 or 1 are noise of fp32 arithmetic.
 _TINY = 1e-6
@@ -31,7 +29,7 @@ SCORE_FEATURES = (
     "odds_over_2",
     "odds_over_4",
 )
-# Read from the text.
+# Read from the text, in describe.py.
 SURFACE_FEATURES = (
     "log_words",
     "log_characters",
@@ -45,44 +43,10 @@ SURFACE_FEATURES = (
 SEEN_FEATURE = "seen_in_training"
 
 
-class Traits(NamedTuple):
-    """What a span's sentence and the other mentions in its text say of it."""
-
-    # The head's measure for the sentence. As a feature, it is counted from the usual value.
-    familiarity: float = 0.0
-    # Whether the sentence has signs of mail or chat.
-    informal: float = 0.0
-    # The share of the span's words whose case was restored, and that the model read in lower case.
-    recased_share: float = 0.0
-    lower_share: float = 0.0
-    capitals: float = 0.0
-    # Of the entities in the text with the same words, those with this label and with another.
-    log_agreeing: float = 0.0
-    disagreeing_share: float = 0.0
-
-
 # The products let unfamiliar text flatten the curve, and not only lower it.
 TRAIT_FEATURES = (*Traits._fields, "odds", "odds_by_familiarity", "odds_if_informal")
 # Each label has a further weight for these. A model doubts ORG in chat far more than PER.
 LABEL_FEATURES = ("familiarity", "informal", "odds", "capitals")
-
-
-@dataclass(frozen=True, slots=True)
-class Candidate:
-    """A decoded span before it has a confidence.
-
-    `logits` `[words, tags]` and `tags` `[words]` cover the span and, where the sentence has one,
-    a word on each side; `inside` `[words]` marks the span's own. `outside` is the tag id of O.
-    """
-
-    span: Span
-    text: str
-    logits: NDArray[np.float32]
-    tags: NDArray[np.intp]
-    inside: NDArray[np.bool_]
-    outside: int
-    surface: tuple[float, ...]
-    traits: Traits = field(default_factory=Traits)
 
 
 def log_softmax(logits: NDArray[np.float32], temperature: float = 1.0) -> NDArray[np.float64]:
@@ -93,35 +57,13 @@ def log_softmax(logits: NDArray[np.float32], temperature: float = 1.0) -> NDArra
     return scaled
 
 
-def surfaces(
-    words: Sequence[str], piece_counts: Sequence[int], spans: Sequence[tuple[int, int]]
-) -> Iterator[tuple[float, ...]]:
-    """SURFACE_FEATURES for each (first word, last word + 1) of one sentence."""
-    sentence = (
-        "".join(words).isupper(),
-        sum(word[0].islower() for word in words) / len(words),
-        sum(word[0].isdigit() for word in words) / len(words),
-    )
-    for first, stop in spans:
-        # A sentence's first word has a capital in any case.
-        beside = [*words[max(first - 1, 1) : first], *words[stop : stop + 1]]
-        yield (
-            math.log(stop - first),
-            math.log(sum(map(len, words[first:stop]))),
-            math.log(sum(piece_counts[first:stop]) / (stop - first)),
-            words[first][0].islower(),
-            any(word[0].isupper() for word in beside),
-            *sentence,
-        )
-
-
 def mention_hash(mention: str, label: str) -> str:
     key = f"{label}\t{''.join(mention.casefold().split())}"
     return hashlib.sha256(key.encode("utf-8", "surrogatepass")).hexdigest()[:12]
 
 
 def span_features(
-    candidates: Sequence[Candidate],
+    candidates: Sequence[Candidate] | Candidates,
     temperature: float,
     seen: Collection[str] = (),
     usual_familiarity: float | None = None,
@@ -130,15 +72,14 @@ def span_features(
 
     They are those of `span/2` if there is a `usual_familiarity`.
     """
-    starts = np.cumsum([0, *(len(candidate.tags) for candidate in candidates[:-1])])
-    logits = np.concatenate([candidate.logits for candidate in candidates])
-    inside = np.concatenate([candidate.inside for candidate in candidates])
-    chosen = np.arange(len(logits)), np.concatenate([candidate.tags for candidate in candidates])
+    candidates = Candidates.of(candidates)
+    logits, tags, inside, starts, outside_tag = candidates.evidence
+    chosen = np.arange(len(logits)), tags
     logs = log_softmax(logits, temperature)
 
     span = np.add.reduceat(np.where(inside, logs[chosen], 0), starts)
     neighbours = np.add.reduceat(np.where(inside, 0, logs[chosen]), starts)
-    outside = np.maximum.reduceat(np.where(inside, logs[:, candidates[0].outside], -np.inf), starts)
+    outside = np.maximum.reduceat(np.where(inside, logs[:, outside_tag], -np.inf), starts)
     weakest = np.minimum.reduceat(np.where(inside, logits[chosen], np.inf), starts)
     floor = math.log(_TINY)
     not_span = _log_complement(span)
@@ -152,18 +93,18 @@ def span_features(
         weakest.astype(np.float64) / temperature,
         *(np.maximum(span - not_span - bend, 0) for bend in (0, 2, 4)),
     )
-    surface = np.array([candidate.surface for candidate in candidates], dtype=np.float64).T
-    features = dict(zip(SCORE_FEATURES + SURFACE_FEATURES, (*scores, *surface), strict=True))
+    features = dict(
+        zip(SCORE_FEATURES + SURFACE_FEATURES, (*scores, *candidates.surface), strict=True)
+    )
     if usual_familiarity is not None:
-        traits = np.array([candidate.traits for candidate in candidates], dtype=np.float64).T
-        features |= zip(Traits._fields, traits, strict=True)
-        features["familiarity"] -= usual_familiarity
+        features |= zip(Traits._fields, candidates.traits, strict=True)
+        features["familiarity"] = features["familiarity"] - usual_familiarity
         # Counted from a probability of 0.95. Past 0.998, more says nothing.
         features["odds"] = odds = np.minimum(plain_log_odds(features), 6) - 3
         features["odds_by_familiarity"] = odds * features["familiarity"]
         features["odds_if_informal"] = odds * features["informal"]
     if seen:
-        known = [mention_hash(c.text, c.span.label) in seen for c in candidates]
+        known = [own in seen for own in map(mention_hash, candidates.texts, candidates.labels)]
         features[SEEN_FEATURE] = np.array(known, dtype=np.float64)
     return features
 

@@ -5,7 +5,7 @@ Stored profiles are compared with new ones, so a change to what is counted is a 
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import lru_cache
+from itertools import chain
 from typing import Annotated, Literal
 
 import regex
@@ -13,6 +13,7 @@ from pydantic import Field
 
 from surespan.records import Record
 from surespan.spans import Entity
+from surespan.text.memo import Memo
 from surespan.text.pieces import PieceTokenizer
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -23,6 +24,8 @@ _WORD = regex.compile(rf"(?V1)[{_UNSPACED}]|[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACE
 _CHAT = regex.compile(r"[!?]+|[@#]\w|https?:|\p{Emoji_Presentation}")
 _OTHER_SCRIPT = regex.compile(r"(?V1)[\p{L}--\p{Latin}]")
 _PERSONAL = frozenset(["i", "me", "my", "you", "your", "u", "im"])
+# In characters, so that a huge text is not held as words.
+_AT_A_TIME = 100_000
 
 
 class Profile(Record):
@@ -51,7 +54,7 @@ class Profiler:
 
     def __init__(self, tokenizer: PieceTokenizer) -> None:
         self._tokenizer = tokenizer
-        self._kinds = lru_cache(maxsize=2**14)(self._kinds_of)
+        self._kinds = Memo(self._kinds_of)
         self._counts: Counter[str] = Counter()
         self._confidence = 0.0
 
@@ -61,8 +64,9 @@ class Profiler:
 
     def add(self, text: str, entities: Iterable[Entity]) -> None:
         """Count a text. `entities` are all that the model found, whatever their confidence."""
-        self._counts.update(kind for word in _WORD.finditer(text) for kind in self._kinds(word[0]))
-        self._counts["chat"] += len(_CHAT.findall(text))
+        for start in range(0, len(text), _AT_A_TIME):
+            stretches = text[start : start + _AT_A_TIME].split()
+            self._counts.update(chain.from_iterable(map(self._kinds.__getitem__, stretches)))
         for entity in entities:
             self._counts["entities"] += 1
             self._confidence += entity.confidence
@@ -86,7 +90,12 @@ class Profiler:
             **{kind: share(self._counts[kind], self.words) for kind in WORD_SHARES},
         )
 
-    def _kinds_of(self, word: str) -> tuple[str, ...]:
+    def _kinds_of(self, stretch: str) -> list[str]:
+        """What to count for a stretch between spaces."""
+        kinds = [kind for word in _WORD.findall(stretch) for kind in self._kinds_of_word(word)]
+        return kinds + ["chat"] * len(_CHAT.findall(stretch))
+
+    def _kinds_of_word(self, word: str) -> tuple[str, ...]:
         kinds = {
             "words": True,
             "capitalised": word[0].isupper(),

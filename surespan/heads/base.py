@@ -10,8 +10,9 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from surespan.confidence import Candidate
+from surespan.confidence.candidates import Decoded
 from surespan.spans import Span
+from surespan.text.batch import Mask, WordBatch, WordTests
 from surespan.text.encoder import Sentence
 from surespan.text.words import WordRule
 
@@ -27,6 +28,10 @@ _LONGEST_WORD = 100
 # Unicode counts these two signs as emoji. A model trained here may have learnt them as parts of
 # product names; a checkpoint trained on treebank words has seldom met one.
 _SYMBOLS = {"fine": regex.compile(f"(?![®™]){_EMOJI}"), "treebank": regex.compile(_EMOJI)}
+_BARRED = {
+    kind: WordTests(lambda word: len(word) > _LONGEST_WORD, symbol.match)
+    for kind, symbol in _SYMBOLS.items()
+}
 
 # Logits `[choices, classes]`, and the right class of each `[choices]`.
 TemperatureTargets = tuple[NDArray[np.float32], NDArray[np.intp]]
@@ -35,13 +40,13 @@ TemperatureTargets = tuple[NDArray[np.float32], NDArray[np.intp]]
 class Head(Protocol):
     """Reads a model's outputs. A sentence's `logits` are those of its windows' words, in order."""
 
-    def decode(
-        self, text: str, sentence: Sentence, logits: NDArray[np.float32]
-    ) -> Iterator[Candidate]:
-        """The spans of one sentence, in order of position."""
+    def decode(self, batch: WordBatch, logits: Sequence[NDArray[np.float32]]) -> Decoded | None:
+        """The spans of a batch in order of position, or None if it has none."""
 
-    def familiarity(self, logits: NDArray[np.float32]) -> float:
-        """How sure the model is of a sentence's other words, which falls on unfamiliar text."""
+    def familiarity(
+        self, batch: WordBatch, logits: Sequence[NDArray[np.float32]]
+    ) -> NDArray[np.float64]:
+        """How sure the model is of each sentence's other words, which falls on unfamiliar text."""
 
     def inexpressible(
         self, text: str, sentences: Sequence[Sentence], spans: Sequence[Span]
@@ -97,7 +102,7 @@ def place_spans(
             and (starts[first], ends[stop - 1]) == (span.start, span.end)
             and bisect_right(borders, first) == bisect_right(borders, stop - 1)
             and is_nameable(text, span.start, span.end)
-            and not barred_words(text, words[first:stop], rule)
+            and not barred_words([text[a:b] for a, b in words[first:stop]], rule).any()
         )
         yield Place(span, first, stop, fits)
 
@@ -107,11 +112,16 @@ def is_nameable(text: str, start: int, end: int) -> bool:
     return _NAMEABLE.search(text, start, end) is not None
 
 
-def barred_words(text: str, words: Sequence[tuple[int, int]], rule: WordRule) -> list[int]:
-    """The words that are never part of an entity."""
-    symbol = _SYMBOLS[rule.partition("/")[0]]
+def barred_words(written: Sequence[str], rule: WordRule) -> Mask:
+    """Whether each word can never be part of an entity."""
+    too_long, is_symbol = _BARRED[rule.partition("/")[0]](written)
+    return np.asarray(too_long | is_symbol)
+
+
+def are_nameable(batch: WordBatch, first: list[int], stop: list[int]) -> list[bool]:
+    """`is_nameable` for spans of a batch's words."""
     return [
-        index
-        for index, (start, end) in enumerate(words)
-        if end - start > _LONGEST_WORD or symbol.match(text, start)
+        batch.written[a][0].isalpha()
+        or is_nameable(batch.texts[batch.sentence_of[a]], batch.words[a][0], batch.words[b - 1][1])
+        for a, b in zip(first, stop, strict=True)
     ]

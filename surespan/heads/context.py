@@ -4,16 +4,15 @@ The model sees one sentence at a time. Here each mention's logits move towards t
 same words get elsewhere in the text. Stored models refer to this as `mentions/1`.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from surespan.confidence.features import log_softmax
-from surespan.tags import OUTSIDE, chunks, read_model_tags
-from surespan.text.encoder import Sentence
+from surespan.heads.chunking import Chunker
+from surespan.tags import OUTSIDE, read_model_tags
+from surespan.text.batch import Indices, WordBatch, WordTests, marked, ranges
 
 # These were chosen on the dev sets of CoNLL-2003 and EWT. The temperature is the rule's own, so
 # that no calibration changes which entities are found.
@@ -26,90 +25,87 @@ _FLOOR = 0.02
 _SHORTENED = 6.0
 _PERSON_LABELS = ("per", "pers", "person")
 
-
-class _Mention(NamedTuple):
-    """An entity by the model's own best tags, or a capitalised word that might be one."""
-
-    sentence: int
-    first: int
-    stop: int
-    label: str
-    words: tuple[str, ...]
-
-    @property
-    def names(self) -> set[tuple[str, ...]]:
-        """The mentions that it speaks for: its own words, and each word of a person's name."""
-        if self.label.lower() in _PERSON_LABELS:
-            return {self.words, *((word,) for word in self.words if len(word) > 2)}
-        return {self.words}
+_AS_SPELT = WordTests(lambda word: word[0].isupper(), lambda word: word.lower() == "in")
 
 
 class MentionContext:
-    """Adjusts the logits of a model whose outputs are `names`, in time linear in the text."""
+    """Adjusts the logits of a model whose outputs are `names`, in time linear in the text.
+
+    A mention is an entity by the model's own best tags, or a capitalised word that might be one.
+    """
 
     def __init__(self, names: Sequence[str]) -> None:
-        self._tags = tags = [tag or OUTSIDE for tag in read_model_tags(names)]
-        self._labels = sorted({tag.label for tag in tags})
-        self._label_of_tag = np.array([self._labels.index(tag.label) for tag in tags])
-        self._tags_to_labels = np.eye(len(self._labels))[self._label_of_tag]
+        tags = [tag or OUTSIDE for tag in read_model_tags(names)]
+        labels = sorted({tag.label for tag in tags})
+        self._chunker = Chunker(tags)
+        self._label_of_tag = np.array([labels.index(tag.label) for tag in tags])
+        self._is_person = np.array([tag.label.lower() in _PERSON_LABELS for tag in tags])
 
-    def adjust(
-        self, sentences: Sequence[Sentence], logits: Sequence[NDArray[np.float32]]
-    ) -> list[NDArray[np.float32]]:
-        """Return each sentence's logits `[words, tags]` in the light of the other sentences."""
-        mentions = list(self._mentions(sentences, logits))
-        voters: dict[tuple[str, ...], list[_Mention]] = defaultdict(list)
-        for mention in mentions:
-            for name in mention.names:
-                voters[name].append(mention)
+    def adjust(self, batch: WordBatch, logits: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Return a batch's logits `[words, tags]` in the light of each text's other mentions."""
+        path = logits.argmax(axis=1)
+        has_capital, is_in = _AS_SPELT(batch.spellings)
+        first, stop = self._chunker.chunks(path, batch.opens_cell)
+        alone = marked((has_capital | batch.recased) & ~self._chunker.is_entity[path])
+        first, stop = np.concatenate([first, alone]), np.concatenate([stop, alone + 1])
+        name, persons, short_name = self._names(batch, path, first, stop)
+        voices = np.bincount(np.concatenate([name, short_name]))
+        heard = marked(voices[name] > 1)
+        if not len(heard):
+            return logits
 
-        adjusted = list(logits)
-        for name, group in voters.items():
-            own = [index for index, mention in enumerate(group) if mention.words == name]
-            if len(group) < 2 or not own:
-                continue
-            votes = np.array([self._vote(mention, logits) for mention in group])
-            others = len(group) - 1
-            means = np.maximum(votes.sum(axis=0) - votes, 0) / others
-            changes = _WEIGHT * others / (others + 0.5) * np.log(means + _FLOOR)
-            in_full = votes[[mention.words != name for mention in group]]
-            # Only a person's name has other words, and its likeliest label is that of persons.
-            shortened = _SHORTENED * in_full.max(axis=0, initial=0) ** 2
-            for index in own:
-                number, first, stop, label, _ = group[index]
-                # A name after "in" is a place even if a person in the text has it too.
-                if label and sentences[number].spellings[max(first - 1, 0)].lower() != "in":
-                    changes[index] += shortened
-                if adjusted[number] is logits[number]:
-                    adjusted[number] = logits[number].copy()
-                change = changes[index] - changes[index].max()
-                adjusted[number][first:stop] += change[self._label_of_tag]
+        votes = self._votes(logits, first, stop)
+        totals, in_full = np.zeros((2, len(voices), votes.shape[1]))
+        np.add.at(totals, name[heard], votes[heard])
+        np.add.at(totals, short_name, votes[persons])
+        np.maximum.at(in_full, short_name, votes[persons])
+
+        name, first, stop = name[heard], first[heard], stop[heard]
+        others = voices[name, None] - 1
+        means = np.maximum(totals[name] - votes[heard], 0) / others
+        changes = _WEIGHT * others / (others + 0.5) * np.log(means + _FLOOR)
+        # A name after "in" is a place even if a person in the text has it too.
+        before = np.maximum(first - 1, batch.firsts[batch.sentence_of[first]])
+        may_be_short = self._chunker.is_entity[path[first]] & ~is_in[before]
+        changes += may_be_short[:, None] * _SHORTENED * in_full[name] ** 2
+        changes -= changes.max(axis=1, keepdims=True)
+        adjusted = logits.copy()
+        adjusted[ranges(first, stop)[0]] += changes[:, self._label_of_tag].repeat(stop - first, 0)
         return adjusted
 
-    def _mentions(
-        self, sentences: Sequence[Sentence], logits: Sequence[NDArray[np.float32]]
-    ) -> Iterator[_Mention]:
-        for number, (sentence, own) in enumerate(zip(sentences, logits, strict=True)):
-            tags = [self._tags[tag] for tag in own.argmax(axis=1).tolist()]
-            words = sentence.spellings
-            found = [
-                (cell + first, cell + stop, label)
-                for cell, end in sentence.cells
-                for first, stop, label in chunks(tags[cell:end])
-            ]
-            found += [
-                (index, index + 1, "")
-                for index, word in enumerate(words)
-                if not tags[index].label and (sentence.recased[index] or word[0].isupper())
-            ]
-            for first, stop, label in found:
-                name = tuple(word.lower() for word in words[first:stop])
-                yield _Mention(number, first, stop, label, name)
+    def _names(
+        self, batch: WordBatch, path: Indices, first: Indices, stop: Indices
+    ) -> tuple[Indices, Indices, Indices]:
+        """Number the names, of which no two parts of a text share one.
 
-    def _vote(
-        self, mention: _Mention, logits: Sequence[NDArray[np.float32]]
+        Returns:
+            Each mention's name. Then pairs of a person's mention and a name that is one of its
+            words, for which it speaks too.
+        """
+        parts = list(map(batch.parts.__getitem__, batch.sentence_of[first].tolist()))
+        bounds = zip(first.tolist(), stop.tolist(), strict=True)
+        names = ["\0".join(batch.spellings[a:b]).lower() for a, b in bounds]
+        numbers: dict[tuple[object, str], int] = {}
+        own = [numbers.setdefault(key, len(numbers)) for key in zip(parts, names, strict=True)]
+        in_full = marked(self._is_person[path[first]] & (stop - first > 1))
+        pairs = [
+            (mention, numbers[parts[mention], word])
+            for mention in in_full.tolist()
+            for word in set(names[mention].split("\0"))
+            if len(word) > 2 and (parts[mention], word) in numbers
+        ]
+        persons, short_name = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
+        return np.array(own, dtype=np.intp), persons, short_name
+
+    def _votes(
+        self, logits: NDArray[np.float32], first: Indices, stop: Indices
     ) -> NDArray[np.float64]:
-        """The mean probability of each label over a mention's words."""
-        own = logits[mention.sentence][mention.first : mention.stop]
-        by_tag = np.exp(log_softmax(own, _TEMPERATURE)).mean(axis=0)
-        return np.asarray(by_tag @ self._tags_to_labels)
+        """The mean probability of each label over each mention's words, `[mentions, labels]`."""
+        words, starts = ranges(first, stop)
+        by_tag = np.add.reduceat(np.exp(log_softmax(logits[words], _TEMPERATURE)), starts)
+        votes = np.zeros((len(first), self._label_of_tag.max() + 1))
+        # Not a matrix product, whose rounding would depend on the size of the batch.
+        for tag, label in enumerate(self._label_of_tag.tolist()):
+            votes[:, label] += by_tag[:, tag]
+        votes /= (stop - first)[:, None]
+        return votes

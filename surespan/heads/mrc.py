@@ -13,17 +13,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from surespan.confidence import Candidate
-from surespan.confidence.features import surfaces
+from surespan.confidence.candidates import Decoded, Evidence
 from surespan.heads.base import (
     IGNORED,
     TemperatureTargets,
+    are_nameable,
     barred_words,
-    is_nameable,
     place_spans,
     sentence_borders,
 )
 from surespan.spans import Span
+from surespan.text.batch import WordBatch
 from surespan.text.encoder import Sentence
 from surespan.text.words import WordRule
 
@@ -34,6 +34,8 @@ START, END, BREAK = 0, 1, 2
 AS_FIRST, AS_LAST = slice(3, 3 + WIDTH), slice(3 + WIDTH, 3 + 2 * WIDTH)
 OUTPUTS = ["start", "end", "break", *(f"{s}{i}" for s in ("first", "last") for i in range(WIDTH))]
 PAIR_WEIGHTS = np.resize([1.0, -1.0], WIDTH) / np.sqrt(WIDTH)
+# A span's start, end and pair.
+_OWN_ODDS = 3
 
 Indices = NDArray[np.intp]
 
@@ -79,11 +81,32 @@ class Mrc:
         self._labels = list(labels)
         self._word_rule = word_rule
 
-    def decode(
-        self, text: str, sentence: Sentence, logits: NDArray[np.float32]
-    ) -> Iterator[Candidate]:
+    def decode(self, batch: WordBatch, logits: Sequence[NDArray[np.float32]]) -> Decoded | None:
         """The spans whose start, end and pair each have a probability above one half."""
-        words, outputs = sentence.words, self._by_label(logits)
+        barred = barred_words(batch.written, self._word_rule)
+        found = [
+            (opening + first, opening + stop, label, odds)
+            for opening, own in zip(batch.firsts.tolist(), logits, strict=True)
+            for first, stop, label, odds in self._spans(own)
+        ]
+        found = [
+            (first, stop, label, odds)
+            for first, stop, label, odds in found
+            if not (barred[first:stop].any() or batch.opens_cell[first + 1 : stop].any())
+            and all(are_nameable(batch, [first], [stop]))
+        ]
+        if not found:
+            return None
+        firsts, stops, labels, odds = zip(*found, strict=True)
+        inside = np.concatenate([np.arange(len(own)) < _OWN_ODDS for own in odds])
+        starts = np.cumsum([0, *map(len, odds[:-1])])
+        two_classes = _two_classes(np.concatenate(odds))
+        evidence = Evidence(two_classes, inside.astype(np.intp), inside, starts, outside=0)
+        return Decoded(np.array(firsts), np.array(stops), list(labels), evidence)
+
+    def _spans(self, logits: NDArray[np.float32]) -> Iterator[tuple[int, int, str, list[float]]]:
+        """Yield one sentence's spans, each with its own log odds and then its rivals'."""
+        outputs = self._by_label(logits)
         edges = _pooled(outputs[..., [START, END]], axis=2)
         found = []
         for label, marked in enumerate(edges > 0):
@@ -93,35 +116,16 @@ class Mrc:
                 found += [
                     (firsts[i], lasts[i], label, scores[i]) for i in np.flatnonzero(scores > 0)
                 ]
-        if not found:
-            return
-        found.sort()
-        barred = barred_words(text, words, self._word_rule)
-        written = [text[start:end] for start, end in words]
-        described = surfaces(written, sentence.piece_counts, [(f[0], f[1] + 1) for f in found])
-        for (first, last, label, score), surface in zip(found, described, strict=True):
-            start, end = words[first][0], words[last][1]
-            is_clear = bisect_right(barred, first - 1) == bisect_right(barred, last)
-            in_one_cell = bisect_right(sentence.borders, first) == bisect_right(
-                sentence.borders, last
-            )
-            if is_clear and in_one_cell and is_nameable(text, start, end):
-                own = [edges[label, first, 0], edges[label, last, 1], score]
-                odds = np.array([*own, *_rivals(edges, label, first, last)], dtype=np.float32)
-                inside = np.arange(len(odds)) < len(own)
-                yield Candidate(
-                    span=Span(start, end, self._labels[label]),
-                    text=text[start:end],
-                    logits=_two_classes(odds),
-                    tags=inside.astype(np.intp),
-                    inside=inside,
-                    outside=0,
-                    surface=surface,
-                )
+        for first, last, label, score in sorted(found):
+            own = [edges[label, first, 0], edges[label, last, 1], score]
+            yield first, last + 1, self._labels[label], own + _rivals(edges, label, first, last)
 
-    def familiarity(self, logits: NDArray[np.float32]) -> float:
+    def familiarity(
+        self, batch: WordBatch, logits: Sequence[NDArray[np.float32]]
+    ) -> NDArray[np.float64]:
         """The mean size of the log odds that a word starts or ends an entity."""
-        return float(np.abs(self._by_label(logits)[..., [START, END]]).mean())
+        edges = (self._by_label(own)[..., [START, END]] for own in logits)
+        return np.array([np.abs(own).mean() for own in edges], dtype=np.float64)
 
     def targets(
         self, text: str, sentences: Sequence[Sentence], spans: Sequence[Span]

@@ -7,20 +7,23 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from surespan.confidence import Candidate, log_softmax
-from surespan.confidence.features import surfaces
+from surespan.confidence import log_softmax
+from surespan.confidence.candidates import Decoded, Evidence
 from surespan.heads.base import (
     IGNORED,
     TemperatureTargets,
+    are_nameable,
     barred_words,
     cell_borders,
-    is_nameable,
     place_spans,
     sentence_borders,
 )
+from surespan.heads.chunking import Chunker
+from surespan.heads.context import MentionContext
 from surespan.heads.viterbi import Constraints, viterbi
 from surespan.spans import Span
-from surespan.tags import OUTSIDE, Scheme, chunks, may_follow, read_model_tags, tag_entity
+from surespan.tags import OUTSIDE, ContextRule, Scheme, may_follow, read_model_tags, tag_entity
+from surespan.text.batch import WordBatch, ranges
 from surespan.text.encoder import Sentence
 from surespan.text.words import WordRule
 
@@ -35,12 +38,18 @@ class Targets:
 
 class Tagger:
     def __init__(
-        self, names: Sequence[str], scheme: Scheme, word_rule: WordRule = "fine/1"
+        self,
+        names: Sequence[str],
+        scheme: Scheme,
+        word_rule: WordRule = "fine/1",
+        context_rule: ContextRule | None = None,
     ) -> None:
         read = read_model_tags(names)
         self._scheme = scheme
         self._word_rule = word_rule
         self._tags = [tag or OUTSIDE for tag in read]
+        self._chunker = Chunker(self._tags)
+        self._context = MentionContext(names) if context_rule else None
         self._ids = {tag: index for index, tag in enumerate(read) if tag}
         real = np.array([tag is not None for tag in read])
         follows = np.array([[may_follow(a, b, scheme) for b in self._tags] for a in self._tags])
@@ -50,42 +59,41 @@ class Tagger:
         self._only_outside = np.full(len(read), -np.inf, dtype=np.float32)
         self._only_outside[outside] = 0
 
-    def decode(
-        self, text: str, sentence: Sentence, logits: NDArray[np.float32]
-    ) -> Iterator[Candidate]:
-        """The spans of one sentence, from its logits `[words, tags]`."""
-        words = sentence.words
-        allowed = logits
-        if barred := barred_words(text, words, self._word_rule):
-            allowed = logits.copy()
-            allowed[barred] = self._only_outside
-        path = np.zeros(len(words), dtype=np.intp)
-        found = []
-        for cell, end in sentence.cells:
-            path[cell:end] = viterbi(allowed[cell:end], self._constraints)
-            tags = [self._tags[tag] for tag in path[cell:end]]
-            found += [(cell + first, cell + stop, label) for first, stop, label in chunks(tags)]
-        written = [text[start:end] for start, end in words]
-        described = surfaces(written, sentence.piece_counts, [chunk[:2] for chunk in found])
-        for (first, stop, label), surface in zip(found, described, strict=True):
-            start, end = words[first][0], words[stop - 1][1]
-            if is_nameable(text, start, end):
-                near = np.arange(max(first - 1, 0), min(stop + 1, len(words)))
-                yield Candidate(
-                    span=Span(start, end, label),
-                    text=text[start:end],
-                    logits=logits[near],
-                    tags=path[near],
-                    inside=(near >= first) & (near < stop),
-                    outside=self._ids[OUTSIDE],
-                    surface=surface,
-                )
+    def decode(self, batch: WordBatch, logits: Sequence[NDArray[np.float32]]) -> Decoded | None:
+        """The spans of a batch, from each sentence's logits `[words, tags]`."""
+        joined = allowed = np.concatenate(logits)
+        if self._context:
+            joined = allowed = self._context.adjust(batch, joined)
+        barred = barred_words(batch.written, self._word_rule)
+        if barred.any():
+            allowed = np.where(barred[:, None], self._only_outside, joined)
+        path = viterbi(allowed, batch.opens_cell, self._constraints)
+        first, stop = self._chunker.chunks(path, batch.opens_cell)
+        kept = are_nameable(batch, first.tolist(), stop.tolist())
+        if not any(kept):
+            return None
+        first, stop = first[kept], stop[kept]
 
-    def familiarity(self, logits: NDArray[np.float32]) -> float:
+        # Each span's words, and the one on each side if its sentence has it.
+        sentence = batch.sentence_of[first]
+        low = np.maximum(first - 1, batch.firsts[sentence])
+        high = np.minimum(stop + 1, batch.firsts[sentence] + batch.sizes[sentence])
+        near, starts = ranges(low, high)
+        inside = (near >= first.repeat(high - low)) & (near < stop.repeat(high - low))
+        evidence = Evidence(joined[near], path[near], inside, starts, self._ids[OUTSIDE])
+        return Decoded(
+            first, stop, [self._tags[tag].label for tag in path[first].tolist()], evidence
+        )
+
+    def familiarity(
+        self, batch: WordBatch, logits: Sequence[NDArray[np.float32]]
+    ) -> NDArray[np.float64]:
         """The mean logit of O where it is the highest, or else the mean of the highest."""
-        highest = logits.max(axis=1)
-        outside = highest[highest == logits[:, self._ids[OUTSIDE]]]
-        return float(outside.mean() if len(outside) else highest.mean())
+        by_tag = np.concatenate(logits).T.copy()
+        highest = by_tag.max(axis=0)
+        is_outside = highest == by_tag[self._ids[OUTSIDE]]
+        counted = is_outside | (batch.by_sentence(is_outside) == 0)[batch.sentence_of]
+        return batch.by_sentence(highest * counted) / batch.by_sentence(counted)
 
     def targets(self, text: str, sentences: Sequence[Sentence], spans: Sequence[Span]) -> Targets:
         """Tag the words. Those under a span that `decode` could never return are IGNORED."""

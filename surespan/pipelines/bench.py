@@ -16,6 +16,7 @@ from surespan.extras import require
 from surespan.io.files import PathName
 
 if TYPE_CHECKING:
+    from surespan.eval.bench.ceiling import Ceiling
     from surespan.eval.bench.in_process import Measurement
     from surespan.eval.bench.over_http import Service
 
@@ -31,6 +32,7 @@ class Benchmark:
     # How many times as long the fastest graph takes for ten times the text.
     tenfold_cost: float
     http: "Service | None"
+    ceiling: "Ceiling"
 
 
 def bench(
@@ -58,6 +60,7 @@ def bench(
     if peers:
         require("torch", "transformers", extra="train", purpose="benchmarking without --no-peers")
     from surespan.eval.bench import in_process, over_http
+    from surespan.eval.bench.ceiling import measure_ceiling
     from surespan.eval.bench.contender import Contender, Setting, peers_of
     from surespan.eval.bench.machine import describe_machine
 
@@ -70,10 +73,11 @@ def bench(
     if peers and manifest.head == "mrc":
         raise InputError("the transformers pipeline cannot run the MRC head. Add --no-peers.")
     corpus.require_labels_within(manifest.labels)
-    backend = Extractor.load(location, device=device).backend
-    provider, device = backend.provider, backend.device
-    precisions = dict.fromkeys([backend.precision, "fp32"])
-    del backend
+    extractor = Extractor.load(location, device=device)
+    provider, device = extractor.backend.provider, extractor.backend.device
+    precisions = dict.fromkeys([extractor.backend.precision, "fp32"])
+    ceiling = measure_ceiling(extractor, location, corpus.texts)
+    del extractor
 
     ours = Setting(library="surespan", model=str(location.folder.resolve()), device=device)
     contenders = [
@@ -97,4 +101,5 @@ def bench(
             contenders=results,
             tenfold_cost=in_process.tenfold_cost(contenders[0], corpus.texts),
             http=over_http.measure_service(contenders[0], corpus.texts, singles) if http else None,
+            ceiling=ceiling,
         )

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 
 import regex
 
+from surespan.text.memo import Memo
 from surespan.text.pieces import PieceTokenizer
 
 CaseRule = Literal["vocabulary/1"]
@@ -84,12 +85,16 @@ class CaseRestorer:
     def __init__(self, tokenizer: PieceTokenizer) -> None:
         self._tokenizer = tokenizer
         self._forms = lru_cache(maxsize=2**16)(self._find_forms)
+        self._looks = Memo(self._look_of)
 
     def changes(self, words: Sequence[str], spellings: Spellings, offset: int) -> dict[int, str]:
         """Return the new spelling of each word of a sentence that needs one, by its index.
 
         `spellings` are those of the text in which the sentence starts at `offset`.
         """
+        # Most sentences use case as usual, which their words alone show.
+        if set(map(self._looks.__getitem__, words)) - {"no case"} == {"lower", "capitalised"}:
+            return {}
         cased = {
             index: word
             for index, word in enumerate(words)
@@ -114,12 +119,22 @@ class CaseRestorer:
             new[0] = new[0][0].upper() + new[0][1:]
         return {index: word for index, word in new.items() if word != words[index]}
 
+    def _look_of(self, word: str) -> str:
+        """How a word is written. Only a doubtful one can change in a sentence that uses case."""
+        if word.lower() == word.upper() or len(word) > _LONGEST_WORD or word == "I":
+            return "no case"
+        if not word.islower():
+            return "doubtful" if word.isupper() and len(word) > 1 else "capitalised"
+        if len(word) > 2 and not self._is_piece(word) and self._forms(word).odds > 1:
+            return "doubtful"
+        return "lower" if word[0].islower() else "no case"
+
     def _priors_of_stretches(self, cased: dict[int, str]) -> Iterator[tuple[int, float]]:
         """Yield the words to decide again in a sentence that does use case."""
         capitals = {index for index, word in cased.items() if word.isupper() and len(word) > 1}
         for index, word in cased.items():
             if word.islower():
-                if len(word) > 2 and self._forms(word).odds > 1 and not self._is_piece(word):
+                if self._looks[word] == "doubtful":
                     yield index, _LEFT_LOWER
             elif index in capitals and (
                 # Alone, a short or unknown word in capitals is likely to be an acronym.

@@ -1,15 +1,15 @@
 """The whole way from a text to a model's inputs, shared by training and inference."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, chain, pairwise
 
 from surespan.errors import InputError
 from surespan.text.case import CaseRestorer, CaseRule, Spellings
 from surespan.text.pieces import PieceTokenizer
-from surespan.text.plain import PlainWord, read_words
+from surespan.text.reader import WordReader
 from surespan.text.sentences import Segment, SentenceRule, split_sentences
 from surespan.text.windows import WindowShape, plan_windows
 from surespan.text.words import WordRule
@@ -67,8 +67,7 @@ class Encoder:
         opening, closing = self.tokenizer.opening, self.tokenizer.closing
         labels: dict[tuple[int, ...], str] = {}
         for label, question in self.questions.items():
-            words = read_words(question, self.word_rule, self.tokenizer)
-            asked = [piece for *_, pieces, _ in self._pieced(words, 0) for piece in pieces]
+            asked = list(chain.from_iterable(self._reader.read(question, 0)[2]))
             most = self.window.size // 2 - len(opening + closing)
             if not 0 < len(asked) <= most:
                 raise InputError(
@@ -82,6 +81,10 @@ class Encoder:
                     f"({question!r:.60}). Give each its own under `descriptions` in the recipe."
                 )
         return list(labels) or [opening]
+
+    @cached_property
+    def _reader(self) -> WordReader:
+        return WordReader(self.word_rule, self.tokenizer)
 
     @cached_property
     def _restorer(self) -> CaseRestorer:
@@ -101,48 +104,46 @@ class Encoder:
     def words(self, text: str) -> Iterator[list[PiecedWord]]:
         """The words of each sentence that has any, in the case that they are written in."""
         for start, end, _ in split_sentences(text, self.sentence_rule):
-            if words := read_words(text[start:end], self.word_rule, self.tokenizer):
-                yield [word[:3] for word in self._pieced(words, start)]
+            words, _, pieces = self._reader.read(text[start:end], start)
+            if words:
+                yield [(*word, own) for word, own in zip(words, pieces, strict=True)]
 
     def _sentence(self, text: str, segment: Segment, nearby: Spellings) -> Sentence | None:
-        read = read_words(text[segment.start : segment.end], self.word_rule, self.tokenizer)
-        if not read:
-            return None
-        recased = set()
-        if self.case_rule:
-            changes = self._restorer.changes([word.text for word in read], nearby, segment.start)
-            for index, spelt in changes.items():
-                read[index] = read[index]._replace(text=spelt)
-                recased.add(segment.start + read[index].start)
-
-        pieced = list(self._pieced(read, segment.start))
-        starts = [word[0] for word in pieced]
-        spellings = [word[3] for word in pieced]
-        borders = {bisect_left(starts, border) for border in segment.borders} - {0}
-        first_pieces: list[int] = []
-        pieces: list[int] = []
-        for index, (_, _, own, spelt) in enumerate(pieced):
-            if index in borders and {spelt, spellings[index - 1]}.isdisjoint(_SEPARATORS):
-                pieces += self.tokenizer.pieces(_SEPARATORS[0])
-            first_pieces.append(len(pieces))
-            pieces += own
-        if len(starts) in borders and spellings[-1] not in _SEPARATORS:
-            pieces += self.tokenizer.pieces(_SEPARATORS[0])
-        return Sentence(
-            words=[word[:2] for word in pieced],
-            piece_counts=[len(word[2]) for word in pieced],
-            windows=self._windows(pieces, first_pieces),
-            spellings=spellings,
-            recased=[start in recased for start in starts],
-            borders=sorted(borders - {len(starts)}),
+        words, spellings, pieces = self._reader.read(
+            text[segment.start : segment.end], segment.start
         )
+        if not words:
+            return None
+        recased = [False] * len(words)
+        if self.case_rule:
+            for index, spelt in self._restorer.changes(spellings, nearby, segment.start).items():
+                spellings[index], recased[index] = spelt, True
+                pieces[index] = self.tokenizer.pieces(spelt)
+        counts = lengths = list(map(len, pieces))
+        borders = []
+        if segment.borders:
+            borders = sorted({bisect_left(words, (border, 0)) for border in segment.borders} - {0})
+            for border in borders:
+                if set(spellings[border - 1 : border + 1]).isdisjoint(_SEPARATORS):
+                    pieces[border - 1] += self.tokenizer.pieces(_SEPARATORS[0])
+            lengths, borders = list(map(len, pieces)), [b for b in borders if b < len(words)]
+        windows = self._windows(list(chain.from_iterable(pieces)), lengths)
+        return Sentence(words, counts, windows, spellings, recased, borders)
 
-    def _windows(self, pieces: list[int], first_pieces: list[int]) -> list[Window]:
+    def _windows(self, pieces: list[int], lengths: list[int]) -> list[Window]:
+        """Lay out a sentence's pieces, of which each word has its `lengths`."""
         closing = self.tokenizer.closing
-        plain_room = self.window.size - len(self.tokenizer.opening) - len(closing)
         windows = []
         for opening in self.openings:
             room = self.window.size - len(opening) - len(closing)
+            if len(pieces) <= room:
+                positions = list(accumulate(lengths[:-1], initial=len(opening)))
+                windows.append(
+                    Window([*opening, *pieces, *closing], range(len(lengths)), positions)
+                )
+                continue
+            first_pieces = list(accumulate(lengths[:-1], initial=0))
+            plain_room = self.window.size - len(self.tokenizer.opening) - len(closing)
             overlap = self.window.overlap * room // plain_room
             windows += [
                 Window(
@@ -153,16 +154,3 @@ class Encoder:
                 for cut in plan_windows(first_pieces, len(pieces), room=room, overlap=overlap)
             ]
         return windows
-
-    def _pieced(
-        self, words: Sequence[PlainWord], offset: int
-    ) -> Iterator[tuple[int, int, tuple[int, ...], str]]:
-        """Yield each word's start, end, pieces and spelling. An unspaced run becomes several."""
-        for word in words:
-            start = offset + word.start
-            if word.unspaced:
-                for part in self.tokenizer.divide(word.text):
-                    spelt = word.text[part.start : part.end]
-                    yield start + part.start, start + part.end, part.pieces, spelt
-            else:
-                yield start, offset + word.end, self.tokenizer.pieces(word.text), word.text

@@ -4,6 +4,7 @@ A line end starts a new sentence unless prose was wrapped there, and prose is wr
 next word would not have fitted. This is part of the sentence rule `prose/2`.
 """
 
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -24,6 +25,8 @@ _FIRST_WORD = regex.compile(r"\s*+(?:[\p{Han}\p{Hiragana}\p{Katakana}]|\S++)")
 _SPACES = regex.compile(r"(?<=\S)[^\S\t]++(?=\S)")
 _WIDE_GAP = regex.compile(r"(?<=\S)[^\S\t]{2,}+(?=\S)")
 _RULED = regex.compile(r"[|│┃║]|(?<=\S) *+\t\s*+(?=\S)|(?<=\p{L})(?<!&\w{1,31})[,;](?=\p{Lu})")
+# Far quicker to look for than the two above, each of whose matches has one of these.
+_MAY_PART_CELLS = re.compile(r"[|│┃║\t]|[,;][^ \d]|\s\s")
 _PROSE = regex.compile(
     rf"(?<!\S)(?:(?!{PARTICLE}\b)\p{{Ll}}|(?:The|THE|IN|TO|WITH|BY|FROM|THAT|IS|WAS|HAS|SAID)\s)"
     r"|\p{Hiragana}|\p{Lo}(?:[\p{Lo}\p{M} ]){20}|(?:, [^,]{1,40}+){3}"
@@ -31,6 +34,9 @@ _PROSE = regex.compile(
 _STOP_INSIDE = regex.compile(r"\p{Sentence_Terminal}(?![\p{Ll}\p{Nd}])")
 # A broken word, or a bracket that has just opened.
 _OPEN_END = regex.compile(r"(?r)(?:\p{L}[-‐\xad]|\(\p{L}[\p{L} ]{0,20})\Z")
+# A list of names that was wrapped inside one: ", Anna" and then "Weber (Sales), ".
+_LIST_END = regex.compile(r"(?r)[,;(].*\p{L}\Z")
+_SURNAME_START = regex.compile(r"\p{Lu}[\p{L}\-']{1,30}+(?:[,;]| [(<\d])")
 _GREETING = regex.compile(
     r"(?i)\s*+(?:hi|hello|hey|dear|good \w+|(?:many )?thanks|thank you),?(?: \S++){1,3}"
 )
@@ -45,23 +51,30 @@ class Break(NamedTuple):
 
 def layout_breaks(text: str) -> Iterator[Break]:
     """Yield the borders of cells and the line ends that are not wraps, in order."""
+    if text.isprintable():
+        yield from _breaks_of_line(0, ["", "", text.rstrip(), "", ""])
+        return
     around = deque([(0, "")] * 4, maxlen=5)
     for below in chain(_lines(text), [(0, "")] * 2):
         around.append(below)
-        start, line = around[2]
-        if not line:
-            continue
-        is_row = _is_row(line)
-        if not is_row and _is_wrapped([line for _, line in around]):
-            continue
-        if is_row or not (_PROSE.search(line) and STOP.search(line[-REACH:])):
-            gaps = chain(_RULED.finditer(line), _WIDE_GAP.finditer(line))
-            for edge in sorted({edge for gap in gaps for edge in gap.span()}):
-                yield Break(start + edge, is_cut=False)
-        if _GREETING.fullmatch(line) and line[-1].isalpha():
-            # The model is then shown a stop, without which it takes "Hi Tom" for one name.
-            yield Break(start + len(line), is_cut=False)
-        yield Break(start + len(line))
+        yield from _breaks_of_line(around[2][0], [line for _, line in around])
+
+
+def _breaks_of_line(start: int, lines: Sequence[str]) -> list[Break]:
+    """The breaks of the middle one of five lines, which begins at `start`."""
+    line = lines[2]
+    has_gaps = _MAY_PART_CELLS.search(line)
+    is_row = has_gaps and _is_row(line)
+    if not line or (not is_row and _is_wrapped(lines)):
+        return []
+    edges = []
+    if is_row or (has_gaps and not (_PROSE.search(line) and STOP.search(line[-REACH:]))):
+        gaps = chain(_RULED.finditer(line), _WIDE_GAP.finditer(line))
+        edges = sorted({edge for gap in gaps for edge in gap.span()})
+    if line[-1].isalpha() and _GREETING.fullmatch(line):
+        # The model is then shown a stop, without which it takes "Hi Tom" for one name.
+        edges.append(len(line))
+    return [*(Break(start + edge, is_cut=False) for edge in edges), Break(start + len(line))]
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
@@ -104,5 +117,6 @@ def _is_wrapped(lines: Sequence[str]) -> bool:
     reaches_stop = _STOP_INSIDE.search(following) or (
         _PROSE.search(following) and _STOP_INSIDE.search(lines[4])
     )
-    signs = [_PROSE.search(line), len(line) >= _WIDE, reaches_stop]
+    goes_on_listing = _SURNAME_START.match(following) and _LIST_END.search(end)
+    signs = [_PROSE.search(line), len(line) >= _WIDE, reaches_stop or goes_on_listing]
     return sum(map(bool, signs)) >= 2

@@ -2,15 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import islice, pairwise
 
 from tokenizers import Encoding, Tokenizer
 
 from surespan.text.mecab import Mecab, Segmenter
+from surespan.text.memo import Memo
 from surespan.text.words import GRAPHEME, normalized, spelling
-
-_LONGEST_CACHED = 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,11 +47,11 @@ class PieceTokenizer:
         self._space = "" if self._encode("a the").ids == apart else " "
         # Stands for a word that the tokenizer erases, as every word needs a piece to be tagged on.
         self._unknown = tuple(self._encode(self._space + "\U00013000").ids[-1:] or framed.ids[:1])
-        self._cached_pieces = lru_cache(maxsize=2**16)(self._pieces)
+        self._cached_pieces = Memo(self._pieces)
 
     def pieces(self, word: str) -> tuple[int, ...]:
         """The ids of a word's pieces: always at least one."""
-        return self._cached_pieces(word) if len(word) <= _LONGEST_CACHED else self._pieces(word)
+        return self._cached_pieces[word]
 
     def rarity(self, word: str) -> float:
         """Estimate minus the log of a word's frequency, from the ranks of its pieces.

@@ -5,6 +5,7 @@ the evidence is good and otherwise leaves the decision to the model.
 """
 
 import heapq
+import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import Literal, NamedTuple
@@ -24,6 +25,8 @@ _AFTER_STOP = regex.compile(
     r"[。！？｡](?=[\p{L}\p{N}\p{Ps}\p{So}])"
     rf"|[\p{{Sentence_Terminal}}…](?: ?{CLOSERS}){{0,3}}(?P<gap>\s++)"
 )
+# Far quicker to look for, and in every text that has a match of that.
+_MAY_STOP = re.compile(r"[.!?][^\w]|[^\0-~]")
 # From the least to the most likely to lie inside a name.
 _FORCED_CUTS = [
     regex.compile(f"(?r){place}") for place in (r"[\p{Ll}\p{P}](?= \p{Ll})", r"\S(?=\s)")
@@ -44,8 +47,10 @@ def split_sentences(text: str, rule: SentenceRule = "prose/2") -> Iterator[Segme
     breaks: Iterator[Break]
     if rule == "prose/1":
         breaks = map(Break, prose1.cuts(text))
-    else:
+    elif _MAY_STOP.search(text):
         breaks = heapq.merge(_stops(text), layout_breaks(text))
+    else:
+        breaks = layout_breaks(text)
 
     start = 0
     borders: list[int] = []

@@ -138,6 +138,8 @@ def split_words(sentence: str, rule: WordRule) -> list[Word]:
 
 def spelling(word: str) -> str:
     """The word as the tokenizer gets it: composed, with plain quotes and nothing hidden."""
+    if word.isascii() and word.isalnum():
+        return word
     return normalized("NFC", _UNSEEN.sub("", word)).translate(_PLAIN_PUNCTUATION)
 
 

@@ -115,7 +115,7 @@ def test_a_goal_for_each_label(cli, bundle, tmp_path):
 
     records = [record | {"document": at % 9} for at, record in enumerate(read_jsonl(DEV))]
     few = ("--data", write_jsonl(tmp_path / "few", records), "--target-precision", 0.05)
-    assert "for LOC the model finds them in 9" in cli(*command, *few).err
+    assert "for LOC the model finds them in 9" in cli(*command[:2], *command[4:], *few).err
 
 
 def test_seen_in_training_is_opt_in_hashed_and_kept_from_clients(cli, run, tmp_path):

@@ -75,6 +75,7 @@ def test_an_entity_slid_across_every_window_edge_is_found_once(random_tagger, fi
 @pytest.mark.parametrize("context", [None, "mentions/1"])
 def test_a_long_text_is_worked_through_in_parts_with_the_same_answer(on_onnx, monkeypatch, context):
     monkeypatch.setattr("surespan.extractor.PART", 500)
+    monkeypatch.setattr("surespan.text.batch.PART", 500)
     monkeypatch.setattr("surespan.extractor._AT_A_TIME", 1_000)
     extractor, texts = on_onnx.changed(context_rule=context), ["", " ".join(TEXTS), *TEXTS[:3]]
     whole = list(map(extractor.decode, extractor.score(texts)))

@@ -10,7 +10,7 @@ from surespan.heads.base import IGNORED
 from surespan.heads.mrc import BREAK, END, LONGEST_ENTITY, OUTPUTS, START, WIDTH, Mrc, pairs_of
 from surespan.text.words import split_words
 from tests.support.nested import marked
-from tests.support.texts import awkward_texts, sentence_at
+from tests.support.texts import awkward_texts, candidates, sentence_at
 
 HEAD = Mrc(["LOC", "ORG"])
 
@@ -32,7 +32,7 @@ def outputs_for(words, starts, ends, pair=3.0):
 
 
 def decode(text, logits):
-    return list(HEAD.decode(text, sentence_of(text), logits.reshape(-1, logits.shape[-1])))
+    return list(candidates(HEAD, text, sentence_of(text), logits.reshape(-1, logits.shape[-1])))
 
 
 def test_confidence_is_the_product_of_start_end_and_pair_at_one_temperature():
@@ -81,7 +81,7 @@ def test_whatever_is_decoded_can_be_learnt_and_the_reverse(text, seed):
     rng = np.random.default_rng(seed)
     edges = {(label, word): rng.uniform(0.1, 9) for label in (0, 1) for word in range(len(words))}
     logits = outputs_for(len(words), edges, edges).reshape(-1, len(OUTPUTS))
-    found = [candidate.span for candidate in HEAD.decode(text, sentence, logits)]
+    found = [candidate.span for candidate in candidates(HEAD, text, sentence, logits)]
     every = [
         Span(a, b, name) for a, _ in words for _, b in words if a < b for name in ("LOC", "ORG")
     ]
@@ -111,5 +111,5 @@ def test_no_entity_crosses_a_cell():
     text, logits = "Rio Oslo", outputs_for(2, {(0, 0): 9, (0, 1): 9}, {(0, 0): 9, (0, 1): 9})
     row = sentence_at(text, [(0, 3), (4, 8)], borders=[1])
     assert [found.text for found in decode(text, logits)] == ["Rio", "Rio Oslo", "Oslo"]
-    assert [c.text for c in HEAD.decode(text, row, logits.reshape(4, -1))] == ["Rio", "Oslo"]
+    assert [c.text for c in candidates(HEAD, text, row, logits.reshape(4, -1))] == ["Rio", "Oslo"]
     assert HEAD.inexpressible(text, [row], [Span(0, 8, "LOC")]) == [Span(0, 8, "LOC")]

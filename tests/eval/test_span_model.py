@@ -8,6 +8,8 @@ from scipy import special
 
 from surespan import Span
 from surespan.confidence import Calibration, SpanModel
+from surespan.confidence.candidates import Candidates, Decoded
+from surespan.confidence.describe import describe
 from surespan.confidence.features import (
     SCORE_FEATURES,
     SURFACE_FEATURES,
@@ -15,13 +17,13 @@ from surespan.confidence.features import (
     Traits,
     span_features,
 )
-from surespan.confidence.traits import DecodedSentence, with_traits
 from surespan.eval.calibration.methods import fit_method
 from surespan.eval.calibration.sample import joined
 from surespan.eval.calibration.temperature import solve_temperature
 from surespan.heads.tagger import Tagger
+from surespan.text.batch import WordBatch
 from tests.support.outcomes import sample_with
-from tests.support.texts import sentence_at
+from tests.support.texts import candidates, sentence_at
 
 
 def fitted(sample, method="auto"):
@@ -34,7 +36,7 @@ def ann_lee():
     chances = np.array([[0.9, 0.05, 0.05], [0.1, 0.8, 0.1], [0.3, 0.2, 0.5], [0.6, 0.2, 0.2]])
     sentence = sentence_at(text, [(0, 3), (4, 7), (8, 11), (12, 13)], piece_counts=[1, 1, 2, 1])
     tagger = Tagger(["O", "B-PER", "I-PER"], "iob2")
-    return list(tagger.decode(text, sentence, np.log(chances).astype(np.float32)))
+    return list(candidates(tagger, text, sentence, np.log(chances).astype(np.float32)))
 
 
 def test_the_features_of_a_worked_example(ann_lee):
@@ -57,15 +59,12 @@ def test_the_features_of_a_worked_example(ann_lee):
 def test_the_traits_of_a_worked_example(ann_lee):
     """As above, for the features that span/2 adds."""
     text = "met Ann Lee 7? ANN LEE, ann lee"
-    [first] = ann_lee
-    second = replace(first, span=Span(15, 22, "PER"), text="ANN LEE")
-    third = replace(first, span=Span(24, 31, "LOC"), text="ann lee")
     words = [match.span() for match in re.finditer(r"\w+|\S", text)]
-    decoded = [
-        DecodedSentence(sentence_at(text, words[:5]), [first], 9.0),
-        DecodedSentence(sentence_at(text, words[5:], recased=[0]), [second, third], 12.0),
-    ]
-    found = span_features(list(with_traits(text, decoded)), 1.0, usual_familiarity=10)
+    sentences = [sentence_at(text, words[:5]), sentence_at(text, words[5:], recased=[0])]
+    edges = np.array([[1, 5, 8], [3, 7, 10]])
+    decoded = Decoded(*edges, ["PER", "PER", "LOC"], Candidates.of(ann_lee * 3).evidence)
+    described = describe(WordBatch([(text, sentences)]), decoded, np.array([9.0, 12.0]))
+    found = span_features(described, 1.0, usual_familiarity=10)
     odds = math.log(0.4 / 0.6) - 3
     assert {name: found[name].tolist() for name in TRAIT_FEATURES} == {
         "familiarity": [-1, 2, 2],

@@ -1,9 +1,13 @@
+import json
+import shutil
 from collections import Counter
+from pathlib import Path
 
 import onnx
 import pytest
 
 from surespan.export import exporters
+from surespan.export.precisions import write_precision
 from surespan.pipelines.export import export
 from surespan.pipelines.parity import parity
 from tests.support import DEV, ROOT, tiny
@@ -12,10 +16,33 @@ from tests.support.graphs import assert_lower_precisions_follow
 FUSED_ATTENTION = {"bert", "distilbert", "roberta", "xlm-roberta"}
 
 
-@pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
-def test_export_and_parity(tmp_path, architecture):
-    checkpoint = tiny.save_checkpoint(tmp_path / "checkpoint", architecture)
-    gate = export(checkpoint, data=DEV, out=tmp_path / "bundle", precisions=["fp32"]).parity["fp32"]
+@pytest.fixture(scope="module", params=tiny.ARCHITECTURES)
+def exported(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(request.param)
+    checkpoint = tiny.save_checkpoint(folder / "checkpoint", request.param)
+    manifest = export(checkpoint, data=DEV, out=folder / "bundle", precisions=["fp32"])
+    return request.param, folder, manifest
+
+
+def test_on_the_cuda_provider_nothing_heavy_or_copied_involves_the_cpu(exported, machine, tmp_path):
+    architecture, folder, _ = exported
+    graphs = [shutil.copy(folder / "bundle" / "model.onnx", tmp_path), tmp_path / "fp16.onnx"]
+    write_precision(Path(graphs[0]), "fp16", graphs[1])
+    for placed in json.loads(machine.python("-m", "tests.cuda.placement", *graphs).stdout):
+        on_gpu, on_cpu = placed.values()
+        assert not [operator for operator in [*on_gpu, *on_cpu] if operator.startswith("Memcpy")], (
+            placed
+        )
+        assert not {"MatMul", "Softmax", "Attention", "LayerNormalization"} & set(on_cpu)
+        if architecture in FUSED_ATTENTION:
+            assert (on_gpu["Attention"], on_gpu.get("Softmax")) == (2, None)
+    if architecture == "modernbert":
+        assert (on_gpu["MultiHeadAttention"], on_gpu.get("Softmax")) == (2, None)
+
+
+def test_export_and_parity(exported):
+    architecture, tmp_path, manifest = exported
+    checkpoint, gate = tmp_path / "checkpoint", manifest.parity["fp32"]
     assert gate.entities > 200
     assert gate.checks["agreement"].value >= 0.999
     assert parity(checkpoint, tmp_path / "bundle", data=DEV)["fp32"].passed

@@ -3,15 +3,22 @@ from dataclasses import replace
 
 import numpy as np
 import onnx
+import onnx_ir as ir
 import pytest
+import torch
+import transformers
 
 from surespan import Extractor, InputError
 from surespan.artifacts.folder import read_manifest, write_manifest
 from surespan.backends.base import run_rows
 from surespan.backends.onnx.on_cpu import CpuBackend
+from surespan.backends.onnx.session import CPU_PROVIDER, open_session
 from surespan.corpus import read_corpus
 from surespan.export import parity
-from surespan.export.precisions import int8
+from surespan.export.precisions import int8, write_precision
+from surespan.export.precisions.editing import Editor
+from surespan.export.precisions.rounding import write_rounding_graph
+from surespan.pipelines.export import export
 from tests.support import DEV, TRAIN, confidences, contents, spans
 from tests.support.graphs import operators
 from tests.support.outcomes import outcomes_with
@@ -147,3 +154,39 @@ def test_a_graph_that_cannot_load_is_left_out(cli, traced_run, tmp_path, monkeyp
         ["fp32", "fp16"],
         ["failed_runs"],
     )
+
+
+def test_the_gates_rounding_is_that_of_fp16(tmp_path):
+    value = ir.Value(name="x", type=ir.TensorType(ir.DataType.FLOAT))
+    graph = ir.Graph([value], [], nodes=[], opset_imports={"": 18}, name="round trip")
+    editor = Editor(ir.Model(graph, ir_version=10))
+    half = editor.add("Cast", value, to=ir.DataType.FLOAT16)
+    graph.outputs.append(editor.add("Cast", half, to=ir.DataType.FLOAT))
+    graph.outputs[0].dtype = ir.DataType.FLOAT
+    ir.save(editor.model, tmp_path / "fp16.onnx")
+    write_rounding_graph(tmp_path / "fp16.onnx", tmp_path / "rounding.onnx")
+    numbers = np.exp(np.random.default_rng(0).uniform(-9, 13, 1_000)).astype(np.float32)
+    [found] = open_session(tmp_path / "rounding.onnx", [CPU_PROVIDER]).run(None, {"x": numbers})
+    with np.errstate(over="ignore"):
+        assert found.tolist() == numbers.astype(np.float16).tolist()
+    assert np.isinf(found).any()
+
+
+def test_the_gate_fails_a_model_whose_activations_overflow_in_fp16(run, tmp_path):
+    model = transformers.AutoModelForTokenClassification.from_pretrained(run)
+    layer = model.bert.encoder.layer[0]
+    with torch.no_grad():
+        # Weights that fp16 holds, and a sum that it does not. The next norm takes the scale out.
+        for dense in (layer.intermediate.dense, layer.output.dense):
+            dense.weight *= 10_000
+    model.save_pretrained(tmp_path / "large")
+    transformers.AutoTokenizer.from_pretrained(run).save_pretrained(tmp_path / "large")
+    manifest = export(tmp_path / "large", data=DEV, out=tmp_path / "bundle")
+    assert "fp16" not in manifest.graphs
+    assert "failed_runs" in manifest.parity["fp16"].failures()
+    write_precision(tmp_path / "bundle" / "model.onnx", "fp16", tmp_path / "fp16.onnx")
+    weights = onnx.load(tmp_path / "fp16.onnx").graph.initializer
+    halves = [
+        onnx.numpy_helper.to_array(w) for w in weights if w.data_type == onnx.TensorProto.FLOAT16
+    ]
+    assert all(np.isfinite(half).all() for half in halves)

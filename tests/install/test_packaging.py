@@ -63,7 +63,7 @@ def test_each_image_has_a_health_check_and_neither_root_nor_build_steps(target):
 
 def test_kubernetes_waits_for_the_requests_that_were_accepted():
     manual = (ROOT / "docs" / "deployment.md").read_text()
-    [manifest] = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
+    [manifest] = re.findall(r"```yaml\n(apiVersion.*?)```", manual, re.DOTALL)
     objects = {item["kind"]: item for item in yaml.safe_load_all(manifest)}
     pod = objects["Deployment"]["spec"]["template"]["spec"]
     [container] = pod["containers"]

@@ -126,8 +126,8 @@ def test_conll_test_as_sentences_and_as_documents(default_bundle, corpora):
         for whole in (False, True)
     )
     assert sentences.gold == documents.gold == 5_648
-    assert (sentences.f1, documents.f1) == pytest.approx((0.9999, 0.9999), abs=0.0005)
-    assert (sentences.ece, sentences.brier) == pytest.approx((0.9999, 0.9999), abs=0.001)
+    assert (sentences.f1, documents.f1) == pytest.approx((0.9132, 0.9171), abs=0.0005)
+    assert (sentences.ece, sentences.brier) == pytest.approx((0.0169, 0.0664), abs=0.001)
 
 
 @pytest.mark.parametrize("case", ["lower", "upper"])

@@ -12,6 +12,7 @@ import pytest
 from surespan import Extractor
 from surespan.backends.base import pad_pieces, run_batch, run_rows
 from surespan.backends.onnx import choice, cuda
+from surespan.backends.onnx import on_gpu as on_gpu_module
 from surespan.backends.references import largest_gap
 from surespan.corpus import read_corpus
 from surespan.eval.bench.server import local_server
@@ -88,13 +89,13 @@ def test_every_shape_runs_and_mixed_lengths_are_finite(on_gpu):
 
 
 def test_real_exhaustion_of_memory_shrinks_the_batches(default_bundle, monkeypatch, caplog):
-    opened = choice.open_session
+    opened = on_gpu_module.open_session
 
     def with_little_memory(graph, providers):
         name, options = providers[0]
         return opened(graph, [(name, {**options, "gpu_mem_limit": str(2**30)}), *providers[1:]])
 
-    monkeypatch.setattr(choice, "open_session", with_little_memory)
+    monkeypatch.setattr(on_gpu_module, "open_session", with_little_memory)
     backend = Extractor.load(default_bundle, device="cuda").backend
     backend.max_batch_tokens = 2**18
     assert len(run_batch(backend, [[1000] * 128] * 2048)) == 2048
@@ -115,4 +116,4 @@ def test_each_gpu_gets_a_worker(default_bundle):
     with local_server(command) as server:
         children = psutil.Process(server.pid).children()
         workers = [child for child in children if "--worker-id" in child.cmdline()]
-    assert len(workers) == len(cuda.find_gpus().memory)
+    assert len(workers) == len(cuda.find_gpus().cards)

@@ -172,7 +172,7 @@ def test_a_text_that_fails_fails_alone_and_stays_out_of_the_log(held, monkeypatc
     held.go.set()
     extractor, bad = held.extractor, "a secret"
     expected = extractor.extract(TEXTS[:2])
-    forward, decode = extractor.backend.forward, extractor.decode
+    forward, decode = extractor.backend.forward, extractor.decode_all
     [row] = extractor.encode([bad]).rows
 
     def poisoned(pieces, *rest):
@@ -180,12 +180,12 @@ def test_a_text_that_fails_fails_alone_and_stays_out_of_the_log(held, monkeypatc
         return np.where(guilty[:, None, None], np.nan, forward(pieces, *rest))
 
     def fussy(scored):
-        return {}[scored.text] if scored.text == bad else decode(scored)
+        return {}[bad] if bad in [item.text for item in scored] else decode(scored)
 
     if step == "backend":
         monkeypatch.setattr(extractor.backend, "forward", poisoned)
     else:
-        monkeypatch.setattr(extractor, "decode", fussy)
+        monkeypatch.setattr(extractor, "decode_all", fussy)
 
     async def side_by_side():
         requests = ([TEXTS[0], bad, TEXTS[1]], TEXTS[:2], [bad])

@@ -11,6 +11,7 @@ from surespan.artifacts.folder import read_manifest
 from surespan.backends.base import run_batch
 from surespan.backends.onnx.choice import open_backend
 from surespan.export.precisions import write_precision
+from surespan.export.precisions.rounding import write_rounding_graph
 
 
 def operators(graph):
@@ -26,6 +27,8 @@ def assert_lower_precisions_follow(bundle):
             graph = Path(scratch, "model.onnx")
             write_precision(bundle / "model.onnx", precision, graph)
             weights = onnx.load(graph).graph.initializer
+            if precision == "fp16":
+                write_rounding_graph(graph, graph := Path(scratch, "rounding.onnx"))
             backend = open_backend({precision: graph}, device="cpu", window=128)
         rounded = [w for w in weights if w.data_type == getattr(onnx.TensorProto, kind)]
         # Two layers, each with at least attention's output and the two feed-forward matrices.

@@ -2,6 +2,8 @@
 
 from hypothesis import strategies as st
 
+from surespan.confidence.describe import describe
+from surespan.text.batch import WordBatch
 from surespan.text.encoder import Sentence
 
 FRAGMENTS = [
@@ -49,3 +51,9 @@ def sentence_at(text, words, *, piece_counts=None, recased=(), borders=()):
         recased=[index in recased for index in range(len(words))],
         borders=list(borders),
     )
+
+
+def candidates(head, text, sentence, logits):
+    batch = WordBatch([(text, [sentence])])
+    found = head.decode(batch, [logits])
+    return list(describe(batch, found, head.familiarity(batch, [logits]))) if found else []

@@ -197,4 +197,8 @@ def test_two_processes_give_the_updates_of_one(small, train_small, steady, tmp_p
     assert (done.returncode, done.stdout.count("Wrote the run")) == (0, 1), done.stderr
     assert_same_updates(tmp_path / "alone", tmp_path / "run")
     f1s = [epoch.dev_f1 for epoch in manifest.training.epochs]
-    assert logged(tmp_path / "run")["eval/f1"] == pytest.approx(f1s)
+    assert [epoch.dev_f1 for epoch in read_manifest(tmp_path / "run").training.epochs] == f1s
+    # The manifest has the kept epoch's F1 under its case and context rules, which come later.
+    scores, kept = logged(tmp_path / "run")["eval/f1"], manifest.training.best_epoch - 1
+    del scores[kept], f1s[kept]
+    assert scores == pytest.approx(f1s)

@@ -27,6 +27,8 @@ class OnnxBackend(Backend):
             inputs["token_type_ids"] = np.zeros_like(pieces)
         try:
             return self._run(inputs, single_thread)
+        except BackendError:
+            raise
         except Exception as error:  # ONNX Runtime's errors derive from Exception alone.
             raise BackendError(
                 f"{self.provider} failed on a batch of shape {pieces.shape} "

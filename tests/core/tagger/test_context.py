@@ -7,8 +7,9 @@ import pytest
 
 from surespan.heads.context import MentionContext
 from surespan.heads.tagger import Tagger
+from surespan.text.batch import WordBatch
 from tests.support import tiny
-from tests.support.texts import sentence_at
+from tests.support.texts import candidates, sentence_at
 
 
 def logits_of(*marked):
@@ -24,10 +25,18 @@ def logits_of(*marked):
     return texts, sentences, logits
 
 
+def adjust(sentences, logits):
+    batch, joined = WordBatch([("", sentences)]), np.concatenate(logits)
+    adjusted = MentionContext(tiny.TAGS).adjust(batch, joined)
+    assert (joined == np.concatenate(logits)).all()
+    return np.split(adjusted, batch.firsts[1:])
+
+
 def last_entities(*marked):
     texts, sentences, logits = logits_of(*marked)
-    adjusted = MentionContext(tiny.TAGS).adjust(sentences, logits)
-    found = Tagger(tiny.TAGS, "iob2").decode(texts[-1], sentences[-1], adjusted[-1])
+    found = candidates(
+        Tagger(tiny.TAGS, "iob2"), texts[-1], sentences[-1], adjust(sentences, logits)[-1]
+    )
     return [(candidate.text, candidate.span.label) for candidate in found]
 
 
@@ -55,7 +64,7 @@ def test_mentions_inform_each_other(marked, expected):
 def test_a_worked_example_and_the_logits_that_were_given_stay():
     _, sentences, logits = logits_of("Ajax/B-ORG=60", "Ajax/B-LOC=60 won", "Rio/B-LOC=9")
     before = [own.copy() for own in logits]
-    adjusted = MentionContext(tiny.TAGS).adjust(sentences, logits)
+    adjusted = adjust(sentences, logits)
     # One other mention, which is sure of ORG.
     fall = 2 / 1.5 * np.log(0.02 / 1.02)
     expected = [0 if tag.endswith("ORG") else fall for tag in tiny.TAGS]

@@ -11,7 +11,7 @@ from surespan.confidence import Calibration
 from surespan.heads.base import IGNORED
 from surespan.heads.tagger import Tagger
 from surespan.tags import model_labels, possible_schemes
-from tests.support.texts import sentence_at
+from tests.support.texts import candidates, sentence_at
 
 
 def names(prefixes):
@@ -27,7 +27,7 @@ def sentence_of(text, start=0, end=None, borders=()):
 def decode(tags, scheme, text, wanted):
     """`wanted` gives each word's logits by tag; the others are zero."""
     logits = np.array([[row.get(tag, 0) for tag in tags] for row in wanted], dtype=np.float32)
-    return list(Tagger(tags, scheme).decode(text, sentence_of(text), logits))
+    return list(candidates(Tagger(tags, scheme), text, sentence_of(text), logits))
 
 
 TEXT = "Ann Lee Bo saw Rio de Janeiro"
@@ -97,8 +97,8 @@ def test_no_entity_crosses_a_cell(prefixes, scheme, tagged):
     apart, whole = [Span(0, 3, "LOC"), Span(4, 8, "LOC")], [Span(0, 8, "LOC")]
     joined = tagger.targets(text, [sentence_of(text)], whole).tags[0]
     logits = 5 * np.eye(len(tags), dtype=np.float32)[joined] + [4 * ("LOC" in tag) for tag in tags]
-    assert [found.span for found in tagger.decode(text, sentence_of(text), logits)] == whole
-    assert [found.span for found in tagger.decode(text, sentence, logits)] == apart
+    assert [found.span for found in candidates(tagger, text, sentence_of(text), logits)] == whole
+    assert [found.span for found in candidates(tagger, text, sentence, logits)] == apart
     assert [tags[tag] for tag in tagger.targets(text, [sentence], apart).tags[0]] == tagged.split()
     assert tagger.inexpressible(text, [sentence], whole) == whole
 
@@ -125,7 +125,7 @@ def test_punctuation_alone_and_emoji_are_never_entities():
 def test_a_trade_mark_sign_joins_an_entity_only_under_the_fine_rule(rule, expected):
     text = "Intel ® " + "x" * 101
     logits = 9 * np.eye(5, dtype=np.float32)[[1, 2, 2]]
-    found = Tagger(names("BI"), "iob2", rule).decode(text, sentence_of(text), logits)
+    found = candidates(Tagger(names("BI"), "iob2", rule), text, sentence_of(text), logits)
     assert [entity.text for entity in found] == [expected]
 
 

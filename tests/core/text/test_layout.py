@@ -36,6 +36,8 @@ def cells(text):
         "東京に行く。|「はい。」と言った。|京都だ。",
         "東京に行く。|😀京都だ！|🇯🇵大阪",
         # Wrapped prose.
+        "Present: Helen Carter (Sales), Tom Baker (Legal), Anna\nWeber (Sales), Jan Berg",
+        "Helen Carter, Siemens Energy Global Services, Munich|\nPeter Novak, Nokia Networks, Espoo",
         "She flew to New\nYork on Friday.",
         "She flew to New \r\n  York on Friday.",
         "It was signed by Jean-\nLuc Moreau.",

@@ -1,0 +1,57 @@
+"""Fusing the attention that the exporters leave in parts because of its rotary positions."""
+
+import numpy as np
+import onnx_ir as ir
+
+from surespan.export.precisions.editing import CONTRIB, Editor, constant_of
+
+_BY_HEAD, _KEYS_BY_HEAD = [0, 2, 1, 3], [0, 2, 3, 1]
+# It hides a position as well as fp32's lowest value does, and fp16 can hold it.
+_LOWEST_BIAS = -1e4
+
+
+def fuse_attention(editor: Editor) -> list[ir.Node]:
+    """Replace each softmax(scale * QK + bias) V, as in ModernBERT, and return the new nodes."""
+    fused = []
+    for node in editor.nodes("Transpose"):
+        weights, values = _inputs(_transposed(node.outputs[0], _BY_HEAD), "MatMul")
+        scaled, bias = _inputs(_inputs(weights, "Softmax")[0], "Add")
+        product, factor = _inputs(scaled, "Mul")
+        queries, keys = _inputs(product, "MatMul")
+        values = _transposed(values, _BY_HEAD)
+        # Each is [rows, length, heads, width].
+        parts = [_transposed(queries, _BY_HEAD), _transposed(keys, _KEYS_BY_HEAD), values]
+        scale, shape = constant_of(factor), constant_of(_inputs(values, "Reshape")[1])
+        if None in parts or scale is None or shape is None or shape[2] < 1:
+            continue
+        flat = editor.constant(np.array([0, 0, -1]))
+        attended = editor.add(
+            "MultiHeadAttention",
+            *(editor.add("Reshape", part, flat) for part in parts),
+            None,
+            None,
+            editor.add("Max", bias, editor.constant(np.float32(_LOWEST_BIAS))),
+            domain=CONTRIB,
+            num_heads=int(shape[2]),
+            scale=float(scale.item()),
+        )
+        node.outputs[0].replace_all_uses_with(
+            editor.add("Reshape", attended, editor.constant(shape))
+        )
+        fused.append(attended.producer())
+    return [node for node in fused if node]
+
+
+def _inputs(value: ir.Value | None, operator: str) -> tuple[ir.Value | None, ir.Value | None]:
+    """The first two inputs of the node that gives `value`, if it has this operator."""
+    node = value.producer() if value else None
+    first, second, *_ = [*(node.inputs if node and node.op_type == operator else ()), None, None]
+    return first, second
+
+
+def _transposed(value: ir.Value | None, order: list[int]) -> ir.Value | None:
+    """The value that `value` is with its axes in this order, if it is one."""
+    node = value.producer() if value else None
+    if node and node.op_type == "Transpose" and list(node.attributes.get_ints("perm", ())) == order:
+        return node.inputs[0]
+    return None
