@@ -47,7 +47,7 @@ def small_data(
         "multiconer": subsets(multiconer, 100, 500, 3000, 100, 600),
     }
     roles = ("100", "500", "unlabelled", "dev", "tuning")
-    return {"conll-all": conll_train} | {
+    return {"conll-all": conll_train, "multiconer-all": multiconer} | {
         f"small-{name}-{role}": examples
         for name, own in parts.items()
         for role, examples in zip(roles, own, strict=True)

@@ -1,0 +1,21 @@
+# surespan compare studies/small-conll-500.yaml
+# What helps with 500 sentences of CoNLL-2003, for a CPU. small-conll-100.yaml says how to make
+# its inputs.
+train: models/studies/inputs/small-conll-500.jsonl
+dev: models/studies/inputs/small-conll-dev.jsonl
+tests:
+  tuning: models/studies/inputs/small-conll-tuning.jsonl
+  test: models/studies/inputs/conll-test-third.jsonl
+model: sentence-transformers/all-MiniLM-L6-v2
+out: models/studies/small-conll-500
+seeds: 3
+methods:
+  # These have 300 updates.
+  defaults:
+  no mention replacement: {augment: none}
+  MoM: {loss: mom}
+  label smoothing: {smoothing: 0.1}
+  from a NER checkpoint: {model: models/studies/inputs/MiniLM-on-MultiCoNER}
+  # Self-training has two rounds of 300, so its control has 600.
+  self-training: {unlabelled: models/studies/inputs/small-conll-unlabelled.jsonl}
+  twice the updates: {steps_per_epoch: 100}
