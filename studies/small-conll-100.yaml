@@ -1,5 +1,8 @@
 # surespan compare studies/small-conll-100.yaml
 # What helps with 100 sentences of CoNLL-2003, for a CPU. tools/study_inputs.py makes its inputs.
+# The NER checkpoint: surespan train --model sentence-transformers/all-MiniLM-L6-v2 --epochs 1
+#   --train models/studies/inputs/multiconer-all.jsonl --dev models/studies/inputs/multiconer-en.jsonl
+#   --out models/studies/inputs/MiniLM-on-MultiCoNER
 train: models/studies/inputs/small-conll-100.jsonl
 dev: models/studies/inputs/small-conll-dev.jsonl
 tests:
@@ -8,11 +11,15 @@ tests:
 model: sentence-transformers/all-MiniLM-L6-v2
 out: models/studies/small-conll-100
 seeds: 3
-# All but the last have the same number of updates.
 methods:
+  # These have 300 updates.
   defaults:
   no mention replacement: {augment: none}
   MoM: {loss: mom}
   label smoothing: {smoothing: 0.1}
+  from a NER checkpoint: {model: models/studies/inputs/MiniLM-on-MultiCoNER}
+  # Self-training has two rounds of 300, so its control has 600.
   self-training: {unlabelled: models/studies/inputs/small-conll-unlabelled.jsonl}
+  twice the updates: {steps_per_epoch: 100}
+  # This has 105.
   15 plain epochs: {epochs: 15, batch_size: 16}
