@@ -9,11 +9,13 @@ tests:
 model: sentence-transformers/all-MiniLM-L6-v2
 out: models/studies/small-multiconer-500
 seeds: 3
-# All have the same number of updates.
 methods:
+  # These have 300 updates.
   defaults:
   no mention replacement: {augment: none}
   MoM: {loss: mom}
   label smoothing: {smoothing: 0.1}
   from a NER checkpoint: {model: models/studies/inputs/MiniLM-on-CoNLL}
+  # Self-training has two rounds of 300, so its control has 600.
   self-training: {unlabelled: models/studies/inputs/small-multiconer-unlabelled.jsonl}
+  twice the updates: {steps_per_epoch: 100}
