@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+from surespan.artifacts.lineage import Marks, same_job
 from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import MANIFEST, TOKENIZER, Kind, Manifest, checksum_of
 from surespan.errors import InputError
@@ -15,10 +16,13 @@ from surespan.io.files import atomic_directory, check_writable, sha256_of
 
 # What file browsers leave in any folder that they show.
 _LITTER = {".DS_Store", "Thumbs.db"}
-# What an artifact may hold, for one whose manifest can no longer say.
-_OWN_FILE = re.compile(
-    r"(model|student)[\w.\-]*\.(onnx|data|safetensors)|(vocab|merges)\.txt|[\w.]+\.model|"
-    r"(surespan|(student\.)?config|tokenizer\w*|vocab|special_tokens_map|added_tokens)\.json"
+# What a model's folder may hold, for one that has no manifest to say.
+_WEIGHTS = re.compile(
+    r"(model|student)([.\-][\w.\-]+)?\.(onnx|onnx[._]data|safetensors)|pytorch_model[\w\-]*\.bin"
+)
+_BESIDE_WEIGHTS = re.compile(
+    r"(vocab|merges)\.txt|(spiece|spm|sentencepiece\.bpe|tokenizer)\.model|[\w.]+\.index\.json|"
+    r"(surespan|(student\.)?config|tokenizer(_config)?|vocab|special_tokens_map|added_tokens)\.json"
 )
 _LIST_OF_NUMBERS = re.compile(r"\[\n[-+\d.e,\s]+\]")
 
@@ -79,29 +83,71 @@ def copy_files(names: Iterable[str], source: Path, target: Path) -> None:
         shutil.copyfile(source / name, target / name)
 
 
-def check_target(target: Path, kind: Kind) -> None:
-    """Refuse to replace anything but an empty folder or an earlier artifact of the same kind."""
+def check_target(
+    target: Path, kind: Kind, *, replaces: Marks | None = None, overwrite: bool = False
+) -> None:
+    """Raise InputError unless a new run or bundle may take the place of `target`.
+
+    Args:
+        target: A folder that is new, empty, or holds a model and nothing else.
+        kind: What is to be written.
+        replaces: The models of that kind that may be lost, from `artifacts.lineage`.
+        overwrite: Replace any model. Files that are no part of one are still never deleted.
+    """
     check_writable(target)
     if not target.exists():
         return
     if not target.is_dir():
         raise InputError(f"{target} is a file, and a {kind} is a folder. Choose another --out.")
-    try:
-        # Read loosely, so that a damaged artifact can be made again in place.
-        old = json.loads((target / MANIFEST).read_bytes())
-        old_kind, owned = old["kind"], {MANIFEST, *old["files"]}
-    except OSError:
-        old_kind, owned = kind, set()
-    except (ValueError, KeyError, TypeError):
-        old_kind = "bundle" if any(target.glob("*.onnx")) else "run"
-        owned = {path.name for path in target.iterdir() if _OWN_FILE.fullmatch(path.name)}
-    if old_kind != kind:
-        raise InputError(f"{target} holds a {old_kind}, not a {kind}. Choose another --out.")
-    if foreign := sorted({path.name for path in target.iterdir()} - owned - _LITTER):
+    names = {path.name for path in target.iterdir()} - _LITTER
+    if not names:
+        return
+    old = _stored_manifest(target)
+    if foreign := sorted(names - _files_of_model(target, old)):
         raise InputError(
             f"writing a {kind} to {target} would delete files that are not part of one "
             f"({', '.join(foreign[:3])}). Move them, or choose another --out."
         )
+    if overwrite:
+        return
+    if old is None:
+        held = f"a model with no readable {MANIFEST}, which may be another one"
+    elif old.kind != kind:
+        held = f"a {old.kind}, not a {kind}"
+    elif replaces is not None and replaces.isdisjoint(same_job(old)):
+        held = f"another model ({_origin_of(old)})"
+    else:
+        return
+    raise InputError(
+        f"{target} holds {held}. Choose another --out, or add --overwrite to replace it."
+    )
+
+
+def _stored_manifest(folder: Path) -> Manifest | None:
+    """Read a manifest without its files' hashes, so that a damaged model can be made again."""
+    try:
+        return Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+def _files_of_model(folder: Path, manifest: Manifest | None) -> set[str]:
+    """Name the files that belong to the model in `folder`, if there is one."""
+    names = {path.name for path in folder.iterdir() if path.is_file()}
+    if manifest:
+        return names & {MANIFEST, *manifest.files}
+    if MANIFEST not in names and not any(map(_WEIGHTS.fullmatch, names)):
+        return set()
+    return {name for name in names if _WEIGHTS.fullmatch(name) or _BESIDE_WEIGHTS.fullmatch(name)}
+
+
+def _origin_of(manifest: Manifest) -> str:
+    origin = f"made from {manifest.base_model.name}"
+    if train := manifest.data.get("train"):
+        origin += f" and a corpus of size {train.examples}"
+    if manifest.cascade:
+        origin += ", with a student"
+    return origin
 
 
 def check_work_folder(folder: Path, work: str) -> None:
@@ -112,9 +158,14 @@ def check_work_folder(folder: Path, work: str) -> None:
 
 
 @contextmanager
-def atomic_artifact(target: Path, kind: Kind) -> Iterator[Path]:
-    """An empty folder that becomes the artifact `target` if the block ends without an error."""
-    check_target(target, kind)
+def atomic_artifact(
+    target: Path, kind: Kind, *, replaces: Marks | None = None, overwrite: bool = False
+) -> Iterator[Path]:
+    """Give an empty folder that becomes `target` if the block ends without an error.
+
+    `check_target` runs before the block, and again before the swap.
+    """
+    check_target(target, kind, replaces=replaces, overwrite=overwrite)
     with atomic_directory(target) as draft:
         yield draft
-        check_target(target, kind)
+        check_target(target, kind, replaces=replaces, overwrite=overwrite)

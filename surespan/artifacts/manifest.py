@@ -188,7 +188,7 @@ class Manifest(Stored):
     base_model: BaseCheckpoint
     weights_sha256: str
     training: Training | None = None
-    # By role: train, dev and calibration.
+    # By role: train, dev and calibration, and the texts that a student learnt from.
     data: dict[str, Fingerprint] = Field(default_factory=dict)
     libraries: dict[str, str] = Field(default_factory=dict)
     exporter: str | None = None
@@ -246,6 +246,11 @@ class Manifest(Stored):
             if [len(row) for row in reference.logits] != [len(self.tags)] * len(reference.pieces):
                 raise ValueError("the reference logits do not have one value for each tag")
         return self
+
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether the confidence was fitted to labels, even if the fit left it as it was."""
+        return self.calibration.method != "none" or "calibration" in self.data
 
     def changed(self, **fields: Any) -> Self:
         """A validated copy with some fields replaced."""

@@ -67,6 +67,7 @@ def distill(
     text_field: str = "text",
     encoding: str | None = None,
     device: Device = "auto",
+    overwrite: bool = False,
     progress: bool = False,
 ) -> Distilled:
     """Train a student, choose which sentences it hands to its teacher, and write both as a run.
@@ -83,6 +84,7 @@ def distill(
         teacher_share: In place of that, the share of the pieces for the teacher. 0 is none.
         cache: A folder in which the teacher's outputs are kept for later runs.
         resume: Whether to go on from a killed run's checkpoint.
+        overwrite: Replace a model in `out` that is not from the same teacher, student and texts.
     """
     require("torch", "transformers", "accelerate", "optuna", extra="train", purpose="distilling")
     require_one_process("distill", "Run it by itself.")
@@ -99,7 +101,7 @@ def distill(
         max_f1_loss = _F1_LOSS if dev else _AGREEMENT_LOSS
     goal = RoutingGoal(max_f1_loss, teacher_share)
     config, out = config or DistillConfig(), Path(out)
-    check_target(out, "run")
+    check_target(out, "run", overwrite=overwrite)
     base = locate(student)
     source, teacher = _open_teacher(locate(model), device)
     labelled, gold = (read_corpus(name) if name else None for name in (dev, train))
@@ -168,7 +170,7 @@ def distill(
             extractor = fit_calibration(extractor, labelled, progress=progress).extractor
         else:
             extractor = _without_thresholds(extractor)
-        with atomic_artifact(out, "run") as draft:
+        with atomic_artifact(out, "run", overwrite=overwrite) as draft:
             write_files(teacher, source, draft)
             pytorch.save_student(trained, draft)
             manifest = write_manifest(draft, extractor.manifest)

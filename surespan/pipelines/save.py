@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from surespan.artifacts.folder import atomic_artifact, copy_files, write_manifest
+from surespan.artifacts.lineage import Marks
 from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import TOKENIZER, Manifest
 from surespan.extractor import Extractor
@@ -10,10 +11,20 @@ from surespan.extras import library_versions
 from surespan.io.files import writing
 
 
-def save_artifact(extractor: Extractor, source: Location, out: Path) -> Manifest:
-    """Save the extractor that was loaded or trained from `source`, replacing `out` in one step."""
+def save_artifact(
+    extractor: Extractor,
+    source: Location,
+    out: Path,
+    *,
+    replaces: Marks | None = None,
+    overwrite: bool = False,
+) -> Manifest:
+    """Save the extractor that was loaded or trained from `source`, replacing `out` in one step.
+
+    `replaces` and `overwrite` are as `check_target` takes them.
+    """
     manifest = extractor.manifest
-    with atomic_artifact(out, manifest.kind) as draft:
+    with atomic_artifact(out, manifest.kind, replaces=replaces, overwrite=overwrite) as draft:
         write_files(extractor, source, draft)
         if not manifest.files:
             manifest = manifest.changed(libraries=library_versions())

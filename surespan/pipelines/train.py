@@ -28,6 +28,7 @@ def train(
     *,
     calibrated: bool = True,
     on_augmented: Callable[[list[Example]], object] | None = None,
+    overwrite: bool = False,
     progress: bool = False,
 ) -> Manifest:
     """Fine-tune, keep the best epoch by dev F1, calibrate on dev, and write the run.
@@ -36,8 +37,9 @@ def train(
         config: The recipe. Under a launcher every process calls this, and the main one writes.
         calibrated: False leaves the run uncalibrated.
         on_augmented: Is given the augmenters' new examples.
+        overwrite: Replace a model in `out` that is not from the same checkpoint and corpus.
     """
-    check_target(config.out, "run")
+    check_target(config.out, "run", overwrite=overwrite)
     base, corpus, dev = training_inputs(config)
     if config.dev is None:
         _check_held_out_file(config.out, dev)
@@ -61,7 +63,7 @@ def train(
         except InputError as error:
             # The training is worth keeping, and `calibrate` can finish the job.
             logger.warning("The run is not calibrated: %s", error)
-        manifest = save_artifact(extractor, base, config.out)
+        manifest = save_artifact(extractor, base, config.out, overwrite=overwrite)
         clear_checkpoints(config.out)
         if config.dev is None:
             write_corpus(dev, held_out_file(config.out))

@@ -1,0 +1,41 @@
+"""Which earlier models a new one may replace. Two models match if they share a mark."""
+
+from surespan.artifacts.manifest import Manifest
+from surespan.records import BaseCheckpoint, Fingerprint, digest
+
+Marks = frozenset[str]
+
+
+def same_weights(manifest: Manifest) -> Marks:
+    """Match this very model, with its student if it has one, under any calibration."""
+    student = manifest.cascade and manifest.cascade.student_sha256
+    return frozenset([digest([manifest.weights_sha256, student])])
+
+
+def same_job(manifest: Manifest) -> Marks:
+    """Match this very model, and any other result of the commands that made it."""
+    if not manifest.cascade:
+        return _same_teacher(manifest)
+    texts = manifest.data.get("texts")
+    if texts is None:
+        return same_weights(manifest)
+    return same_weights(manifest) | same_distilling(manifest, manifest.cascade.student, texts)
+
+
+def same_training(base: BaseCheckpoint, train: Fingerprint) -> Marks:
+    """Match the models that were trained from this checkpoint on this corpus."""
+    return frozenset([digest(["train", base.name, base.revision, train.sha256])])
+
+
+def same_distilling(teacher: Manifest, student: BaseCheckpoint, texts: Fingerprint) -> Marks:
+    """Match the cascades whose student started here, and learnt these texts from such a teacher."""
+    job = ["distill", student.name, student.revision, texts.sha256]
+    return frozenset(digest([*job, mark]) for mark in _same_teacher(teacher))
+
+
+def _same_teacher(manifest: Manifest) -> Marks:
+    """Match the model without its student. One that we did not train has only its weights."""
+    marks = frozenset([digest([manifest.weights_sha256, None])])
+    if train := manifest.data.get("train"):
+        marks |= same_training(manifest.base_model, train)
+    return marks
