@@ -14,6 +14,11 @@ def points(fraction: float | None) -> str:
     return "-" if fraction is None else f"{100 * fraction:.2f}"
 
 
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """Write "1 row" or "2 rows". Give the `plural` of a noun that does not just add an s."""
+    return f"{count} {noun if count == 1 else plural or noun + 's'}"
+
+
 def printable(text: str) -> str:
     """Replace each line break, control character and lone surrogate by Python's escape."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -65,12 +65,15 @@ PrecisionOption = Annotated[
     str, typer.Option(help="fp32, fp16, int8, or the fastest for the device.")
 ]
 LabelsOption = Annotated[
-    str | None,
+    list[str] | None,
     typer.Option(help="The only labels that the data has, as PER,LOC. Others are not judged."),
 ]
 LabelMapOption = Annotated[
-    str | None,
+    list[str] | None,
     typer.Option(help="The data's labels as the model's: person=PER,city=LOC. =O drops one."),
+]
+OverwriteOption = Annotated[
+    bool, typer.Option("--overwrite", help="Replace what is not this command's own output.")
 ]
 JsonOption = Annotated[
     bool, typer.Option("--json", help="Print one JSON object, with metrics as fractions.")
@@ -81,9 +84,12 @@ SetOption = Annotated[
 ]
 
 
-def comma_list(value: str | None) -> list[str] | None:
-    return None if value is None else list(as_list(value))
+def comma_list(values: str | list[str] | None) -> list[str] | None:
+    """Join the items of an option that may be repeated, each time with commas."""
+    if values is None:
+        return None
+    return list(as_list(values if isinstance(values, str) else ",".join(values)))
 
 
-def label_pairs(value: str | None) -> dict[str, str]:
+def label_pairs(value: list[str] | None) -> dict[str, str]:
     return reading.label_pairs(comma_list(value) or [], "--label-map", ",")

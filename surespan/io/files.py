@@ -10,12 +10,14 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
 from filelock import FileLock, Timeout
 
 from surespan.errors import InputError, first_line
+from surespan.io.access import FILE_MODE, FOLDER_MODE, allowed_mode
 
 _AT_FDCWD = -100
 _RENAME_EXCHANGE = 2
@@ -60,20 +62,28 @@ def check_file_target(target: Path, *, inputs: Iterable[PathName] = ()) -> None:
 
 
 @contextmanager
-def atomic_file(target: Path) -> Iterator[TextIO]:
-    """A UTF-8 stream that becomes `target` if the block ends without an error."""
-    with atomic_binary_file(target) as raw, io.TextIOWrapper(raw, "utf-8", newline="\n") as stream:
+def atomic_file(target: Path, *, sources: Iterable[PathName] = ()) -> Iterator[TextIO]:
+    """Open a UTF-8 stream that becomes `target` if the block ends without an error.
+
+    `sources` are the files whose text it will hold. It is never more open than they are.
+    """
+    with (
+        atomic_binary_file(target, sources=sources) as raw,
+        io.TextIOWrapper(raw, "utf-8", newline="\n") as stream,
+    ):
         yield stream
 
 
-def write_text(target: Path, text: str) -> None:
+def write_text(target: Path, text: str, *, sources: Iterable[PathName] = ()) -> None:
     """Replace a file by UTF-8 text, whole or not at all."""
-    with atomic_file(target) as stream:
+    with atomic_file(target, sources=sources) as stream:
         stream.write(text)
 
 
 @contextmanager
-def atomic_binary_file(target: Path, *, draft: Path | None = None) -> Iterator[BinaryIO]:
+def atomic_binary_file(
+    target: Path, *, sources: Iterable[PathName] = (), draft: Path | None = None
+) -> Iterator[BinaryIO]:
     """Like `atomic_file`, for bytes. A caller that names the `draft` can find it after a kill."""
     check_file_target(target)
     if is_stream(target):
@@ -83,10 +93,13 @@ def atomic_binary_file(target: Path, *, draft: Path | None = None) -> Iterator[B
     target = target.resolve()
     draft = draft or _beside(target, "draft")
     draft.unlink(missing_ok=True)
+    allowed = allowed_mode(target, sources)
+    old_mode = target.stat().st_mode if target.exists() else None
+    mode = allowed & (FILE_MODE if old_mode is None else old_mode)
     try:
-        with draft.open("xb") as stream:
-            if target.exists():
-                shutil.copymode(target, draft)
+        with open(draft, "xb", opener=partial(os.open, mode=mode)) as stream:
+            if old_mode is not None:
+                draft.chmod(mode)  # The umask has no say in a file that is replaced.
             yield stream
         _flush(draft)
         draft.replace(target)
@@ -95,10 +108,13 @@ def atomic_binary_file(target: Path, *, draft: Path | None = None) -> Iterator[B
 
 
 @contextmanager
-def atomic_directory(target: Path, *, durable: bool = True) -> Iterator[Path]:
+def atomic_directory(
+    target: Path, *, sources: Iterable[PathName] = (), durable: bool = True
+) -> Iterator[Path]:
     """An empty folder that becomes `target` if the block ends without an error.
 
-    One that need not be `durable` through a loss of power is not waited for on the disk.
+    It is never more open than its `sources`. One that need not be `durable` through a loss of
+    power is not waited for on the disk.
     """
     check_writable(target)
     target = target.resolve()
@@ -106,7 +122,7 @@ def atomic_directory(target: Path, *, durable: bool = True) -> Iterator[Path]:
     draft = _beside(target, "draft")
     try:
         with lock_of(draft):
-            draft.mkdir()
+            draft.mkdir(mode=FOLDER_MODE & allowed_mode(target, sources))
             yield draft
             for path in draft.iterdir():
                 if durable and path.is_file():

@@ -39,3 +39,7 @@ def spans(found):
 
 def confidences(found):
     return [entity.confidence for entities in found for entity in entities]
+
+
+def mode(path):
+    return path.stat().st_mode & 0o777

@@ -1,0 +1,64 @@
+"""The permissions of an output that holds users' text: never more open than its sources."""
+
+import os
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+# What a new file or folder asks for, before the umask.
+FILE_MODE, FOLDER_MODE = 0o666, 0o777
+
+
+def allowed_mode(target: Path, sources: Iterable[str | os.PathLike[str]]) -> int:
+    """Return the permission bits that `target` may have. Its owner's are all among them.
+
+    Args:
+        target: A file or folder in a folder that exists.
+        sources: Files, folders with all that is in them, or "-" for standard input.
+    """
+    mode = 0o777
+    if sys.platform == "win32":
+        return mode
+    target = target.resolve()
+    group = _group_of_new_file(target.parent)
+    for source in map(Path, sources):
+        for status in _guards(source, target):
+            mode &= _opened_by(status, group)
+    return mode
+
+
+def _guards(source: Path, target: Path) -> Iterator[os.stat_result]:
+    """Yield the status of everything that keeps a reader from `source` and not from `target`."""
+    if str(source) == "-":
+        # A pipe is for its owner alone, and so is what is made from one.
+        yield os.stat(0)  # noqa: PTH116 (a descriptor)
+        return
+    if not source.exists():
+        return
+    yield source.stat()
+    for folder in source.resolve().parents:
+        if not target.is_relative_to(folder):
+            yield folder.stat()
+    for inside in source.rglob("*"):
+        if inside.exists():
+            yield inside.stat()
+
+
+def _opened_by(status: os.stat_result, group: int) -> int:
+    """Return the bits of an output, of the group `group`, that let in no more than `status`."""
+    is_folder = stat.S_ISDIR(status.st_mode)
+    needed = stat.S_IXOTH if is_folder else stat.S_IROTH
+    others = status.st_mode & 0o7
+    members = (status.st_mode >> 3) & 0o7 if status.st_gid == group else others
+    mode = 0o700
+    for shift, bits in ((3, members), (0, others)):
+        if bits & needed:
+            mode |= (0o7 if is_folder else bits | stat.S_IXOTH) << shift
+    return mode
+
+
+def _group_of_new_file(folder: Path) -> int:
+    status = folder.stat()
+    inherits = status.st_mode & stat.S_ISGID or sys.platform == "darwin"
+    return status.st_gid if inherits else os.getegid()
