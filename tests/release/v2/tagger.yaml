@@ -1,0 +1,10 @@
+train: train.jsonl
+dev: dev.jsonl
+model: encoder
+batch_size: 8
+epochs: 6
+lr: 0.02
+device: cpu
+out: tagger-run
+loss: mom
+augment: mr
