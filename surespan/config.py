@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -9,10 +10,13 @@ import yaml
 from pydantic import AfterValidator, ValidationError
 
 from surespan.errors import InputError, explain
+from surespan.io.limits import SETTINGS
 from surespan.io.text import read_utf8_lines
 from surespan.records import Record
 
 R = TypeVar("R", bound=Record)
+
+_LONGEST_PROBLEM = 600
 
 # Path's own expanduser raises for an unknown user.
 ShellPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111
@@ -24,13 +28,26 @@ class _Loader(yaml.SafeLoader):
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node, seen = super().compose_mapping_node(anchor), set()
         for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+            if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
                     line = key.start_mark.line + 1
                     raise ValueError(f"line {line} repeats {key.value!r}. Rename or remove one.")
                 seen.add(key.value)
-                key.tag = self.DEFAULT_SCALAR_TAG
+                if key.value != "<<":
+                    key.tag = self.DEFAULT_SCALAR_TAG
         return node
+
+
+def _written_out(node: yaml.Node, sizes: dict[yaml.Node, int]) -> int:
+    """Count a node's characters with each alias written out. `sizes` keeps the time linear."""
+    if isinstance(node, yaml.ScalarNode):
+        return len(node.value) + 1
+    if node not in sizes:
+        # An alias inside its own anchor has no end.
+        sizes[node] = SETTINGS.most + 1
+        inside = chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+        sizes[node] = 1 + sum(_written_out(child, sizes) for child in inside)
+    return sizes[node]
 
 
 def as_list(value: Any) -> Any:
@@ -42,7 +59,7 @@ class Config:
     """A recipe's `values`, and the `overrides` that a user gave as flags or with `--set`."""
 
     def __init__(self, path: Path | None, overrides: Mapping[str, Any] | None = None) -> None:
-        text = "\n".join(line for _, line in read_utf8_lines(path)) if path else ""
+        text = "\n".join(line for _, line in read_utf8_lines(path, SETTINGS)) if path else ""
         values = parse_yaml(text, source=str(path))
         if not isinstance(values, dict | None):
             raise InputError(f"{path} does not hold settings. Write one a line, as `key: value`.")
@@ -69,17 +86,33 @@ def parse_overrides(pairs: list[str] | None, **flags: Any) -> dict[str, Any]:
     for pair in pairs or []:
         key, equals, value = pair.partition("=")
         key = key.strip().replace("-", "_")
-        if not equals or key in overrides:
-            raise InputError(f"--set has {pair!r}. Give each setting once, as mom_lambda=0.3.")
+        if not equals or _sets_again(key, overrides):
+            raise InputError(f"--set has {pair!r:.80}. Give each setting once, as mom_lambda=0.3.")
         overrides[key] = parse_yaml(value, source=f"--set {key}")
     return overrides
 
 
+def _sets_again(key: str, overrides: Mapping[str, Any]) -> bool:
+    """Tell whether `key` would replace an earlier value, as `gates` would `gates.min_f1`."""
+    name, _, inner = key.partition(".")
+    section = overrides.get(name)
+    if inner and isinstance(section, dict) and inner in section:
+        return True
+    return any(f"{earlier}.".startswith(f"{key}.") for earlier in overrides)
+
+
 def parse_yaml(text: str, *, source: str) -> Any:
     try:
-        return yaml.load(text, _Loader)
+        loader = _Loader(text)
+        root = loader.get_single_node()
+        if root is None:
+            return None
+        SETTINGS.check(_written_out(root, {}), source)
+        return loader.construct_document(root)
+    except InputError:
+        raise
     except (yaml.YAMLError, ValueError, RecursionError) as error:  # ValueError: a bad date too.
-        problem = " ".join(str(error).split())
+        problem = " ".join(str(error).split())[:_LONGEST_PROBLEM]
         if "escape character" in problem:
             problem += ". Put a value that has a backslash in single quotes."
         raise InputError(f"{source} is not valid YAML: {problem}") from None

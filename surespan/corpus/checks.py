@@ -45,6 +45,12 @@ def within(corpus: Corpus) -> Iterator[DataProblem]:
         message = f"The reader {remark}."
         yield DataProblem("reading", corpus.name, len(places), message, list(places[:_SHOWN]))
     yield from _problem(
+        "predictions",
+        corpus,
+        map(corpus.place, corpus.predicted),
+        "Examples that `predict` labelled: {}. They can train a model, but never judge one.",
+    )
+    yield from _problem(
         "conflicting_labels",
         corpus,
         _conflicts(corpus),

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from surespan.corpus.source import Bounds
 from surespan.errors import InputError
+from surespan.formatting import counted
 from surespan.records import Fingerprint
 from surespan.spans import Example, Span
 
@@ -21,6 +22,8 @@ logger = logging.getLogger(__name__)
 
 # The field with which `predict --review` marks a text as chosen for being hard.
 BIASED_SAMPLE = "biased_sample"
+# The field that marks an example whose spans are a model's. As a field, it stays in every copy.
+PREDICTED_BY = "predicted_by"
 
 
 @dataclass(frozen=True)
@@ -131,6 +134,25 @@ class Corpus:
                 "for the rest of your text. `surespan review` draws a fair sample.",
                 self.name,
                 count,
+            )
+
+    @property
+    def predicted(self) -> list[int]:
+        """List the indices of the examples whose spans are `predict`'s, and not a person's."""
+        return [i for i, example in enumerate(self.examples) if PREDICTED_BY in example.fields]
+
+    def require_gold(self) -> None:
+        """Refuse `predict`'s output where a corpus is to judge or calibrate a model."""
+        if predicted := self.predicted:
+            model = self.examples[predicted[0]].fields[PREDICTED_BY]
+            raise InputError(
+                f"{self.name} is `predict`'s own output, and not gold: {len(predicted)} of "
+                f"{counted(len(self.examples), 'example')} hold predictions (first, "
+                f"{self.place(predicted[0])}, by {model!r:.40}). A model that is judged by "
+                "predictions seems right wherever it agrees with them. Give text that a person "
+                "labelled, or answer a sample with `surespan review`. If a person has corrected "
+                "every row, add the option corrected=true to the name, as in "
+                "found.jsonl::corrected=true."
             )
 
     def require_entities(self) -> None:

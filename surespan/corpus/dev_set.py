@@ -20,7 +20,24 @@ _SAMPLE_CHARACTERS, _SAMPLE_ENTITIES = 30_000, 200
 
 
 def hold_out(corpus: Corpus) -> tuple[Corpus, Corpus]:
-    """Split into train and dev, always in the same way. Train keeps half of each label or more."""
+    """Split into train and dev, always in the same way. Train keeps half of each label or more.
+
+    Where `predict` labelled only some of the examples, the dev set comes from the others.
+    """
+    predicted = set(corpus.predicted)
+    gold = replace(
+        corpus, examples=[e for i, e in enumerate(corpus.examples) if i not in predicted]
+    )
+    if not predicted or not gold.labels:
+        return _hold_out(corpus)
+    train, dev = _hold_out(gold)
+    held = set(map(folded, dev.texts))
+    others = [corpus.examples[index] for index in sorted(predicted)]
+    unseen = [example for example in others if folded(example.text) not in held]
+    return replace(train, examples=[*train.examples, *unseen]), dev
+
+
+def _hold_out(corpus: Corpus) -> tuple[Corpus, Corpus]:
     parts = _split(corpus) if corpus.document_numbers().max() + 1 >= _FEWEST_DOCUMENTS else None
     parts = parts or _split(by_sentence(corpus))
     if parts is None:

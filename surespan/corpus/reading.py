@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from surespan.corpus.corpus import Corpus
+from surespan.corpus.corpus import PREDICTED_BY, Corpus
 from surespan.corpus.formats import (
     brat,
     hugging_face,
@@ -27,6 +27,7 @@ from surespan.corpus.formats.text_files import decoded, unknown_format
 from surespan.corpus.source import Located, Source
 from surespan.errors import InputError
 from surespan.io.files import PathName, check_readable
+from surespan.io.limits import CORPUS
 from surespan.io.text import open_input, split_lines
 from surespan.spans import Span
 
@@ -55,6 +56,8 @@ def read_corpus(
     """
     source = Source.named(path)
     found = [_trimmed(item, source) for item in _examples(source)]
+    if source.options.corrected:
+        found = list(map(_as_gold, found))
     notes = [note_text(remark, places) for remark, places in source.notes.items()]
     if not found:
         why = f"At {'; at '.join(notes)}." if notes else "Give a file with labelled text."
@@ -120,9 +123,9 @@ def _examples(source: Source) -> Iterator[Located]:
     with open_input(path) as file:
         is_arrow = chosen is None and file.head.startswith(hugging_face.FILE_STARTS)
         if chosen == "datasets" or is_arrow:
-            return hugging_face.file_examples(file.stream.read(), source)
+            return hugging_face.file_examples(file.read_bytes(CORPUS), source)
         if chosen is None and file.head.startswith(spacy_files.DOC_BIN_START):
-            return spacy_files.doc_bin_examples(file.stream.read(), source)
+            return spacy_files.doc_bin_examples(file.read_bytes(CORPUS), source)
         text = decoded(file, source)
     return _text_examples(text, source)
 
@@ -149,6 +152,11 @@ def _files(source: Source) -> tuple[Path, ...]:
     if source.path.suffix == ".ann" and source.path.is_file():
         return source.path, source.path.with_suffix(".txt")
     return (source.path,) if source.path.is_file() else hugging_face.dataset_files(source)
+
+
+def _as_gold(item: Located) -> Located:
+    fields = {key: value for key, value in item.example.fields.items() if key != PREDICTED_BY}
+    return replace(item, example=replace(item.example, fields=fields))
 
 
 def _trimmed(item: Located, source: Source) -> Located:

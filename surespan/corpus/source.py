@@ -8,7 +8,7 @@ import os
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import ValidationError
 
@@ -19,6 +19,10 @@ from surespan.spans import Example, Offsets
 
 Format = Literal["conll", "csv", "json", "datasets"]
 Bounds = tuple[int, int]
+# A record's place in its file, and the record.
+Placed = tuple[str, Any]
+
+_FOR_EVERY_FORMAT = ("format", "labels", "label_map", "corrected")
 
 
 class Options(Record):
@@ -42,6 +46,7 @@ class Options(Record):
     revision: str | None = None
     labels: str | None = None
     label_map: str | None = None
+    corrected: Literal["true"] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,9 +90,7 @@ class Source:
 
     def allow_only(self, keys: Collection[str], kind: str) -> None:
         """An option that changed nothing would let a misreading pass for a mended one."""
-        if unused := sorted(
-            self.options.model_fields_set - {"format", "labels", "label_map", *keys}
-        ):
+        if unused := sorted(self.options.model_fields_set - {*_FOR_EVERY_FORMAT, *keys}):
             raise InputError(
                 f"{self.path} is read as {kind}, which has no option {unused[0]!r}. Remove it; "
                 f"the options here are {', '.join(keys)}."

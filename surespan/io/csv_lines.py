@@ -8,10 +8,10 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from surespan.io.limits import CSV_ROW, ROW
 from surespan.io.text import Line
 
 SEPARATORS = ",;\t|"
-_LONGEST_CELL = 2**27
 
 
 class Dialect(NamedTuple):
@@ -34,26 +34,35 @@ class CsvRecord(NamedTuple):
 
 
 def split_records(
-    lines: Iterable[Line], dialect: Dialect, *, strict: bool = False
+    lines: Iterable[Line], dialect: Dialect, *, strict: bool = False, name: str = "the file"
 ) -> Iterator[CsvRecord]:
     """Group lines into records. A quote that is never closed costs one line, in linear time.
 
     With `strict` it costs all up to the next quote, since those lines may be the cell's own text.
+    A record that passes a limit raises InputError about the file `name`.
     """
-    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    csv.field_size_limit(max(csv.field_size_limit(), ROW.most))
     unread = iter(lines)
     put_back: deque[Line] = deque()
     taken: list[Line] = []
+    size = 0
 
     def take() -> str | None:
+        nonlocal size
         line = put_back.pop() if put_back else next(unread, None)
         if line is None:
             return None
         taken.append(line)
+        size += len(line[1])
+        if len(taken) > 1:
+            place = f"{name}, from the quote on line {taken[0][0]}"
+            ROW.check(size, place)
+            CSV_ROW.check(len(taken), place)
         return line[1]
 
     while True:
         taken.clear()
+        size = 0
         cells = _parse(iter(take, None), dialect)
         if not taken:
             return

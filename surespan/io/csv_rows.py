@@ -49,7 +49,7 @@ def read_csv(
     """
     longest: list[tuple[int, int]] = []
     suspects = 0
-    for record in split_records(lines, dialect, strict=strict):
+    for record in split_records(lines, dialect, strict=strict, name=name):
         if record.last > record.first and _may_hold_rows(record, dialect, len(columns)):
             suspects += 1
             longest = heapq.nlargest(5, [*longest, (record.first, record.last)], key=_line_count)

@@ -9,6 +9,7 @@ from typing import Any, TextIO
 import simplejson
 
 from surespan.errors import InputError, first_line
+from surespan.io.limits import ROW
 from surespan.io.rows import Row, RowError
 from surespan.io.text import decoding_error, encodable, numbered_lines
 
@@ -98,8 +99,11 @@ def read_json_document(
                     f"{name}, line {line}: {_invalid(error)} on line {where}{near}. "
                     "Write one object a line, or one array of objects."
                 ) from None
+        if end - start > ROW.most:
+            raise ROW.error(f"{name}, {place}")
         if not at_end and end >= len(buffer) - _LONGEST_TOKEN:
-            more = stream.read(max(_BLOCK, len(buffer) - start))
+            held = len(buffer) - start
+            more = stream.read(max(_BLOCK, min(held, ROW.most - held)))
             buffer, start, at_end = buffer[start:] + more, 0, not more
             continue
         if item is not None:

@@ -14,6 +14,7 @@ import simplejson
 
 from surespan.errors import InputError, first_line
 from surespan.io.json_rows import EXACT, Number
+from surespan.io.limits import CORPUS, ROW
 from surespan.io.rows import Row
 
 _BATCH_ROWS = 256
@@ -71,6 +72,8 @@ def arrow_errors(name: str) -> Iterator[None]:
     """Turn what pyarrow raises for a damaged file into an InputError."""
     try:
         yield
+    except InputError:
+        raise
     except (pa.ArrowException, OSError, ValueError, OverflowError, AttributeError) as error:
         problem = f"cannot read {name} as Parquet or Arrow ({first_line(error)!r})"
         raise InputError(f"{problem}. Write or copy it again.") from None
@@ -94,7 +97,7 @@ def read_parquet(
     def rows() -> Iterator[Row]:
         number = 0
         with arrow_errors(name), reader:
-            for batch in _batches(reader):
+            for batch in _batches(reader, name):
                 for key, value in added.items():
                     batch = batch.append_column(key, pa.repeat(value, len(batch)))
                 size = batch.nbytes // max(len(batch), 1)
@@ -105,22 +108,38 @@ def read_parquet(
     return schema, reader.metadata.num_rows, rows()
 
 
-def _batches(reader: pq.ParquetFile) -> Iterator[pa.RecordBatch]:
+def _batches(reader: pq.ParquetFile, name: str) -> Iterator[pa.RecordBatch]:
+    """Read a few rows at a time. What a group says of its size is checked before it is unpacked."""
+    done = 0
     for index in range(reader.num_row_groups):
         group = reader.metadata.row_group(index)
+        ROW.check(group.total_byte_size // max(group.num_rows, 1), f"{name}, from row {done + 1}")
         fitting = _BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)
         size = max(1, min(_BATCH_ROWS, fitting))
-        yield from reader.iter_batches(size, row_groups=[index], use_threads=False)
+        for batch in reader.iter_batches(size, row_groups=[index], use_threads=False):
+            if batch.nbytes > ROW.most:
+                for row in range(len(batch)):
+                    ROW.check(batch.slice(row, 1).nbytes, f"{name}, row {done + row + 1}")
+            done += len(batch)
+            yield batch
 
 
-def read_table(content: bytes) -> pa.Table:
+def read_table(content: bytes, name: str) -> pa.Table:
     """Read a whole Parquet file, Arrow file or Arrow stream. Call it inside `arrow_errors`."""
     buffer = pa.BufferReader(content)
     if content.startswith(b"PAR1"):
-        table = pq.ParquetFile(buffer).read(use_threads=False)
+        reader = pq.ParquetFile(buffer)
+        schema, unread = reader.schema_arrow, _batches(reader, name)
     elif content.startswith(b"ARROW1"):
-        table = pa.ipc.open_file(buffer).read_all()
+        reader = pa.ipc.open_file(buffer)
+        schema, unread = reader.schema, map(reader.get_batch, range(reader.num_record_batches))
     else:
-        table = pa.ipc.open_stream(buffer).read_all()
-    table.validate(full=True)
-    return table
+        unread = reader = pa.ipc.open_stream(buffer)
+        schema = reader.schema
+    batches, size = [], 0
+    for batch in unread:
+        batch.validate(full=True)
+        batches.append(batch)
+        size += batch.nbytes
+        CORPUS.check(size, name)
+    return pa.Table.from_batches(batches, schema)

@@ -8,6 +8,8 @@ from pydantic import ValidationError
 
 from surespan.errors import InputError, explain, first_line
 from surespan.io.files import check_readable, write_text
+from surespan.io.limits import STORED
+from surespan.io.text import open_input
 from surespan.records import Record
 
 
@@ -22,8 +24,10 @@ class Stored(Record):
     @classmethod
     def read(cls, path: Path) -> Self:
         check_readable(path)
+        with open_input(path) as file:
+            written = file.read_bytes(STORED)
         try:
-            content = json.loads(path.read_bytes())
+            content = json.loads(written)
         except (ValueError, RecursionError) as error:
             problem = f"{path} is not valid JSON ({first_line(error)})"
             raise InputError(f"{problem}. {cls.remedy}") from None

@@ -10,23 +10,27 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import chardet
 
 from surespan.errors import InputError, first_line
 from surespan.io.files import check_readable
+from surespan.io.limits import ROW, Limit
 from surespan.io.rows import RowError
 
 STANDARD = Path("-")
 BOM = "\ufeff"
 NAME_THE_ENCODING = "Save it as UTF-8, or name its encoding, as in --encoding cp1252."
+SAVE_AS_UTF_8 = "Save the file as UTF-8."
 Line = tuple[int, str]
 _Wrapper = TypeVar("_Wrapper", bound=io.BufferedReader | io.TextIOWrapper)
 
 _BLOCK_BYTES = 2**16
+# A list of JSON records may be one long line.
+_ROW_ENDS = "\n\r}]"
 _CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp932", "gb18030")
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive, a workbook or a Word file",
@@ -55,6 +59,35 @@ def input_name(path: Path) -> str:
     return "standard input" if path == STANDARD else str(path)
 
 
+class LimitedText(io.TextIOWrapper):
+    """A text stream that raises InputError for a line, or for all of it at once, past `ROW`."""
+
+    def __init__(self, binary: io.BufferedReader, encoding: str, file_name: str) -> None:
+        super().__init__(binary, encoding, errors=_MARK_BAD_BYTES, newline="")
+        self.file_name = file_name
+
+    def __iter__(self) -> Iterator[str]:  # type: ignore[override]
+        for number, line in enumerate(iter(partial(self.readline, ROW.most + 1), ""), start=1):
+            if len(line) > ROW.most:
+                raise ROW.error(f"{self.file_name}, line {number}")
+            yield line
+
+    def read(self, size: int | None = -1) -> str:
+        return self.read_all(ROW) if size is None or size < 0 else super().read(size)
+
+    def read_all(self, limit: Limit) -> str:
+        """Read to the end, and stop as soon as the whole passes `limit` or one row passes `ROW`."""
+        blocks = []
+        size = in_one_row = 0
+        while block := super().read(_BLOCK_BYTES):
+            blocks.append(block)
+            size += len(block)
+            in_one_row = 0 if any(end in block for end in _ROW_ENDS) else in_one_row + len(block)
+            limit.check(size, self.file_name)
+            ROW.check(in_one_row, self.file_name)
+        return "".join(blocks)
+
+
 class InputFile:
     """A file, or standard input for "-". `stream` is decompressed, and `head` is its start."""
 
@@ -73,6 +106,14 @@ class InputFile:
     def share_read(self) -> float | None:
         return min(1, self._raw.tell() / self.size) if self.size else None
 
+    def read_bytes(self, limit: Limit) -> bytes:
+        """Read to the end, and stop as soon as that passes `limit`."""
+        content = io.BytesIO()
+        while block := self.stream.read(_BLOCK_BYTES):
+            content.write(block)
+            limit.check(content.tell(), self.name)
+        return content.getvalue()
+
     def decode(self, encoding: str | None, remedy: str = NAME_THE_ENCODING) -> "DecodedFile":
         """Open the file as text, with its line ends as they are.
 
@@ -90,19 +131,18 @@ class InputFile:
             encoding = marked
         elif encoding is None:
             encoding, guess = _detect_encoding(self._sample())
-        as_text = partial(io.TextIOWrapper, encoding=encoding, errors=_MARK_BAD_BYTES, newline="")
         try:
-            head = as_text(io.BytesIO(self.head)).read()
+            head = io.TextIOWrapper(io.BytesIO(self.head), encoding, _MARK_BAD_BYTES, "").read()
         except (LookupError, ValueError) as error:
             problem = f"cannot read {self.name} as {encoding!r} ({first_line(error)})"
             raise InputError(f"{problem}. {remedy}") from None
-        return DecodedFile(self._borrow(as_text(self.stream)), head, guess)
+        return DecodedFile(self._borrow(LimitedText(self.stream, encoding, self.name)), head, guess)
 
     def _sample(self) -> bytes:
         """The first few stretches of lines that are not ASCII, however late they come."""
         with ExitStack() as stack:
             stream = InputFile(self.path, stack).stream if self.size else io.BytesIO(self.head)
-            stretches = iter(lambda: stream.read(250) + stream.readline(_BLOCK_BYTES), b"")
+            stretches = _stretches(stream)
             return b"".join(islice((s for s in stretches if not s.isascii()), 100))
 
     def _borrow(self, wrapper: _Wrapper) -> _Wrapper:
@@ -114,7 +154,7 @@ class InputFile:
 class DecodedFile(NamedTuple):
     """An unread text stream and its start. `guess` announces an encoding that was guessed."""
 
-    stream: TextIO
+    stream: LimitedText
     head: str
     guess: str | None
 
@@ -128,6 +168,15 @@ def open_input(path: Path) -> Iterator[InputFile]:
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         problem = f"cannot unpack {input_name(path)} ({first_line(error)})"
         raise InputError(f"{problem}. Copy it again.") from None
+
+
+def _stretches(stream: io.BufferedIOBase) -> Iterator[bytes]:
+    """Yield a few lines at a time, and give up inside a row that no reader would take."""
+    in_one_row = 0
+    while in_one_row <= ROW.most and (stretch := stream.read(250) + stream.readline(_BLOCK_BYTES)):
+        yield stretch
+        has_end = stretch.endswith(b"\n") or any(end in stretch for end in _ROW_ENDS.encode())
+        in_one_row = 0 if has_end else in_one_row + len(stretch)
 
 
 def _detect_encoding(sample: bytes) -> tuple[str, str | None]:
@@ -156,16 +205,32 @@ def numbered_lines(stream: Iterable[str]) -> Iterator[Line]:
     return enumerate((line.removeprefix(BOM) for line in stream), start=1)
 
 
+def numbered_paragraphs(stream: LimitedText) -> Iterator[Line]:
+    """Yield each run of lines between blank ones, with the number of its first line."""
+    for is_blank, run in groupby(numbered_lines(stream), lambda line: not line[1].strip()):
+        if is_blank:
+            continue
+        paragraph, first = io.StringIO(newline=""), 0
+        for number, line in run:
+            first = first or number
+            if paragraph.tell() + len(line) > ROW.most:
+                raise ROW.error(f"{stream.file_name}, line {first}")
+            paragraph.write(line)
+        yield first, paragraph.getvalue()
+
+
 def decoding_error(text: str) -> RowError | None:
     """Return the error of a row that holds a byte which could not be decoded."""
     problem = f"some bytes are not text in the file's encoding. {NAME_THE_ENCODING}"
     return RowError("undecodable", problem) if _BAD_BYTE.search(text) else None
 
 
-def read_text(file: InputFile, encoding: str | None, remedy: str) -> tuple[str, str | None]:
+def read_text(
+    file: InputFile, encoding: str | None, remedy: str, limit: Limit = ROW
+) -> tuple[str, str | None]:
     """Read a whole file, and stop at a bad byte. Return its text and `DecodedFile.guess`."""
     decoded = file.decode(encoding, remedy)
-    text = decoded.stream.read()
+    text = decoded.stream.read_all(limit)
     if bad := _BAD_BYTE.search(text):
         name = decoded.stream.encoding.upper().removesuffix("-SIG")
         problem = f"byte 0x{ord(bad[0]) & 0xFF:02x} is not {name}"
@@ -183,19 +248,12 @@ def split_lines(text: str) -> list[Line]:
     return list(numbered_lines(lines))
 
 
-def read_lines(
-    file: InputFile, encoding: str | None, remedy: str = "Save the file as UTF-8."
-) -> tuple[list[Line], str | None]:
-    """As `read_text`, in lines."""
-    text, guess = read_text(file, encoding, remedy)
-    return split_lines(text), guess
-
-
-def read_utf8_lines(path: Path) -> list[Line]:
+def read_utf8_lines(path: Path, limit: Limit = ROW) -> list[Line]:
     """Read a settings file or a word list, whose encoding is never guessed."""
     check_readable(path)
     with open_input(path) as file:
-        return read_lines(file, "utf-8")[0]
+        text, _ = read_text(file, "utf-8", SAVE_AS_UTF_8, limit)
+    return split_lines(text)
 
 
 def encodable(text: str) -> str:

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from surespan.config import Config, ShellPath, as_list, validated
 from surespan.errors import InputError
 from surespan.io.files import check_readable
-from surespan.io.text import open_input, read_lines
+from surespan.io.text import SAVE_AS_UTF_8, open_input, read_text, split_lines
 from surespan.records import Record
 
 logger = logging.getLogger(__name__)
@@ -87,12 +87,12 @@ def _read_terms(path: Path) -> list[str]:
     """A term on each line. A table of several columns would match nothing, and so is refused."""
     check_readable(path)
     with open_input(path) as file:
-        lines, guess = read_lines(file, None)
+        text, guess = read_text(file, None, SAVE_AS_UTF_8)
     if guess:
         logger.warning("%s: %s. If that is wrong, save it as UTF-8.", path, guess)
     terms = []
     is_csv = path.suffix.lower() == ".csv"
-    for number, line in lines:
+    for number, line in split_lines(text):
         cells = line.split("\t")
         if is_csv:
             cells = next(csv.reader([line], delimiter=";" if ";" in line else ","))

@@ -9,6 +9,7 @@ from surespan.corpus.formats.records import RECORD_OPTIONS, record_examples
 from surespan.corpus.source import Located, Source
 from surespan.errors import InputError, first_line
 from surespan.extras import require
+from surespan.io.limits import CORPUS
 
 FILE_STARTS = (b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")
 
@@ -35,7 +36,7 @@ def file_examples(content: bytes, source: Source) -> Iterator[Located]:
 
     source.allow_only(RECORD_OPTIONS, "a Parquet or Arrow file")
     with arrow_errors(str(source.path)):
-        table = read_table(content)
+        table = read_table(content, str(source.path))
         stored = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}"))
         names = _tag_names(stored.get("info", {}).get("features") or {})
         rows = table.to_pylist()
@@ -69,6 +70,7 @@ def dataset_examples(source: Source) -> Iterator[Located]:
         loaded = _one_split(loaded, source)
     elif saved and options.split:
         raise InputError(f"{name} is a single split. Remove split={options.split}.")
+    CORPUS.check(loaded.data.nbytes, name)
     return _examples(loaded.to_list(), _tag_names(loaded.features.to_dict()), source)
 
 

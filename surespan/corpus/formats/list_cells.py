@@ -9,9 +9,9 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from surespan.corpus.formats.records import Placed
+from surespan.corpus.formats.predictions import unescaped
 from surespan.corpus.formats.tag_names import is_tag
-from surespan.corpus.source import Source
+from surespan.corpus.source import Placed, Source
 from surespan.io.csv_lines import SEPARATORS, Dialect, split_records
 from surespan.io.csv_rows import column_names, read_csv
 from surespan.io.rows import stop_at_bad_row
@@ -47,7 +47,7 @@ def list_records(text: str, dialect: Dialect, source: Source) -> Iterator[Placed
             record[key] = _as_list(record.get(key) or "[]", source, row.place)
         if "was_cancelled" in record:
             record["was_cancelled"] = record["was_cancelled"].casefold() == "true"
-        yield row.place, record
+        yield row.place, unescaped(record, source)
 
 
 def _records(text: str, dialect: Dialect) -> Iterator[list[str]]:

@@ -9,10 +9,11 @@ from surespan.corpus.formats import label_studio
 from surespan.corpus.formats.fields import document_of, fields_of, listed
 from surespan.corpus.formats.marks import cuts_a_word
 from surespan.corpus.formats.other_records import translated
+from surespan.corpus.formats.predictions import with_predictions_marked
 from surespan.corpus.formats.span_records import SHAPE, holds_spans, span_example
 from surespan.corpus.formats.tag_names import given_names
 from surespan.corpus.formats.tagged import TaggedSentence, tagged_examples
-from surespan.corpus.source import Located, Source
+from surespan.corpus.source import Located, Placed, Source
 from surespan.io.json_rows import PLAIN, read_json_document, unwrap
 from surespan.io.rows import stop_at_bad_row
 from surespan.io.text import Line
@@ -30,8 +31,6 @@ _LATE_JSON_START = re.compile(r'(?!# )(.*\n){1,3}(\[\s*)?\{\s*"\w+": ?["\d{\[]')
 _WORD_AND_TAG = re.compile(r'[^\t\n]*\t(O|B-[^"\n]+)(\n|\Z)')
 
 TagNames = Mapping[str, Sequence[str]]
-# A record's place in its file, and the record.
-Placed = tuple[str, Any]
 
 
 def looks_like_json(lines: Sequence[Line]) -> bool:
@@ -69,6 +68,7 @@ def record_examples(
         sentences = [_sentence(record, keys, names, source, place) for place, record in records]
         yield from tagged_examples(sentences, source)
         return
+    records = list(with_predictions_marked(records, source))
     found = list(_span_examples(records, source))
     _refuse_word_offsets(found, records, source)
     _note_shifted(found, source)

@@ -1,5 +1,6 @@
 """spaCy's own formats: DocBin, the JSON of version 2, and IOB with a sentence on each line."""
 
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -9,12 +10,14 @@ from surespan.corpus.formats.tagged import TaggedSentence, tagged_examples
 from surespan.corpus.formats.text_files import unknown_format
 from surespan.corpus.source import Located, Source
 from surespan.extras import require
+from surespan.io.limits import CORPUS
 from surespan.io.text import Line
 from surespan.spans import Example, Span
 
 # What zlib starts with.
 DOC_BIN_START = b"\x78\x9c"
 _SAMPLE = 100
+_BLOCK_BYTES = 2**14
 _UNLABELLED = "left out a text in which spaCy has words whose tag is unknown"
 
 
@@ -24,6 +27,7 @@ def doc_bin_examples(content: bytes, source: Source) -> Iterator[Located]:
     from spacy.vocab import Vocab
 
     source.allow_only(["spans"], "spaCy's DocBin")
+    _check_unpacked_size(content, source)
     try:
         docs = list(DocBin().from_bytes(content).get_docs(Vocab()))
     except (ValueError, KeyError, TypeError):
@@ -39,6 +43,17 @@ def doc_bin_examples(content: bytes, source: Source) -> Iterator[Located]:
             yield Located(f"text {number}", Example(doc.text, tuple(sorted(spans))))
         else:
             source.note(f"text {number}", _UNLABELLED)
+
+
+def _check_unpacked_size(content: bytes, source: Source) -> None:
+    """Measure a DocBin a block at a time, since spaCy unpacks it with no limit."""
+    unpacker, size = zlib.decompressobj(), 0
+    for start in range(0, len(content), _BLOCK_BYTES):
+        try:
+            size += len(unpacker.decompress(content[start : start + _BLOCK_BYTES]))
+        except zlib.error:
+            raise unknown_format(source) from None
+        CORPUS.check(size, str(source.path))
 
 
 class _Token(Strict):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from surespan.corpus.source import Source
 from surespan.errors import InputError
+from surespan.io.limits import CORPUS
 from surespan.io.text import InputFile, open_input, read_text
 
 FORMATS = (
@@ -46,7 +47,7 @@ def decoded(file: InputFile, source: Source) -> str:
             )
     remedy = f"Save the file as UTF-8, or name its encoding: {source.hint('encoding=cp1252')}"
     try:
-        text, guess = read_text(file, source.options.encoding, remedy)
+        text, guess = read_text(file, source.options.encoding, remedy, CORPUS)
     except InputError as error:
         if remedy in str(error) and b"\0" in head and not is_named:
             raise unknown_format(source) from None
