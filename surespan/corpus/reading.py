@@ -9,6 +9,7 @@ from surespan.corpus.corpus import PREDICTED_BY, Corpus
 from surespan.corpus.formats import (
     brat,
     hugging_face,
+    i2b2,
     ontonotes,
     pubtator,
     spacy_files,
@@ -115,9 +116,11 @@ def _examples(source: Source) -> Iterator[Located]:
     if path.is_dir():
         if chosen is None and webanno_folders.tsv_files(path):
             return webanno_folders.folder_examples(source)
+        if chosen is None and i2b2.xml_files(path):
+            return i2b2.folder_examples(source)
         raise InputError(
-            f"{path} is a folder, with no data set, none of brat's .ann files and none of "
-            "WebAnno's .tsv files. Give the name of a file."
+            f"{path} is a folder, with no data set, none of brat's .ann files, none of "
+            "WebAnno's .tsv files and none of i2b2's .xml files. Give the name of a file."
         )
     check_readable(path)
     with open_input(path) as file:
@@ -127,6 +130,8 @@ def _examples(source: Source) -> Iterator[Located]:
         if chosen is None and file.head.startswith(spacy_files.DOC_BIN_START):
             return spacy_files.doc_bin_examples(file.read_bytes(CORPUS), source)
         text = decoded(file, source)
+    if chosen is None and i2b2.is_i2b2(text):
+        return i2b2.file_examples(text, source, path.name)
     return _text_examples(text, source)
 
 
@@ -151,7 +156,9 @@ def _text_examples(text: str, source: Source) -> Iterator[Located]:
 def _files(source: Source) -> tuple[Path, ...]:
     if source.path.suffix == ".ann" and source.path.is_file():
         return source.path, source.path.with_suffix(".txt")
-    return (source.path,) if source.path.is_file() else hugging_face.dataset_files(source)
+    if source.path.exists() and not source.path.is_dir():
+        return (source.path,)
+    return hugging_face.dataset_files(source)
 
 
 def _as_gold(item: Located) -> Located:

@@ -39,6 +39,9 @@ class Options(Record):
     join: Literal["space", "none"] | None = None
     text: str | None = None
     spans: str | None = None
+    start: str | None = None
+    end: str | None = None
+    label: str | None = None
     offsets: Offsets | None = None
     annotation: Literal["latest"] | None = None
     split: str | None = None

@@ -7,7 +7,7 @@ from typing import Any
 
 from surespan.corpus.formats.records import RECORD_OPTIONS, record_examples
 from surespan.corpus.source import Located, Source
-from surespan.errors import InputError, first_line
+from surespan.errors import InputError, whole_message
 from surespan.extras import require
 from surespan.io.limits import CORPUS
 
@@ -63,7 +63,7 @@ def dataset_examples(source: Source) -> Iterator[Located]:
     except Exception as error:  # noqa: BLE001
         where = "in this folder" if source.path.is_dir() else "on the hub, and it is no folder here"
         raise InputError(
-            f"cannot load the data set {name} {where}: {first_line(error)}\nCheck the name, and "
+            f"cannot load the data set {name} {where}: {whole_message(error)}\nCheck the name, and "
             "its split= and config=."
         ) from None
     if isinstance(loaded, Mapping):

@@ -19,11 +19,13 @@ from pydantic import (
 from surespan.corpus.source import Bounds, Source
 from surespan.errors import explain
 from surespan.spans import Offsets, Span, length_in
+from surespan.text.terms import UNSPACED
 
 _UNITS = {"codepoint": "code points", "utf16": "UTF-16 units", "utf8": "UTF-8 bytes"}
 # Elsewhere an entity often ends inside a run of letters, as before a Korean particle.
 _LETTER = r"[\p{Latin}\p{Cyrillic}\p{Greek}]"
 _INSIDE_WORD = regex.compile(rf"(?<={_LETTER}\p{{M}}?)(?:{_LETTER}|\p{{Mn}}(?<!\ufe0f))")
+_UNSPACED = regex.compile(f"[{UNSPACED}]")
 _SPACING = regex.compile(r"\s|\\n")
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -113,6 +115,11 @@ def refuse_doubtful_units(marks: Iterable[Mark], text: str, source: Source, plac
                 f"span {mark.start}..{mark.end} is {text[slice(*ours)][:60]!r} in code points and "
                 f"{text[slice(*theirs)][:60]!r} in UTF-16 units. Say which the file counts: "
                 f"{source.hint('offsets=utf16')}, or offsets=codepoint.",
+            )
+        if ours and theirs and ours != theirs and _UNSPACED.match(text, ours[0]):
+            hint = source.hint("offsets=utf16")
+            source.note(
+                place, f"counted an emoji as one character; if a browser counted, read {hint}"
             )
 
 

@@ -1,16 +1,16 @@
-"""The JSON of GLiNER, DataTurks, NER Annotator and spaCy 2, as records in our own shapes."""
+"""The JSON of GLiNER, DyGIE, DataTurks, NER Annotator and spaCy 2, as records in our own shapes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from surespan.corpus.formats.fields import fields_of
 from surespan.corpus.formats.marks import Offset, Strict, checked, code_points_by_offset
 from surespan.corpus.formats.spacy_files import from_version_2
 from surespan.corpus.formats.tagged import is_unspaced, joined
-from surespan.corpus.source import Source
+from surespan.corpus.source import Placed, Source
 
 
-def translated(record: Any, source: Source, place: str) -> list[tuple[str, Any]] | None:
+def translated(record: Any, source: Source, place: str) -> list[Placed] | None:
     """Return the records that it holds with their places, or None if it is none of these."""
     if source.options.text or source.options.word:
         return None
@@ -19,6 +19,8 @@ def translated(record: Any, source: Source, place: str) -> list[tuple[str, Any]]
             return [(place, _from_gliner(record, source, place))]
         case {"text": str()}:
             return None
+        case {"doc_key": _, "sentences": _} | {"sentences": [[str(), *_], *_], "ner": _}:
+            return list(_from_dygie(record, source, place))
         case {"content": str(), "annotation": _}:
             return [(place, own) for own in _from_dataturks(record, source, place)]
         case {"paragraphs": [] | [{"sentences": _}, *_]}:
@@ -55,20 +57,50 @@ class _Gliner(Strict):
 
 def _from_gliner(record: Mapping[str, Any], source: Source, place: str) -> dict[str, Any]:
     read = checked(_Gliner, record, source, place)
-    words, join = read.tokenized_text, source.options.join
+    return fields_of(record, without=()) | _from_words(read.tokenized_text, read.ner, source, place)
+
+
+class _Dygie(Strict):
+    sentences: list[list[str]]
+    ner: list[list[list[int | str]]]
+
+
+def _from_dygie(record: Mapping[str, Any], source: Source, place: str) -> Iterator[Placed]:
+    """Yield each sentence of a document, whose spans count words from the document's start."""
+    remedy = "DyGIE's labelled documents have `sentences` of words, and `ner` for each."
+    read = checked(_Dygie, record, source, place, remedy)
+    if len(read.ner) != len(read.sentences):
+        problem = f"`sentences` has {len(read.sentences)} lists, and `ner` has {len(read.ner)}"
+        raise source.error(place, f"{problem}. {remedy}")
+    fields = {**fields_of(record, without=()), "document": record.get("doc_key")}
+    before = 0
+    for number, (words, spans) in enumerate(zip(read.sentences, read.ner, strict=True), start=1):
+        here = f"{place}, sentence {number}"
+        yield here, fields | _from_words(words, spans, source, here, before=before)
+        before += len(words)
+
+
+def _from_words(
+    words: Sequence[str], spans: Sequence[Any], source: Source, place: str, *, before: int = 0
+) -> dict[str, Any]:
+    """Make a record from spans of a first and a last word. The words are numbered from `before`."""
+    join = source.options.join
     text, bounds = joined(words, unspaced=join == "none" if join else is_unspaced([words]))
     entities = []
-    for span in read.ner:
+    for span in spans:
         match span:
-            case [int(first), int(last), str(label)] if 0 <= first <= last < len(words):
-                entities.append({"start": bounds[first][0], "end": bounds[last][1], "label": label})
+            case [int(first), int(last), str(label)] if (
+                before <= first <= last < before + len(words)
+            ):
+                start, end = bounds[first - before][0], bounds[last - before][1]
+                entities.append({"start": start, "end": end, "label": label})
             case _:
                 raise source.error(
                     place,
-                    f"{span!r:.60} is no span of {len(words)} words. GLiNER gives the first word, "
-                    "the last word and the label, counting from 0.",
+                    f"{span!r:.60} is no span of {len(words)} words. Give the first word, the last "
+                    f"word and the label, counting from {before}.",
                 )
-    return {**fields_of(record, without=()), "text": text, "entities": entities}
+    return {"text": text, "entities": entities}
 
 
 class _Point(Strict):

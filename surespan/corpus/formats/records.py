@@ -14,12 +14,13 @@ from surespan.corpus.formats.span_records import SHAPE, holds_spans, span_exampl
 from surespan.corpus.formats.tag_names import given_names
 from surespan.corpus.formats.tagged import TaggedSentence, tagged_examples
 from surespan.corpus.source import Located, Placed, Source
+from surespan.errors import InputError
 from surespan.io.json_rows import PLAIN, read_json_document, unwrap
 from surespan.io.rows import stop_at_bad_row
 from surespan.io.text import Line
 
 RECORD_OPTIONS = (
-    *("text", "spans", "offsets", "annotation"),
+    *("text", "spans", "start", "end", "label", "offsets", "annotation"),
     *("word", "tag", "tag_names", "join", "document"),
 )
 _WORD_KEYS = ("tokens", "words", "text", "sentence")
@@ -64,6 +65,7 @@ def record_examples(
     """Read records of any shape. `tag_names` are a data set's names for its numbered tags."""
     records = [(place, _as_object(value, source, place)) for place, value in values]
     if records and (keys := _tagged_keys(records[0][1], source, records[0][0])):
+        _refuse_span_fields(source, "lists of words and tags")
         names = () if source.options.tag_names else (tag_names or {}).get(keys[1], ())
         sentences = [_sentence(record, keys, names, source, place) for place, record in records]
         yield from tagged_examples(sentences, source)
@@ -78,6 +80,8 @@ def record_examples(
 def _span_examples(records: Sequence[Placed], source: Source) -> Iterator[Located]:
     label_names = given_names(source.options.tag_names)
     minimal = any(label_studio.is_minimal_task(record) for _, record in records)
+    if minimal or any(label_studio.is_task(record) for _, record in records):
+        _refuse_span_fields(source, "Label Studio's export")
     if minimal and source.options.annotation == "latest":
         older = label_studio.superseded(records)
         records = [item for item in records if item[0] not in older]
@@ -90,6 +94,15 @@ def _span_examples(records: Sequence[Placed], source: Source) -> Iterator[Locate
             example = span_example(record, source, place, label_names)
         if example is not None:
             yield Located(place, example)
+
+
+def _refuse_span_fields(source: Source, kind: str) -> None:
+    """Refuse an option that would change nothing, such as `label` where `labels` was meant."""
+    for option in ("start", "end", "label"):
+        if getattr(source.options, option):
+            raise InputError(
+                f"{source.path} is read as {kind}, with no option {option!r}. Remove it."
+            )
 
 
 def _refuse_word_offsets(

@@ -1,4 +1,4 @@
-"""Records of a text and its spans: ours, Stockmark's, Doccano's, Prodigy's and spaCy's."""
+"""Records of a text and its spans: ours, and those of tools that differ mainly in their names."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +14,21 @@ from surespan.spans import Example
 
 SHAPE = '{"text": "...", "entities": [{"start": 0, "end": 5, "label": "PER"}]}'
 
+_TEXT_KEYS = ("text", "data", "content", "full_text")
 _SPAN_KEYS = ("entities", "spans", "ents", "label", "labels", "annotations")
+# Other tools' names for a span's fields, by the field that gives the tool away.
+_SPAN_FIELDS = {
+    # Presidio's samples, and its results.
+    "entity_type": {
+        "label": "entity_type",
+        "start": "start_position",
+        "end": "end_position",
+        "text": "entity_value",
+    },
+    # LightTag's two exports.
+    "tag_name": {"label": "tag_name", "text": "value"},
+    "tag": {"label": "tag", "text": "value"},
+}
 _MARKS = TypeAdapter(dict[str, list[Mark]])
 
 
@@ -22,7 +36,7 @@ def span_example(
     record: Mapping[str, Any], source: Source, place: str, label_names: Mapping[str, str]
 ) -> Example | None:
     """Read a text and its spans. Return None for a record that its annotator turned down."""
-    text_key = source.options.text or next((k for k in ("text", "data") if k in record), "text")
+    text_key = source.options.text or next((k for k in _TEXT_KEYS if k in record), "text")
     text = record.get(text_key)
     if not isinstance(text, str):
         raise source.error(
@@ -35,6 +49,9 @@ def span_example(
     if answer in ("reject", "ignore"):
         source.note(place, f"left out a task that Prodigy's annotator chose to {answer}")
         return None
+    if record.get("seen_by") == [] and record.get("annotations") == []:
+        source.note(place, "left out a text that nobody has annotated")
+        return None
     key = _span_key(record, source, place)
     if key is None and answer is None:
         raise source.error(
@@ -43,17 +60,23 @@ def span_example(
             f"none, or read {source.hint('spans=FIELD')}",
         )
     rows = _without_rejected(_as_rows(record[key]), source, place) if key else []
-    if holds_spans(rows) and any(isinstance(row, Mapping) and "correct" in row for row in rows):
+    if holds_spans(rows) and any(map(_is_verdict, rows)):
         raise source.error(
             place,
             'an entity has "correct", so this is a verdict file. It says nothing of the entities '
             "that were missed, and is no corpus. Give it to `surespan calibrate --verdicts`.",
         )
     rows = _with_label_names(rows, label_names, source, place)
+    if isinstance(rows, list):
+        rows = [_renamed(row, source, place) for row in rows]
     try:
         [marks] = _MARKS.validate_python({key or "": rows}).values()
     except ValidationError as error:
-        raise source.error(place, f"{explain(error)}. Expected {SHAPE}") from None
+        problem = f"{explain(error)}. Expected {SHAPE}"
+        if any(complaint["type"] == "missing" for complaint in error.errors()):
+            hint = source.hint("start=FIELD,end=FIELD,label=FIELD")
+            problem += f". If a span's fields have other names, give them: {hint}"
+        raise source.error(place, problem) from None
     if marks and _is_doccano(rows[0]):
         refuse_doubtful_units(marks, text, source, place)
         if len({str(row.get("user")) for row in rows if isinstance(row, Mapping)}) > 1:
@@ -113,6 +136,12 @@ def _without_rejected(spans: Any, source: Source, place: str) -> Any:
     for span in spans:
         if isinstance(span, Mapping) and span.get("answer") in ("reject", "ignore"):
             source.note(place, f"left out a span whose answer is {span['answer']!r}")
+        elif _is_lighttag(span) and span.get("correct") is False:
+            source.note(place, "left out a span that LightTag's reviewer turned down")
+        elif _is_lighttag(span) and span.get("start", 0) is None:
+            source.note(place, "left out a tag that marks no text")
+        elif isinstance(span, Mapping) and span.get("entity_type") == "O":
+            source.note(place, "left out a span of the type 'O', which is no entity to Presidio")
         else:
             kept.append(span)
     return kept
@@ -136,6 +165,34 @@ def _with_label_names(spans: Any, names: Mapping[str, str], source: Source, plac
             case _:
                 named.append(span)
     return named
+
+
+def _renamed(span: Any, source: Source, place: str) -> Any:
+    """Give a span our names for its fields, from the user's options or from its tool's."""
+    if not isinstance(span, Mapping):
+        return span
+    ours = dict(span)
+    tool = next((key for key in _SPAN_FIELDS if key in span), None)
+    if tool and not {"label", "type"} & span.keys():
+        ours |= {new: span[old] for new, old in _SPAN_FIELDS[tool].items() if old in span}
+    for new in ("start", "end", "label"):
+        if old := getattr(source.options, new):
+            if old not in span:
+                raise source.error(place, f"{new}={old} names no field of a span. {listed(span)}")
+            ours[new] = span[old]
+    return ours
+
+
+def _is_lighttag(span: Any) -> bool:
+    return (
+        isinstance(span, Mapping)
+        and "label" not in span
+        and bool({"tag", "tag_name"} & span.keys())
+    )
+
+
+def _is_verdict(span: Any) -> bool:
+    return isinstance(span, Mapping) and "correct" in span and not _is_lighttag(span)
 
 
 def _is_doccano(span: Any) -> bool:

@@ -11,8 +11,8 @@ from surespan.io.text import InputFile, open_input, read_text
 FORMATS = (
     "The formats are: a word and its tag on each line (CoNLL, CSV, OntoNotes), JSON with spans or "
     "with lists of words, such lists in CSV cells, Hugging Face data sets, and the exports of "
-    "brat, DataTurks, doccano, GLiNER, INCEpTION (WebAnno TSV 3), Label Studio, NER Annotator, "
-    "Prodigy, PubTator and spaCy."
+    "brat, DataTurks, doccano, DyGIE, GLiNER, i2b2, INCEpTION (WebAnno TSV 3), Label Studio, "
+    "LightTag, NER Annotator, Presidio, Prodigy, PubTator and spaCy."
 )
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 

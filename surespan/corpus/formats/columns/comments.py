@@ -5,9 +5,10 @@ import re
 from contextlib import suppress
 
 # No row of a word and a tag starts like this, so these need no second look.
-COMMENT = re.compile(r"# (id |newdoc\b|newpar\b|[\w.-]+( \w+)? =( |$))")
+COMMENT = re.compile(r"# (id |newdoc\b|newpar\b|[\w.:-]+( \w+)? +=(\s|$))")
 
-_PAIR = re.compile(r"#+ ?(?P<key>[\w.-]+(?: \w+)?) ?= ?(?P<value>.*)")
+# HIPE puts a namespace before each key, as in `hipe2022:date`.
+_PAIR = re.compile(r"#+ ?(?:\w+:)?(?P<key>[\w.-]+(?: \w+)?) *= ?(?P<value>.*)")
 _MULTICONER = re.compile(r"# id (?P<id>[^\s=]+)(?P<pairs>.*)")
 _QUOTED = re.compile(r'"(# (?:[^"]|"")*)"(?:[\t,;](?:"")?)*')
 _GENRE = re.compile(r"[a-z]+(?=-)")

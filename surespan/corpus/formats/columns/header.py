@@ -28,7 +28,9 @@ def find_header(lines: Sequence[Line], separator: str, source: Source) -> int | 
     wanted = {name.casefold() for name in chosen if name and not name.isdecimal()}
     header = None
     for index, (_, line) in enumerate(lines[:_SEARCHED_LINES]):
-        cells = [] if COMMENT.match(line) else rough_cells(line, separator)
+        # A remark below the header may list the columns again, and is no second header.
+        is_remark = COMMENT.match(line) or (header is not None and line.startswith("# "))
+        cells = [] if is_remark else rough_cells(line, separator)
         word, tag = (named_columns(cells, role) for role in given)
         usual = word and tag and len({*word, *tag}) > 1 and "O" not in cells
         if wanted and wanted <= {cell.casefold() for cell in cells}:
