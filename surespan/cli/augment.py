@@ -1,12 +1,12 @@
 import json
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from surespan.cli.options import DeviceOption, JsonOption, SetOption
+from surespan.cli.options import DeviceOption, JsonOption, OverwriteOption, SetOption, comma_list
 from surespan.config import parse_overrides, validated
+from surespan.formatting import counted
 from surespan.pipelines import augment as pipeline
 from surespan.training.config import AugmentConfig
 
@@ -15,8 +15,15 @@ def augment(
     data: Annotated[
         str, typer.Argument(metavar="CORPUS", help="Training data, never dev or test.")
     ],
-    method: Annotated[str, typer.Option(help="lwtr, mr, sr, melm or case, or several: mr,sr.")],
-    out: Annotated[Path, typer.Option(help="A .jsonl or .conll file, with the originals first.")],
+    method: Annotated[
+        list[str], typer.Option(help="lwtr, mr, sr, melm or case, or several: mr,sr.")
+    ],
+    out: Annotated[
+        str,
+        typer.Option(
+            metavar="PATH", help="A .jsonl, .json or .conll file, with the originals first."
+        ),
+    ],
     size: Annotated[float | None, typer.Option(help="The output's size. [default: 1.5]")] = None,
     rate: Annotated[float | None, typer.Option(help="Chance of a swap. [default: 0.5]")] = None,
     seed: Annotated[int | None, typer.Option(help="[default: 0]")] = None,
@@ -29,20 +36,25 @@ def augment(
     device: DeviceOption = "auto",
     as_json: JsonOption = False,
     other: SetOption = None,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Write a corpus together with new examples made from it."""
-    values = parse_overrides(other, augment=method, augment_size=size, augment_rate=rate, seed=seed)
+    values = parse_overrides(
+        other, augment=comma_list(method), augment_size=size, augment_rate=rate, seed=seed
+    )
     result = pipeline.augment(
         data,
         validated(AugmentConfig, {"device": device, **values}, what="augmenting settings"),
         out=out,
         perplexity_model=perplexity_model or (pipeline.PERPLEXITY_MODEL if perplexity else None),
+        overwrite=overwrite,
         progress=True,
     )
     if as_json:
         print(json.dumps(asdict(result)))
         return
-    typer.echo(f"Wrote {out}: {result.original} examples and {result.new} new ones.", err=True)
+    counts = f"{counted(result.original, 'example')} and {counted(result.new, 'new one')}"
+    typer.echo(f"Wrote {out}: {counts}.", err=True)
     for kind, value in [("original", result.original_perplexity), ("new", result.new_perplexity)]:
         if value is not None:
             typer.echo(f"Perplexity of the {kind} texts: {value:.1f}.", err=True)

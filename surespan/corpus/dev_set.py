@@ -9,6 +9,7 @@ from itertools import pairwise
 from surespan.corpus.checks import folded
 from surespan.corpus.corpus import Corpus
 from surespan.errors import InputError
+from surespan.formatting import counted
 from surespan.spans import Example, Span
 from surespan.text.sentences import split_sentences
 
@@ -41,9 +42,10 @@ def _hold_out(corpus: Corpus) -> tuple[Corpus, Corpus]:
     parts = _split(corpus) if corpus.document_numbers().max() + 1 >= _FEWEST_DOCUMENTS else None
     parts = parts or _split(by_sentence(corpus))
     if parts is None:
+        entities = counted(corpus.labels.total(), "entity", "entities")
         raise InputError(
-            f"{corpus.name} has {corpus.labels.total()} entities, in too few distinct sentences to "
-            "hold a fifth of them out. Label more text, or give --dev."
+            f"{corpus.name} has {entities}, in too few distinct sentences to hold a fifth of them "
+            "out. Label more text, or give --dev."
         )
     return parts
 

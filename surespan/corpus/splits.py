@@ -11,6 +11,7 @@ import numpy as np
 from surespan.corpus.checks import folded
 from surespan.corpus.corpus import Corpus
 from surespan.errors import InputError
+from surespan.formatting import counted
 from surespan.spans import Example
 
 logger = logging.getLogger(__name__)
@@ -38,9 +39,9 @@ def split_corpus(corpus: Corpus, shares: Sequence[float], *, seed: int) -> list[
     part[order] = np.searchsorted(borders, middles)
     if len(np.unique(part)) < len(shares):
         raise InputError(
-            f"splitting {corpus.name} {written} leaves a part empty: its {len(document)} examples "
-            f"are in {len(sizes)} documents, and each stays whole. Give more documents, or more "
-            "even shares."
+            f"splitting {corpus.name} {written} leaves a part empty: it has "
+            f"{counted(len(document), 'example')} in {counted(len(sizes), 'document')}, and each "
+            "document stays whole. Give more documents, or more even shares."
         )
     return [
         [corpus.examples[index] for index in np.flatnonzero(part[document] == number)]

@@ -13,6 +13,7 @@ from surespan.corpus.formats.tagged import GAP, is_unspaced, joined
 from surespan.corpus.source import Bounds
 from surespan.corpus.words import corpus_words
 from surespan.errors import InputError
+from surespan.formatting import counted
 from surespan.io.files import PathName, atomic_file
 from surespan.io.json_rows import to_json
 from surespan.io.text import BOM
@@ -23,7 +24,11 @@ logger = logging.getLogger(__name__)
 OutputFormat = Literal["jsonl", "conll"]
 
 _CONLL_SUFFIXES = (".conll", ".txt", ".tsv", ".iob", ".iob2", ".bio")
-_UNWRITTEN_SUFFIXES = (".csv", ".parquet", ".xlsx", ".arrow", ".conllu", ".gz")
+_JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+_UNWRITTEN_SUFFIXES = (
+    *(".csv", ".parquet", ".pq", ".arrow", ".xlsx", ".xls", ".ods", ".xml", ".html", ".conllu"),
+    *(".spacy", ".ann", ".yaml", ".yml", ".gz", ".zip", ".zst", ".xz", ".bz2"),
+)
 _VISIBLE = re.compile(f"[^{GAP}]+")
 # Words that a reader would take for a document's start, or for a spreadsheet's quoting.
 _MISLEADING = re.compile(r'-DOCSTART-|".*"')
@@ -31,25 +36,56 @@ _FIELD_NAME = re.compile(r"(?!(text|newdoc|newpar)$)\w+(?<!_json)")
 
 
 def write_corpus(
-    examples: Corpus | Iterable[Example], path: PathName, *, format: OutputFormat | None = None
+    examples: Corpus | Iterable[Example],
+    path: PathName,
+    *,
+    format: OutputFormat | None = None,
+    sources: Iterable[PathName] = (),
 ) -> None:
     """Write labelled text, replacing the file whole or not at all.
 
     Args:
         examples: A corpus, or its examples.
-        path, format: The file. By default it is CoNLL if so named, and otherwise JSON Lines.
+        path, format: The file. By default it is CoNLL if so named, and otherwise JSON Lines, or
+            under a name in .json a list of the same records.
+        sources: Files that it is never more open than, besides those that a corpus was read from.
     """
     corpus = examples if isinstance(examples, Corpus) else Corpus("the corpus", list(examples))
-    write = _conll_lines if output_format(path, format) == "conll" else _json_lines
-    with atomic_file(Path(path)) as stream:
-        stream.writelines(f"{line}\n" for line in write(corpus))
+    lines = corpus_lines(corpus, path, format)
+    with atomic_file(Path(path), sources=[*corpus.files, *sources]) as stream:
+        stream.writelines(lines)
+
+
+def corpus_lines(corpus: Corpus, path: PathName, format: OutputFormat | None) -> Iterator[str]:
+    """Yield the lines that a file of this name gets, each with its line end."""
+    if output_format(path, format) == "conll":
+        lines = _conll_lines(corpus)
+    elif format is None and Path(path).suffix.lower() == ".json":
+        lines = _json_list(corpus)
+    else:
+        lines = _json_lines(corpus)
+    return (f"{line}\n" for line in lines)
 
 
 def output_format(path: PathName, chosen: OutputFormat | None = None) -> OutputFormat:
+    """Return the format of a file, and refuse a name that says another than it would hold."""
     suffix = Path(path).suffix.lower()
-    if chosen is None and suffix in _UNWRITTEN_SUFFIXES:
-        raise InputError(f"cannot write a corpus as {suffix}. Name {path} .jsonl or .conll.")
-    return chosen or ("conll" if suffix in _CONLL_SUFFIXES else "jsonl")
+    if suffix in _UNWRITTEN_SUFFIXES:
+        raise InputError(f"cannot write a corpus as {suffix}. Name {path} .jsonl, .json or .conll.")
+    named: OutputFormat = "conll" if suffix in _CONLL_SUFFIXES else "jsonl"
+    if chosen is None:
+        return named
+    says_which = suffix in (*_CONLL_SUFFIXES, *_JSON_LINES_SUFFIXES) and suffix != ".txt"
+    if suffix == ".json" or (says_which and chosen != named):
+        raise InputError(f"{path} would hold {chosen}, which its name denies. End it in .{chosen}.")
+    return chosen
+
+
+def _json_list(corpus: Corpus) -> Iterator[str]:
+    yield "["
+    for number, record in enumerate(_json_lines(corpus), start=1):
+        yield f"{record}," if number < len(corpus.examples) else record
+    yield "]"
 
 
 def _json_lines(corpus: Corpus) -> Iterator[str]:
@@ -75,19 +111,19 @@ def _conll_lines(corpus: Corpus) -> Iterator[str]:
         if tagged := list(_tagged_words(example, words)):
             rows.append((example, tagged))
     if blank := len(corpus.examples) - len(rows):
-        logger.warning("Leaving out %d blank texts, which CoNLL cannot hold.", blank)
+        logger.warning("Leaving out %s, which CoNLL cannot hold.", counted(blank, "blank text"))
     keys = {key for example, _ in rows for key in example.fields}
     if unfit := sorted(key for key in keys if not _FIELD_NAME.fullmatch(key)):
         logger.warning("Leaving out the fields %s, whose names CoNLL cannot hold.", unfit)
     sentences = [[word for word, _ in tagged] for _, tagged in rows]
     unspaced = is_unspaced(sentences)
     documents = [name for name, _ in groupby(example.document for example, _ in rows)]
-    counted = len(documents) > 1 and documents == [str(n + 1) for n in range(len(documents))]
+    are_numbered = len(documents) > 1 and documents == [str(n + 1) for n in range(len(documents))]
     document = None
     for (example, tagged), sentence in zip(rows, sentences, strict=True):
         if example.document != document:
             document = example.document
-            yield "-DOCSTART-\tO\n" if counted else _comment("newdoc id", document or "")
+            yield "-DOCSTART-\tO\n" if are_numbered else _comment("newdoc id", document or "")
         yield from (_comment(k, v) for k, v in example.fields.items() if k not in unfit)
         if joined(sentence, unspaced=unspaced)[0] != example.text:
             yield _comment("text", example.text)

@@ -1,14 +1,14 @@
 """A corpus to a larger one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from surespan.artifacts.locate import ModelName, locate
-from surespan.corpus import read_corpus, write_corpus
-from surespan.corpus.writing import output_format
+from surespan.corpus import read_corpus
+from surespan.corpus.saving import check_name, save_corpus
 from surespan.errors import InputError
 from surespan.extras import require
-from surespan.io.files import PathName, check_file_target
+from surespan.io.files import PathName
 from surespan.training.augment import new_examples
 from surespan.training.config import AugmentConfig
 
@@ -31,6 +31,7 @@ def augment(
     *,
     out: PathName,
     perplexity_model: ModelName | None = None,
+    overwrite: bool = False,
     progress: bool = False,
 ) -> Augmented:
     """Write the examples of a corpus, and then new ones made from them.
@@ -40,12 +41,12 @@ def augment(
         config: The augmenters and their settings.
         out: A JSON Lines or CoNLL file.
         perplexity_model: A causal language model that scores the old and the new texts.
+        overwrite: Whether to replace a file that holds anything else than the result.
     """
     if not config.augment:
         raise InputError("no augmenter is named. Choose from lwtr, mr, sr, melm and case.")
     corpus = read_corpus(data)
-    output_format(out)
-    check_file_target(Path(out), inputs=corpus.files)
+    check_name(out, None, inputs=corpus.files)
     scorer = None
     if perplexity_model:
         require("torch", "transformers", extra="train", purpose="--perplexity")
@@ -54,7 +55,8 @@ def augment(
         scorer = PerplexityScorer(locate(perplexity_model), config.device)
 
     new = new_examples(corpus, config, progress=progress)
-    write_corpus([*corpus.examples, *new], out)
+    larger = replace(corpus, examples=[*corpus.examples, *new], own_words={})
+    save_corpus(larger, Path(out), None, overwrite=overwrite)
     both = (corpus.texts, [example.text for example in new])
     scores = [scorer(texts, progress=progress) for texts in both] if scorer else []
     return Augmented(len(corpus.examples), len(new), *scores)
