@@ -1,7 +1,5 @@
 """A rules file, and the name lists that it points to."""
 
-import csv
-import logging
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -9,11 +7,9 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from surespan.config import Config, ShellPath, as_list, validated
 from surespan.errors import InputError
-from surespan.io.files import check_readable
-from surespan.io.text import SAVE_AS_UTF_8, open_input, read_text, split_lines
 from surespan.records import Record
-
-logger = logging.getLogger(__name__)
+from surespan.rules.lists import read_terms
+from surespan.rules.typed_lists import with_given_name_first
 
 Builtin = Literal["EMAIL", "PHONE", "URL", "IP_ADDRESS", "IBAN", "CREDIT_CARD"]
 # A comma would part it in `--labels`.
@@ -31,7 +27,9 @@ class Terms(Record):
 
     terms: list[str] = Field(default_factory=list)
     file: ShellPath | None = None
-    ignore_case: bool = False
+    # Where the terms are in a file that is a table, or of JSON objects.
+    column: str | None = None
+    ignore_case: bool
 
     @model_validator(mode="before")
     @classmethod
@@ -44,22 +42,33 @@ class Terms(Record):
     def _has_terms(self) -> Self:
         if not (self.terms or self.file):
             raise ValueError("give `terms` or a `file`")
+        if self.column and not self.file:
+            raise ValueError("`column` is for a `file`")
         return self
 
-    def with_file_read(self, folder: Path) -> Self:
+    def written_out(self, folder: Path) -> Self:
+        """Return a copy with every term in `terms`. A file's path starts from `folder`."""
         if self.file is None:
             return self
-        terms = [*self.terms, *_read_terms(folder / self.file)]
-        return self.model_copy(update={"terms": terms, "file": None})
+        terms = [*self.terms, *read_terms(folder / self.file, self.column)]
+        return self.model_copy(update={"terms": terms, "file": None, "column": None})
 
 
 class NameList(Terms):
     label: Label
+    ignore_case: bool = True
+
+    def written_out(self, folder: Path) -> Self:
+        listed = super().written_out(folder)
+        return listed.model_copy(update={"terms": with_given_name_first(listed.terms)})
 
 
 class Never(Terms):
+    """Terms that unmask, and so match only as they are written: `bill` must not spare `Bill`."""
+
     # None is every label.
     label: Label | None = None
+    ignore_case: bool = False
 
 
 class RulesFile(Record):
@@ -78,31 +87,6 @@ def read_rules(path: Path) -> tuple[RulesFile, list[Path]]:
     if not (rules.builtin or rules.patterns or rules.lists or rules.never):
         raise InputError(f"{path} has no rules. Write one, such as `builtin: [EMAIL]`.")
     files = [path.parent / own.file for own in (*rules.lists, *rules.never) if own.file]
-    lists = [own.with_file_read(path.parent) for own in rules.lists]
-    never = [own.with_file_read(path.parent) for own in rules.never]
+    lists = [own.written_out(path.parent) for own in rules.lists]
+    never = [own.written_out(path.parent) for own in rules.never]
     return rules.model_copy(update={"lists": lists, "never": never}), [path, *files]
-
-
-def _read_terms(path: Path) -> list[str]:
-    """A term on each line. A table of several columns would match nothing, and so is refused."""
-    check_readable(path)
-    with open_input(path) as file:
-        text, guess = read_text(file, None, SAVE_AS_UTF_8)
-    if guess:
-        logger.warning("%s: %s. If that is wrong, save it as UTF-8.", path, guess)
-    terms = []
-    is_csv = path.suffix.lower() == ".csv"
-    for number, line in split_lines(text):
-        cells = line.split("\t")
-        if is_csv:
-            cells = next(csv.reader([line], delimiter=";" if ";" in line else ","))
-        cells = [cell for cell in cells if cell.strip()]
-        if len(cells) > 1:
-            raise InputError(
-                f"{path}, line {number}: {len(cells)} columns, and a list has one term on each "
-                "line. Save the column of names alone."
-            )
-        terms += cells
-    if not terms:
-        raise InputError(f"the list {path} is empty. Write one term on each line.")
-    return terms
