@@ -3,10 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 from presidio_analyzer import AnalysisExplanation, LocalRecognizer, RecognizerResult
+from presidio_analyzer.input_validation import PredefinedRecognizerConfig
+from presidio_analyzer.input_validation.yaml_recognizer_models import CONFIG_MODEL_MAP
 from presidio_analyzer.nlp_engine import NlpArtifacts
+from pydantic import ConfigDict
 
 from surespan.artifacts.locate import ModelName
-from surespan.errors import InputError
+from surespan.errors import InputError, check_choice
 from surespan.extractor import Extractor
 from surespan.io.files import PathName
 from surespan.spans import Entity
@@ -28,6 +31,14 @@ PRESIDIO_NAMES = {
 }
 
 
+class _RegistryEntry(PredefinedRecognizerConfig):
+    model_config = ConfigDict(extra="allow")
+
+
+# Otherwise the registry drops `model` and `rules` from an entry, and the default would answer.
+CONFIG_MODEL_MAP["SurespanRecognizer"] = _RegistryEntry
+
+
 class SurespanRecognizer(LocalRecognizer):
     """Gives Presidio a model's entities, with their calibrated confidence as the score.
 
@@ -38,6 +49,8 @@ class SurespanRecognizer(LocalRecognizer):
         names: Presidio's name for a label, beside or in place of `PRESIDIO_NAMES`.
         near_misses: Whether to add them, so that a low `score_threshold` finds more.
         supported_language: The language for which the analyzer calls it.
+        supported_entities: The only entities to find, by Presidio's names.
+        name, context: As every recognizer of Presidio takes them. Context words raise a score.
     """
 
     name: str
@@ -50,6 +63,9 @@ class SurespanRecognizer(LocalRecognizer):
         names: Mapping[str, str] | None = None,
         near_misses: bool = False,
         supported_language: str = "en",
+        supported_entities: Sequence[str] | None = None,
+        name: str | None = None,
+        context: Sequence[str] | None = None,
     ) -> None:
         if isinstance(model, Extractor) and rules:
             raise InputError("rules is for a model's name. Give them to Extractor.load instead.")
@@ -60,7 +76,15 @@ class SurespanRecognizer(LocalRecognizer):
         known = {**PRESIDIO_NAMES, **(names or {})}
         self._names = {label: known.get(label, label) for label in self.extractor.all_labels}
         self._near_misses = near_misses
-        super().__init__(sorted(set(self._names.values())), supported_language=supported_language)
+        possible = sorted(set(self._names.values()))
+        for entity in supported_entities or ():
+            check_choice("the supported entity", entity, possible)
+        super().__init__(
+            list(supported_entities or possible),
+            name=name or type(self).__name__,
+            supported_language=supported_language,
+            context=list(context or ()),
+        )
 
     def load(self) -> None:
         """The model is open already."""
@@ -68,7 +92,8 @@ class SurespanRecognizer(LocalRecognizer):
     def analyze(
         self, text: str, entities: Sequence[str] | None, nlp_artifacts: NlpArtifacts | None = None
     ) -> list[RecognizerResult]:
-        labels = [label for label, name in self._names.items() if not entities or name in entities]
+        wanted = set(entities or self.supported_entities) & set(self.supported_entities)
+        labels = [label for label, name in self._names.items() if name in wanted]
         [found] = self.extractor.extract([text], labels=labels, near_misses=self._near_misses)
         return list(map(self._result, found))
 

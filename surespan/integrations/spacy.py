@@ -91,9 +91,11 @@ class SurespanComponent:
         for span, entity in reversed(list(zip(spans, entities, strict=True))):
             span._.confidence = entity.confidence
         doc.spans[self.name] = spans
-        # As with spaCy's own `ner`, what an earlier component found stays.
-        free = [span for span in spans if not any(token.ent_type for token in span)]
-        doc.set_ents([*doc.ents, *filter_spans(free)])
+        # As with spaCy's own `ner`, what an earlier component found or blocked stays. A blocked
+        # token has the tag B and no type.
+        blocked = [doc[t.i : t.i + 1] for t in doc if t.ent_iob_ == "B" and not t.ent_type]
+        free = [span for span in spans if all(token.ent_iob_ in ("", "O") for token in span)]
+        doc.set_ents([*doc.ents, *filter_spans(free)], blocked=blocked)
         return doc
 
     def to_disk(self, path: PathName, *, exclude: Iterable[str] = ()) -> None:
@@ -102,16 +104,20 @@ class SurespanComponent:
         folder.mkdir(parents=True, exist_ok=True)
         manifest = extractor.manifest
         if manifest.files and extractor.origin:
-            with atomic_artifact(folder / _MODEL, manifest.kind) as draft:
+            with atomic_artifact(folder / _MODEL, manifest.kind, overwrite=True) as draft:
                 copy_files(manifest.files, extractor.origin.folder, draft)
                 write_manifest(draft, manifest)
         if extractor.rules:
-            write_text(folder / _RULES, extractor.rules.as_json())
+            write_text(folder / _RULES, extractor.rules.as_json(), sources=extractor.rules.files)
 
     def from_disk(self, path: PathName, *, exclude: Iterable[str] = ()) -> "SurespanComponent":
         folder = Path(path)
         model = folder / _MODEL if (folder / _MODEL).is_dir() else self._model
-        rules = Rules.from_json((folder / _RULES).read_text("utf-8")) if self._rules else None
+        rules = None
+        if self._rules:
+            rules = Rules.from_json((folder / _RULES).read_text("utf-8"))
+            # Its lists are the user's names, so another copy is no more open than this one.
+            rules.files.append(folder / _RULES)
         self._extractor = Extractor.load(model, self._device, self._precision, rules=rules)
         return self
 

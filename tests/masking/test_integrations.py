@@ -7,12 +7,13 @@ import pytest
 import spacy
 from presidio_analyzer import AnalyzerEngine, RecognizerRegistry
 from presidio_analyzer.nlp_engine import NoOpNlpEngine
+from presidio_analyzer.recognizer_registry import RecognizerRegistryProvider
 from presidio_anonymizer import AnonymizerEngine
 
 from surespan import Extractor, InputError
 from surespan.corpus import read_corpus
 from surespan.integrations.presidio import SurespanRecognizer
-from tests.support import DEV
+from tests.support import DEV, mode
 
 TEXTS = read_corpus(DEV).texts[:30]
 TICKETS = {"patterns": [{"label": "TICKET", "regex": r"TCK\d+"}]}
@@ -56,11 +57,22 @@ def test_spacy_keeps_spans_that_cut_its_tokens(bundle, rules_file):
     assert [entity["text"] for entity in doc._.surespan] == ["TCK1", "TCK2"]
 
 
+def test_spacy_leaves_blocked_tokens_blocked(bundle, rules_file):
+    nlp = pipeline(bundle, rules=str(rules_file(**TICKETS)), labels=["TICKET"])
+    doc = nlp.make_doc("TCK1 and TCK2 or TCK3")
+    doc.set_ents([], blocked=[doc[0:2]], default="unmodified")
+    doc = nlp(doc)
+    assert [span.text for span in doc.ents] == ["TCK2", "TCK3"]
+    assert "".join(token.ent_iob_ for token in doc) == "BBBOB"
+
+
 def test_a_saved_pipeline_needs_neither_the_model_nor_the_rules(bundle, copy, rules_file, tmp_path):
     model, rules, text = copy(bundle), rules_file(**TICKETS), f"TCK1: {TEXTS[0]}"
     nlp = pipeline(model, rules=str(rules))
     expected = described(nlp(text))
+    rules.chmod(0o600)
     nlp.to_disk(tmp_path / "nlp")
+    assert mode(tmp_path / "nlp" / "surespan" / "rules.json") == 0o600
     shutil.rmtree(model)
     rules.unlink()
     assert described(spacy.load(tmp_path / "nlp")(text)) == expected
@@ -109,6 +121,25 @@ def test_a_pickle_holds_the_rules_and_no_weights(bundle, checkpoint, copy, rules
     shutil.copytree(checkpoint, model)
     with pytest.raises(InputError, match="other weights"):
         pickle.loads(pickled)
+
+
+def test_presidios_registry_builds_the_recognizer_from_its_config(bundle, on_onnx, rules_file):
+    entry = {
+        "name": "ours",
+        "class_name": "SurespanRecognizer",
+        "type": "predefined",
+        "supported_entities": ["TICKET"],
+        "model": str(bundle),
+        "rules": str(rules_file(**TICKETS)),
+    }
+    config = {"supported_languages": ["en"], "recognizers": [entry]}
+    registry = RecognizerRegistryProvider(
+        registry_configuration=config
+    ).create_recognizer_registry()
+    [recognizer] = registry.recognizers
+    assert (recognizer.name, recognizer.extractor.model_id) == ("ours", on_onnx.model_id)
+    results = recognizer.analyze(f"TCK1 {TEXTS[7]}", None)
+    assert [(own.entity_type, own.start, own.end) for own in results] == [("TICKET", 0, 4)]
 
 
 def test_presidio_analyzes_and_anonymizes_with_its_own_names(bundle, on_onnx, rules_file):
