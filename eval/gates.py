@@ -12,14 +12,17 @@ from surespan.artifacts.manifest import Check
 from surespan.config import as_list
 from surespan.corpus import Corpus
 from surespan.errors import InputError
+from surespan.eval.differences import EVIDENCE, Difference, evidence_check, paired_difference
 from surespan.eval.evaluate import Evaluation, outcomes_of
 from surespan.eval.metrics import Outcomes
-from surespan.eval.sampling import paired_interval
 from surespan.extractor import Extractor
 from surespan.formatting import points
 from surespan.records import Record
 
 _SHOWN = ("f1", "precision", "recall", "ece", "brier")
+# Where a recipe sets no limit: the ECE's rise, its most for a model with a clearly better F1, and
+# the drop or rise that the held-out data must rule out.
+_ECE_RISE, _ECE_RISE_IF_BETTER, _HARM = 0.01, 0.03, 0.06
 
 
 def _is_a_fraction(value: float) -> float:
@@ -41,8 +44,9 @@ class Gates(Record):
     max_ece: Level
     min_precision: Level | None = None
     min_recall: Level | None = None
-    max_f1_drop: Change = 0
-    max_ece_rise: Change = 0.01
+    # With None, these two follow the evidence.
+    max_f1_drop: Change | None = None
+    max_ece_rise: Change | None = None
     max_label_f1_drop: Change | None = None
     confident: bool = False
     retired_labels: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
@@ -103,26 +107,47 @@ def relative_checks(
 ) -> dict[str, Check]:
     """Compare two models on their shared labels. `document` numbers each example's document."""
 
-    def excess(metric: str, first: Outcomes, second: Outcomes, limit: float) -> Check:
-        check = Check.of(first.difference(second, metric), "at_most", limit)
-        interval = paired_interval(first, second, metric, document)
+    def excess(difference: Difference | None, limit: float) -> Check:
+        if difference is None:
+            return Check.of(None, "at_most", limit)
+        check, interval = Check.of(difference.value, "at_most", limit), difference.interval
         worst = Check.of(interval[1] if interval else None, "at_most", limit)
         passed = check.passed and (worst.passed or not gates.confident)
         return check.model_copy(update={"interval": interval, "passed": passed})
 
     new, old = candidate.outcomes, current.outcomes
-    checks = {"f1_drop": excess("f1", old, new, gates.max_f1_drop)}
+    drop = paired_difference(old, new, "f1", document)
+    rise = paired_difference(new, old, "ece", document)
+    f1_limit, ece_limit = gates.max_f1_drop or 0, _ece_limit(gates, drop, rise)
+    checks = {"f1_drop": excess(drop, f1_limit)}
     # A current model that finds nothing has no ECE to be worse than.
     if old.scores().ece is not None:
-        checks["ece_rise"] = excess("ece", new, old, gates.max_ece_rise)
+        checks["ece_rise"] = excess(rise, ece_limit)
+    needed = []
+    if drop and gates.max_f1_drop is None:
+        needed.append(drop.entities_needed(limit=f1_limit, harm=_HARM))
+    if rise and gates.max_ece_rise is None:
+        needed.append(rise.entities_needed(limit=ece_limit, harm=_HARM))
+    if needed:
+        checks[EVIDENCE] = evidence_check(len(new.gold_label), max(needed))
     # Not where only one has thresholds: that trade of recall for precision is the recipe's wish.
     if candidate.thresholds and current.thresholds:
-        checks["served_f1_drop"] = excess("f1", current.served, candidate.served, gates.max_f1_drop)
+        served = paired_difference(current.served, candidate.served, "f1", document)
+        checks["served_f1_drop"] = excess(served, f1_limit)
     if gates.max_label_f1_drop is not None:
         for label in map(str, np.unique(new.gold_label)):
-            drop = old.of_label(label).difference(new.of_label(label), "f1")
-            checks[f"f1_drop of {label}"] = Check.of(drop, "at_most", gates.max_label_f1_drop)
+            lost = old.of_label(label).difference(new.of_label(label), "f1")
+            checks[f"f1_drop of {label}"] = Check.of(lost, "at_most", gates.max_label_f1_drop)
     return checks
+
+
+def _ece_limit(gates: Gates, drop: Difference | None, rise: Difference | None) -> float:
+    """Return the recipe's limit, or else one that lets a clearly better model off for noise."""
+    if gates.max_ece_rise is not None:
+        return gates.max_ece_rise
+    if drop and rise and drop.value + drop.margin < 0 and not gates.confident:
+        return min(_ECE_RISE + rise.margin, _ECE_RISE_IF_BETTER)
+    return _ECE_RISE
 
 
 class GateResults(Record):
@@ -136,6 +161,11 @@ class GateResults(Record):
 
     def with_failed_gates(self) -> Self:
         failed = [f"{c.failure(name)}." for name, c in self.gates.items() if not c.passed]
+        if EVIDENCE in self.gates and not self.gates[EVIDENCE].passed:
+            failed.append(
+                "The held-out data is too small to rule out a much worse model. Label more of it, "
+                "or set gates.max_f1_drop and gates.max_ece_rise to judge by the figures alone."
+            )
         return self.model_copy(update={"failures": [*self.failures, *failed]})
 
     def heading(self) -> str:

@@ -26,14 +26,6 @@ def bootstrap_intervals(
     return {metric: _interval(getattr(draw, metric) for draw in draws) for metric in METRICS}
 
 
-def paired_interval(
-    first: Outcomes, second: Outcomes, metric: str, document: NDArray[np.intp]
-) -> Interval | None:
-    """The 95% interval of first minus second, with the same documents drawn for both."""
-    draws = (_resampled(outcomes, document, RESAMPLES) for outcomes in (first, second))
-    return _interval(ours.difference(theirs, metric) for ours, theirs in zip(*draws, strict=True))
-
-
 def share_interval(is_right: NDArray[np.bool_], document: NDArray[np.intp]) -> Interval | None:
     """The 95% interval of a share of items, each of which lies in `document`."""
     _, document, items = np.unique(document, return_inverse=True, return_counts=True)

@@ -4,17 +4,19 @@ import contextlib
 import io
 import logging
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-from surespan.artifacts.folder import atomic_artifact, copy_files, write_manifest
+from surespan.artifacts.folder import atomic_artifact, copy_files, read_manifest, write_manifest
+from surespan.artifacts.lineage import same_job
 from surespan.artifacts.locate import Location, locate
 from surespan.artifacts.manifest import PRECISIONS, STUDENT, Manifest, Parity
 from surespan.backends import pytorch
 from surespan.backends.base import Device
 from surespan.corpus import Corpus
-from surespan.errors import GateError, InputError, first_line
+from surespan.errors import GateError, InputError, whole_message
 from surespan.export.exporters import Exporter
+from surespan.export.limits import FEWEST_ENTITIES, FEWEST_TO_DECIDE, lacks_only_data, why_it_failed
 from surespan.export.mixed import split_for_choosing, write_mixed
 from surespan.export.parity import ParityGate
 from surespan.export.precisions import write_precision
@@ -36,13 +38,15 @@ def build_bundle(
     precisions: Collection[str] | None,
     exporter: Exporter,
     device: Device,
+    overwrite: bool = False,
     progress: bool = False,
 ) -> Manifest:
     """Export and gate `run`, which `original` has loaded on PyTorch, and write the bundle.
 
     Each of `precisions` must pass its gate. With None all are tried, and only fp32 must.
     """
-    with atomic_artifact(out, "bundle") as draft:
+    earlier = same_job(original.manifest)
+    with atomic_artifact(out, "bundle", replaces=earlier, overwrite=overwrite) as draft:
         logger.info("Exporting with %s.", exporter)
         wanted = [p for p in PRECISIONS if p == "fp32" or precisions is None or p in precisions]
         files: dict[str, dict[str, str]] = {original.manifest.head: GRAPHS}
@@ -69,7 +73,7 @@ def build_bundle(
         for precision in wanted:
             logger.info("Comparing the %s graph with PyTorch on %s.", precision, corpus.name)
             result = gate.check(locate(draft), precision, device=device)
-            if precision == "int8" and result.entities and not result.passed:
+            if precision == "int8" and _is_worth_mixing(result):
                 manifest, result = _try_mixed(draft, manifest, original, corpus, result, progress)
             results[precision] = result
             if result.passed and corpus.labels and not result.entities:
@@ -80,23 +84,38 @@ def build_bundle(
                 )
             if result.passed:
                 continue
-            failed = f"the {precision} graph does not answer as PyTorch does"
-            if "entities_compared" in result.checks:
-                failed = f"the data has no entity, and so no evidence for the {precision} graph"
-            if precision == "fp32" or precisions is not None:
-                remedy = "Try the other --exporter" if precision == "fp32" else "Leave it out"
-                raise GateError(
-                    f"{failed}, so {out} was not written: {result.failures()}. {remedy}."
-                )
-            logger.warning("Left out: %s: %s.", failed, result.failures())
+            failed = why_it_failed(precision, result)
+            if precision == "fp32":
+                raise GateError(f"{failed}. {out} was not written. Try the other --exporter.")
+            if precisions is not None:
+                raise GateError(f"{failed}. {out} was not written. Leave {precision} out.")
+            logger.warning("Left out: %s.", failed)
+        return _without_failed(draft, manifest, results)
 
-        passed = {p: graphs for p, graphs in manifest.graphs.items() if results[p].passed}
-        for precision in results.keys() - passed.keys():
-            for path in draft.glob(f"*.{precision}.onnx*"):
-                path.unlink()
-        if "int8" not in passed:
-            manifest = manifest.changed(fp32_layers={})
-        return write_manifest(draft, manifest.changed(graphs=passed, parity=results))
+
+def copy_without(bundle: Path, failed: Mapping[str, Parity], out: Path) -> None:
+    """Write `bundle` to `out`, without the graphs that have since `failed` on other data."""
+    manifest = read_manifest(bundle)
+    with atomic_artifact(out, "bundle", overwrite=True) as draft:
+        copy_files(manifest.files, bundle, draft)
+        _without_failed(draft, manifest, {**manifest.parity, **failed})
+
+
+def _without_failed(draft: Path, manifest: Manifest, results: dict[str, Parity]) -> Manifest:
+    """Record the results in `draft`, and delete each graph that did not pass."""
+    passed = {p: graphs for p, graphs in manifest.graphs.items() if results[p].passed}
+    for precision in results.keys() - passed.keys():
+        for path in draft.glob(f"*.{precision}.onnx*"):
+            path.unlink()
+    if "int8" not in passed:
+        manifest = manifest.changed(fp32_layers={})
+    return write_manifest(draft, manifest.changed(graphs=passed, parity=results))
+
+
+def _is_worth_mixing(result: Parity) -> bool:
+    """Tell whether an int8 graph failed, on data that could show a better one to be good."""
+    fewest = FEWEST_TO_DECIDE if lacks_only_data(result) else FEWEST_ENTITIES
+    return not result.passed and result.entities >= fewest
 
 
 def _try_mixed(
@@ -133,7 +152,7 @@ def _write_graph(model: pytorch.Model, manifest: Manifest, exporter: Exporter, g
     except Exception as error:  # Tracing an unsupported model can raise nearly anything.
         raise InputError(
             f"{exporter} cannot export this {model.config.model_type} model "
-            f"({first_line(error)}). Try the other --exporter, or another encoder."
+            f"({whole_message(error)}). Try the other --exporter, or another encoder."
         ) from error
 
 

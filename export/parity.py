@@ -4,24 +4,23 @@ import logging
 import math
 import statistics
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
 from surespan.artifacts.locate import Location
-from surespan.artifacts.manifest import FITTED, STUDENT, Bound, Check, Parity
+from surespan.artifacts.manifest import FITTED, STUDENT, Check, Parity
 from surespan.backends.base import Backend, Device
 from surespan.backends.cascade import CascadeBackend
 from surespan.backends.loading import open_model
 from surespan.backends.onnx.on_cpu import CpuBackend
 from surespan.backends.references import LOGIT_TOLERANCE, PROBE_TEXTS, largest_gap, reference_gap
 from surespan.corpus import Corpus
+from surespan.corpus.dev_set import by_sentence
 from surespan.errors import BackendError
 from surespan.eval.metrics import Outcomes, judge
-from surespan.eval.sampling import paired_interval
+from surespan.eval.sampling import FEWEST_DOCUMENTS
+from surespan.export.limits import LIMITS, entity_checks
 from surespan.export.precisions.rounding import write_rounding_graph
 from surespan.export.routes import SharedRoutes
 from surespan.extractor import Extractor, ScoredText
@@ -29,22 +28,6 @@ from surespan.spans import Entity
 
 logger = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class ParityLimits:
-    """Limits as fractions. The confidence change is the largest for fp32, and else the mean."""
-
-    agreement: float
-    f1_loss: float
-    ece_rise: float
-    confidence_change: float
-
-
-LIMITS = {
-    "fp32": ParityLimits(0.999, 0.0005, 0.001, 0.001),
-    "fp16": ParityLimits(0.995, 0.001, 0.002, 0.002),
-    "int8": ParityLimits(0.98, 0.003, 0.005, 0.01),
-}
 # Wider than for the references: this is the worst of any number of words.
 LOGIT_CHANGE = 5 * LOGIT_TOLERANCE
 THIN_EVIDENCE = 1_000
@@ -64,7 +47,8 @@ class ParityGate:
 
     def __init__(self, original: Extractor, corpus: Corpus, *, progress: bool = False) -> None:
         self._original = original
-        self._corpus = corpus
+        self._fingerprint = corpus.fingerprint()
+        self._corpus = _as_evidence(corpus)
         self._progress = progress
         self._original_logits: dict[tuple[str, ...], list[ScoredText]] = {}
 
@@ -94,7 +78,7 @@ class ParityGate:
             provider=provider,
             entities=entities,
             thin_evidence=entities < THIN_EVIDENCE,
-            data=self._corpus.fingerprint(),
+            data=self._fingerprint,
             checks=checks,
             reference_gap=None if gap == math.inf else gap,
         )
@@ -116,11 +100,7 @@ class ParityGate:
         checks = self._entity_checks(expected, found, precision)
         if changes := routes.doubt_changes():
             limit = LIMITS[precision].confidence_change
-            checks["doubt_change"] = _check(statistics.fmean(changes), limit)
-        compared = len(expected.outcomes.correct)
-        # The fp32 graph is still held to its logits.
-        if not compared and precision != "fp32":
-            checks["entities_compared"] = Check.of(0, "at_least", 1, "count")
+            checks["doubt_change"] = Check.of(statistics.fmean(changes), "at_most", limit)
         # These catch what entities cannot show, such as a label that the data lacks.
         if precision == "fp32":
             logits = ([a for item in s.scored for a in item.logits] for s in (expected, found))
@@ -131,7 +111,7 @@ class ParityGate:
         old, new = original.manifest.settings(), candidate.manifest.settings()
         changed = sum(old.get(name) != new.get(name) for name in old | new)
         checks["settings_changed"] = Check.of(changed, "at_most", 0, "count")
-        return checks, compared
+        return checks, len(expected.outcomes.correct)
 
     def _logits_of(self, original: Extractor) -> list[ScoredText]:
         """Score with PyTorch, once for all the precisions that read text by the same rules.
@@ -156,18 +136,24 @@ class ParityGate:
     def _entity_checks(
         self, expected: _Answers, found: _Answers, precision: str
     ) -> dict[str, Check]:
-        limits, exact = LIMITS[precision], precision == "fp32"
-        ours, theirs = expected.outcomes, found.outcomes
-        documents = None if exact else self._corpus.document_numbers()
         changes = _confidence_changes(expected, found)
-        summarise = max if exact else statistics.fmean
-        change = summarise(changes) if changes else None
-        return {
-            "agreement": _check(_agreement(expected, found), limits.agreement, "at_least"),
-            "f1_loss": excess_check(ours, theirs, "f1", limits.f1_loss, documents),
-            "ece_rise": excess_check(theirs, ours, "ece", limits.ece_rise, documents),
-            "confidence_change": _check(change, limits.confidence_change),
-        }
+        summarise = max if precision == "fp32" else statistics.fmean
+        return entity_checks(
+            expected.outcomes,
+            found.outcomes,
+            precision,
+            agreement=_agreement(expected, found),
+            confidence_change=summarise(changes) if changes else None,
+            document=self._corpus.document_numbers(),
+        )
+
+
+def _as_evidence(corpus: Corpus) -> Corpus:
+    """Keep one copy of each text, and cut a few long ones into sentences that can be drawn."""
+    if len(set(corpus.texts)) < FEWEST_DOCUMENTS:
+        corpus = by_sentence(corpus)
+    distinct = {example.text: example for example in corpus.examples}
+    return replace(corpus, examples=list(distinct.values()))
 
 
 def _rounding(candidate: Extractor, bundle: Location) -> Extractor:
@@ -192,19 +178,6 @@ def _rounding(candidate: Extractor, bundle: Location) -> Extractor:
     return Extractor(manifest, candidate.encoder.tokenizer, backend)
 
 
-def excess_check(
-    first: Outcomes, second: Outcomes, metric: str, limit: float, documents: NDArray[np.intp] | None
-) -> Check:
-    """Hold first minus second to a limit. With `documents`, an excess that may be chance passes."""
-    check = _check(first.difference(second, metric), limit)
-    if check.passed or documents is None:
-        return check
-    # On a small sample one flipped entity is past the limit.
-    interval = paired_interval(first, second, metric, documents)
-    may_be_chance = interval is not None and interval[0] <= 0
-    return check.model_copy(update={"interval": interval, "passed": may_be_chance})
-
-
 def shape_batches(window: int) -> list[list[str]]:
     """Make batches of one word, of mixed lengths, of a full window and of several windows."""
     words = PROBE_TEXTS[-1].rstrip(".").split()
@@ -227,9 +200,3 @@ def _confidence_changes(expected: _Answers, found: _Answers) -> list[float]:
         known = {entity.span: entity.confidence for entity in ours}
         changes += [abs(e.confidence - known[e.span]) for e in theirs if e.span in known]
     return changes
-
-
-def _check(value: float | None, limit: float, bound: Bound = "at_most") -> Check:
-    """Hold a figure to its limit, and pass it where the data gives nothing to measure."""
-    check = Check.of(value, bound, limit)
-    return check.model_copy(update={"passed": check.passed or value is None})

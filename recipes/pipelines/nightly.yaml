@@ -6,5 +6,3 @@ store: ner
 gates:
   min_f1: 0.6  # Low, for a few hundred sentences. Raise it to what your clients need.
   max_ece: 0.15
-  max_f1_drop: 0
-  max_ece_rise: 0.01

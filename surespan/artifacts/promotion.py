@@ -1,5 +1,6 @@
 """Moving `latest` in the model store: forward to a candidate, or back to an earlier version."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -26,17 +27,28 @@ class PromotionPlan:
 
 
 class Promotion:
-    """Makes the bundle in `folder` the latest of `versions`, unless it was once taken back."""
+    """Makes the bundle in `folder` the latest of `versions`, unless it was once taken back.
 
-    def __init__(self, versions: Versions, folder: Path, work: Workspace) -> None:
+    Other graphs of the same model make a new version only if they were asked for (`by_graphs`).
+    """
+
+    def __init__(
+        self, versions: Versions, folder: Path, work: Workspace, *, by_graphs: bool
+    ) -> None:
         self._versions, self._folder, self._work = versions, folder, work
         self.manifest = read_manifest(folder)
         self._ids = model_ids(self.manifest)
-        self._stamp = Stamp(inputs=digest([self._ids, str(versions.folder.resolve())]))
+        self._by_graphs = by_graphs
+        identity = self._identity(self._ids)
+        self._stamp = Stamp(inputs=digest([identity, str(versions.folder.resolve())]))
+
+    def _identity(self, ids: Mapping[str, str]) -> dict[str, str]:
+        return {name: value for name, value in ids.items() if self._by_graphs or name == "fp32"}
 
     def plan(self) -> PromotionPlan:
         latest, every = self._versions.latest(), self._versions.all()
-        copies = [v for v in every if self._ids and v.model_ids == self._ids]
+        identity = self._identity(self._ids)
+        copies = [v for v in every if identity and self._identity(v.model_ids) == identity]
         stored = copies[-1] if copies else None
         # The workspace's own record covers a version that was deleted, or replaced by hand.
         was_latest = latest is not None and self._work.read("promote", Stamp) == self._stamp
@@ -47,12 +59,19 @@ class Promotion:
         if latest in copies:
             outcome, stored = "unchanged", latest
         elif not (was_latest or was_rolled_back):
-            return PromotionPlan("promoted", latest, latest, stored)
+            exact = (v for v in reversed(copies) if v.model_ids == self._ids)
+            return PromotionPlan("promoted", latest, latest, next(exact, None))
         if stored is None:
             return PromotionPlan(outcome, latest, latest, None)
         # The model that it was judged against, so that a rerun repeats that verdict for free.
         sound = (v for v in every if v.tag == stored.replaced and content_hash(v.folder))
         return PromotionPlan(outcome, latest, next(sound, None), stored)
+
+    def judged(self, plan: PromotionPlan) -> Path:
+        """Return the bundle that the verdict is about: `latest`, if that is this model."""
+        if plan.outcome == "unchanged" and plan.stored:
+            return plan.stored.folder
+        return self._folder
 
     def apply(self, plan: PromotionPlan, card: str) -> Version | None:
         """Carry out a plan and return `latest`, or None if the store has changed since."""

@@ -17,7 +17,7 @@ from filelock import FileLock
 
 from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.manifest import MANIFEST, PRECISIONS, Manifest
-from surespan.errors import InputError, first_line
+from surespan.errors import InputError, whole_message
 from surespan.io.files import atomic_binary_file, write_text
 
 # Inside the store, so that renaming it is one step even where the store is a mount of its own.
@@ -77,8 +77,9 @@ class Versions:
             return None
         except (BentoMLException, yaml.YAMLError) as error:
             raise InputError(
-                f"BentoML cannot read {self.name}:latest in {self.folder} ({first_line(error)}). "
-                f"Point it at a sound version: surespan rollback {self.name} --to VERSION"
+                f"BentoML cannot read {self.name}:latest in {self.folder} "
+                f"({whole_message(error)}). Point it at a sound version: "
+                f"surespan rollback {self.name} --to VERSION"
             ) from None
 
     def add(

@@ -1,9 +1,10 @@
 from pathlib import Path
+from shlex import join
 from typing import Annotated
 
 import typer
 
-from surespan.cli.options import DataOption, DeviceOption, RunArgument, comma_list
+from surespan.cli.options import DataOption, DeviceOption, OverwriteOption, RunArgument, comma_list
 from surespan.cli.tables import parity_tables
 from surespan.export.exporters import Exporter
 from surespan.pipelines import export as pipeline
@@ -14,7 +15,7 @@ def export(
     data: DataOption,
     out: Annotated[Path, typer.Option(help="The bundle's folder.")],
     precision: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(help="Graphs that must pass, of fp32,fp16,int8. [default: each that passes]"),
     ] = None,
     exporter: Annotated[
@@ -24,6 +25,7 @@ def export(
         str | None, typer.Option(help="Also add the bundle to BentoML's model store by this name.")
     ] = None,
     device: DeviceOption = "auto",
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Export to ONNX, and keep the bundle only if it answers as PyTorch does on the data."""
     manifest = pipeline.export(
@@ -34,7 +36,11 @@ def export(
         exporter=exporter,
         store=store,
         device=device,
+        overwrite=overwrite,
         progress=True,
     )
     print(parity_tables(manifest.parity))
     print(f"Wrote the bundle {out}, with {', '.join(manifest.graphs)}.")
+    if not manifest.is_calibrated:
+        command = join(["surespan", "calibrate", str(out), "--data", str(data), "--out", str(out)])
+        print(f"It is uncalibrated, so its confidences are raw scores. To fit them: {command}")

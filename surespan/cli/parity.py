@@ -14,7 +14,7 @@ def parity(
     as_json: JsonOption = False,
     device: DeviceOption = "auto",
 ) -> None:
-    """Compare each of a bundle's graphs with PyTorch. Exits with 1 if one differs."""
+    """Compare each of a bundle's graphs with PyTorch. Exits with 1 unless each passes."""
     results = pipeline.parity(run, bundle, data=data, device=device, progress=True)
     passed = all(result.passed for result in results.values())
     if as_json:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from surespan.artifacts.manifest import Parity
 from surespan.eval.masking import MaskingScores
-from surespan.formatting import points, table
+from surespan.export.limits import lacks_only_data
+from surespan.formatting import counted, points, table
 
 if TYPE_CHECKING:
     from surespan.eval.calibration.routing import Curve
@@ -19,7 +20,10 @@ def _parity_table(precision: str, result: Parity) -> str:
     rows = [["check", "value", "limit", ""]]
     rows += [[name, *check.cells()] for name, check in result.checks.items()]
     verdict = "passed" if result.passed else "FAILED"
-    heading = f"{precision} {verdict} on {result.provider}, over {result.entities} entities"
+    if lacks_only_data(result):
+        verdict = "NOT SHOWN to pass, for lack of data,"
+    entities = counted(result.entities, "entity", "entities")
+    heading = f"{precision} {verdict} on {result.provider}, over {entities}"
     thin = " (fewer than 1,000, so the evidence is thin)" if result.thin_evidence else ""
     if not result.entities:
         thin = " (so there is no evidence that it finds the same ones)"

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from surespan.artifacts.folder import check_target
+from surespan.artifacts.lineage import same_job
 from surespan.artifacts.locate import ModelName, locate
 from surespan.artifacts.manifest import PRECISIONS, Manifest
 from surespan.artifacts.store import add_to_store, check_store_name
@@ -29,6 +30,7 @@ def export(
     exporter: Exporter = "transformers",
     store: str | None = None,
     device: Device = "auto",
+    overwrite: bool = False,
     progress: bool = False,
 ) -> Manifest:
     """Export a run to ONNX. If it fails its gate, raise GateError and leave `out` as it was.
@@ -40,6 +42,7 @@ def export(
         precisions: Graphs that must pass, as fp32 must. With None, each is kept if it passes.
         exporter: "transformers", or "optimum" in its own environment.
         store: A name under which to add the bundle to BentoML's model store.
+        overwrite: Replace a model in `out` that is not from the same weights or training.
     """
     for precision in precisions or ():
         check_choice("precision", precision, PRECISIONS)
@@ -47,8 +50,8 @@ def export(
     if store is not None:
         check_store_name(store)
     out = Path(out)
-    check_target(out, "bundle")
     corpus = read_corpus(data)
+    corpus.require_gold()
 
     from surespan.backends.onnx.choice import check_device
     from surespan.export.bundle import build_bundle
@@ -59,8 +62,7 @@ def export(
     if original.manifest.kind == "bundle":
         raise InputError(f"{source.name} is a bundle already. Give the run that it was made from.")
     corpus.require_labels_within(original.labels)
-    if original.manifest.calibration.method == "none":
-        logger.warning("%s is not calibrated; `surespan calibrate` does that.", source.name)
+    check_target(out, "bundle", replaces=same_job(original.manifest), overwrite=overwrite)
 
     with tempfile.TemporaryDirectory() as scratch:
         if not source.is_artifact:
@@ -75,6 +77,7 @@ def export(
             precisions=precisions,
             exporter=exporter,
             device=device,
+            overwrite=overwrite,
             progress=progress,
         )
     if store is not None:

@@ -32,6 +32,7 @@ def parity(
 
     check_device(device)
     corpus = read_corpus(data)
+    corpus.require_gold()
     exported, source = locate(bundle), locate(run)
     order = "Give the run first and its bundle second."
     manifest = read_bundle(exported, remedy=order)

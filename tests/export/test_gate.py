@@ -1,6 +1,7 @@
 """The gate must be able to fail."""
 
 import json
+import shlex
 
 import numpy as np
 import onnx
@@ -8,10 +9,9 @@ import pytest
 
 from surespan import Extractor, InputError
 from surespan.artifacts.folder import read_manifest, write_manifest
-from surespan.artifacts.manifest import Check
 from surespan.export import with_transformers
 from surespan.export.parity import shape_batches
-from tests.support import DEV, contents, edit_json, write_jsonl
+from tests.support import DEV, RELEASED, contents, edit_json, read_jsonl, write_jsonl
 
 
 def perturb(graph, amount):
@@ -121,6 +121,48 @@ def test_a_model_that_finds_nothing_is_refused(cli, traced_run, tmp_path, monkey
     assert result.out.endswith("with fp32.\n")
 
 
-def test_a_row_that_passes_by_its_interval_says_so():
-    over = Check.of(0.005, "at_most", 0.003).model_copy(update={"passed": True})
-    assert over.cells() == ["0.5", "<= 0.3", "over, but may be chance"]
+def test_a_handful_of_entities_shows_nothing_however_often_it_is_repeated(
+    cli, traced_run, tmp_path
+):
+    few, out = write_jsonl(tmp_path / "few.jsonl", read_jsonl(DEV)[:12] * 30), tmp_path / "out"
+    result = cli("export", traced_run, "--data", few, "--out", out)
+    assert (result.code, Extractor.load(out, "cpu").backend.precision) == (0, "fp32")
+    assert "about 100 labelled entities or more" in result.err
+    assert "int8 NOT SHOWN" in result.out
+    assert "Looking for those that hurt" not in result.err
+    result = cli("export", traced_run, "--data", few, "--out", out, "--precision", "int8")
+    assert (result.code, "the data is too small" in result.err) == (1, True)
+
+
+def test_parity_passes_no_lower_precision_on_a_handful(cli, run, full_bundle, tmp_path):
+    few = write_jsonl(tmp_path / "few.jsonl", read_jsonl(DEV)[:3])
+    result = cli("parity", run, full_bundle, "--data", few, "--json")
+    passed = {name: graph["passed"] for name, graph in json.loads(result.out)["graphs"].items()}
+    assert (result.code, passed) == (1, {"fp32": True, "fp16": False, "int8": False})
+
+
+def test_a_repeated_precision_adds_up(cli, traced_run, tmp_path):
+    options = ["--precision", "fp16", "--precision", "fp32"]
+    result = cli("export", traced_run, "--data", DEV, "--out", tmp_path, *options)
+    assert result.out.endswith("with fp32, fp16.\n")
+
+
+def test_another_model_is_replaced_only_with_overwrite(cli, traced_run, copy):
+    out = copy(RELEASED / "tagger-bundle")
+    before = contents(out)
+    command = ["export", traced_run, "--data", DEV, "--out", out, "--precision", "fp32"]
+    result = cli(*command)
+    assert (result.code, "another model" in result.err, contents(out)) == (2, True, before)
+    assert cli(*command, "--overwrite").code == 0
+    assert Extractor.load(out).model_id == Extractor.load(traced_run).model_id
+
+
+def test_a_bundle_of_a_bare_checkpoint_says_that_it_is_uncalibrated(
+    cli, traced_run, copy, tmp_path
+):
+    bare, out = copy(traced_run), tmp_path / "out"
+    (bare / "surespan.json").unlink()
+    result = cli("export", bare, "--data", DEV, "--out", out, "--precision", "fp32")
+    assert ("It is uncalibrated" in result.out, read_manifest(out).is_calibrated) == (True, False)
+    assert cli(*shlex.split(result.out.partition("To fit them: surespan ")[2])).code == 0
+    assert read_manifest(out).is_calibrated

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -14,14 +13,12 @@ from surespan.backends.base import run_rows
 from surespan.backends.onnx.on_cpu import CpuBackend
 from surespan.backends.onnx.session import CPU_PROVIDER, open_session
 from surespan.corpus import read_corpus
-from surespan.export import parity
 from surespan.export.precisions import int8, write_precision
 from surespan.export.precisions.editing import Editor
 from surespan.export.precisions.rounding import write_rounding_graph
 from surespan.pipelines.export import export
 from tests.support import DEV, TRAIN, confidences, contents, spans
 from tests.support.graphs import operators
-from tests.support.outcomes import outcomes_with
 
 TEXTS = [*read_corpus(DEV).texts, "to Rio and " * 100]
 
@@ -123,14 +120,6 @@ def test_a_graph_that_fails_is_left_out_unless_it_was_asked_for(
     result = cli("export", traced_run, "--data", DEV, "--out", tmp_path, "--precision", "int8")
     assert (result.code, "agreement is" in result.err) == (1, True)
     assert contents(tmp_path) == before
-
-
-@pytest.mark.parametrize(("lost", "passes"), [(1, True), (12, False)])
-def test_a_loss_past_the_limit_fails_only_if_chance_is_ruled_out(lost, passes):
-    first = outcomes_with(np.ones(100), np.arange(100) >= 20)
-    second = replace(first, correct=np.arange(100) >= 20 + lost)
-    assert parity.excess_check(first, second, "f1", 0.003, np.arange(100)).passed == passes
-    assert not parity.excess_check(first, second, "f1", 0.003, None).passed
 
 
 @pytest.mark.parametrize("precision", ["fp16", "int8"])

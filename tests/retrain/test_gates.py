@@ -10,11 +10,12 @@ from surespan.eval.gates import Gates, ModelOutcomes, absolute_checks, relative_
 from surespan.eval.metrics import judge
 from surespan.eval.report import render_report
 from surespan.eval.report.model_card import model_card
-from tests.support import DEV
+from surespan.pipelines.retrain import read_pipeline
+from tests.support import DEV, ROOT
+from tests.support.outcomes import outcomes_with
 from tests.support.pages import Page
 
 LABELS = ["PER"] * 90 + ["LOC"] * 10
-DOCUMENT = np.arange(100)
 
 
 def side(found, *, confidence=1.0, thresholds=None):
@@ -32,7 +33,9 @@ def failed(candidate, current=None, **limits):
     gates = Gates(**{"min_f1": 0, "max_ece": 1} | limits)
     checks = absolute_checks(gates, candidate)
     if current:
-        checks |= relative_checks(gates, candidate, current, DOCUMENT)
+        checks |= relative_checks(
+            gates, candidate, current, np.unique(candidate.outcomes.gold_example)
+        )
     return {name: check.value for name, check in checks.items() if not check.passed}
 
 
@@ -54,6 +57,38 @@ def test_any_drop_fails_by_default_even_one_that_may_be_chance():
     assert failed(side(range(60), confidence=0.98), side(range(60))) == pytest.approx(
         {"ece_rise": 0.02}
     )
+
+
+def rivals(entities, *, gain, rise):
+    """A candidate and a calibrated model with an F1 of 80. Each alone is right on 4% more."""
+    place = (np.arange(entities) + 0.5) / entities
+    right = (place < 0.76) | (place > 0.96 - gain)
+    candidate = outcomes_with(np.full(entities, right.mean() + rise), right)
+    current = outcomes_with(np.full(entities, 0.8), place < 0.8)
+    return ModelOutcomes(candidate, {}), ModelOutcomes(current, {})
+
+
+def test_a_clearly_better_model_is_not_refused_for_noise_in_its_ece():
+    better = rivals(1_000, gain=0.037, rise=0.02)
+    assert failed(*better) == {}
+    paths = dict.fromkeys(("train", "held_out"), DEV)
+    shipped = read_pipeline(ROOT / "recipes/pipelines/nightly.yaml", paths).sections.gates
+    assert failed(*better, **dict(shipped)) == {}
+    assert list(failed(*better, max_ece_rise=0.01)) == ["ece_rise"]
+    assert list(failed(*better, confident=True)) == ["ece_rise"]
+    assert list(failed(*rivals(1_000, gain=0.005, rise=0.02))) == ["ece_rise"]
+
+
+@pytest.mark.parametrize(("entities", "rise"), [(10_000, 0.025), (1_000, 0.04), (100, 0.04)])
+def test_a_clearly_worse_calibration_is_refused_whatever_the_gain(entities, rise):
+    assert "ece_rise" in failed(*rivals(entities, gain=0.1, rise=rise))
+
+
+def test_a_handful_of_entities_promotes_nothing_unless_the_recipe_sets_its_own_limits():
+    even = rivals(25, gain=0, rise=0)
+    assert failed(*even) == {"entities_compared": 25}
+    assert failed(*even, max_f1_drop=0, max_ece_rise=0.01) == {}
+    assert failed(*rivals(300, gain=0, rise=0)) == {}
 
 
 def test_confident_asks_for_the_whole_interval():

@@ -1,18 +1,21 @@
 import json
 import random
 import shutil
+from pathlib import Path
 
 import bentoml
 import pytest
 
 from surespan import Extractor, InputError
 from surespan.artifacts.folder import write_manifest
-from surespan.artifacts.manifest import Manifest
+from surespan.artifacts.manifest import Check, Manifest
 from surespan.eval import report
+from surespan.export import with_transformers
 from surespan.pipelines.calibrate import calibrate
+from surespan.pipelines.parity import parity
 from surespan.pipelines.retrain import read_pipeline, retrain
-from tests.support import contents, edit_json, write_jsonl
-from tests.support.retraining import made_up, store
+from tests.support import contents, edit_json, mode, write_jsonl
+from tests.support.retraining import made_up, new_name, store
 
 LOOSE = {"min_f1": 0, "max_ece": 1, "max_f1_drop": 1, "max_ece_rise": 1}
 
@@ -144,6 +147,46 @@ def test_the_current_model_is_judged_on_the_graph_that_is_served(built, full_bun
         summary = rerun(built, gates=LOOSE, serving={"device": "cpu", "precision": precision})
         served = Extractor.load(full_bundle, device="cpu", precision=precision)
         assert [summary["current"][key] for key in ("graph", "model")] == [graph, served.model_id]
+
+
+def test_by_default_the_candidate_is_served_in_int8_unless_the_held_out_data_disagrees(
+    built, twin, rerun, monkeypatch
+):
+    graph, settings = built.folder / "model.onnx", {"export": None, "serving": {"device": "cpu"}}
+    shutil.copyfile(built.out / "bundle" / "model.onnx", graph)
+    monkeypatch.setattr(with_transformers, "write_graph", lambda *a: shutil.copyfile(graph, a[2]))
+    store(built.versions, twin)
+    summary = rerun(built, gates=LOOSE, **settings)
+    assert (summary["outcome"], summary["candidate"]["graph"]) == ("promoted", "int8")
+    assert Extractor.load(summary["latest"], "cpu").model_id == summary["candidate"]["model"]
+    assert rerun(built, gates=LOOSE, **settings)["ran"] == ["inspect"]
+
+    def worse_in_int8(*arguments, **options):
+        results = parity(*arguments, **options)
+        checks = results["int8"].checks | {"f1_loss": Check.of(0.05, "at_most", 0.003)}
+        failed = results["int8"].model_copy(update={"checks": checks, "passed": False})
+        return results | {"int8": failed}
+
+    monkeypatch.setattr("surespan.pipelines.retrain.candidate.parity", worse_in_int8)
+    (built.out / ".stages" / "parity.json").unlink()
+    summary = rerun(built, store=new_name(), **settings)
+    assert (summary["outcome"], summary["candidate"]["graph"]) == ("promoted", "fp32")
+    assert list(Extractor.load(summary["latest"]).manifest.graphs) == ["fp32", "fp16"]
+
+
+def test_nothing_that_quotes_a_private_corpus_is_more_open_than_it(built, rerun):
+    rerun(built)
+    private = {}
+    for role in ("train", "dev", "held_out"):
+        private[role] = shutil.copy(built.values[role], built.folder)
+        Path(private[role]).chmod(0o600)
+    rerun(built, **private)
+    quoting = [
+        *(built.out / "data").iterdir(),
+        built.out / "report.html",
+        built.out / "summary.json",
+    ]
+    assert [mode(path) for path in quoting] == [0o600] * 5
 
 
 def test_a_version_that_arrives_during_the_comparison_is_compared_too(

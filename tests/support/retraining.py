@@ -67,6 +67,8 @@ class Job:
         values |= {
             "model": str(encoder),
             "gates": {"min_f1": 0.7, "max_ece": 0.2},
+            # The quickest. One test leaves it out.
+            "export": {"precision": "fp32"},
         }
         method = {"epochs": 3, "lr": 5e-3, "batch_size": 16, "calibrate": {"method": "temperature"}}
         return cls(folder, values | method).moved(folder)

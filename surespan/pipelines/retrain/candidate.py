@@ -1,13 +1,17 @@
 """The stages that make a candidate: tune, train, distill, calibrate, export and parity."""
 
+import logging
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.manifest import Parity
 from surespan.artifacts.workspace import Workspace, content_hash
 from surespan.errors import GateError
+from surespan.export.limits import holds_on_both
 from surespan.extras import library_versions
+from surespan.io.files import remove
 from surespan.pipelines.calibrate import calibrate
 from surespan.pipelines.distill import distill
 from surespan.pipelines.export import export
@@ -21,6 +25,8 @@ from surespan.training.config import TrainConfig, working_folder
 from surespan.training.defaults import with_defaults
 from surespan.training.distill.config import DistillConfig
 from surespan.training.tuning.search import Search, with_values
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -53,8 +59,34 @@ class CandidateBuilder:
             made.failure = str(error)
         else:
             made.parity = self._parity(run, made.folder)
-            made.failure = _parity_failure(made.parity)
+            self._apply_parity(made)
         return made
+
+    def _apply_parity(self, made: CandidateModel) -> None:
+        """Refuse a candidate for a graph that must pass, and leave out any other that fails."""
+        on_dev, failed = read_manifest(made.folder).parity, {}
+        for precision, result in made.parity.items():
+            if result.passed or (precision != "fp32" and holds_on_both(on_dev[precision], result)):
+                continue
+            why = (
+                f"on the held-out data the {precision} graph does not answer as PyTorch does: "
+                f"{result.failures()}"
+            )
+            if precision == "fp32" or self._sections.export.graphs:
+                remedy = (
+                    "Train again" if precision == "fp32" else "Leave it out of export.precision"
+                )
+                made.failure = f"{why}. {remedy}."
+                return
+            logger.warning("Left out: %s.", why)
+            failed[precision] = result
+        trimmed = self._out / "trimmed"
+        remove(trimmed)
+        if failed:
+            from surespan.export.bundle import copy_without
+
+            copy_without(made.folder, failed, trimmed)
+            made.folder = trimmed
 
     def _learnt_from(self, config: TrainConfig) -> list[Any]:
         return [config.identity(), *(self._inputs.hashes[k] for k in ("train", "dev", "sources"))]
@@ -77,7 +109,7 @@ class CandidateBuilder:
         config = with_values(self._config, {**tuned, "out": out, "resume": True})
         self._work.stage(
             "train",
-            lambda: train(config, progress=self._progress).weights_sha256,
+            lambda: train(config, overwrite=True, progress=self._progress).weights_sha256,
             inputs=self._learnt_from(config),
             output=out,
             unfinished=working_folder(out),
@@ -103,6 +135,7 @@ class CandidateBuilder:
                 teacher_share=section.teacher_share,
                 config=config,
                 resume=True,
+                overwrite=True,
                 device=self._config.device,
                 progress=self._progress,
             )
@@ -122,7 +155,15 @@ class CandidateBuilder:
 
         def make() -> None:
             data, device = self._inputs.copy_of(role), self._config.device
-            calibrate(run, data=data, out=out, device=device, progress=self._progress, **settings)
+            calibrate(
+                run,
+                data=data,
+                out=out,
+                device=device,
+                overwrite=True,
+                progress=self._progress,
+                **settings,
+            )
 
         inputs = [content_hash(run), self._inputs.hashes[role], settings]
         self._work.stage("calibrate", make, inputs=inputs, output=out)
@@ -134,7 +175,13 @@ class CandidateBuilder:
 
         def make() -> None:
             export(
-                run, data=data, out=out, precisions=graphs, device=device, progress=self._progress
+                run,
+                data=data,
+                out=out,
+                precisions=graphs,
+                device=device,
+                overwrite=True,
+                progress=self._progress,
             )
 
         inputs = [content_hash(run), self._inputs.hashes["dev"], graphs, device, library_versions()]
@@ -152,14 +199,3 @@ class CandidateBuilder:
         inputs = [content_hash(bundle), self._inputs.hashes["held_out"], device, library_versions()]
         stored = self._work.stage("parity", make, inputs=inputs)
         return {precision: Parity.model_validate(result) for precision, result in stored.items()}
-
-
-def _parity_failure(results: dict[str, Parity]) -> str | None:
-    for precision, result in results.items():
-        if not result.passed:
-            remedy = "Train again" if precision == "fp32" else "Leave it out of export.precision"
-            return (
-                f"on the held-out data the {precision} graph does not answer as PyTorch does: "
-                f"{result.failures()}. {remedy}."
-            )
-    return None

@@ -37,6 +37,10 @@ class Inputs:
         scope = self.corpora[role].scope
         return self.folder / f"{role}.jsonl{'::labels=' + '+'.join(sorted(scope)) if scope else ''}"
 
+    @property
+    def files(self) -> list[Path]:
+        return [file for corpus in self.corpora.values() for file in corpus.files]
+
     def write_copies(self) -> None:
         """Copy the corpora for the stages, so a file that changes cannot get past the checks."""
         for role, corpus in self.corpora.items():
@@ -59,7 +63,9 @@ def read_inputs(recipe: Recipe) -> Inputs:
         )
     held_out = without_overlap(whole, seen.values(), drop=sections.drop_overlap)
     corpora = {**seen, "held_out": held_out}
-    for corpus in corpora.values():
+    for role, corpus in corpora.items():
+        if role != "train":
+            corpus.require_gold()
         corpus.require_entities()
         corpus.require_labels_within(seen["train"].labels, owner=seen["train"].name)
 

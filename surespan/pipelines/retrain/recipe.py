@@ -50,12 +50,12 @@ class Distill(DistillConfig):
 
 
 class Export(Record):
-    # Not "each that passes", as the served graph would then come and go from one run to the next.
-    precision: Annotated[tuple[Precision, ...], BeforeValidator(as_list)] = ("fp32",)
+    precision: Annotated[tuple[Precision, ...], BeforeValidator(as_list)] | None = None
 
     @property
-    def graphs(self) -> list[str]:
-        return sorted({"fp32", *self.precision})
+    def graphs(self) -> list[str] | None:
+        """Return the graphs that must pass, or None for each that does, as `export` has it."""
+        return None if self.precision is None else sorted({"fp32", *self.precision})
 
 
 class Serving(Record):
@@ -79,7 +79,7 @@ class Sections(Record):
     @model_validator(mode="after")
     def _exports_what_is_served(self) -> Self:
         precision = self.serving.precision
-        if precision not in ("auto", *self.export.graphs):
+        if precision not in ("auto", "fp32", *(self.export.precision or ())):
             raise ValueError(f"serving.precision is {precision}. Add it to export.precision")
         if (self.serving.device, precision) == ("cuda", "int8"):
             raise ValueError("int8 is for CPUs. Choose another serving.device or serving.precision")

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from surespan.eval.gates import GateResults, apply_gates, shared_labels
 from surespan.export.exporters import require_exporter
 from surespan.extractor import Extractor
 from surespan.extras import library_versions, require
+from surespan.io.access import allowed_mode
 from surespan.io.files import check_writable, exclusive_lock, remove, write_text
 from surespan.pipelines.retrain.candidate import CandidateBuilder, CandidateModel
 from surespan.pipelines.retrain.inputs import Inputs, read_inputs, role_in
@@ -42,11 +44,20 @@ class RetrainSummary(GateResults):
     def verdict(self) -> str:
         latest = f"`latest` is still {self.latest}" if self.latest else "the store has no version"
         return {
-            "promoted": f"Promoted as {self.latest}.",
+            "promoted": f"Promoted as {self.latest}.{self._slowdown()}",
             "unchanged": f"Nothing to do: this model is `latest` already, as {self.latest}.",
             "withdrawn": f"This model was promoted before and then taken back, so {latest}.",
             "refused": f"the candidate is refused, and {latest}: {' '.join(self.failures)}",
         }[self.outcome]
+
+    def _slowdown(self) -> str:
+        if not self.current or self.candidate["graph"] != "fp32" or self.current["graph"] == "fp32":
+            return ""
+        graph = self.current["graph"]
+        return (
+            f" It is served in fp32, which is slower than the {graph} of {self.current['tag']}. "
+            f"With `export.precision: {graph}`, only a model that passes in {graph} is promoted."
+        )
 
 
 def retrain(recipe: Recipe, *, progress: bool = False) -> RetrainSummary:
@@ -72,14 +83,16 @@ def retrain(recipe: Recipe, *, progress: bool = False) -> RetrainSummary:
         remove(out / SUMMARY)
         remove(out / CARD)
         candidate = CandidateBuilder(recipe, inputs, work, progress=progress).build()
-        promotion = Promotion(versions, candidate.folder, work)
+        by_graphs = sections.export.graphs is not None
+        promotion = Promotion(versions, candidate.folder, work, by_graphs=by_graphs)
         held_out = inputs.corpora["held_out"].fingerprint()
 
         from surespan.eval.report.model_card import model_card
 
         while True:
             plan = promotion.plan()
-            comparison = _judge(candidate, plan.baseline, inputs, recipe, work, progress)
+            judged = replace(candidate, folder=promotion.judged(plan))
+            comparison = _judge(judged, plan.baseline, inputs, recipe, work, progress)
             card = model_card(sections.store, promotion.manifest, comparison, held_out)
             write_text(out / CARD, card)
             latest = versions.latest() if comparison.failures else promotion.apply(plan, card)
@@ -96,7 +109,7 @@ def retrain(recipe: Recipe, *, progress: bool = False) -> RetrainSummary:
             best_trial=candidate.best_trial,
             parity=candidate.parity,
         )
-        write_text(out / SUMMARY, json.dumps(summary.model_dump(), indent=2))
+        write_text(out / SUMMARY, json.dumps(summary.model_dump(), indent=2), sources=inputs.files)
     return summary
 
 
@@ -145,6 +158,7 @@ def _judge(
     from surespan.eval.report import render_report
 
     sections, report = recipe.sections, recipe.training.out / REPORT
+    quoted = inputs.corpora["held_out"].files
 
     def make() -> dict[str, Any]:
         new = _open(candidate.folder, sections.serving)
@@ -153,7 +167,7 @@ def _judge(
         comparison = apply_gates(evaluation, new, old, sections.gates, progress=progress)
         failures = [candidate.failure] if candidate.failure else []
         comparison = comparison.model_copy(update={"failures": failures}).with_failed_gates()
-        write_text(report, render_report(evaluation, comparison))
+        write_text(report, render_report(evaluation, comparison), sources=quoted)
         return comparison.model_dump()
 
     depends_on = [
@@ -161,6 +175,7 @@ def _judge(
         [baseline.tag, content_hash(baseline.folder)] if baseline else None,
         [inputs.hashes["held_out"], sections.model_dump(include={"gates", "serving"})],
         [library_versions(), cuda.find_gpus().problem is None],
+        allowed_mode(report, quoted),
     ]
     return GateResults.model_validate(work.stage("compare", make, inputs=depends_on, output=report))
 
