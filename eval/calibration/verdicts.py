@@ -11,12 +11,18 @@ from surespan.errors import InputError
 from surespan.eval.calibration.adjustment import cross_validated, fit_adjustment
 from surespan.eval.calibration.thresholds import Goal, choose_thresholds
 from surespan.extractor import Extractor
+from surespan.formatting import counted
 from surespan.review.answers import Answers, Predictions
-from surespan.review.verdicts import VerdictRecord, fingerprint, population_of, was_fitted_to
+from surespan.review.verdicts import (
+    FEWEST_TO_FIT,
+    VerdictRecord,
+    fingerprint,
+    population_of,
+    was_fitted_to,
+)
 
 logger = logging.getLogger(__name__)
 
-FEWEST_ANSWERS = 10
 _Z = 1.96
 
 
@@ -54,10 +60,10 @@ def fit_verdicts(
         )
     predictions = Predictions(extractor, records, name=name, progress=progress)
     before = predictions.answers()
-    if len(before) < FEWEST_ANSWERS:
+    if len(before) < FEWEST_TO_FIT:
         raise InputError(
-            f"{name} has {len(before)} answers, and a fit needs {FEWEST_ANSWERS}. Answer more with "
-            '`surespan review`, or set "correct" to true or false.'
+            f"{name} has {counted(len(before), 'answer')}, and a fit needs {FEWEST_TO_FIT}. Answer "
+            'more with `surespan review`, or set "correct" to true or false.'
         )
     calibration = fit_adjustment(before).applied_to(old.calibration)
     after, at_threshold = cross_validated(before), None

@@ -1,5 +1,4 @@
 import json
-from dataclasses import asdict
 
 from surespan.bulk.reading import ReadOptions
 from surespan.cli.options import (
@@ -13,6 +12,7 @@ from surespan.cli.options import (
     TextFieldOption,
 )
 from surespan.pipelines import check as pipeline
+from surespan.review.commands import model_flags, review_arguments
 
 
 def check(
@@ -25,7 +25,7 @@ def check(
     precision: PrecisionOption = "auto",
     device: DeviceOption = "auto",
 ) -> None:
-    """Say, with no labels, whether text is like the model's calibration data."""
+    """Say, with no labels, whether text looks like the model's calibration data."""
     drift = pipeline.check(
         model,
         source,
@@ -37,7 +37,8 @@ def check(
         progress=True,
     )
     if as_json:
-        print(json.dumps(asdict(drift)))
+        print(json.dumps(drift.as_dict()))
     else:
         options = ReadOptions(format=format, text_field=text_field, encoding=encoding)
-        print(drift.message([model, str(source), "--out", "verdicts.jsonl", *options.flags()]))
+        flags = [*options.flags(), *model_flags(precision, device)]
+        print(drift.message(review_arguments(model, source, flags)))

@@ -1,5 +1,4 @@
 import webbrowser
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,6 +9,7 @@ from surespan.cli.options import (
     FormatOption,
     InputArgument,
     ModelArgument,
+    OverwriteOption,
     PrecisionOption,
     TextFieldOption,
     comma_list,
@@ -21,11 +21,15 @@ from surespan.pipelines import review as pipeline
 def review(
     model: ModelArgument,
     source: InputArgument,
-    out: Annotated[Path, typer.Option(help="The verdict file. One that exists is resumed.")],
+    out: Annotated[
+        str, typer.Option(metavar="PATH", help="The verdict file. One that exists is resumed.")
+    ],
     count: Annotated[
         int | None, typer.Option(help=f"How many entities, in all. [default: {pipeline.COUNT}]")
     ] = None,
-    labels: Annotated[str | None, typer.Option(help="The labels to draw, as PER,LOC.")] = None,
+    labels: Annotated[
+        list[str] | None, typer.Option(help="The labels to draw, as PER,LOC.")
+    ] = None,
     recall: Annotated[
         int, typer.Option(help="Also ask of this many whole texts whether a name was missed.")
     ] = 0,
@@ -39,6 +43,7 @@ def review(
     encoding: EncodingOption = None,
     precision: PrecisionOption = "auto",
     device: DeviceOption = "auto",
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Answer yes or no to a sample of entities, and learn whether the confidence holds."""
     outcome = pipeline.review(
@@ -57,6 +62,7 @@ def review(
         encoding=encoding,
         precision=precision,
         device=device,
+        overwrite=overwrite,
         progress=True,
     )
     assessment = outcome.assessment

@@ -4,8 +4,10 @@ import math
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from surespan.confidence.profile import WORD_SHARES, Profile
+from surespan.formatting import counted
 
 # Below this many words, a handful of sentences would decide.
 FEWEST_WORDS = 500
@@ -34,37 +36,55 @@ class Drift:
     familiar: bool | None
     distance: float | None
     reasons: list[str]
+    # Whether the model found an entity in the text, and whether its confidence was ever fitted.
+    has_entities: bool = True
+    calibrated: bool = True
+    # The rows of the input that had no usable text.
+    bad_rows: int = 0
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return what `check --json` prints."""
+        printed = {"familiar": self.familiar, "distance": self.distance, "reasons": self.reasons}
+        unusual: dict[str, Any] = {}
+        if not self.calibrated:
+            unusual["calibrated"] = False
+        if self.bad_rows:
+            unusual["bad_rows"] = self.bad_rows
+        return printed | unusual
 
     def message(self, review_arguments: Sequence[str]) -> str:
         """Say what was found and what to do next, which is `surespan review` on these arguments."""
-        command = shlex.join(["surespan", "review", *review_arguments])
         if self.familiar is None:
             return f"Too little text to tell. {self.reasons[0]} Give more."
         distance = f"distance {self.distance:.2f}, where over 1 is unfamiliar"
         if self.familiar:
-            return (
-                f"This text is like the calibration data ({distance}), so the confidence probably "
-                f"holds. Only answers can show that it does:\n  {command}"
-            )
-        return "\n".join(
-            [
-                f"This text is unlike the calibration data ({distance}):",
-                *(f"- {reason}" for reason in self.reasons),
-                "The confidence may not hold on it. To find out in ten minutes:",
-                f"  {command}",
+            lines = [
+                f"This text looks like the calibration data in its style ({distance}).",
+                "That is no test of the confidence, which can be far off on a new subject.",
             ]
-        )
+        else:
+            lines = [f"This text looks unlike the calibration data ({distance}):"]
+            lines += [f"- {reason}" for reason in self.reasons]
+        if not self.calibrated:
+            lines.append("This model is uncalibrated: its confidences are raw scores.")
+        command = ["surespan", "review", *review_arguments]
+        if self.has_entities:
+            lines.append("Only answers can show how right the confidence is. To give some:")
+        else:
+            lines.append("The model finds no entity in it. To see whether it misses some:")
+            command += ["--recall", "10"]
+        return "\n".join([*lines, f"  {shlex.join(command)}"])
 
 
 def compare(text: Profile, calibration: Sequence[Profile]) -> Drift:
     """Compare text with the corpora of a calibration. What lies between them is familiar too."""
     if text.words < FEWEST_WORDS:
-        reason = f"There are {text.words} words, and a comparison needs {FEWEST_WORDS}."
+        reason = f"It has {counted(text.words, 'word')}, and a comparison needs {FEWEST_WORDS}."
         return Drift(None, None, [reason])
     distances = {name: _effect(name, text, calibration) / _ASPECTS[name][0] for name in _ASPECTS}
     far = sorted((name for name in distances if distances[name] > 1), key=lambda n: -distances[n])
     reasons = [_reason(name, text, calibration) for name in far]
-    return Drift(not far, round(max(distances.values()), 3), reasons)
+    return Drift(not far, round(max(distances.values()), 3), reasons, text.entities > 0)
 
 
 def _effect(name: str, text: Profile, calibration: Sequence[Profile]) -> float:

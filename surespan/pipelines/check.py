@@ -1,10 +1,12 @@
 """Unlabelled text to whether it is like the text that a model was calibrated on."""
 
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
 from surespan.artifacts.locate import ModelName
 from surespan.backends.base import Device
+from surespan.bulk.counted_rows import CountedRows
 from surespan.bulk.folders import open_source
 from surespan.bulk.reading import InputFormat, ReadOptions
 from surespan.bulk.sampling import sample_texts, texts_of
@@ -41,19 +43,22 @@ def check(
     options = ReadOptions(format=format, text_field=text_field, encoding=encoding)
     with open_source(Path(source), options) as opened:
         extractor = Extractor.load(model, device=device, precision=precision)
-        if not extractor.manifest.profiles:
+        manifest = extractor.manifest
+        if not manifest.profiles:
+            cause = "from an earlier release" if manifest.is_calibrated else "uncalibrated"
             raise InputError(
-                f"{model} has no summary of its calibration data to compare with, as it is from an "
-                "earlier release or was never calibrated. `surespan calibrate` stores one: give it "
-                "the labelled text again with --data, or answers from `surespan review` with "
-                "--verdicts."
+                f"{model} has no summary of calibration data to compare with, as it is {cause}. "
+                "`surespan calibrate` stores one: give it labelled text with --data, or answers "
+                "from `surespan review` with --verdicts."
             )
+        rows = CountedRows(opened.rows)
         stretches = (
             text[start : start + _LONGEST]
-            for text in texts_of(opened.rows, input_name(Path(source)))
+            for text in texts_of(rows, input_name(Path(source)))
             for start in range(0, len(text), _LONGEST)
         )
         texts = sample_texts(stretches, size=_SAMPLE_SIZE, random=Random(0))
     entities = extractor.extract(texts, threshold=0, progress=progress)
     profile = profile_of(extractor.encoder.tokenizer, texts, entities)
-    return compare(profile, extractor.manifest.profiles)
+    drift = compare(profile, manifest.profiles)
+    return replace(drift, calibrated=manifest.is_calibrated, bad_rows=rows.bad)

@@ -1,6 +1,5 @@
 """Unlabelled text to a verdict file, and its answers to whether the confidence holds."""
 
-import shlex
 import webbrowser
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
@@ -8,29 +7,27 @@ from random import Random
 
 from surespan.artifacts.locate import ModelName, locate
 from surespan.backends.base import Device
+from surespan.bulk.counted_rows import CountedRows
 from surespan.bulk.folders import check_outputs, open_source
 from surespan.bulk.reading import InputFormat, ReadOptions
 from surespan.bulk.sampling import sample_texts, texts_of
 from surespan.errors import InputError
 from surespan.extractor import Extractor
-from surespan.io.files import PathName, exclusive_lock, is_stream
+from surespan.io.files import PathName, is_stream
+from surespan.io.outputs import OutputKind, check_output, has_content
 from surespan.io.text import STANDARD, input_name
+from surespan.review.advice import COUNT, Advisor
 from surespan.review.answers import Predictions
-from surespan.review.assessment import Assessment
+from surespan.review.assessment import most_asked
+from surespan.review.commands import model_flags
 from surespan.review.drawing import describe_population, draw_entities, draw_whole_texts
 from surespan.review.questions import Questions, ReviewOutcome
-from surespan.review.verdicts import (
-    Population,
-    VerdictRecord,
-    population_of,
-    read_verdicts,
-    was_fitted_to,
-    write_verdicts,
-)
+from surespan.review.verdicts import VerdictFile, drawn_in, population_of
 
-COUNT = 100
 # The text that is held to draw from. The model reads only as much of it as the count needs.
 _SAMPLE_SIZE = 30_000_000
+# A file's content is judged as it is read, which can name the line that is damaged.
+_ANY_FILE = OutputKind("a verdict file", lambda _: True)
 
 
 def review(
@@ -50,6 +47,7 @@ def review(
     encoding: str | None = None,
     precision: str = "auto",
     device: Device = "auto",
+    overwrite: bool = False,
     progress: bool = False,
 ) -> ReviewOutcome:
     """Draw predicted entities at random, ask a yes or no of each, and judge the confidence.
@@ -63,31 +61,39 @@ def review(
         recall: How many whole texts to show too, with the question whether a name was missed.
         page: Whether to serve the page until it is finished. If not, `out` is only written.
         port, open_page: The page's port, or 0 for a free one, and what to do with its address.
+        overwrite: Whether to replace an `out` that is no review of this text.
     """
-    source, out = Path(source), Path(out)
-    options = ReadOptions(format=format, text_field=text_field, encoding=encoding)
-    _check_options(out, count, recall, port)
+    source, options = (
+        Path(source),
+        ReadOptions(format=format, text_field=text_field, encoding=encoding),
+    )
+    file = VerdictFile(Path(out), source=source)
+    _check_options(file.path, count, recall, port)
     location = locate(model)
-    check_outputs(source, [out], keep=location.own_files())
+    check_output(out, _ANY_FILE)
+    check_outputs(source, [file.path], keep=location.own_files())
 
-    busy = f"another review is writing {out}. Go on with that one, or stop it."
-    with exclusive_lock(out.resolve().with_name(f".{out.name}.lock"), busy=busy):
-        records = read_verdicts(out) if out.exists() else []
-        population, before = population_of(records), len(records)
-        if population:
-            labels = _same_labels(labels, population, out)
-        drawn = sum(len(record.entities) for record in records)
-        count = count or drawn or COUNT
-        # A longer review draws afresh, and the same command always draws the same.
-        random, texts = Random(f"{seed} {before}"), []
+    with file.locked():
+        _resume(file, overwrite)
         extractor = Extractor.load(location, device=device, precision=precision)
         extractor.check_filters(None, labels)
+        # A longer review draws afresh, and the same command always draws the same.
+        random = Random(f"{seed} {len(file.records)}")
+        texts: list[str] = []
+        bad_rows = 0
         # A review of standard input goes on without it, unless there is more to draw.
-        if source != STANDARD or drawn < count or recall:
+        drawn = len(drawn_in(file.records))
+        if source != STANDARD or drawn < (count or drawn or COUNT) or recall:
             with open_source(source, options) as opened:
-                stream = _of_this_review(texts_of(opened.rows, input_name(source)), records, out)
+                rows = CountedRows(opened.rows)
+                stream = _of_this_review(texts_of(rows, input_name(source)), file, overwrite)
                 texts = sample_texts(stream, size=_SAMPLE_SIZE, random=random)
-        draw_entities(
+            bad_rows = rows.bad
+
+        records, before = file.records, len(file.records)
+        labels = _same_labels(labels, file)
+        count = count or len(drawn_in(records)) or COUNT
+        supply = draw_entities(
             extractor, texts, records, count=count, labels=labels, random=random, progress=progress
         )
         draw_whole_texts(texts, records, count=recall)
@@ -96,35 +102,37 @@ def review(
                 f"the model finds no {' or '.join(labels or ['entity'])} in {input_name(source)}, "
                 "so there is nothing to review. --recall N asks what it missed."
             )
-        predictions = Predictions(extractor, records, name=str(out), progress=progress)
+        predictions = Predictions(extractor, records, name=str(file.path), progress=progress)
         if not before:
             records[0].drawn_from = describe_population(extractor, texts, labels)
         if len(records) > before:
-            write_verdicts(out, records)
+            file.save()
 
-        def advise(assessment: Assessment, waiting: int) -> tuple[str, str]:
-            flags = options.flags() + ([f"--labels={','.join(labels)}"] if labels else [])
-            flags += [f"--port={port}"] if port else []
-            again = ["review", location.name, str(source), "--out", str(out), *flags]
-            is_fitted = was_fitted_to(extractor.manifest, records)
-            drawn = sum(len(record.entities) for record in records)
-            advice, words = _next_step(assessment, waiting, again, drawn, is_fitted=is_fitted)
-            if drawn < count and assessment.more and not waiting:
-                advice = "The input has no more entities. Add more text to it, and then:"
-            return advice, shlex.join(["surespan", *words])
+    advisor = Advisor(
+        model=location,
+        manifest=extractor.manifest,
+        source=source,
+        out=file.path,
+        model_flags=model_flags(precision, device),
+        input_flags=options.flags() + ([f"--labels={','.join(labels)}"] if labels else []),
+        bad_rows=bad_rows,
+        seed=seed,
+        port=port,
+    )
+    questions = Questions(
+        file,
+        predictions,
+        supply if texts else None,
+        labels=labels or extractor.labels,
+        meanings=extractor.manifest.descriptions,
+    )
+    if page:
+        from surespan.review.server import serve_page
 
-        questions = Questions(
-            predictions,
-            out,
-            labels=labels or extractor.labels,
-            meanings=extractor.manifest.descriptions,
-            advise=advise,
-        )
-        if page:
-            from surespan.review.server import serve_page
-
-            serve_page(questions, port=port, open_page=open_page)
-        return questions.outcome()
+        # Count now what the result may ask for, or the last answer would wait for the model.
+        supply.undrawn(records, most=most_asked(count))
+        serve_page(questions, advisor.for_the_page(), port=port, open_page=open_page)
+    return questions.outcome(advisor)
 
 
 def _check_options(out: Path, count: int | None, recall: int, port: int) -> None:
@@ -138,44 +146,44 @@ def _check_options(out: Path, count: int | None, recall: int, port: int) -> None
         raise InputError(f"--port is {port}. Give one from 1 to 65535, or 0 for any that is free.")
 
 
-def _same_labels(
-    labels: Collection[str] | None, population: Population, out: Path
-) -> list[str] | None:
+def _resume(file: VerdictFile, overwrite: bool) -> None:
+    """Read the earlier answers. Another kind of file is refused, unless it is to be replaced."""
+    try:
+        file.refresh()
+        if has_content(file.path) and not any(r.entities or r.nothing_missed for r in file.records):
+            raise InputError(f"{file.path} is no verdict file, as it asks no question")
+    except InputError as error:
+        if not overwrite:
+            remedy = "It is kept: give another --out, or replace it with --overwrite."
+            raise InputError(f"{str(error).rstrip('.')}. {remedy}") from None
+        file.records = []
+
+
+def _same_labels(labels: Collection[str] | None, file: VerdictFile) -> Collection[str] | None:
     """Keep a review's labels, as more of one would bias its sample."""
+    population = population_of(file.records)
+    if population is None:
+        return labels
     if labels is not None and set(labels) != set(population.labels or ()):
         drawn = ", ".join(population.labels or ["every label"])
-        raise InputError(f"{out} is a sample of {drawn}. For other --labels, give another --out.")
+        raise InputError(
+            f"{file.path} is a sample of {drawn}. For other --labels, give another --out."
+        )
     return population.labels
 
 
-def _of_this_review(texts: Iterable[str], records: list[VerdictRecord], out: Path) -> Iterator[str]:
-    """Pass the texts on, and then refuse a verdict file that has none of them."""
-    known = {record.text for record in records}
+def _of_this_review(texts: Iterable[str], file: VerdictFile, overwrite: bool) -> Iterator[str]:
+    """Pass the texts on, and then refuse or empty a verdict file that has none of them."""
+    known = {record.text for record in file.records}
     is_ours = not known
     for text in texts:
         is_ours = is_ours or text in known
         yield text
-    if not is_ours:
-        raise InputError(f"{out} is a review of other text. It is kept: give another --out.")
-
-
-def _next_step(
-    assessment: Assessment, waiting: int, again: list[str], drawn: int, *, is_fitted: bool
-) -> tuple[str, list[str]]:
-    """The advice, and the arguments of its command. `again` are those of this review."""
-    _, model, source, _, out, *flags = again
-    stem = str(Path(out).with_suffix(""))
-    if waiting:
-        return f"{waiting} questions are open. To answer them:", again
-    if is_fitted:
-        advice = (
-            "The model was fitted to answers in this review, which flatters it. For a fair test:"
+    if is_ours:
+        return
+    if not overwrite:
+        raise InputError(
+            f"{file.path} is a review of other text. It is kept: give another --out, or replace "
+            "it with --overwrite."
         )
-        return advice, ["review", model, source, "--out", f"{stem}-2.jsonl", *flags, "--seed", "99"]
-    if assessment.more:
-        return "To go on:", [*again, "--count", str(drawn + assessment.more)]
-    calibrate = ["calibrate", model, "--verdicts", out, "--out", f"{stem}-model"]
-    if assessment.conclusion == "holds":
-        advice = "Use the model as it is. To find a threshold for a precision goal:"
-        return advice, [*calibrate, "--target-precision", "0.9"]
-    return "Fit the confidence to your answers:", calibrate
+    file.records = []

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from surespan.errors import InputError
 from surespan.extractor import Extractor
+from surespan.formatting import counted
 from surespan.review.verdicts import Verdict, VerdictRecord
 from surespan.spans import Entity, Span
 
@@ -48,13 +49,17 @@ class Predictions:
     def __init__(
         self, extractor: Extractor, records: Sequence[VerdictRecord], *, name: str, progress: bool
     ) -> None:
-        self.records, self._name = records, name
-        texts = list(dict.fromkeys(record.text for record in records))
-        found = extractor.extract(texts, threshold=0, progress=progress)
-        self.by_text: dict[str, dict[Span, Entity]] = {
-            text: {entity.span: entity for entity in entities}
-            for text, entities in zip(texts, found, strict=True)
-        }
+        self._extractor, self._name, self._progress = extractor, name, progress
+        self.by_text: dict[str, dict[Span, Entity]] = {}
+        self.follow(records)
+
+    def follow(self, records: Sequence[VerdictRecord]) -> None:
+        """Take the file's records as they are now, and run the model on any text that is new."""
+        self.records, name = records, self._name
+        texts = list(dict.fromkeys(r.text for r in records if r.text not in self.by_text))
+        found = self._extractor.extract(texts, threshold=0, progress=self._progress)
+        for text, entities in zip(texts, found, strict=True):
+            self.by_text[text] = {entity.span: entity for entity in entities}
         total = sum(len(record.entities) for record in records)
         strays = total - len(self.verdicts())
         if strays > total / 2:
@@ -63,9 +68,8 @@ class Predictions:
                 "model that they were drawn from, with offsets in code points."
             )
         if strays:
-            logger.warning(
-                "Leaving out %d entities of %s that this model does not find.", strays, name
-            )
+            entities = counted(strays, "entity", "entities")
+            logger.warning("Leaving out %s of %s that this model does not find.", entities, name)
 
     def verdicts(self) -> list[tuple[str, Verdict]]:
         """The verdicts on entities that the model finds, each with its text."""

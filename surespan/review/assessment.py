@@ -1,26 +1,33 @@
 """Whether the precision that answers show is the precision that confidence claims."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 import numpy as np
 
+from surespan.formatting import counted
 from surespan.review.answers import Answers
 
-Conclusion = Literal["holds", "does not hold", "answer more"]
+# "undecided" is for when more answers are needed, and no entity is left to answer.
+Conclusion = Literal["holds", "does not hold", "answer more", "undecided"]
 
 FEWEST_ANSWERS = 30
-# Confidence does not hold if it is off by this much, and chance does not explain it.
+# The gap that matters in all the entities, and in the top band, which users accept unchecked.
 GAP = 0.05
-# It holds if it is off by less than GAP in the sample, and surely by less than this in all.
+# The gap that matters in any other group. Where the confidence holds, the gap in all the entities
+# and that in the top band are shown to be smaller than this.
 TOLERANCE = 0.10
-# Too much confidence in one band or label could hide too little in another.
-_BANDS = {"0.9 and up": (0.9, 2), "0.5 to 0.9": (0.5, 0.9), "under 0.5": (0, 0.5)}
-# Normal quantiles: of the 90% intervals, and of the 99.5% that "does not hold" needs. That leaves
-# room for testing each group, and for testing again after more answers.
-_SHOWN, _STRICT = 1.645, 2.807
-_STEP, _MOST_ASKED = 25, 500
+_TOP_BAND = "0.9 and up"
+_BANDS = {_TOP_BAND: (0.9, 2), "0.5 to 0.9": (0.5, 0.9), "under 0.5": (0, 0.5)}
+# A top band with a smaller share would take over 700 answers to judge.
+_LEAST_TOP_SHARE = 0.05
+# The normal quantile of the 90% intervals.
+_SHOWN = 1.645
+# Chance is ruled out where the answers are 100 times as likely at their own rate as at the claimed.
+# That leaves room for testing each band, and for testing again after more answers.
+_EVIDENCE = math.log(100)
+_STEP = 25
 
 
 @dataclass(frozen=True)
@@ -33,18 +40,57 @@ class Group:
     observed: float
     interval: tuple[float, float]
 
+    @property
+    def gap(self) -> float:
+        return abs(self.claimed - self.observed)
+
+
+@dataclass(frozen=True)
+class _GroupTest:
+    """A group that is worth `size` independent answers, and the limits that it is held to."""
+
+    group: Group
+    subject: str
+    size: float
+    limit: float
+    evidence_needed: float
+    must_be_shown: bool
+
+    def is_off(self) -> bool:
+        """Tell whether the gap matters, and chance does not explain it."""
+        evidence = self.size * _divergence(self.group.observed, self.group.claimed)
+        return self.group.gap >= self.limit and evidence >= self.evidence_needed
+
+    def is_in_doubt(self) -> bool:
+        """Tell whether this group stands in the way of saying that the confidence holds."""
+        claimed, is_wide = self.group.claimed, self.group.gap >= self.limit
+        low, high = wilson_interval(self.group.observed, self.size)
+        if self.must_be_shown:
+            return is_wide or max(claimed - low, high - claimed) >= TOLERANCE
+        return is_wide and not low <= claimed <= high
+
+    def figures(self) -> str:
+        return (
+            f"Of {self.subject}, the model claims that {self.group.claimed:.0%} are right, and "
+            f"{self.group.observed:.0%} are (90% interval {percent_range(self.group.interval)})."
+        )
+
 
 @dataclass(frozen=True)
 class Assessment:
     """`groups` are all the answers, then those of each band of confidence and each label."""
 
     conclusion: Conclusion
-    # How many more answers would probably decide it.
+    # How many more answers to give before looking again.
     more: int
     groups: list[Group]
+    # What decides it, in sentences that suit answers and gold labels alike.
+    reason: str = field(default="", compare=False)
 
     @property
     def headline(self) -> str:
+        if self.conclusion == "undecided":
+            return "These answers cannot tell, and the input has no more entities."
         if self.more:
             return f"Too early to tell: answer {self.more} more."
         return f"The confidence {self.conclusion} on this text."
@@ -54,65 +100,128 @@ class Assessment:
         if not self.groups:
             return "No entity has an answer yet."
         whole = self.groups[0]
-        figures = (
+        return (
             f"The model claims that {whole.claimed:.0%} of these entities are right, and your "
-            f"answers say {whole.observed:.0%}."
+            f"answers say {whole.observed:.0%}. {self.reason}"
         )
-        if self.conclusion == "holds":
-            points = round(100 * TOLERANCE)
-            return f"{figures} On all your text the gap is very likely under {points} points."
-        if whole.answers < FEWEST_ANSWERS:
-            return f"{figures} A conclusion needs {FEWEST_ANSWERS} answers."
-        if self.more:
-            return f"{figures} These answers can neither show a gap nor rule one out."
-        if abs(whole.claimed - whole.observed) < GAP:
-            return f"{figures} But one of the rows below has a gap that is no chance."
-        return f"{figures} That gap is too large to be chance."
+
+    def within(self, left: int) -> Self:
+        """Ask for no more answers than the input has entities `left`."""
+        if left >= self.more:
+            return self
+        return replace(self, conclusion="answer more" if left else "undecided", more=left)
 
 
 def assess(answers: Answers) -> Assessment:
+    """Judge all the answers, and each band of confidence and each label by itself."""
     if not len(answers):
         return Assessment("answer more", FEWEST_ANSWERS, [])
-    masks = {"all": np.ones(len(answers), dtype=np.bool_)}
-    for name, (low, high) in _BANDS.items():
-        masks[name] = (low <= answers.confidence) & (answers.confidence < high)
-    by_label = [(str(label), answers.labels == label) for label in np.unique(answers.labels)]
-    parts = [(name, answers.take(mask)) for name, mask in [*masks.items(), *by_label] if mask.any()]
-    groups = [_group(name, part) for name, part in parts]
-    sizes = [_effective_size(part) for _, part in parts]
-    shares = [float(part.draws.sum() / answers.draws.sum()) for _, part in parts]
-
-    for more in range(0, _MOST_ASKED, _STEP):
-        growth = 1 + more / len(answers)
-        conclusion = _conclusion(groups, [growth * size for size in sizes], shares)
-        if conclusion != "answer more" and len(answers) + more >= FEWEST_ANSWERS:
-            return Assessment("answer more" if more else conclusion, more, groups)
-    return Assessment("answer more", _MOST_ASKED, groups)
+    tests = _tests(answers)
+    groups = [test.group for test in tests]
+    conclusion = _conclusion(tests, len(answers))
+    more = _more_needed(tests, len(answers)) if conclusion == "answer more" else 0
+    return Assessment(conclusion, more, groups, _reason(conclusion, tests))
 
 
-def wilson_interval(share: float, size: float, z: float = _SHOWN) -> tuple[float, float]:
+def most_asked(answers: int) -> int:
+    """Return the most answers that are asked for at once. By then the rates may have changed."""
+    return min(max(100, answers - answers % _STEP), 500)
+
+
+def wilson_interval(share: float, size: float) -> tuple[float, float]:
+    """Return the 90% interval of a share of `size` independent answers."""
+    z = _SHOWN
     centre = (share + z**2 / (2 * size)) / (1 + z**2 / size)
     reach = z * math.sqrt(share * (1 - share) / size + z**2 / (4 * size**2)) / (1 + z**2 / size)
     return max(0.0, centre - reach), min(1.0, centre + reach)
 
 
-def _conclusion(groups: list[Group], sizes: list[float], shares: list[float]) -> Conclusion:
-    """Conclude from groups that are worth `sizes` answers, and have these `shares` of all."""
+def percent_range(interval: tuple[float, float]) -> str:
+    return "{:.0%} to {:.0%}".format(*interval)
 
-    def any_is_off(z: float) -> bool:
-        for group, size, share in zip(groups, sizes, shares, strict=True):
-            low, high = wilson_interval(group.observed, size, z)
-            is_large = share * abs(group.claimed - group.observed) >= GAP
-            if is_large and not low <= group.claimed <= high:
-                return True
-        return False
 
-    if any_is_off(_STRICT):
+def _tests(answers: Answers) -> list[_GroupTest]:
+    """Test each group at its own gap. In the whole, a small one's would be hidden or cancelled."""
+    tests = [_test(answers, "all", "all the entities", GAP, must_be_shown=True)]
+    for name, (low, high) in _BANDS.items():
+        band = answers.take((low <= answers.confidence) & (answers.confidence < high))
+        subject = f"those with confidence {name}"
+        if len(band) and name == _TOP_BAND:
+            is_common = band.draws.sum() >= _LEAST_TOP_SHARE * answers.draws.sum()
+            tests.append(_test(band, name, subject, GAP, must_be_shown=bool(is_common)))
+        elif len(band):
+            tests.append(_test(band, name, subject, TOLERANCE))
+    labels = np.unique(answers.labels).tolist()
+    # The labels share one chance of a false alarm, however many they are.
+    evidence = _EVIDENCE + math.log(len(labels))
+    for label in labels:
+        part = answers.take(answers.labels == label)
+        tests.append(_test(part, label, f"those labelled {label}", TOLERANCE, evidence=evidence))
+    return tests
+
+
+def _test(
+    answers: Answers,
+    name: str,
+    subject: str,
+    limit: float,
+    *,
+    evidence: float = _EVIDENCE,
+    must_be_shown: bool = False,
+) -> _GroupTest:
+    claimed, observed = answers.mean(answers.confidence), answers.mean(answers.correct)
+    size = _effective_size(answers)
+    group = Group(name, len(answers), claimed, observed, wilson_interval(observed, size))
+    return _GroupTest(group, subject, size, limit, evidence, must_be_shown)
+
+
+def _conclusion(tests: list[_GroupTest], answers: int) -> Conclusion:
+    if answers < FEWEST_ANSWERS:
+        return "answer more"
+    if any(test.is_off() for test in tests):
         return "does not hold"
-    claimed, observed = groups[0].claimed, groups[0].observed
-    low, high = wilson_interval(observed, sizes[0])
-    is_near = abs(claimed - observed) < GAP and max(claimed - low, high - claimed) < TOLERANCE
-    return "holds" if is_near and not any_is_off(_SHOWN) else "answer more"
+    if any(test.is_in_doubt() for test in tests):
+        return "answer more"
+    return "holds"
+
+
+def _more_needed(tests: list[_GroupTest], answers: int) -> int:
+    """Return how many more answers would decide it, if the rates stayed as they are."""
+    for more in range(_STEP, most_asked(answers), _STEP):
+        grown = [replace(test, size=test.size * (1 + more / answers)) for test in tests]
+        if _conclusion(grown, answers + more) != "answer more":
+            return more
+    return most_asked(answers)
+
+
+def _reason(conclusion: Conclusion, tests: list[_GroupTest]) -> str:
+    whole, *parts = tests
+    if whole.group.answers < FEWEST_ANSWERS:
+        return f"A conclusion needs {FEWEST_ANSWERS} of them."
+    if conclusion == "holds":
+        bound = f"On all such text the gap is very likely under {100 * TOLERANCE:.0f} points"
+        if any(test.must_be_shown for test in parts):
+            return f"{bound}, overall and at confidence {_TOP_BAND}."
+        rare = sum(test.group.answers for test in parts if test.limit == GAP)
+        return (
+            f"{bound} overall. Confidence {_TOP_BAND} is too rare to judge, with "
+            f"{counted(rare, 'entity', 'entities')}."
+        )
+    if conclusion == "does not hold":
+        deciding = [test for test in tests if test.is_off()]
+        finding = "That gap is too large to be chance."
+    else:
+        deciding = [test for test in tests if test.is_in_doubt()]
+        finding = "That can neither show a gap nor rule one out."
+    if deciding[0] is whole:
+        return finding
+    return f"{deciding[0].figures()} {finding}"
+
+
+def _divergence(observed: float, claimed: float) -> float:
+    """Return the log likelihood ratio of one answer. Unlike a z score, it suits claims near 1."""
+    pairs = ((observed, claimed), (1 - observed, 1 - claimed))
+    return sum(share * math.log(share / max(chance, 1e-4)) for share, chance in pairs if share > 0)
 
 
 def _effective_size(answers: Answers) -> float:
@@ -130,9 +239,3 @@ def _effective_size(answers: Answers) -> float:
     promised = claimed * (1 - claimed) / max(answers.mean(confidence * (1 - confidence)), 1e-9)
     shown = observed * (1 - observed) / max(answers.mean(deviations), 1e-9)
     return float(max(1, min(promised, shown)) / (weight**2).sum() / clustering)
-
-
-def _group(name: str, answers: Answers) -> Group:
-    observed = answers.mean(answers.correct)
-    interval = wilson_interval(observed, _effective_size(answers))
-    return Group(name, len(answers), answers.mean(answers.confidence), observed, interval)

@@ -1,14 +1,15 @@
 """Drawing the entities to ask about, each with the same chance."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from random import Random
 
 from tqdm import tqdm
 
 from surespan.confidence.profile import Profiler
 from surespan.extractor import Extractor
-from surespan.review.verdicts import Population, Verdict, VerdictRecord, WholeText
+from surespan.formatting import counted
+from surespan.review.verdicts import Population, Verdict, VerdictRecord, WholeText, drawn_in
 from surespan.spans import Span
 
 logger = logging.getLogger(__name__)
@@ -21,6 +22,60 @@ _CHARACTERS_AT_A_TIME = 10_000
 _PROFILED_WORDS, _PROFILED_TEXTS = 50_000, 100
 
 
+class Supply:
+    """The entities of texts in random order. The model reads only as many as are needed."""
+
+    def __init__(
+        self,
+        extractor: Extractor,
+        texts: Sequence[str],
+        labels: Collection[str] | None,
+        progress: bool,
+    ) -> None:
+        self._extractor, self._texts, self._labels = extractor, texts, labels
+        self._progress = progress
+        self._found: list[tuple[str, Span]] = []
+        self._distinct: set[tuple[str, Span]] = set()
+        self._texts_read = self._characters_read = 0
+
+    def pool(self, count: int) -> list[tuple[str, Span]]:
+        """Return all the entities of enough texts to draw `count` from."""
+
+        def is_enough() -> bool:
+            is_varied = self._texts_read >= count or self._characters_read >= _POOL_CHARACTERS
+            return is_varied and len(self._distinct) >= _POOL * count
+
+        self._read_until(is_enough)
+        return list(self._found)
+
+    def undrawn(self, records: Sequence[VerdictRecord], *, most: int) -> int:
+        """Count the entities that the records do not have yet, up to `most`."""
+        drawn = drawn_in(records)
+        self._read_until(lambda: len(self._distinct - drawn) >= most)
+        return min(most, len(self._distinct - drawn))
+
+    def _read_until(self, is_enough: Callable[[], bool]) -> None:
+        total, disable = len(self._texts), None if self._progress else True
+        with tqdm(total=total, desc="Finding entities", leave=False, disable=disable) as bar:
+            while self._texts_read < total and not is_enough():
+                texts = self._next_texts()
+                found = self._extractor.extract(texts, threshold=0, labels=self._labels)
+                for text, entities in zip(texts, found, strict=True):
+                    spans = [(text, entity.span) for entity in entities]
+                    self._found += spans
+                    self._distinct.update(spans)
+                self._texts_read += len(texts)
+                self._characters_read += sum(map(len, texts))
+                bar.update(len(texts))
+
+    def _next_texts(self) -> Sequence[str]:
+        end, characters = self._texts_read, 0
+        while end < len(self._texts) and characters < _CHARACTERS_AT_A_TIME:
+            characters += len(self._texts[end])
+            end += 1
+        return self._texts[self._texts_read : end]
+
+
 def draw_entities(
     extractor: Extractor,
     texts: Sequence[str],
@@ -30,12 +85,15 @@ def draw_entities(
     labels: Collection[str] | None,
     random: Random,
     progress: bool = False,
-) -> None:
-    """Add unanswered entities to `records` until they have `count`. `texts` are in random order."""
-    known = {(record.text, verdict.span) for record in records for verdict in record.entities}
+) -> Supply:
+    """Add unanswered entities to `records` until they have `count`, and return where more are.
+
+    `texts` are in random order.
+    """
+    supply, known = Supply(extractor, texts, labels, progress), drawn_in(records)
     if len(known) >= count:
-        return
-    pool = _pool(extractor, texts, count, labels, progress)
+        return supply
+    pool = supply.pool(count)
     random.shuffle(pool)
     drawn: dict[str, dict[Span, int]] = {}
     total = len(known)
@@ -47,7 +105,8 @@ def draw_entities(
             total += span not in draws
             draws[span] = draws.get(span, 0) + 1
     if 0 < total < count:
-        logger.warning("The model finds only %d entities to ask about, and not %d.", total, count)
+        entities = counted(total, "entity", "entities")
+        logger.warning("The model finds only %s to ask about, and not %d.", entities, count)
 
     # Texts with many entities tend to be drawn first, and a review may be left half done.
     for text in random.sample(list(drawn), len(drawn)):
@@ -56,6 +115,7 @@ def draw_entities(
             for span, draws in sorted(drawn[text].items())
         ]
         records.append(VerdictRecord(text=text, entities=verdicts))
+    return supply
 
 
 def draw_whole_texts(texts: Sequence[str], records: list[VerdictRecord], *, count: int) -> None:
@@ -78,32 +138,3 @@ def describe_population(
             break
         profiler.add(text, [])
     return Population(labels=sorted(set(labels)) if labels else None, profile=profiler.profile())
-
-
-def _pool(
-    extractor: Extractor,
-    texts: Sequence[str],
-    count: int,
-    labels: Collection[str] | None,
-    progress: bool,
-) -> list[tuple[str, Span]]:
-    """Run the model on as many of the texts as are needed, and return all their entities."""
-    pool: list[tuple[str, Span]] = []
-    distinct: set[tuple[str, Span]] = set()
-    waiting: list[str] = []
-    read = characters = 0
-    bar = tqdm(texts, desc="Finding entities", leave=False, disable=None if progress else True)
-    with bar:
-        for done, text in enumerate(bar, start=1):
-            waiting.append(text)
-            characters += len(text)
-            if characters - read < _CHARACTERS_AT_A_TIME and done < len(texts):
-                continue
-            found = extractor.extract(waiting, threshold=0, labels=labels)
-            new = [(own, e.span) for own, each in zip(waiting, found, strict=True) for e in each]
-            pool += new
-            distinct.update(new)
-            waiting, read = [], characters
-            if len(distinct) >= _POOL * count and (done >= count or read >= _POOL_CHARACTERS):
-                break
-    return pool

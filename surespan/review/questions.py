@@ -1,13 +1,15 @@
 """A review in progress: the next question, the saving of an answer, and the outcome."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
+from surespan.formatting import counted
+from surespan.review.advice import Advisor
 from surespan.review.answers import Predictions
-from surespan.review.assessment import Assessment, assess, wilson_interval
-from surespan.review.verdicts import Verdict, WholeText, write_verdicts
+from surespan.review.assessment import Assessment, assess, percent_range, wilson_interval
+from surespan.review.drawing import Supply
+from surespan.review.verdicts import Verdict, VerdictFile, WholeText
 from surespan.spans import Span
 
 Reply = Literal["yes", "no", "skip", "undo"]
@@ -34,75 +36,100 @@ class ReviewOutcome:
     with_a_miss: int
     advice: str
     next_command: str
+    calibrated: bool = True
+    # The rows of the input that had no usable text.
+    bad_rows: int = 0
 
     def rows(self) -> list[list[str]]:
         """The table of claimed and observed precision, with its heading."""
         rows = [["entities", "answers", "claimed", "observed", "90% interval"]]
         for group in self.assessment.groups:
-            shares = [f"{group.claimed:.0%}", f"{group.observed:.0%}", _range(group.interval)]
+            shares = [
+                f"{group.claimed:.0%}",
+                f"{group.observed:.0%}",
+                percent_range(group.interval),
+            ]
             rows.append([group.name, str(group.answers), *shares])
         return rows
 
     def notes(self) -> list[str]:
         notes = []
+        if not self.calibrated:
+            notes.append("This model is uncalibrated, so what it claims are its raw scores.")
+        if self.bad_rows:
+            notes.append(f"Passed over in the input: {counted(self.bad_rows, 'bad row')}.")
         if self.skipped:
             notes.append(f"Skipped, and in no figure: {self.skipped}.")
         if self.whole_texts:
             interval = wilson_interval(self.with_a_miss / self.whole_texts, self.whole_texts)
+            texts = counted(self.whole_texts, "whole text")
             notes.append(
-                f"A name was missed in {self.with_a_miss} of {self.whole_texts} whole texts, which "
-                f"means {_range(interval)} of all."
+                f"A name was missed in {self.with_a_miss} of {texts}, which means "
+                f"{percent_range(interval)} of all."
             )
         else:
             notes.append("This says nothing of names that were missed. --recall N asks about them.")
         return notes
 
 
-# The advice and the next command, given the assessment and the number of open questions.
-Advise = Callable[[Assessment, int], tuple[str, str]]
+class StaleReplyError(Exception):
+    """The reply comes from a page that has not seen a later one."""
 
 
 class Questions:
-    """The questions of a verdict file, in its order. Each reply is saved before it counts."""
+    """The questions of a verdict file, in its order. Each reply is saved before it counts.
+
+    Args:
+        file, predictions: The verdict file, and what the model finds in its texts.
+        supply: Where more entities would come from, or None if the input was not read.
+        labels, meanings: The labels that are asked about, and the model's words for them.
+    """
 
     def __init__(
         self,
+        file: VerdictFile,
         predictions: Predictions,
-        path: Path,
+        supply: Supply | None,
         *,
         labels: Collection[str],
         meanings: Mapping[str, str],
-        advise: Advise,
     ) -> None:
-        self._predictions, self._path, self._advise = predictions, path, advise
+        self._file, self._predictions, self._supply = file, predictions, supply
         self._labels, self._meanings = labels, _USUAL_MEANINGS | dict(meanings)
-        self._whole = [(r.text, r.nothing_missed) for r in predictions.records if r.nothing_missed]
-        self._all: list[tuple[str, Verdict | WholeText]] = [*predictions.verdicts(), *self._whole]
+        self._list_questions()
 
     def __len__(self) -> int:
         return len(self._all)
 
-    def reply(self, number: int, reply: Reply) -> None:
-        _, question = self._all[number]
-        was = question.correct, question.skipped
-        question.correct = {"yes": True, "no": False}.get(reply)
-        question.skipped = reply == "skip"
-        try:
-            write_verdicts(self._path, self._predictions.records)
-        except BaseException:
-            question.correct, question.skipped = was
-            raise
+    def reply(self, number: int, reply: Reply, version: str | None) -> None:
+        """Save a reply from a page that showed this `version` of the file, unless that is old."""
+        with self._file.locked():
+            self._refresh()
+            is_awaited = number in self._open() or (reply == "undo" and number < len(self))
+            if version not in (None, self._file.version) or not is_awaited:
+                raise StaleReplyError
+            _, question = self._all[number]
+            was = question.correct, question.skipped
+            question.correct = {"yes": True, "no": False}.get(reply)
+            question.skipped = reply == "skip"
+            try:
+                self._file.save()
+            except BaseException:
+                question.correct, question.skipped = was
+                raise
 
-    def state(self) -> dict[str, Any]:
-        """What the page shows. It holds no confidence while a question is open."""
+    def state(self, advisor: Advisor) -> dict[str, Any]:
+        """Return what the page shows. It holds no confidence while a question is open."""
+        self._refresh()
         waiting = self._open()
         state: dict[str, Any] = {"done": len(self) - len(waiting), "total": len(self)}
+        state["version"] = self._file.version
         # Every question before the first open one has a reply.
         previous = (waiting[0] if waiting else len(self)) - 1
         state["undo"] = previous if previous >= 0 else None
         if waiting:
             return state | {"question": self._question(waiting[0])}
-        outcome = self.outcome()
+        outcome = self.outcome(advisor)
         result = {
             "headline": outcome.assessment.headline,
             "explanation": outcome.assessment.explanation,
@@ -113,12 +140,46 @@ class Questions:
         }
         return state | {"result": result}
 
-    def outcome(self) -> ReviewOutcome:
-        assessment, waiting = assess(self._predictions.answers()), len(self._open())
+    def outcome(self, advisor: Advisor) -> ReviewOutcome:
+        self._refresh()
+        assessment, waiting = self._assessment(), len(self._open())
         read = [own.correct for _, own in self._whole if own.correct is not None]
-        skipped = sum(own.skipped and own.correct is None for _, own in self._all)
-        advice = self._advise(assessment, waiting)
-        return ReviewOutcome(assessment, waiting, skipped, len(read), read.count(False), *advice)
+        advice = advisor.advise(assessment, self._file.records, waiting=waiting)
+        return ReviewOutcome(
+            assessment=assessment,
+            open=waiting,
+            skipped=sum(own.skipped and own.correct is None for _, own in self._all),
+            whole_texts=len(read),
+            with_a_miss=read.count(False),
+            advice=advice.text,
+            next_command=advice.command,
+            calibrated=advisor.manifest.is_calibrated,
+            bad_rows=advisor.bad_rows,
+        )
+
+    def _assessment(self) -> Assessment:
+        """Judge the answers, and ask for no more than the file and the input can give."""
+        assessment = assess(self._predictions.answers())
+        waiting = sum(isinstance(self._all[number][1], Verdict) for number in self._open())
+        if self._supply is None or assessment.more <= waiting:
+            return assessment
+        undrawn = self._supply.undrawn(self._file.records, most=assessment.more - waiting)
+        return assessment.within(waiting + undrawn)
+
+    def _refresh(self) -> None:
+        """Take up what another review, or a person with an editor, has written meanwhile."""
+        self._file.refresh()
+        if self._file.records is not self._listed:
+            self._predictions.follow(self._file.records)
+            self._list_questions()
+
+    def _list_questions(self) -> None:
+        self._listed = self._file.records
+        self._whole = [(r.text, r.nothing_missed) for r in self._file.records if r.nothing_missed]
+        self._all: list[tuple[str, Verdict | WholeText]] = [
+            *self._predictions.verdicts(),
+            *self._whole,
+        ]
 
     def _open(self) -> list[int]:
         return [
@@ -149,7 +210,3 @@ def _marked(text: str, spans: list[Span], start: int, end: int) -> list[tuple[st
             ]
             reached = span.end
     return [*pieces, (text[reached:end] + "…" * (end < len(text)), None)]
-
-
-def _range(interval: tuple[float, float]) -> str:
-    return "{:.0%} to {:.0%}".format(*interval)

@@ -17,7 +17,8 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from surespan.errors import InputError
 from surespan.io.json_rows import to_json
 from surespan.io.pages import page_and_policy
-from surespan.review.questions import Questions, Reply
+from surespan.review.advice import Advisor
+from surespan.review.questions import Questions, Reply, StaleReplyError
 
 _LOOPBACK = "127.0.0.1"
 _PRIVATE = {"Cache-Control": "no-store", "Referrer-Policy": "same-origin"}
@@ -26,6 +27,7 @@ _PRIVATE = {"Cache-Control": "no-store", "Referrer-Policy": "same-origin"}
 class _Answer(BaseModel):
     number: int
     reply: Reply
+    version: str | None = None
 
 
 def _same_origin(request: Request) -> None:
@@ -34,7 +36,9 @@ def _same_origin(request: Request) -> None:
         raise HTTPException(403, "only the review's own page may use it.")
 
 
-def serve_page(questions: Questions, *, port: int, open_page: Callable[[str], object]) -> None:
+def serve_page(
+    questions: Questions, advisor: Advisor, *, port: int, open_page: Callable[[str], object]
+) -> None:
     """Serve until the page says that it is finished, or until Ctrl-C."""
     # Every route lies under it, so no other page or user of this machine can read or answer.
     secret = secrets.token_urlsafe(24)
@@ -43,7 +47,13 @@ def serve_page(questions: Questions, *, port: int, open_page: Callable[[str], ob
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off"))
 
     def state() -> Response:
-        return Response(to_json(questions.state()), media_type="application/json", headers=_PRIVATE)
+        body = to_json(questions.state(advisor))
+        return Response(body, media_type="application/json", headers=_PRIVATE)
+
+    @app.exception_handler(OSError)
+    @app.exception_handler(InputError)
+    async def failed(_: Request, error: Exception) -> Response:
+        return Response(to_json({"detail": str(error)}), 500, media_type="application/json")
 
     # The routes are coroutines so that they run one at a time.
     @app.get(f"/{secret}/")
@@ -61,9 +71,9 @@ def serve_page(questions: Questions, *, port: int, open_page: Callable[[str], ob
         if not 0 <= given.number < len(questions):
             raise HTTPException(422, f"there is no question {given.number}.")
         try:
-            questions.reply(given.number, given.reply)
-        except (OSError, InputError) as error:
-            raise HTTPException(500, str(error)) from None
+            questions.reply(given.number, given.reply, given.version)
+        except StaleReplyError:
+            raise HTTPException(409, "the review has gone on in another tab.") from None
         return state()
 
     @app.post(f"/{secret}/finish")

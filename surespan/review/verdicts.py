@@ -1,6 +1,7 @@
 """The verdict file: JSON Lines of texts, with a yes or no on some of the entities found in each."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Self
 
@@ -9,12 +10,15 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from surespan.artifacts.manifest import Manifest
 from surespan.confidence.profile import Profile
 from surespan.errors import InputError, explain
-from surespan.io.files import check_readable, write_text
+from surespan.io.files import check_readable, exclusive_lock, sha256_of, write_text
 from surespan.io.json_rows import PLAIN, is_document, read_json_document, read_json_lines, to_json
+from surespan.io.outputs import has_content
 from surespan.io.text import open_input
 from surespan.records import Fingerprint, digest
 from surespan.spans import Span
 
+# The answers that `calibrate --verdicts` needs.
+FEWEST_TO_FIT = 10
 _SHAPE = '{"text": "...", "entities": [{"start": 0, "end": 5, "label": "PER", "correct": true}]}'
 
 
@@ -93,10 +97,39 @@ def read_verdicts(path: Path) -> list[VerdictRecord]:
     return records
 
 
-def write_verdicts(path: Path, records: Iterable[VerdictRecord]) -> None:
-    """Replace the file in one step, so that a kill loses no earlier answer."""
-    lines = (to_json(record.model_dump(exclude_defaults=True)) + "\n" for record in records)
-    write_text(path, "".join(lines))
+class VerdictFile:
+    """A verdict file that other reviews may write too. Change `records` only while `locked`.
+
+    `version` names the content that `records` were last read from or saved as.
+    """
+
+    def __init__(self, path: Path, *, source: Path) -> None:
+        self.path, self._source = path, source
+        self.records: list[VerdictRecord] = []
+        self.version = ""
+        self._was_saved = False
+
+    def locked(self) -> AbstractContextManager[None]:
+        busy = f"another review is writing {self.path}. Try again once it has started."
+        return exclusive_lock(self.path.resolve().with_name(f".{self.path.name}.lock"), busy=busy)
+
+    def refresh(self) -> None:
+        """Read the file again if it has changed. `records` is then a new list."""
+        if has_content(self.path) and (version := sha256_of(self.path)) != self.version:
+            self.records, self.version = read_verdicts(self.path), version
+
+    def save(self) -> None:
+        """Replace the file in one step, so that a kill loses no earlier answer."""
+        lines = (to_json(record.model_dump(exclude_defaults=True)) for record in self.records)
+        # Once it is as closed as its input it stands for that, which may be a folder of any size.
+        guard = self.path if self._was_saved and self.path.exists() else self._source
+        write_text(self.path, "".join(f"{line}\n" for line in lines), sources=[guard])
+        self.version, self._was_saved = sha256_of(self.path), True
+
+
+def drawn_in(records: Iterable[VerdictRecord]) -> set[tuple[str, Span]]:
+    """Return the entities that the records ask about, each with its text."""
+    return {(record.text, verdict.span) for record in records for verdict in record.entities}
 
 
 def population_of(records: Iterable[VerdictRecord]) -> Population | None:

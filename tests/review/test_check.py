@@ -11,6 +11,7 @@ from surespan.confidence.profile import Profile, Profiler, profile_of
 from surespan.corpus import read_corpus
 from surespan.pipelines.calibrate import apply_preset, calibrate
 from tests.support import DEV, RELEASED, TRAIN, write_jsonl
+from tests.support.verdicts import suggested
 
 TEXTS = read_corpus(DEV).texts
 CHAT = [f"omg did u see {text.lower()}!! @bob #wow 😀 i love my cat" for text in TEXTS]
@@ -106,6 +107,31 @@ def test_the_command_on_like_unlike_and_too_little_text(cli, bundle, tmp_path):
         f"surespan review {bundle} '{tmp_path}/my text.jsonl' --out verdicts.jsonl --format=jsonl"
         in said
     )
+
+
+def test_it_never_says_that_the_confidence_holds():
+    for profile in (NEWS, like_news(chat=0.3)):
+        said = compare(profile, [NEWS]).message(["model", "mail.csv"])
+        assert "hold" not in said
+        assert "Only answers can show" in said
+
+
+@pytest.mark.parametrize("texts", [TEXTS, ["is it in the"] * 200], ids=["entities", "none"])
+def test_its_command_works_in_the_input_folder_and_beside_another_review(
+    cli, bundle, tmp_path, monkeypatch, texts
+):
+    (tmp_path / "verdicts.jsonl").write_text("Of other text.")
+    (tmp_path / "mail").mkdir()
+    records(tmp_path / "mail" / "in.jsonl", texts)
+    monkeypatch.chdir(tmp_path / "mail")
+    assert cli(*suggested(cli("check", bundle, ".").out), "--no-page").code == 0
+    assert (tmp_path / "verdicts-2.jsonl").exists()
+
+
+def test_it_counts_the_rows_that_it_passes_over(cli, bundle, tmp_path):
+    result = cli("check", bundle, records(tmp_path / "in.jsonl", [*TEXTS, 7, None]), "--json")
+    assert json.loads(result.out)["bad_rows"] == 2
+    assert "2 bad rows" in result.err
 
 
 def test_predict_warns_of_unlike_text_alone_whatever_its_filters(cli, bundle, tmp_path):

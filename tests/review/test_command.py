@@ -1,16 +1,17 @@
 """`surespan review` without its page."""
 
-import shlex
+import json
 from collections import Counter
 from random import Random
 
+import numpy as np
 import pytest
 
 from surespan.corpus import read_corpus
 from surespan.io.files import exclusive_lock
 from surespan.review.drawing import draw_entities
-from tests.support import DEV, TRAIN, read_jsonl, write_jsonl
-from tests.support.verdicts import answer_all, asked
+from tests.support import DEV, RELEASED, TRAIN, mode, read_jsonl, write_jsonl
+from tests.support.verdicts import answer_all, asked, suggested
 
 TEXTS = read_corpus(DEV).texts
 
@@ -70,7 +71,7 @@ def test_the_next_command_extends_the_file_and_keeps_answers_and_other_fields(re
     before = asked(write_jsonl(out, records))
     said = review().out
     assert "answer 25 more" in said
-    assert cli(*shlex.split(said.splitlines()[-1])[1:], "--no-page").code == 0
+    assert cli(*suggested(said), "--no-page").code == 0
     assert asked(out)[:10] == before
     assert len({question[:4] for question in asked(out)}) == 35
     assert read_jsonl(out)[0] == records[0]
@@ -82,10 +83,61 @@ def test_from_does_not_hold_to_a_model_that_is_not_judged_on_its_own_answers(rev
     said = review().out
     assert "does not hold" in said
     assert "your answers say 90%" in said
-    *_, model = command = shlex.split(said.splitlines()[-1])[1:]
+    *_, model = command = suggested(said)
     assert cli(*command).code == 0
+    assert suggested(review().out)[-1] == f"{model}-2"
     again = cli("review", model, TRAIN, "--out", out, "--no-page").out
     assert "fitted to answers in this review" in again
+    assert cli(*suggested(again), "--no-page").code == 0
+
+
+def answer_as_claimed(out, extractor):
+    """Say yes to just the share that the model claims, at every level of confidence."""
+    found = extractor.extract([text for text, *_ in asked(out)], threshold=0)
+    confidence = np.array(
+        [
+            next(entity.confidence for entity in entities if entity.start == start)
+            for entities, (_, start, *_) in zip(found, asked(out), strict=True)
+        ]
+    )
+    order = np.lexsort((confidence, [label for *_, label, _ in asked(out)]))
+    correct = np.empty(len(order), dtype=bool)
+    correct[order] = np.diff(np.round(np.cumsum(confidence[order])), prepend=0) > 0
+    answer_all(out, lambda number: bool(correct[number]))
+
+
+def test_where_it_holds_the_next_command_works_even_past_a_bad_row(
+    cli, bundle, on_onnx, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    rows = [{"body": text} for text in read_corpus(TRAIN).texts]
+    write_jsonl(tmp_path / "-in.jsonl", [*rows, {"body": 7}])
+    command = ["review", bundle, "./-in.jsonl", "--text-field=body", "--out", "v", "--no-page"]
+    cli(*command, "--count", 300, "--precision=fp32")
+    answer_as_claimed(tmp_path / "v", on_onnx)
+    said = cli(*command, "--precision=fp32").out
+    assert "The confidence holds" in said
+    assert "Passed over in the input: 1 bad row." in said
+    assert "--precision=fp32" in suggested(said)
+    assert cli(*suggested(said)).code == 0
+    assert len(read_jsonl(tmp_path / "v-entities.jsonl")) == len(rows) + 1
+
+
+def test_it_asks_for_no_more_answers_than_the_input_has(review, cli, out, on_onnx, tmp_path):
+    source = write_jsonl(tmp_path / "in.jsonl", [{"text": text} for text in TEXTS[:6]])
+    total = sum(map(len, on_onnx.extract(TEXTS[:6], threshold=0)))
+    assert 10 <= total < 30
+    review("--count", total - 3, source=source)
+    answer_all(out, lambda number: None if number < 2 else True)
+    assert "answer 5 more" in review(source=source).out
+    answer_all(out, lambda _: True)
+    said = review(source=source).out
+    assert "answer 3 more" in said
+    assert cli(*suggested(said), "--no-page").code == 0
+    assert len(asked(answer_all(out, lambda _: True))) == total
+    said = review(source=source).out
+    assert "the input has no more entities" in said
+    assert cli(*suggested(said)).code == 0
 
 
 def test_a_small_input_gives_all_that_it_has(review, out, on_onnx, tmp_path):
@@ -100,11 +152,55 @@ def test_a_small_input_gives_all_that_it_has(review, out, on_onnx, tmp_path):
 
 def test_a_file_that_is_not_this_review_is_kept(review, out):
     review("--count", 5, source=DEV)
-    for content, why in ((out.read_bytes(), "other text"), (DEV.read_bytes(), "correct")):
+    no_entities = json.dumps({"text": read_corpus(TRAIN).texts[0], "entities": []}).encode()
+    for content, why in (
+        (out.read_bytes(), "other text"),
+        (DEV.read_bytes(), "correct"),
+        (no_entities, "asks no question"),
+    ):
         out.write_bytes(content)
         result = review()
         assert (result.code, out.read_bytes()) == (2, content)
         assert why in result.err
+        assert review("--count", 3, "--overwrite").code == 0
+        assert len(asked(out)) == 3
+
+
+def test_overwrite_still_resumes_this_review(review, out):
+    review("--count", 5)
+    before = asked(answer_all(out, lambda _: False))
+    review("--count", 8, "--overwrite")
+    assert asked(out)[:5] == before
+
+
+def test_the_file_is_never_more_open_than_the_input(review, out, tmp_path):
+    source = tmp_path / "in.jsonl"
+    source.write_bytes(DEV.read_bytes())
+    source.chmod(0o600)
+    review("--count", 5, source=source)
+    assert mode(out) == 0o600
+    out.chmod(0o644)
+    review("--count", 8, source=source)
+    assert mode(out) == 0o600
+
+
+def test_a_released_file_is_judged_as_it_is_and_extended(cli, tmp_path):
+    released, out = RELEASED.with_name("v2"), tmp_path / "verdicts.jsonl"
+    out.write_bytes((released / "verdicts.jsonl").read_bytes())
+    before = asked(out)
+    source = write_jsonl(
+        tmp_path / "in.jsonl", read_jsonl(released / "train.jsonl") + read_jsonl(out)
+    )
+    command = ["review", released / "tagger-bundle", source, "--out", out, "--no-page"]
+    assert "your answers say" in cli(*command).out
+    assert out.read_bytes() == (released / "verdicts.jsonl").read_bytes()
+    assert cli(*command, "--count", len(before) + 2).code == 0
+    assert asked(out)[:-2] == before
+
+
+def test_repeated_labels_add_up(review, out):
+    review("--count", 40, "--labels", "PER", "--labels", "LOC")
+    assert {label for *_, label, _ in asked(out)} == {"PER", "LOC"}
 
 
 def test_two_reviews_do_not_share_a_file(review, out):
@@ -119,13 +215,20 @@ def test_two_reviews_do_not_share_a_file(review, out):
         (["--count", 0], "--count is 0"),
         (["--recall", -1], "--recall is -1"),
         (["--labels", "CAT"], "no label 'CAT'"),
-        (["--out", "-"], "Name a file"),
-        (["--out", TRAIN], "is the input file"),
     ],
 )
 def test_bad_options(review, out, flags, why):
     result = review(*flags)
     assert (result.code, out.exists()) == (2, False)
+    assert why in result.err
+
+
+@pytest.mark.parametrize(
+    ("name", "why"), [("-", "Name a file"), (TRAIN, "is the input file"), ("new/", "a folder")]
+)
+def test_bad_names_for_the_file(cli, bundle, name, why):
+    result = cli("review", bundle, TRAIN, "--out", name, "--no-page", "--overwrite")
+    assert result.code == 2
     assert why in result.err
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -12,8 +13,8 @@ import pytest
 from playwright.sync_api import expect
 
 from surespan.corpus import read_corpus
-from tests.support import DEV, read_jsonl, write_jsonl
-from tests.support.verdicts import asked
+from tests.support import DEV, mode, read_jsonl, write_jsonl
+from tests.support.verdicts import asked, suggested
 
 MARKUP = """👩‍🚀 <img src=x onerror="document.title='hacked'"><b>it's</b> &amp; \ud800"""
 
@@ -93,6 +94,43 @@ def test_a_whole_review_with_a_kill_in_the_middle(page, reviewing, out):
     assert [r["nothing_missed"]["correct"] for r in read_jsonl(out)[-2:]] == [True, False]
 
 
+def test_an_old_tab_changes_no_answer_and_the_command_works_beside_the_page(
+    page, reviewing, out, cli, tmp_path
+):
+    def answers():
+        return [question[-1] for question in asked(out)]
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    (tmp_path / "in.jsonl").chmod(0o600)
+    with reviewing("--count", "2", "--port", str(port)) as (process, address):
+        other = page.context.new_page()
+        for tab in (page, other):
+            tab.goto(address)
+            expect(tab.locator("#progress")).to_have_text("0 of 2")
+        press(other, "n", 1)
+        press(page, "y", 1)
+        expect(page.get_by_role("alert")).to_contain_text("Not saved")
+        assert answers() == [False, None]
+        press(other, "u", 0)
+        press(other, "y", 1)
+        press(other, "y", 2)
+        press(page, "u", 2)
+        assert answers() == [True, True]
+
+        command = suggested(page.locator("#command").text_content())
+        assert f"--port={port}" not in command
+        assert cli(*command, "--no-page").code == 0
+        total = int(command[-1])
+        press(page, "u", 2)
+        expect(page.locator("#progress")).to_have_text(f"2 of {total}")
+        press(page, "n", 3)
+        assert answers() == [True, True, False] + [None] * (total - 3)
+        assert mode(out) == 0o600
+        process.send_signal(signal.SIGINT)
+        assert f"--port={port}" in suggested(process.communicate()[0])
+
+
 def test_only_its_own_page_may_read_or_answer(reviewing, out):
     with reviewing("--count", "3") as (process, address), httpx.Client(trust_env=False) as client:
         root, answer = address.rsplit("/", 2)[0], {"number": 0, "reply": "yes"}
@@ -109,6 +147,7 @@ def test_only_its_own_page_may_read_or_answer(reviewing, out):
             assert client.post(f"{address}answer", **refused).is_client_error
         assert out.read_bytes() == before
         assert client.post(f"{address}answer", json=answer).json()["done"] == 1
+        assert client.post(f"{address}answer", json=answer | {"reply": "no"}).status_code == 409
         process.send_signal(signal.SIGINT)
         said = process.communicate()[0]
         assert process.returncode == 0

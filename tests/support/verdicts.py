@@ -1,5 +1,7 @@
 """Verdict files, and answers from a model of known calibration."""
 
+import shlex
+
 import numpy as np
 from scipy import special
 
@@ -21,6 +23,13 @@ def asked(path):
         for record in read_jsonl(path)
         for entity in record["entities"]
     ]
+
+
+def suggested(said):
+    """Return the arguments of the command that ends what was printed."""
+    program, *arguments = shlex.split(said.splitlines()[-1])
+    assert program == "surespan"
+    return arguments
 
 
 def simulated(rng, count, *, shift=0.0, slope=1.0, each=1):
