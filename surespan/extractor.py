@@ -1,10 +1,11 @@
 """The one path from raw text to entities."""
 
+import logging
 import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain, groupby, islice
 from numbers import Real
 from typing import Any, Generic, Protocol, Self, TypeVar
@@ -20,8 +21,11 @@ from surespan.decoder import ENTITIES, Decoder, EncodedTexts, Query, ScoredText
 from surespan.errors import InputError
 from surespan.io.files import PathName
 from surespan.redaction import Redacted, Style
+from surespan.redaction.encoded import ENCODED
 from surespan.redaction.redactor import Redactor
 from surespan.rules import Rules
+from surespan.rules.file import RulesFile
+from surespan.rules.rule_set import DETECTORS
 from surespan.selection import Selector
 from surespan.spans import Entity, Example, Span
 from surespan.text.batch import PART, part_number
@@ -29,6 +33,8 @@ from surespan.text.encoder import Sentence
 from surespan.text.pieces import PieceTokenizer
 
 __all__ = ["EncodedTexts", "Extraction", "Extractor", "ScoredText"]
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -114,6 +120,12 @@ class Extractor:
         parts = open_model(location, device=device, precision=precision, gpu=gpu)
         if location.is_artifact:
             check_references(location, parts.manifest, parts.backend)
+        if not parts.manifest.is_calibrated:
+            logger.warning(
+                "%s is uncalibrated: its confidence is the model's raw score, and no measured "
+                "chance of being right. `surespan calibrate` fits it to labelled text.",
+                location.name,
+            )
         origin = Origin(location.name, location.folder.resolve(), device, gpu)
         return cls(*parts, compiled, origin)
 
@@ -125,6 +137,26 @@ class Extractor:
     def all_labels(self) -> list[str]:
         """The model's labels and those of its rules."""
         return sorted({*self.labels, *self.rules.labels}) if self.rules else self.labels
+
+    @property
+    def masked_labels(self) -> list[str]:
+        """All that masking can find: `all_labels`, the built-in detectors and encoded text."""
+        return sorted({*self.all_labels, *DETECTORS, ENCODED})
+
+    @property
+    def stamp(self) -> dict[str, Any]:
+        """The fields that describe the model in a reply or a row."""
+        if self.manifest.is_calibrated:
+            return {"model": self.model_id}
+        return {"model": self.model_id, "calibrated": False}
+
+    @cached_property
+    def _own_rules(self) -> Rules:
+        return self.rules or Rules(RulesFile())
+
+    @cached_property
+    def _masking_rules(self) -> Rules:
+        return self._own_rules.with_detectors(DETECTORS)
 
     def extract(
         self,
@@ -141,7 +173,8 @@ class Extractor:
             texts: Texts of any length.
             threshold: The lowest confidence to return. Without one the model's stored thresholds
                 apply, if it has any, and 0 returns everything.
-            labels: The labels to return, or None for all.
+            labels: The labels to return, or None for those of the model and its rules. Naming a
+                built-in detector, such as EMAIL, turns it on.
             near_misses: Whether to add the likely spans that the best decoding left out.
             progress: Whether to show a bar on a terminal.
 
@@ -157,15 +190,17 @@ class Extractor:
         texts: Iterable[str],
         *,
         labels: Collection[str] | None = None,
+        keep: Collection[str] | None = None,
         style: Style = "label",
         threshold: float | None = None,
         progress: bool = False,
     ) -> list[Redacted]:
-        """Mask the entities of each text, the words that might be part of one, and their repeats.
+        """Mask entities, doubtful words, what the detectors and rules find, and their repeats.
 
         Args:
             texts: Texts of any length.
-            labels: The labels to mask, or None for all.
+            labels: The model's labels to mask, or None for all. It turns no detector or rule off.
+            keep: Labels to leave as they are, whoever finds them.
             style: "label" writes [PER], "mask" [REDACTED], and "pseudonym" [PER_1].
             threshold: The probability from which a word is masked, in place of the model's own.
             progress: Whether to show a bar on a terminal.
@@ -173,7 +208,7 @@ class Extractor:
         Returns:
             For each text, its masked `text` and the `redactions`, in the original's offsets.
         """
-        mask = self.redactor(labels, style=style, threshold=threshold)
+        mask = self.redactor(labels, keep=keep, style=style, threshold=threshold)
         listed = _checked(texts)
         return list(map(mask, listed, self.find(listed, mask.query, progress=progress)))
 
@@ -214,25 +249,44 @@ class Extractor:
         self, threshold: float | None, labels: Collection[str] | None, *, near_misses: bool = False
     ) -> Selector:
         """The last step of `extract`, with its arguments checked."""
-        wanted = self._checked_filters(threshold, labels)
+        _check_threshold(threshold)
+        rules, wanted = self.rules, None
+        if labels is not None:
+            known = self.all_labels
+            wanted = _checked_labels(labels, sorted({*known, *DETECTORS}))
+            if asked := [name for name in DETECTORS if name in wanted and name not in known]:
+                rules = self._own_rules.with_detectors(asked)
         query = Query(near_misses=True) if near_misses else ENTITIES
-        return Selector(query, self.thresholds(threshold), threshold is None, wanted, self.rules)
+        return Selector(query, self.thresholds(threshold), threshold is None, wanted, rules)
 
     def redactor(
-        self, labels: Collection[str] | None, *, style: Style = "label", threshold: float | None
+        self,
+        labels: Collection[str] | None,
+        *,
+        keep: Collection[str] | None = None,
+        style: Style = "label",
+        threshold: float | None,
     ) -> Redactor:
         """The last step of `redact`, with its arguments checked."""
-        wanted = self._checked_filters(threshold, labels)
-        if wanted is None:
-            wanted = frozenset(self.all_labels)
-        if not wanted:
-            raise InputError("labels is empty, so nothing would be masked. Leave it out for all.")
+        _check_threshold(threshold)
+        known = self.masked_labels
+        kept = _checked_labels(keep or (), known, name="keep")
+        wanted = frozenset(self.labels) - kept
+        if labels is not None:
+            named = _checked_labels(labels, known)
+            if not named:
+                raise InputError(
+                    "labels is empty. Name some of the model's, or leave it out for all."
+                )
+            if both := sorted(named & kept):
+                raise InputError(f"{both[0]} is in labels and in keep. Name it in one of them.")
+            wanted &= named
         lowest = self.decoder.masking.threshold if threshold is None else threshold
         return Redactor(
-            query=Query(doubtful=tuple(sorted(wanted & set(self.labels))), lowest=lowest),
-            labels=wanted,
+            query=Query(doubtful=tuple(sorted(wanted)), lowest=lowest),
+            keep=kept,
             style=style,
-            rules=self.rules,
+            rules=self._masking_rules,
             tokenizer=self.encoder.tokenizer,
         )
 
@@ -288,25 +342,11 @@ class Extractor:
         stored = self.manifest.calibration.threshold
         return dict(stored.by_label) if stored else {}
 
-    def _checked_filters(
-        self, threshold: float | None, labels: Collection[str] | None
-    ) -> frozenset[str] | None:
-        """Check the filters, and return the labels as a set, however often each was named."""
-        if isinstance(labels, Iterator):
-            labels = list(labels)
-        self.check_filters(threshold, labels)
-        return None if labels is None else frozenset(labels)
-
     def check_filters(self, threshold: float | None, labels: Collection[str] | None) -> None:
-        if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
-            raise InputError(f"threshold {threshold!r} is not a confidence. Give one from 0 to 1.")
-        if isinstance(labels, str):
-            raise InputError(f"labels is the string {labels!r}. Give a list: [{labels!r}].")
-        known = self.all_labels if labels else ()
-        if unknown := [label for label in labels or () if label not in known]:
-            raise InputError(
-                f"the model has no label {unknown[0]!r:.60}. Choose from {', '.join(known)}."
-            )
+        """Raise InputError unless the threshold is a confidence, and all labels are known."""
+        _check_threshold(threshold)
+        if labels is not None:
+            _checked_labels(labels, self.all_labels)
 
     def score(self, texts: Iterable[str], *, progress: bool = False) -> list[ScoredText]:
         """Run the model, which is the costly half of `extract`. Any calibration can decode this."""
@@ -365,6 +405,25 @@ def _reopened(
     if pickled.logits_sha256() != opened.manifest.logits_sha256():
         raise InputError(f"{model} has other weights than when it was pickled. Load it again.")
     return opened.changed(**dict(pickled))
+
+
+def _check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+        raise InputError(f"threshold {threshold!r} is not a confidence. Give one from 0 to 1.")
+
+
+def _checked_labels(
+    labels: Iterable[str], known: Sequence[str], *, name: str = "labels"
+) -> frozenset[str]:
+    if isinstance(labels, str):
+        raise InputError(f"{name} is the string {labels!r}. Give a list: [{labels!r}].")
+    listed = list(labels)
+    for label in listed:
+        if label not in known:
+            raise InputError(
+                f"the model has no label {label!r:.60}. Choose from {', '.join(known)}."
+            )
+    return frozenset(listed)
 
 
 def _checked(texts: Iterable[str]) -> list[str]:

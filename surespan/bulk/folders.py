@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,6 +13,7 @@ from urllib.parse import unquote
 from surespan.bulk.reading import ReadOptions, open_file, open_parquet
 from surespan.bulk.rows import BulkInput, InputRow
 from surespan.errors import InputError
+from surespan.formatting import counted
 from surespan.io.files import check_file_target, check_readable
 from surespan.io.rows import RowError
 from surespan.io.text import STANDARD
@@ -20,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 # What Spark, Windows and archives made on a Mac leave among the data.
 _LITTER = {"_SUCCESS", "_metadata", "_common_metadata", "Thumbs.db", "desktop.ini", "__MACOSX"}
-_LITTER_STARTS = (".", "_committed_", "_started_")
+_LITTER_STARTS = (".DS_Store", "._", "_committed_", "_started_")
 
 
 @contextmanager
@@ -56,10 +58,14 @@ def check_outputs(source: Path, targets: Iterable[Path], *, keep: Iterable[Path]
 
 def open_folder(folder: Path, options: ReadOptions) -> BulkInput:
     """Read every file below a folder that is not hidden, in order of name."""
-    names = list(_walk(folder, "", {folder.resolve()}))
+    hidden: Counter[str] = Counter()
+    names = list(_walk(folder, "", {folder.resolve()}, hidden))
+    if hidden:
+        skipped = " and ".join(counted(count, f"hidden {kind}") for kind, count in hidden.items())
+        logger.warning("Skipped %s in %s. Name one as the input to read it.", skipped, folder)
     done = 0
 
-    def counted() -> Iterator[str]:
+    def in_turn() -> Iterator[str]:
         nonlocal done
         for name in names:
             yield name
@@ -67,22 +73,24 @@ def open_folder(folder: Path, options: ReadOptions) -> BulkInput:
 
     if names and all(options.format_of(Path(name)) == "parquet" for name in names):
         first = _open_part(folder, names[0], options)
-        source = replace(first, rows=_table_rows(folder, counted(), options, first))
+        source = replace(first, rows=_table_rows(folder, in_turn(), options, first))
     else:
-        rows = (row for name in counted() for row in _file_rows(folder, name, options))
+        rows = (row for name in in_turn() for row in _file_rows(folder, name, options))
         source = BulkInput(rows=rows, columns=("file",))
     return replace(source, share=lambda _: done / len(names))
 
 
-def _walk(folder: Path, prefix: str, above: set[Path]) -> Iterator[str]:
+def _walk(folder: Path, prefix: str, above: set[Path], hidden: Counter[str]) -> Iterator[str]:
     for name in sorted(os.listdir(folder)):  # noqa: PTH208 (a Path takes ten times the memory)
         path = folder / name
         if name.startswith(_LITTER_STARTS) or name in _LITTER:
             continue
-        if not path.is_dir():
+        if name.startswith("."):
+            hidden["folder" if path.is_dir() else "file"] += 1
+        elif not path.is_dir():
             yield prefix + name
         elif (real := path.resolve()) not in above:
-            yield from _walk(path, f"{prefix}{name}/", above | {real})
+            yield from _walk(path, f"{prefix}{name}/", above | {real}, hidden)
 
 
 def _file_rows(folder: Path, name: str, options: ReadOptions) -> Iterator[InputRow]:
@@ -93,11 +101,12 @@ def _file_rows(folder: Path, name: str, options: ReadOptions) -> Iterator[InputR
         with open_file(folder / name, options, in_folder=True) as source:
             for row in source.rows:
                 # A record's own "file" wins.
-                yield replace(
-                    row, place=f"{name}, {row.place}", fields={"file": name, **row.fields}
-                )
+                fields = {"file": name, **row.fields}
+                yield replace(row, place=f"{name}, {row.place}", fields=fields, file=name)
     except (InputError, OSError) as error:
-        yield InputRow(name, {"file": name}, RowError("unreadable", str(error)), len(name))
+        message = str(error.strerror if isinstance(error, OSError) else error)
+        problem = RowError("unreadable", message.replace(str(folder / name), "the file"))
+        yield InputRow(f"{name}, whole file", {"file": name}, problem, len(name), file=name)
 
 
 def _open_part(folder: Path, name: str, options: ReadOptions) -> BulkInput:
@@ -117,4 +126,4 @@ def _table_rows(
                 f"the columns of {folder / name} are not those of the files before it, or not of "
                 "the same types. Give each kind of file a folder of its own."
             )
-        yield from (replace(row, place=f"{name}, {row.place}") for row in part.rows)
+        yield from (replace(row, place=f"{name}, {row.place}", file=name) for row in part.rows)

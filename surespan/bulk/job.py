@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from tqdm import tqdm
@@ -14,12 +15,14 @@ from surespan.confidence.profile import Profiler
 from surespan.decoder import Query
 from surespan.errors import InputError, SlowPatternError
 from surespan.extractor import Extractor
+from surespan.formatting import counted
 from surespan.io.rows import RowError
 
 logger = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_LINES = 30
 _BAD_ROWS_NAMED = 5
+_FILES_NAMED = 100
 _BAR = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}<{remaining}]"
 
 
@@ -46,6 +49,8 @@ class BulkJob:
     extractor: Extractor
     task: Task
     max_bad_rows: int | None
+    # An output that an input with no rows must not replace.
+    protected: Path | None = None
     # The rows that an earlier run had answered.
     resumed: int = 0
     rows: int = 0
@@ -64,7 +69,7 @@ class BulkJob:
             for chunk, answers in answered:
                 given = iter(answers)
                 done = [self._output_row(row, given) for row in chunk.rows]
-                status = f"{self.rows} rows, {self.bad_rows} bad"
+                status = f"{counted(self.rows, 'row')}, {self.bad_rows} bad"
                 if not bar.disable:
                     if chunk.share is not None:
                         bar.bar_format, bar.n = _BAR, chunk.share
@@ -76,17 +81,23 @@ class BulkJob:
                 yield done
         if 0 < self.rows == self.bad_rows:
             raise InputError(f"no row of {self.name} can be used. {self._errors[0]}")
+        if not self.rows and self.protected:
+            raise InputError(
+                f"{self.name} is empty, and would replace {self.protected}. Check the input, or "
+                "give --overwrite."
+            )
 
     def report(self, out: str) -> None:
+        rows = counted(self.rows, "row")
         for error in self._errors:
             logger.warning("%s", error)
         if self.bad_rows:
-            wrote = 'Wrote %d rows to %s, %d of them with an "error" in place of %s.'
-            logger.warning(wrote, self.rows, out, self.bad_rows, self.task.layout.added[0])
+            wrote = 'Wrote %s to %s, %d of them with an "error" in place of %s.'
+            logger.warning(wrote, rows, out, self.bad_rows, self.task.layout.added[0])
         elif not self.rows:
             logger.warning("%s has no rows, so neither has %s.", self.name, out)
         else:
-            logger.info("Wrote %d rows to %s.", self.rows, out)
+            logger.info("Wrote %s to %s.", rows, out)
 
     def drift(self) -> Drift | None:
         """Compare the rows with the calibration data, if the model has a profile of that."""
@@ -102,14 +113,16 @@ class BulkJob:
         except SlowPatternError as error:
             done = self.task.output(row, RowError("model_failed", str(error)))
         if isinstance(done.answer, RowError):
-            self._count_bad_row(f"{self.name}, {row.place}: {done.answer.message}")
+            self._count_bad_row(row, done.answer)
         elif isinstance(answer, list):
             self._profiler.add(str(row.text), (own for own in answer if not own.near_miss))
         return done
 
-    def _count_bad_row(self, error: str) -> None:
+    def _count_bad_row(self, row: InputRow, problem: RowError) -> None:
         self.bad_rows += 1
-        if len(self._errors) < _BAD_ROWS_NAMED:
+        error = f"{self.name}, {row.place}: {problem.message}"
+        is_file = row.file is not None and problem.code == "unreadable"
+        if len(self._errors) < (_FILES_NAMED if is_file else _BAD_ROWS_NAMED):
             self._errors.append(error)
         if self.max_bad_rows is not None and self.bad_rows > self.max_bad_rows:
             limit = f"--max-bad-rows is {self.max_bad_rows}"

@@ -27,11 +27,13 @@ _SUFFIX = ".answers"
 
 @contextmanager
 def work_folder(out: Path) -> Iterator[Path]:
-    """A folder beside `out` for one run at a time. It outlives a run that fails with answers."""
+    """A folder by `out` for one run and its owner. It outlives a run that fails with answers."""
     target = out.resolve()
     folder = target.with_name(f".{target.name}.partial")
     busy = f"another command is writing {out}. Wait for it, or choose another --out."
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with exclusive_lock(folder / "lock", busy=busy):
+        folder.chmod(0o700)  # An earlier run may have left it open.
         try:
             yield folder
         except BaseException:

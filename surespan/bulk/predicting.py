@@ -1,7 +1,15 @@
 """The task of `predict`: each row with its entities."""
 
 from surespan.bulk.review import Review
-from surespan.bulk.rows import Answer, BulkInput, InputRow, Layout, OutputRow
+from surespan.bulk.rows import (
+    ADDED,
+    ADDED_IF_UNCALIBRATED,
+    Answer,
+    BulkInput,
+    InputRow,
+    Layout,
+    OutputRow,
+)
 from surespan.extractor import Extractor
 from surespan.io.rows import RowError
 from surespan.selection import Selector
@@ -15,7 +23,8 @@ class Predicting:
         self.query = select.query
         optional = {"near_miss": select.query.near_misses, "source": select.rules}
         item = (*Layout.item, *(name for name, is_on in optional.items() if is_on))
-        self.layout = Layout(item=item, text_fields=(text_field,))
+        added = ADDED if extractor.manifest.is_calibrated else ADDED_IF_UNCALIBRATED
+        self.layout = Layout(added, item, (text_field,))
 
     def prepared(self, source: BulkInput) -> BulkInput:
         return source

@@ -8,11 +8,11 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain, groupby, islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, TextIO, get_args
+from typing import Any, BinaryIO, Literal, get_args
 
-from surespan.bulk.rows import ADDED, ADDED_BY_REDACT, BulkInput, InputRow
+from surespan.bulk.rows import ADDED, ADDED_BY_REDACT, BulkInput, InputRow, ends_as_ours
 from surespan.errors import InputError, check_choice
 from surespan.extras import require
 from surespan.io.csv_lines import SEPARATORS, find_column, find_header, is_table
@@ -30,9 +30,11 @@ from surespan.io.rows import Row, RowError
 from surespan.io.text import (
     DecodedFile,
     InputFile,
+    LimitedText,
     decoding_error,
     encodable,
     numbered_lines,
+    numbered_paragraphs,
     open_input,
 )
 
@@ -45,7 +47,12 @@ _SUFFIXES: dict[str, InputFormat] = {
     **dict.fromkeys((".csv", ".tsv"), "csv"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
 }
-_GUESSES = {"jsonl": "JSON", "csv": "a table", "lines": "prose, with each line as a text"}
+_GUESSES = {
+    "jsonl": "JSON",
+    "csv": "a table",
+    "lines": "prose, with each line as a text",
+    "document": "one text",
+}
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 # The header is looked for in this many lines.
 _HEADER_LINES = 30
@@ -60,6 +67,10 @@ class ReadOptions:
     encoding: str | None = None
     # Whether a message about the whole file may show some of it.
     may_quote: bool = True
+    # What one text is in a file of prose, where `format` is auto.
+    prose: Literal["lines", "document"] = "lines"
+    # Whether a table with no `text_field` is refused, or gives rows that have no text.
+    needs_text: bool = True
 
     def __post_init__(self) -> None:
         check_choice("format", self.format, get_args(InputFormat))
@@ -80,7 +91,12 @@ class ReadOptions:
 
 
 def format_by_name(path: Path) -> InputFormat | None:
-    return _SUFFIXES.get(Path(path.name.lower().removesuffix(".gz")).suffix)
+    return _SUFFIXES.get(suffix_of(path))
+
+
+def suffix_of(path: Path) -> str:
+    """Return the last suffix of a name in lower case, but for any .gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 @contextmanager
@@ -111,27 +127,29 @@ def _open_text(file: InputFile, options: ReadOptions, chosen: InputFormat | None
         logger.warning("%s: %s. --encoding chooses otherwise.", file.name, guess)
     is_misnamed = chosen == "csv" and options.format == "auto" and _JSON_START.match(text.head)
     if chosen is None or is_misnamed:
-        chosen = _guess_format(text.head, options.text_field)
+        chosen = _guess_format(text.head, options)
         logger.warning("Reading %s as %s. --format chooses otherwise.", file.name, _GUESSES[chosen])
     if chosen == "jsonl":
         source = BulkInput(rows=_json_rows(text, file.name, options))
     elif chosen == "csv":
         source = _open_csv(text, file.name, options)
     else:
-        source = BulkInput(rows=_prose_rows(text.stream, chosen), columns=("line", "text"))
+        columns = ("text",) if chosen == options.prose == "document" else ("line", "text")
+        source = BulkInput(rows=_prose_rows(text.stream, chosen), columns=columns, is_prose=True)
     return replace(source, share=lambda _: file.share_read())
 
 
-def _guess_format(head: str, text_field: str) -> InputFormat:
+def _guess_format(head: str, options: ReadOptions) -> InputFormat:
     if _JSON_START.match(head):
         return "jsonl"
     lines = list(numbered_lines(io.StringIO(head, newline="")))
-    if text_field != ReadOptions.text_field or is_table(lines, text_field):
+    if options.text_field != ReadOptions.text_field or is_table(lines, options.text_field):
         return "csv"
-    return "lines"
+    # As lines, a blank file has no rows.
+    return options.prose if head.strip() else "lines"
 
 
-def _prose_rows(stream: TextIO, unit: InputFormat) -> Iterator[InputRow]:
+def _prose_rows(stream: LimitedText, unit: InputFormat) -> Iterator[InputRow]:
     def row(number: int, text: str, **values: Any) -> InputRow:
         values["text"] = encodable(text)
         return InputRow(f"line {number}", values, decoding_error(text) or text, len(text))
@@ -140,16 +158,10 @@ def _prose_rows(stream: TextIO, unit: InputFormat) -> Iterator[InputRow]:
         # Line ends are kept, so that offsets count in the file as it is.
         yield row(1, stream.read())
         return
-    texts = _paragraphs(stream) if unit == "paragraphs" else numbered_lines(stream)
+    texts = numbered_paragraphs(stream) if unit == "paragraphs" else numbered_lines(stream)
     for number, text in texts:
         if text.strip():
             yield row(number, text.rstrip("\r\n"), line=Number(str(number)))
-
-
-def _paragraphs(stream: TextIO) -> Iterator[tuple[int, str]]:
-    for _, run in groupby(numbered_lines(stream), lambda line: not line[1].strip()):
-        numbers, lines = zip(*run, strict=True)
-        yield numbers[0], "".join(lines)
 
 
 def _json_rows(text: DecodedFile, name: str, options: ReadOptions) -> Iterator[InputRow]:
@@ -188,9 +200,12 @@ def _open_csv(text: DecodedFile, name: str, options: ReadOptions) -> BulkInput:
     filled = [line.strip() for _, line in top if line.strip()]
     if not filled:
         return BulkInput(rows=iter(()))
-    found = find_header(top, text_field, tabs_first=".tsv" in name.lower())
+    tabs_first = suffix_of(Path(name)) == ".tsv"
+    found = find_header(top, text_field, tabs_first=tabs_first)
+    cells = max((filled[0].split(separator) for separator in SEPARATORS), key=len)
+    if found is None and not options.needs_text:
+        found = find_header(top, cells[0].strip('"'), tabs_first=tabs_first)
     if found is None:
-        cells = max((filled[0].split(separator) for separator in SEPARATORS), key=len)
         # With no header, these are the first row's cells.
         problem = missing_field(cells if options.may_quote else None, text_field)
         raise InputError(f"{name}, header: {problem}")
@@ -200,7 +215,7 @@ def _open_csv(text: DecodedFile, name: str, options: ReadOptions) -> BulkInput:
     if header.first > 1:
         logger.info("The header of %s is on line %d.", name, header.first)
     names = header.cells or []
-    is_our_output = tuple(names[-len(ADDED) :]) in (ADDED, ADDED_BY_REDACT)
+    is_our_output = ends_as_ours(names, ADDED[0]) or ends_as_ours(names, ADDED_BY_REDACT[0])
     if is_our_output:
         names = [unescape_cell(name, is_text=False) for name in names]
     columns = column_names(names)
@@ -230,14 +245,15 @@ def open_parquet(
     if len(set(schema.names)) < len(schema.names):
         raise InputError(f"{name} has two columns of one name. Rename one of them.")
     column = find_column(schema.names, options.text_field)
-    if column is None:
+    if column is None and options.needs_text:
         raise InputError(f"{name}: {missing_field(schema.names, options.text_field)}")
-    kind = str(schema.field(column).type)
+    kind = "null" if column is None else str(schema.field(column).type)
     if not re.match(r"(dictionary<values=)?(large_)?(string|binary|null)", kind):
         problem = f"the column {column!r} holds {kind}"
         raise InputError(f"{name}: {problem}. Name one of strings with --text-field.")
 
-    def text_of(raw: bytes | None) -> str | RowError:
+    def text_of(row: Row) -> str | RowError:
+        raw = None if column is None else row.value.bytes_of(column)
         if raw is None:
             return RowError("no_text", f"{column!r} is null. A text must be a string.")
         try:
@@ -246,7 +262,7 @@ def open_parquet(
             return RowError("undecodable", f"{column!r} is not UTF-8. Write the file again.")
 
     return BulkInput(
-        rows=(InputRow(r.place, r.value, text_of(r.value.bytes_of(column)), r.size) for r in rows),
+        rows=(InputRow(r.place, r.value, text_of(r), r.size) for r in rows),
         columns=schema.names,
         arrow_schema=schema,
         share=lambda done: done / max(total, 1),

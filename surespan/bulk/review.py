@@ -11,6 +11,7 @@ from xml.sax.saxutils import quoteattr
 
 from surespan.bulk.rows import InputRow
 from surespan.corpus.corpus import BIASED_SAMPLE
+from surespan.formatting import counted
 from surespan.io.files import write_text
 from surespan.io.json_rows import Number
 from surespan.io.text import encodable
@@ -34,8 +35,9 @@ class Review:
     for their many easy entities.
     """
 
-    def __init__(self, path: Path, size: int, model: str) -> None:
+    def __init__(self, path: Path, size: int, model: str, *, source: Path) -> None:
         self._path, self._size, self._model = path, size, model
+        self._source = source
         self._heap: list[_Doubt] = []
         self._texts: set[str] = set()
         self._seen = 0
@@ -64,9 +66,11 @@ class Review:
     def write(self, labels: Iterable[str]) -> None:
         """Write the tasks, the least certain first, and log the config that shows them."""
         tasks = [doubt.task for doubt in sorted(self._heap, reverse=True)]
-        write_text(self._path, encodable(json.dumps(tasks, ensure_ascii=False, indent=1)) + "\n")
-        wrote = "Wrote the %d least certain texts to %s. Their Label Studio project needs:\n%s"
-        logger.info(wrote, len(tasks), self._path, labeling_config(labels))
+        written = encodable(json.dumps(tasks, ensure_ascii=False, indent=1))
+        write_text(self._path, written + "\n", sources=[self._source])
+        wrote = "Wrote the %s to %s. Their Label Studio project needs:\n%s"
+        texts = counted(len(tasks), "least certain text")
+        logger.info(wrote, texts, self._path, labeling_config(labels))
 
 
 def labeling_config(labels: Iterable[str]) -> str:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from surespan.io.rows import RowError
@@ -11,6 +12,8 @@ from surespan.spans import Entity
 # The fields that `predict` adds to each row, and those that `redact` does.
 ADDED = ("entities", "model", "error")
 ADDED_BY_REDACT = ("redactions", "model", "error")
+ADDED_IF_UNCALIBRATED = ("entities", "calibrated", "model", "error")
+MODEL_ID = re.compile(r"[0-9a-f]{16}")
 # A text's entities, or why it has none.
 Answer = list[Entity] | RowError
 
@@ -19,7 +22,6 @@ Answer = list[Entity] | RowError
 _CHUNK_CHARACTERS = 100_000
 _CHUNK_ROWS = 1_000
 _CHUNK_SIZE = 1_000_000
-_MODEL_ID = re.compile(r"[0-9a-f]{16}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,13 +32,18 @@ class InputRow:
     fields: Mapping[str, Any]
     text: str | RowError
     size: int
+    # Its file in a folder, which `place` then starts with.
+    file: str | None = field(default=None, kw_only=True)
+
+    def kept_names(self, added: Sequence[str]) -> dict[str, str]:
+        """Map each field that passes through to its name in the output."""
+        model = self.fields.get("model")
+        model_is_ours = isinstance(model, str) and bool(MODEL_ID.fullmatch(model))
+        return kept_names(self.fields, added, model_is_ours=model_is_ours)
 
     def kept_fields(self, added: Sequence[str] = ADDED) -> dict[str, Any]:
         """The fields that pass through, under their names in the output."""
-        model = self.fields.get("model")
-        model_is_ours = isinstance(model, str) and bool(_MODEL_ID.fullmatch(model))
-        names = kept_names(self.fields, added, model_is_ours=model_is_ours)
-        return {new: self.fields[old] for old, new in names.items()}
+        return {new: self.fields[old] for old, new in self.kept_names(added).items()}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +56,8 @@ class BulkInput:
     separator: str | None = None
     byte_order_mark: bool = True
     arrow_schema: Any = None
+    # Whether it is one file of plain text.
+    is_prose: bool = False
     # How much has been read after this many rows, from 0 to 1, where that is known.
     share: Callable[[int], float | None] = lambda _: None
 
@@ -82,22 +91,23 @@ class OutputRow:
     row: InputRow
     answer: list[dict[str, Any]] | RowError
     model: str
-    replaced: Mapping[str, str | None] = field(default_factory=dict)
+    replaced: Mapping[str, Any] = field(default_factory=dict)
 
     def added(self, layout: Layout) -> dict[str, Any]:
         """The added fields. A bad row's list is null, and so unlike that of a text with nothing."""
+        flags = {"calibrated": False} if "calibrated" in layout.added else {}
         if not isinstance(self.answer, RowError):
-            return {layout.added[0]: self.answer, "model": self.model}
+            return {layout.added[0]: self.answer, **flags, "model": self.model}
         error = {"code": self.answer.code, "message": f"{self.row.place}: {self.answer.message}"}
         if self.answer.raw is not None:
             error["raw"] = self.answer.raw
-        return {layout.added[0]: None, "model": self.model, "error": error}
+        return {layout.added[0]: None, **flags, "model": self.model, "error": error}
 
     def fields(self, layout: Layout) -> dict[str, Any]:
-        row = self.row
-        if self.replaced:
-            row = replace(row, fields={**row.fields, **self.replaced})
-        return row.kept_fields(layout.added) | self.added(layout)
+        fields = {}
+        for old, new in self.row.kept_names(layout.added).items():
+            fields[new] = self.replaced[old] if old in self.replaced else self.row.fields[old]
+        return fields | self.added(layout)
 
 
 OutputChunks = Iterable[list[OutputRow]]
@@ -117,16 +127,29 @@ def chunks_of(source: BulkInput) -> Iterator[Chunk]:
         yield Chunk(rows, source.share(count))
 
 
+def ends_as_ours(columns: Sequence[str], list_name: str) -> bool:
+    """Tell whether a table ends in the columns of a job whose list is `list_name`."""
+    endings = (ADDED, ADDED_IF_UNCALIBRATED, ADDED_BY_REDACT)
+    return any(end[0] == list_name and tuple(columns[-len(end) :]) == end for end in endings)
+
+
 def kept_names(
     names: Collection[str], added: Sequence[str], *, model_is_ours: bool
 ) -> dict[str, str]:
     """Map each input field to its name in the output, which gains the fields `added`.
 
-    `entities` never passes, and nor does what an earlier job wrote under the names in `added`.
-    Any other field of such a name is the user's own, and moves aside.
+    What an earlier job wrote does not pass, and `predict` replaces any `entities`. Any other field
+    with a name in `added` is the user's own, and moves aside.
     """
     is_ours = model_is_ours and (ADDED[0] in names or ADDED_BY_REDACT[0] in names)
-    dropped = {"entities", *(added if is_ours else ())}
+    dropped = {"entities"}.intersection(added)
+    if is_ours:
+        dropped.update(added)
+        # The `entities` beside an earlier `redactions` is the user's.
+        if ADDED_BY_REDACT[0] not in names:
+            dropped.add("entities")
+        if ("entities", "calibrated") in pairwise(names):
+            dropped.add("calibrated")
     kept = {name: name for name in names if name not in dropped}
     for name in added:
         while name in kept and kept[name] in names:

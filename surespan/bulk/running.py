@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -16,13 +16,16 @@ from surespan.bulk.cluster import on_cluster
 from surespan.bulk.folders import check_outputs, open_source
 from surespan.bulk.job import BulkJob, Task
 from surespan.bulk.journal import Journal, work_folder
-from surespan.bulk.reading import ReadOptions
-from surespan.bulk.rows import chunks_of
+from surespan.bulk.own_output import TASKS, masked_text, rows_with
+from surespan.bulk.reading import ReadOptions, suffix_of
+from surespan.bulk.rows import ADDED_BY_REDACT, chunks_of
 from surespan.bulk.writing import OutputFormat, output_format, write_rows
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.io.files import PathName, atomic_binary_file, is_stream
+from surespan.io.outputs import check_output, has_content
 from surespan.io.text import STANDARD, input_name
+from surespan.review.commands import model_flags, review_arguments
 from surespan.rules import Rules
 
 logger = logging.getLogger(__name__)
@@ -36,8 +39,9 @@ class JobOptions:
 
     reading: ReadOptions
     out_format: OutputFormat
-    # Files that the task itself writes.
-    other_outputs: Sequence[Path] = ()
+    # The file of Label Studio tasks, which the task itself writes.
+    review: PathName | None = None
+    overwrite: bool
     rules: PathName | None
     device: Device
     precision: str
@@ -58,16 +62,19 @@ class JobOptions:
 def run_job(
     model: ModelName,
     source: Path,
-    out: Path,
+    out_name: PathName,
     make_task: Callable[[Extractor], T],
     options: JobOptions,
 ) -> tuple[BulkJob, T]:
-    """Write the task's rows to `out`, and log how it went. A stopped run goes on from there."""
+    """Write the task's rows, and log how it went. A stopped run goes on from where it was."""
+    out = Path(out_name)
     written_as = output_format(out, options.out_format)
     rules = Rules.read(options.rules) if options.rules else None
     location = locate(model)
-    targets = [path for path in (out, *options.other_outputs) if path != STANDARD]
+    targets = [Path(path) for path in (out, options.review) if path and path != STANDARD]
     check_outputs(source, targets, keep=[*location.own_files(), *(rules.files if rules else ())])
+    if options.review:
+        check_output(options.review, TASKS, overwrite=options.overwrite)
 
     with ExitStack() as stack:
         opened = stack.enter_context(open_source(source, options.reading))
@@ -83,8 +90,15 @@ def run_job(
         task = make_task(extractor)
         opened, engine = task.prepared(opened), engine_for(query=task.query)
 
+        kind = rows_with(task.layout.added[0])
+        if task.layout.added == ADDED_BY_REDACT:
+            written_as = _masked_format(out, options.out_format, is_prose=opened.is_prose)
+            if written_as == "text":
+                kind = masked_text(extractor.masked_labels, source)
+
         folder, journal = None, None
         if out != STANDARD and not is_stream(out):
+            check_output(out_name, kind, overwrite=options.overwrite)
             folder = stack.enter_context(work_folder(out))
             journal = Journal(folder, extractor.model_id, task.query)
             engine = partial(journal.answered, engine=engine)
@@ -93,12 +107,14 @@ def run_job(
             extractor=extractor,
             task=task,
             max_bad_rows=options.max_bad_rows,
+            protected=None if options.overwrite else next(filter(has_content, targets), None),
         )
         chunks = job.run(engine(chunks_of(opened)), progress=options.progress)
         if out == STANDARD:
             stream = sys.stdout.buffer
         else:
-            stream = stack.enter_context(atomic_binary_file(out, draft=folder and folder / "draft"))
+            draft = folder and folder / "draft"
+            stream = stack.enter_context(atomic_binary_file(out, sources=[source], draft=draft))
         write_rows(
             chunks,
             stream,
@@ -114,6 +130,16 @@ def run_job(
     job.report("standard output" if out == STANDARD else str(out))
     drift = job.drift()
     if drift and drift.familiar is False:
-        arguments = [location.name, str(source), "--out", "verdicts.jsonl"]
-        logger.warning("%s", drift.message([*arguments, *options.reading.flags()]))
+        flags = [*options.reading.flags(), *model_flags(options.precision, options.device)]
+        logger.warning("%s", drift.message(review_arguments(location.name, source, flags)))
     return job, task
+
+
+def _masked_format(out: Path, asked: OutputFormat, *, is_prose: bool) -> str:
+    """Prose comes back as text, unless a format of rows is named."""
+    if asked == "auto" and not is_prose and suffix_of(out) == ".txt":
+        raise InputError(
+            f"the input is rows or a folder, and {out} names one text. End --out in .jsonl, .csv "
+            "or .parquet."
+        )
+    return output_format(out, asked, other="text" if is_prose else "jsonl")

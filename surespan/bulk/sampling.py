@@ -7,6 +7,7 @@ from random import Random
 
 from surespan.bulk.rows import InputRow
 from surespan.errors import InputError
+from surespan.formatting import counted
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ def texts_of(rows: Iterable[InputRow], name: str) -> Iterator[str]:
     if not good:
         raise InputError(f"{name} has no text that can be used. {first_error}")
     if bad:
-        logger.warning("Passing over %d bad rows. The first is %s", bad, first_error)
+        logger.warning("Passing over %s. The first is %s", counted(bad, "bad row"), first_error)
 
 
 def sample_texts(texts: Iterable[str], *, size: int, random: Random) -> list[str]:

@@ -12,7 +12,6 @@ import simplejson
 
 from surespan.bulk.rows import ADDED_BY_REDACT, Layout, OutputChunks, OutputRow, kept_names
 from surespan.bulk.writing import Spool, as_cell
-from surespan.io.csv_lines import find_column
 from surespan.io.json_rows import Number, to_json
 from surespan.io.rows import RowError
 from surespan.io.text import encodable
@@ -36,28 +35,67 @@ def write_arrow_rows(
     model_is_ours = "error" in schema.names and schema.field("error").type == _ERROR
     names = kept_names(schema.names, layout.added, model_is_ours=model_is_ours)
     kept = [schema.field(old).with_name(new) for old, new in names.items()]
-    if layout.added == ADDED_BY_REDACT:
-        # A masked text may be null, and a dictionary may have no room for it.
-        masked = {names.get(find_column(schema.names, own) or "") for own in layout.text_fields}
-        kept = [pa.field(own.name, pa.string()) if own.name in masked else own for own in kept]
     # pandas keeps its index and its own types there, by the columns' names.
     metadata = schema.metadata if list(names.values()) == schema.names else None
+    if layout.added == ADDED_BY_REDACT:
+        kept = list(map(_maskable, kept))
+        # Any other entry is text that is not masked.
+        metadata = {key: value for key, value in (metadata or {}).items() if key == b"pandas"}
     written = pa.schema([*kept, *_added_schema(layout)], metadata=metadata)
 
     def batch(rows: list[OutputRow]) -> pa.RecordBatch:
         first: Any = rows[0].row.fields
         old = first.batch.slice(first.index, len(rows))
-        columns = {name: old.column(name) for name in names}
-        for name in rows[0].replaced.keys() & columns:
-            columns[name] = pa.array([own.replaced[name] for own in rows], pa.string())
+        columns = [old.column(name) for name in names]
+        if layout.added == ADDED_BY_REDACT:
+            for number, name in enumerate(names):
+                columns[number] = _masked_column(columns[number], name, rows, kept[number].type)
         added = _added([own.added(layout) for own in rows], layout)
-        return pa.record_batch([*columns.values(), *added], schema=written)
+        return pa.record_batch([*columns, *added], schema=written)
 
     def batch_of(done: Any) -> int:
         return id(done.row.fields.batch)
 
     groups = (list(rows) for chunk in chunks for _, rows in groupby(chunk, batch_of))
     _write(map(batch, groups), written, stream)
+
+
+def _maskable(column: pa.Field) -> pa.Field:
+    """A masked value may be null, and a dictionary would keep the values that were replaced."""
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    return pa.field(column.name, kind)
+
+
+def _masked_column(old: pa.Array, name: str, rows: list[OutputRow], kind: pa.DataType) -> pa.Array:
+    if "dictionary" not in str(old.type) and not any(name in row.replaced for row in rows):
+        return old
+    values = []
+    for cell, row in zip(old, rows, strict=True):
+        if name not in row.replaced:
+            values.append(cell.as_py())
+        elif row.replaced[name] is None or pa.types.is_string(kind):
+            values.append(row.replaced[name])
+        else:
+            values.append(_with_type(cell.as_py(), row.row.fields[name], row.replaced[name]))
+    return pa.array(values, kind)
+
+
+def _with_type(value: Any, before: Any, after: Any) -> Any:
+    """Make in an Arrow `value` the changes from `before` to `after`, which are its JSON forms."""
+    if after is None:
+        return None
+    if after == before:
+        return value
+    if isinstance(value, dict):
+        return {key: _with_type(item, before[key], after[key]) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(_with_type, value, before, after))
+    if isinstance(after, Number):
+        return value
+    # A number has no room for a placeholder, and a nested one may not be null.
+    if isinstance(before, Number):
+        return 0
+    return after if isinstance(value, str) else None
 
 
 def write_spool(spool: Spool, layout: Layout, stream: BinaryIO) -> None:
@@ -104,7 +142,8 @@ def _grouped(items: Iterable[T], size_of: Callable[[T], int], limit: int) -> Ite
 
 def _added_schema(layout: Layout) -> pa.Schema:
     item = pa.struct({name: _ARROW_TYPES[_ITEM_TYPES.get(name, str)] for name in layout.item})
-    return pa.schema(zip(layout.added, (pa.list_(item), pa.string(), _ERROR), strict=True))
+    types = {"calibrated": pa.bool_(), "model": pa.string(), "error": _ERROR}
+    return pa.schema([(name, types.get(name, pa.list_(item))) for name in layout.added])
 
 
 def _added(rows: Sequence[dict[str, Any]], layout: Layout) -> list[pa.Array]:

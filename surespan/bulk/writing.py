@@ -4,10 +4,11 @@ import gzip
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, cast, get_args
 
-from surespan.bulk.reading import format_by_name
+from surespan.bulk.reading import format_by_name, suffix_of
 from surespan.bulk.rows import BulkInput, Layout, OutputChunks, kept_names
 from surespan.errors import InputError, check_choice
 from surespan.extras import require
@@ -16,7 +17,7 @@ from surespan.io.csv_rows import escape_cell, write_csv
 from surespan.io.json_rows import EXACT, to_json
 from surespan.io.text import encodable
 
-OutputFormat = Literal["auto", "jsonl", "csv", "parquet"]
+OutputFormat = Literal["auto", "jsonl", "json", "csv", "parquet"]
 
 _NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".zip", ".zst", ".xz", ".bz2")
 
@@ -41,11 +42,14 @@ class Spool:
         return (EXACT.decode(line.decode()) for line in self._scratch)
 
 
-def output_format(out: Path, asked: OutputFormat) -> str:
+def output_format(out: Path, asked: OutputFormat, *, other: str = "jsonl") -> str:
+    """Return the format that was `asked` for, or else that of the name, or else `other`."""
     check_choice("output format", asked, get_args(OutputFormat))
     if asked == "auto" and out.suffix.lower() in _NOT_WRITTEN:
         raise InputError(f"cannot write {out.suffix} files. End --out in .jsonl, .csv or .parquet.")
-    chosen = asked if asked != "auto" else format_by_name(out) or "jsonl"
+    chosen: str = asked
+    if asked == "auto":
+        chosen = "json" if suffix_of(out) == ".json" else format_by_name(out) or other
     if chosen == "parquet":
         require("pyarrow", extra="parquet", purpose="Writing Parquet")
     return chosen
@@ -66,6 +70,12 @@ def write_rows(
         if out.suffix.lower() == ".gz":
             compressed = gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0)
             stream = cast(BinaryIO, stack.enter_context(compressed))
+        if format == "text":
+            _write_text(chunks, layout, stream)
+            return
+        if format == "json":
+            _write_list(chunks, layout, stream)
+            return
         if format == "jsonl":
             for chunk in chunks:
                 stream.writelines(f"{to_json(row.fields(layout))}\n".encode() for row in chunk)
@@ -84,10 +94,31 @@ def write_rows(
             return
         # Where the comma is the decimal sign, spreadsheets write and expect semicolons.
         separator = ";" if source.separator == ";" else ","
-        if ".tsv" in out.name.lower():
+        if suffix_of(out) == ".tsv":
             separator = "\t"
         rows = _csv_rows(spool, layout)
         write_csv(rows, stream, separator=separator, byte_order_mark=source.byte_order_mark)
+
+
+def _write_text(chunks: OutputChunks, layout: Layout, stream: BinaryIO) -> None:
+    """Write masked prose. Lines and paragraphs keep their places, and a bad one is left blank."""
+    reached, has_lines = 1, False
+    for done in chain.from_iterable(chunks):
+        text = done.fields(layout).get("text") or ""
+        if line := done.row.fields.get("line"):
+            has_lines = True
+            text = "\n" * (int(line.encoded_json) - reached) + text
+            reached += text.count("\n")
+        stream.write(text.encode())
+    if has_lines:
+        stream.write(b"\n")
+
+
+def _write_list(chunks: OutputChunks, layout: Layout, stream: BinaryIO) -> None:
+    stream.write(b"[")
+    for number, row in enumerate(chain.from_iterable(chunks)):
+        stream.write(f"{',' if number else ''}\n{to_json(row.fields(layout))}".encode())
+    stream.write(b"\n]\n")
 
 
 def as_cell(value: Any) -> str:

@@ -1,6 +1,7 @@
-"""The command line. Exit 0 is success, 1 a failed gate and 2 bad input."""
+"""The command line. Exit 0 is success, 1 a failed gate or incomplete output, and 2 bad input."""
 
 import ast
+import io
 import logging
 import os
 import signal
@@ -12,6 +13,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from surespan.cli.repeats import StrictCommand
 from surespan.errors import GateError, InputError
 from surespan.version import __version__
 
@@ -34,10 +36,12 @@ def make_app(imported: Collection[str] = _COMMANDS) -> typer.Typer:
     )
     app.callback()(_root)
     for name in _COMMANDS:
+        # Without `short_help`, the list of commands cuts each summary at one line.
+        register = app.command(name, cls=StrictCommand, short_help=_summary(name))
         if name in imported:
-            app.command()(getattr(import_module(f"{__name__}.{name}"), name))
+            register(getattr(import_module(f"{__name__}.{name}"), name))
         else:
-            app.command(name, help=_summary(name))(lambda: None)
+            register(lambda: None)
     return app
 
 
@@ -47,10 +51,11 @@ def __getattr__(name: str) -> typer.Typer:
     return make_app()
 
 
-def _summary(command: str) -> str | None:
+def _summary(command: str) -> str:
+    """Read the first line of a command's docstring without importing it."""
     module = ast.parse(Path(__file__).with_name(f"{command}.py").read_bytes())
     functions = {own.name: own for own in module.body if isinstance(own, ast.FunctionDef)}
-    return ast.get_docstring(functions[command])
+    return str(ast.get_docstring(functions[command])).splitlines()[0]
 
 
 def _print_version(asked: bool) -> None:
@@ -69,6 +74,9 @@ def _root(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     os.environ.setdefault("BENTOML_DO_NOT_TRACK", "true")
+    # A pipe on Windows has a code page, which cannot hold every name.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     logger = logging.getLogger("surespan")

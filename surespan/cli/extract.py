@@ -10,6 +10,7 @@ from surespan.cli.options import DeviceOption, PrecisionOption, RulesOption, com
 from surespan.extractor import Extractor
 from surespan.formatting import printable, table
 from surespan.io.text import STANDARD, open_input, read_text
+from surespan.rules.rule_set import DETECTORS
 from surespan.spans import Entity
 
 _COLOURS = ("cyan", "magenta", "yellow", "green", "blue", "red")
@@ -22,7 +23,9 @@ def extract(
     ] = None,
     model: Annotated[str, typer.Option(help="A bundle, or any other model.")] = "default",
     threshold: Annotated[float | None, typer.Option(help="The lowest confidence to show.")] = None,
-    labels: Annotated[str | None, typer.Option(help="The labels to show, as PER,LOC.")] = None,
+    labels: Annotated[
+        list[str] | None, typer.Option(help="The labels to show, as PER,LOC or EMAIL.")
+    ] = None,
     rules: RulesOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print as POST /extract does.")] = False,
     precision: PrecisionOption = "auto",
@@ -35,18 +38,20 @@ def extract(
         advice = "Name a model with --model, and give a file as standard input or to `predict`."
         print(f"{path!r} is read as a text, and not as a path. {advice}", file=sys.stderr)
     extractor = Extractor.load(model, device, precision, rules=rules)
-    found = extractor.extract(texts, threshold=threshold, labels=comma_list(labels))
+    select = extractor.selector(threshold, comma_list(labels))
+    found = list(map(select, texts, extractor.find(texts)))
     if as_json:
-        listed = ([entity.as_dict(with_source=bool(rules)) for entity in own] for own in found)
+        with_source = bool(select.rules)
+        listed = ([entity.as_dict(with_source=with_source) for entity in own] for own in found)
         results = [{"entities": own} for own in listed]
-        print(json.dumps({"model": extractor.model_id, "results": results}))
+        print(json.dumps({**extractor.stamp, "results": results}))
         return
     is_coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     for number, (text, entities) in enumerate(zip(texts, found, strict=True)):
         if number:
             print()
         if is_coloured:
-            print(_highlighted(text, entities, extractor.all_labels))
+            print(_highlighted(text, entities, [*extractor.all_labels, *DETECTORS]))
         rows = [[entity.text, entity.label, _confidence(entity)] for entity in entities]
         print(table(rows) if rows else "No entities.")
 

@@ -10,6 +10,8 @@ from surespan.bulk.reading import InputFormat
 from surespan.bulk.writing import OutputFormat
 from surespan.config import as_list
 from surespan.corpus import reading
+from surespan.errors import GateError
+from surespan.formatting import counted
 
 ModelArgument = Annotated[
     str,
@@ -34,7 +36,8 @@ OutFormatOption = Annotated[
     OutputFormat, typer.Option(help="auto goes by the name of --out, or else is jsonl.")
 ]
 MaxBadRowsOption = Annotated[
-    int | None, typer.Option(help="Fail past this many bad rows. [default: no limit]")
+    int | None,
+    typer.Option(help="Accept this many bad rows, and stop at the next. [default: any exits 1]"),
 ]
 RayOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on Ray: HOST:PORT, auto or local.")
@@ -82,6 +85,15 @@ SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Any other setting of a recipe. Repeatable."),
 ]
+
+
+def exit_if_incomplete(bad_rows: int, accepted: int | None) -> None:
+    """Exit with 1 if rows are missing from an output, unless the user set a limit for them."""
+    if bad_rows and accepted is None:
+        raise GateError(
+            f"the output is incomplete, with {counted(bad_rows, 'bad row')}. Mend the input, or "
+            f"accept that with --max-bad-rows {bad_rows}."
+        )
 
 
 def comma_list(values: str | list[str] | None) -> list[str] | None:

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,12 +10,14 @@ from surespan.cli.options import (
     MaxBadRowsOption,
     ModelArgument,
     OutFormatOption,
+    OverwriteOption,
     PrecisionOption,
     RayOption,
     RulesOption,
     TextFieldOption,
     WorkersOption,
     comma_list,
+    exit_if_incomplete,
 )
 from surespan.pipelines import predict as pipeline
 
@@ -25,12 +26,14 @@ def predict(
     model: ModelArgument,
     source: InputArgument,
     out: Annotated[
-        Path, typer.Option(help='The same rows, with "entities" and "model". - is stdout.')
+        str, typer.Option(help='The same rows, with "entities" and "model". - is stdout.')
     ],
     threshold: Annotated[
         float | None, typer.Option(help="The lowest confidence to keep. [default: the model's own]")
     ] = None,
-    labels: Annotated[str | None, typer.Option(help="The labels to keep, as PER,LOC.")] = None,
+    labels: Annotated[
+        list[str] | None, typer.Option(help="The labels to keep, as PER,LOC or EMAIL.")
+    ] = None,
     near_misses: Annotated[
         bool, typer.Option("--near-misses", help="Add the likely spans that decoding left out.")
     ] = False,
@@ -43,14 +46,15 @@ def predict(
     encoding: EncodingOption = None,
     max_bad_rows: MaxBadRowsOption = None,
     review: Annotated[
-        Path | None, typer.Option(help="Write the least certain texts as Label Studio tasks.")
+        str | None, typer.Option(help="Write the least certain texts as Label Studio tasks.")
     ] = None,
     review_size: Annotated[int, typer.Option(help="How many texts --review gets.")] = 100,
     ray: RayOption = None,
     workers: WorkersOption = None,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Find the entities in every row of a file. Run it again to go on after a kill."""
-    pipeline.predict(
+    counts = pipeline.predict(
         model,
         source,
         out=out,
@@ -70,4 +74,6 @@ def predict(
         ray=ray,
         workers=workers,
         progress=True,
+        overwrite=overwrite,
     )
+    exit_if_incomplete(counts.bad_rows, max_bad_rows)

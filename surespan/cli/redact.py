@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,11 +10,13 @@ from surespan.cli.options import (
     MaxBadRowsOption,
     ModelArgument,
     OutFormatOption,
+    OverwriteOption,
     PrecisionOption,
     RayOption,
     RulesOption,
     WorkersOption,
     comma_list,
+    exit_if_incomplete,
 )
 from surespan.pipelines import redact as pipeline
 from surespan.redaction import Style
@@ -25,10 +26,14 @@ def redact(
     model: ModelArgument,
     source: InputArgument,
     out: Annotated[
-        Path, typer.Option(help='The same rows, masked, with "redactions". - is stdout.')
+        str, typer.Option(help='The masked text, or rows with "redactions". - is stdout.')
     ],
     labels: Annotated[
-        str | None, typer.Option(help="The labels to mask, as PER,EMAIL. [default: all]")
+        list[str] | None,
+        typer.Option(help="Only these of the model's labels, as PER,LOC. Detectors stay on."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(help="Labels to leave as they are, as LOC,URL.")
     ] = None,
     style: Annotated[
         Style, typer.Option(help="Write [PER], [REDACTED], or [PER_1] for each person.")
@@ -40,10 +45,11 @@ def redact(
     rules: RulesOption = None,
     text_field: Annotated[
         list[str] | None,
-        typer.Option(
-            help="A field or column to mask. Repeat it for several. ALL OTHERS PASS THROUGH "
-            "UNMASKED. [default: text]"
-        ),
+        typer.Option(help='A field that "redactions" describes. Repeatable. [default: text]'),
+    ] = None,
+    keep_field: Annotated[
+        list[str] | None,
+        typer.Option(help="A field to leave unmasked, as id or messages.role. Repeatable."),
     ] = None,
     precision: PrecisionOption = "auto",
     device: DeviceOption = "auto",
@@ -53,17 +59,20 @@ def redact(
     max_bad_rows: MaxBadRowsOption = None,
     ray: RayOption = None,
     workers: WorkersOption = None,
+    overwrite: OverwriteOption = False,
 ) -> None:
-    """Mask the names in every row of a file. Run it again to go on after a kill."""
-    pipeline.redact(
+    """Mask the names, emails, links, and phone and account numbers in every field of a file."""
+    counts = pipeline.redact(
         model,
         source,
         out=out,
         labels=comma_list(labels),
+        keep=comma_list(keep),
         style=style,
         threshold=threshold,
         rules=rules,
-        text_field=text_field or "text",
+        text_field=text_field,
+        keep_field=keep_field or (),
         precision=precision,
         device=device,
         format=format,
@@ -73,4 +82,6 @@ def redact(
         ray=ray,
         workers=workers,
         progress=True,
+        overwrite=overwrite,
     )
+    exit_if_incomplete(counts.bad_rows, max_bad_rows)

@@ -32,7 +32,7 @@ def _guards(source: Path, target: Path) -> Iterator[os.stat_result]:
     """Yield the status of everything that keeps a reader from `source` and not from `target`."""
     if str(source) == "-":
         # A pipe is for its owner alone, and so is what is made from one.
-        yield os.stat(0)  # noqa: PTH116 (a descriptor)
+        yield os.stat(0)
         return
     if not source.exists():
         return

@@ -53,6 +53,7 @@ def predict(
     ray: str | None = None,
     workers: int | None = None,
     progress: bool = False,
+    overwrite: bool = False,
 ) -> PredictCounts:
     """Write each row back, in order, with `entities` and `model` set, and `error` on a bad one.
 
@@ -67,6 +68,7 @@ def predict(
         max_bad_rows: Raise InputError past this many.
         review, review_size: A file for this many of the least certain texts, for Label Studio.
         ray, workers: A Ray cluster's address, and how many workers to run there.
+        overwrite: Whether to replace a file that is no earlier output of this job.
     """
     if review_size < 1:
         raise InputError(f"--review-size is {review_size}. Give a number of at least 1.")
@@ -75,7 +77,8 @@ def predict(
     options = JobOptions(
         reading=ReadOptions(format=format, text_field=text_field, encoding=encoding),
         out_format=out_format,
-        other_outputs=[Path(review)] if review else [],
+        review=review,
+        overwrite=overwrite,
         rules=rules,
         device=device,
         precision=precision,
@@ -86,10 +89,12 @@ def predict(
     )
 
     def make_task(extractor: Extractor) -> Predicting:
-        doubts = Review(Path(review), review_size, extractor.model_id) if review else None
+        doubts = None
+        if review:
+            doubts = Review(Path(review), review_size, extractor.model_id, source=Path(source))
         select = extractor.selector(threshold, labels, near_misses=near_misses)
         return Predicting(extractor, select, text_field, doubts)
 
-    job, task = run_job(model, Path(source), Path(out), make_task, options)
+    job, task = run_job(model, Path(source), out, make_task, options)
     reviewed = len(task.review or ())
     return PredictCounts(job.rows, job.bad_rows, job.resumed, reviewed, job.extractor.model_id)

@@ -35,10 +35,12 @@ def redact(
     *,
     out: PathName,
     labels: Collection[str] | None = None,
+    keep: Collection[str] | None = None,
     style: Style = "label",
     threshold: float | None = None,
     rules: PathName | None = None,
-    text_field: str | Sequence[str] = "text",
+    text_field: str | Sequence[str] | None = None,
+    keep_field: str | Sequence[str] = (),
     precision: str = "auto",
     device: Device = "auto",
     format: InputFormat = "auto",
@@ -48,24 +50,32 @@ def redact(
     ray: str | None = None,
     workers: int | None = None,
     progress: bool = False,
+    overwrite: bool = False,
 ) -> RedactCounts:
-    """Write each row back, in order, with its text masked and `redactions` and `model` set.
+    """Write each row back, in order, with every field masked and `redactions` and `model` set.
 
-    A bad row has an `error`, and none of its text. Other fields pass through unmasked.
+    A bad row has an `error`, and none of its text. A text file is one text, and comes back as one.
 
     Args:
-        labels, style, threshold: As `Extractor.redact` takes them.
-        text_field: The field or column to mask, or several.
+        labels, keep, style, threshold: As `Extractor.redact` takes them.
+        text_field: The field that `redactions` describes, or several. None is `text`, or every
+            field where the rows have no `text`.
+        keep_field: A field that passes unchanged, or a path such as "messages.role", or several.
         model, source, out, and the rest: As `predict` takes them.
     """
-    named = [text_field] if isinstance(text_field, str) else text_field
-    fields = list({name.strip().casefold(): name for name in named}.values())
-    if not fields:
-        raise InputError("text_field is empty. Name at least one field to mask.")
+    fields, kept = _distinct(text_field or ()), _distinct(keep_field)
+    if both := [name for key, name in fields.items() if key in kept]:
+        raise InputError(f"{both[0]!r} is a text field and is kept. Name it as one of the two.")
     options = JobOptions(
         reading=ReadOptions(
-            format=format, text_field=fields[0], encoding=encoding, may_quote=False
+            format=format,
+            text_field=next(iter(fields.values()), ReadOptions.text_field),
+            encoding=encoding,
+            may_quote=False,
+            prose="document",
+            needs_text=bool(fields),
         ),
+        overwrite=overwrite,
         out_format=out_format,
         rules=rules,
         device=device,
@@ -77,11 +87,19 @@ def redact(
     )
 
     def make_task(extractor: Extractor) -> Redacting:
-        redactor = extractor.redactor(labels, style=style, threshold=threshold)
+        redactor = extractor.redactor(labels, keep=keep, style=style, threshold=threshold)
         query = redactor.query
         if query.doubtful:
-            logger.info("%s", extractor.decoder.masking.promise(query.doubtful, query.lowest))
-        return Redacting(redactor, extractor.model_id, fields)
+            # A name that the model takes for a kept label is not masked, so no goal holds.
+            covered = () if redactor.keep.intersection(extractor.labels) else query.doubtful
+            logger.info("%s", extractor.decoder.masking.promise(covered, query.lowest))
+        return Redacting(extractor, redactor, list(fields.values()), list(kept.values()))
 
-    job, _ = run_job(model, Path(source), Path(out), make_task, options)
+    job, _ = run_job(model, Path(source), out, make_task, options)
     return RedactCounts(job.rows, job.bad_rows, job.resumed, job.extractor.model_id)
+
+
+def _distinct(names: str | Sequence[str]) -> dict[str, str]:
+    """Key the names of fields by the form in which two spellings are equal."""
+    listed = [names] if isinstance(names, str) else names
+    return {name.strip().casefold(): name for name in listed}

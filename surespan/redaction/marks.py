@@ -9,6 +9,9 @@ from surespan.spans import Entity, Span
 from surespan.tags import is_person
 from surespan.text.terms import TermMatcher, fold
 
+# The score of what is masked at every threshold.
+SURE = math.inf
+
 
 class Mark(NamedTuple):
     """A stretch that is masked at every threshold up to its `score`."""
@@ -20,7 +23,7 @@ class Mark(NamedTuple):
 
     @classmethod
     def of(cls, entity: Entity) -> "Mark":
-        score = entity.confidence if entity.near_miss else math.inf
+        score = entity.confidence if entity.near_miss else SURE
         return cls(entity.start, entity.end, entity.label, score)
 
 
@@ -87,7 +90,7 @@ def merged(text: str, marks: Sequence[Mark]) -> list[Masked]:
     labels: dict[str, str] = {}
     for group, end in zip(groups, ends, strict=True):
         start, chief = group[0].start, max(group, key=lambda m: (m.score, m.end - m.start))
-        is_sure = chief.score == math.inf
+        is_sure = chief.score == SURE
         if is_sure or is_nameable(text, start, end):
             name = fold(text[chief.start : chief.end] if is_sure else text[start:end])
             masked.append(Masked(Span(start, end, labels.setdefault(name, chief.label)), name))
@@ -96,5 +99,5 @@ def merged(text: str, marks: Sequence[Mark]) -> list[Masked]:
 
 def _goes_on(text: str, group: list[Mark], end: int, mark: Mark) -> bool:
     last = group[-1]
-    is_doubtful = mark.score < math.inf or (last.score < math.inf and group[0].score < math.inf)
+    is_doubtful = mark.score < SURE or (last.score < SURE and group[0].score < SURE)
     return is_doubtful and last.label == mark.label and text[end : mark.start] in ("", " ")

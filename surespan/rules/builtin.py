@@ -37,6 +37,7 @@ _CARD = regex.compile(
     rf"|(?:{_GAP}[0-9]{{4}}){{2}}{_GAP}[0-9]{{1,4}}(?:{_GAP}[0-9]{{3}})?)"
 )
 _SHORTEST_NUMBER = 13
+_SEVERAL_DIGITS = regex.compile(r"\d(?:\D{0,5}\d){3}")
 
 
 def builtin_finder(name: Builtin, phone_regions: Sequence[str]) -> Finder:
@@ -58,6 +59,9 @@ def builtin_finder(name: Builtin, phone_regions: Sequence[str]) -> Finder:
 
 
 def _phones(text: str, *, regions: Sequence[str]) -> Iterator[tuple[int, int]]:
+    # The matcher is slow, and most texts have too few digits for any number.
+    if not _SEVERAL_DIGITS.search(text):
+        return
     for region in regions or [phonenumbers.UNKNOWN_REGION]:
         # By default it gives up after so many numbers that are no phone's.
         for match in phonenumbers.PhoneNumberMatcher(text, region, max_tries=sys.maxsize):

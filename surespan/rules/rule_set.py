@@ -1,18 +1,21 @@
 """Applying rules to a text, and settling their overlaps with the model's entities."""
 
+import copy
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self, TypeVar, get_args
 
 from surespan.errors import InputError
 from surespan.io.files import PathName
-from surespan.rules.file import RulesFile, Terms, read_rules
+from surespan.rules.file import Builtin, RulesFile, Terms, read_rules
 from surespan.spans import Entity, RuleMatch
 from surespan.text.terms import TermMatcher, fold
 
 Finder = Callable[[str], Iterator[tuple[int, int]]]
+# The labels of the built-in detectors.
+DETECTORS: tuple[Builtin, ...] = get_args(Builtin)
 
 
 class _Labelled(Protocol):
@@ -36,8 +39,7 @@ class Rules:
     """
 
     def __init__(self, written: RulesFile, files: Sequence[Path] = ()) -> None:
-        # Here, as their libraries take a tenth of a second to import.
-        from surespan.rules.builtin import builtin_finder
+        # Here, as RE2 is slow to import.
         from surespan.rules.patterns import UserPattern
 
         self.written, self.files = written, list(files)
@@ -45,10 +47,27 @@ class Rules:
         self._finders: list[tuple[str, Finder]] = [
             *((own.label, UserPattern(own)) for own in written.patterns),
             *((own.label, _term_finder(own)) for own in written.lists),
-            *((name, builtin_finder(name, written.phone_regions)) for name in written.builtin),
+            *self._detectors(written.builtin),
         ]
         self._never = [(own.label, _term_finder(own)) for own in written.never]
-        self.labels = sorted({label for label, _ in self._finders})
+
+    @property
+    def labels(self) -> list[str]:
+        return sorted({label for label, _ in self._finders})
+
+    def with_detectors(self, names: Iterable[Builtin]) -> Self:
+        """Return these rules with more built-in detectors. Nothing is compiled again."""
+        added = [name for name in names if name not in self.written.builtin]
+        wider = copy.copy(self)
+        wider.written = self.written.model_copy(update={"builtin": self.written.builtin + added})
+        wider._finders = [*self._finders, *self._detectors(added)]
+        return wider
+
+    def _detectors(self, names: Iterable[Builtin]) -> list[tuple[str, Finder]]:
+        # Here, as their libraries take a tenth of a second to import.
+        from surespan.rules.builtin import builtin_finder
+
+        return [(name, builtin_finder(name, self.written.phone_regions)) for name in names]
 
     @classmethod
     def read(cls, path: PathName) -> Self:
@@ -65,7 +84,7 @@ class Rules:
 
     def check_labels(self, of_model: Sequence[str]) -> None:
         """Refuse a `never` that could have no effect."""
-        known = sorted({*of_model, *self.labels})
+        known = sorted({*of_model, *self.labels, *DETECTORS})
         for label, _ in self._never:
             if label is not None and label not in known:
                 raise InputError(
@@ -84,14 +103,8 @@ class Rules:
     def allowed(self, text: str, entities: list[S]) -> list[S]:
         """Leave out the entities that lie wholly inside terms of `never`."""
         for label, finder in self._never if entities else ():
-            covered = bytearray(len(text))
-            for start, end in finder(text):
-                _cover(covered, start, end)
-            entities = [
-                entity
-                for entity in entities
-                if label not in (None, entity.label) or 0 in covered[entity.start : entity.end]
-            ]
+            free = set(outside(text, list(finder(text)), entities))
+            entities = [e for e in entities if label not in (None, e.label) or e in free]
         return entities
 
     def apply(self, text: str, found: Iterable[Entity]) -> list[Entity]:
@@ -112,6 +125,16 @@ class Rules:
                     _cover(by_rule, start, end)
             kept.append(entity)
         return sorted(kept, key=lambda entity: (entity.start, entity.end))
+
+
+def outside(text: str, stretches: Sequence[tuple[int, int]], spans: list[S]) -> list[S]:
+    """Leave out the spans that lie wholly inside the stretches."""
+    if not stretches:
+        return spans
+    covered = bytearray(len(text))
+    for start, end in stretches:
+        _cover(covered, start, end)
+    return [span for span in spans if 0 in covered[span.start : span.end]]
 
 
 def _cover(covered: bytearray, start: int, end: int) -> None:

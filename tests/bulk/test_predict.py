@@ -71,7 +71,7 @@ def test_a_bad_row_is_recorded_in_its_place(cli, bundle, on_onnx, tmp_path):
     source, out = tmp_path / "in.jsonl", tmp_path / "out.jsonl"
     source.write_text('{"text": "Ann"}\n{"text": "Bob\n\n{"id": 3}\n{"text": "Eve"}\n')
     result = cli("predict", bundle, source, "--out", out)
-    assert result.code == 0
+    assert result.code == 1
     assert "in.jsonl, line 2: not valid JSON" in result.err
     first, broken, textless, last = read_jsonl(out)
     assert [first["entities"], last["entities"]] == expected(on_onnx, ["Ann", "Eve"])
@@ -131,7 +131,7 @@ def test_progress_is_logged_where_there_is_no_terminal(cli, bundle, tmp_path, mo
         ("in --out out --workers 2", "is for --ray"),
         ("in --out out --encoding klingon", "'klingon' is unknown"),
         ("in --out out --encoding hex", "'hex' is unknown"),
-        ("in --out out --format jsonl", "no row of in can be used"),
+        ("in --out out --format jsonl --overwrite", "no row of in can be used"),
     ],
 )
 def test_bad_options_change_nothing(cli, bundle, tmp_path, monkeypatch, options, message):

@@ -60,7 +60,7 @@ def check_the_command(bundle, folder, address):
     options = ["--threshold", 0.3, "--review", folder / "out.json", "--ray", address]
     process = start(bundle, source, "--out", out, *options, stdout=-1, stderr=-1, text=True)
     printed, logged = process.communicate()
-    assert (process.returncode, printed) == (0, ""), logged
+    assert (process.returncode, printed) == (1, ""), logged
     assert "Resuming after row" in logged
     assert out.read_bytes() == alone.read_bytes()
     assert (folder / "out.json").read_bytes() == (folder / "alone.json").read_bytes()
@@ -104,6 +104,21 @@ def test_a_bad_address_fails_at_once(cli, bundle, tmp_path, address, message):
         result = cli("predict", bundle, source, "--out", tmp_path / "out", "--ray", address)
     assert (result.code, list(tmp_path.iterdir())) == (2, [source])
     assert message in result.err
+
+
+def test_without_the_clusters_token_all_of_rays_advice_is_given(bundle, tmp_path, monkeypatch):
+    """In a process of its own, as Ray keeps the first token that it has read."""
+    source = write_jsonl(tmp_path / "in", [{"text": "Ann"}])
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("RAY_AUTH_MODE", "RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"):
+        monkeypatch.delenv(name, raising=False)
+    with socket.create_server(("127.0.0.1", 0)) as head:
+        options = ["--out", "-", "--ray", f"127.0.0.1:{head.getsockname()[1]}"]
+        process = start(bundle, source, *options, stderr=-1, text=True)
+        _, logged = process.communicate()
+    assert process.returncode == 2
+    assert "ray get-auth-token" in logged
+    assert "set RAY_AUTH_MODE=disabled here too" in logged
 
 
 def test_it_needs_a_bundle(cli, run, tmp_path):

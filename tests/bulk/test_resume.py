@@ -27,7 +27,8 @@ def test_after_kills_the_output_is_that_of_an_unbroken_run(bundle, tmp_path):
     records[100::250] = [{"id": "bad"}] * 4
     source, out, whole = write_jsonl(tmp_path / "in", records), tmp_path / "out", tmp_path / "whole"
     predict(bundle, source, out=whole, review=tmp_path / "whole.json")
-    out.write_text("old")
+    old = whole.read_text().splitlines()[0]
+    out.write_text(old)
     for chunks, stop in [(1, signal.SIGKILL), (2, signal.SIGTERM), (3, signal.SIGKILL)]:
         with start(bundle, "-", "--out", out, stdin=subprocess.PIPE) as process:
             # With its input still open it cannot finish, and it is stopped in the next chunk.
@@ -38,7 +39,7 @@ def test_after_kills_the_output_is_that_of_an_unbroken_run(bundle, tmp_path):
                 predict(bundle, source, out=out)
             process.send_signal(stop)
             assert process.wait() in (-stop, 128 + stop)
-        assert out.read_text() == "old"
+        assert out.read_text() == old
 
     summary = predict(bundle, source, out=out, review=tmp_path / "out.json")
     assert 600 <= summary.resumed < summary.rows == 1_000

@@ -22,8 +22,9 @@ from tests.support.texts import awkward_texts
 cells = st.tuples(st.sampled_from(["", "", "=", "'", "''=", "-", " @", "1", ";"]), awkward_texts)
 cells = cells.map("".join) | st.sampled_from(["-1", "'-1", "007", "'007", "TRUE", "text"])
 names = cells.filter(lambda name: name.strip().casefold() not in ("text", *ADDED))
+finite = st.floats(allow_nan=False, allow_infinity=False)
 values = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | cells,
+    st.none() | st.booleans() | st.integers() | finite | cells,
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(cells, inner, max_size=2),
     max_leaves=3,
 )

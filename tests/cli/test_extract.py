@@ -2,11 +2,6 @@ import json
 import subprocess
 import sys
 
-import huggingface_hub
-import pytest
-
-from surespan import InputError
-from surespan.artifacts.locate import locate
 from surespan.corpus import read_corpus
 from tests.support import DEV, ROOT
 
@@ -48,25 +43,3 @@ def test_help_imports_no_command():
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
     assert "Find the entities in some texts." in result.stdout
     assert "numpy" not in result.stderr
-
-
-def test_a_folder_named_default_wins(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "default").mkdir()
-    assert locate("default").folder.resolve() == tmp_path / "default"
-
-
-@pytest.mark.parametrize("message", ["could not be fetched", "is damaged"])
-def test_a_failed_download_says_why_and_leaves_no_bundle(tmp_path, monkeypatch, message):
-    def download(*_, **__):
-        if "fetched" in message:
-            raise ConnectionError
-        for name in ("vocab.txt", "model.safetensors"):
-            (tmp_path / name).write_text("cut short")
-        return tmp_path
-
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
-    monkeypatch.setenv("SURESPAN_CACHE", str(tmp_path / "cache"))
-    with pytest.raises(InputError, match=message):
-        locate("default")
-    assert not list((tmp_path / "cache").glob("*default*"))

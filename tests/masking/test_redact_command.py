@@ -25,7 +25,6 @@ def test_each_row_comes_back_as_python_gives_it(cli, bundle, on_onnx, tmp_path):
     result = cli("redact", bundle, source, "--out", out, "--style", "pseudonym", "--labels", "PER")
     assert result.code == 0
     assert "no guarantee" in result.err
-    assert "pass through unmasked: 'id'" in result.err
     expected = on_onnx.redact([r["text"] for r in records], labels=["PER"], style="pseudonym")
     assert any("[PER_1]" in own.text for own in expected)
     assert read_jsonl(out) == [
@@ -58,6 +57,13 @@ BAD_ROWS = {
     ],
     "wide.csv": [b"id,text,", b"1,%b", b"2,Hi, %b", b"3,%b \xff", b"4,%b fails"],
     "in.txt": [b"%b", b"%b \xff", b"%b fails"],
+    "others.jsonl": [
+        b'{"text": "%b"}',
+        b'{"text": "\xff", "to": "%b"}',
+        b'{"text": "fails", "to": ["%b"]}',
+        b'{"text": 1, "to": {"%b": 1}}',
+        b'{"text": "", "to": ' + b"[" * 200 + b'"%b"' + b"]" * 200 + b"}",
+    ],
 }
 
 
@@ -75,8 +81,9 @@ def test_no_name_reaches_the_output_or_the_log_from_a_row_that_fails(
         return find(self, texts, *query)
 
     monkeypatch.setattr(Extractor, "find", failing)
-    result = cli("redact", bundle, source, "--out", out, "--rules", listed, "--encoding", "utf-8")
-    assert result.code == 0
+    options = ["--rules", listed, "--encoding", "utf-8", *["--format=lines"] * (name == "in.txt")]
+    result = cli("redact", bundle, source, "--out", out, *options)
+    assert result.code == 1
     written = str(pq.read_table(out).to_pylist()) if suffix == "parquet" else out.read_text()
     assert all(mark in written for mark in ("[PER]", "undecodable", "model_failed"))
     assert NAME not in written + result.err + result.out
@@ -138,10 +145,3 @@ def test_several_columns_share_their_pseudonyms(bundle, rules_file, tmp_path, su
     assert (second["Subject"] or None, second["body"]) == (None, "[CLIENT_1]")
     places = [(own["field"], own["start"], own["end"]) for own in first["redactions"]]
     assert places == [("Subject", 4, 9), ("body", 0, 4), ("body", 6, 11)]
-
-
-def test_every_field_that_passes_is_named(cli, bundle, tmp_path):
-    record = dict.fromkeys([*(f"c{n}" for n in range(20)), "line", "error", "text"], "Ann")
-    source = write_jsonl(tmp_path / "in.jsonl", [record])
-    warning = cli("redact", bundle, source, "--out", tmp_path / "out.jsonl").err
-    assert "'c19', 'line', 'input_error'." in warning

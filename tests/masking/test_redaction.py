@@ -1,3 +1,4 @@
+import base64
 from itertools import pairwise
 
 import pytest
@@ -13,13 +14,13 @@ from tests.support.texts import awkward_texts
 TEXTS = read_corpus(DEV).texts
 
 
-def masked(extractor, text, *found, style="label", labels=None):
+def masked(extractor, text, *found, style="label", labels=None, keep=None):
     """As if the model had found the first place of each name. A ? marks a doubtful word."""
     entities = []
     for name, label in found:
         kind, start = NearMiss if "?" in label else Entity, text.index(name)
         entities.append(kind(name, label.strip("?"), start, start + len(name), 0.5))
-    return extractor.redactor(labels, style=style, threshold=None)(text, entities).text
+    return extractor.redactor(labels, keep=keep, style=style, threshold=None)(text, entities).text
 
 
 def assert_only_the_redactions_changed(text, redacted):
@@ -116,8 +117,10 @@ def test_rules_add_and_spare(bundle, rules):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"labels": []}, "nothing would be masked"),
-        ({"labels": ["EMAIL"]}, "no label 'EMAIL'"),
+        ({"labels": []}, "labels is empty"),
+        ({"labels": ["MAIL"]}, "no label 'MAIL'"),
+        ({"keep": ["MAIL"]}, "no label 'MAIL'"),
+        ({"keep": ["PER"], "labels": ["PER"]}, "PER is in labels and in keep"),
         ({"labels": "PER"}, "Give a list"),
         ({"style": "stars"}, "pseudonym"),
         ({"threshold": 2}, "from 0 to 1"),
@@ -131,3 +134,55 @@ def test_bad_arguments_are_refused(on_onnx, options, message):
 def test_each_half_of_a_double_name_recurs(on_onnx):
     found = ("Ann Zworn-Qirk", "PER")
     assert masked(on_onnx, "Ann Zworn-Qirk: /home/qirk/", found) == "[PER]: /home/[PER]/"
+
+
+def test_the_detectors_are_on_and_labels_turns_off_none_of_them_nor_a_rule(bundle, rules):
+    listed = rules(patterns=[{"label": "CASE", "regex": r"c-\d+"}], builtin=["URL"])
+    text = "Ring Ilka on +44 20 7946 0958, card 4539 1488 0343 6467, c-17 in Ulm"
+    found = [("Ilka", "PER"), ("Ulm", "LOC")]
+    assert masked(Extractor.load(bundle), text, *found) == (
+        "Ring [PER] on [PHONE], card [CREDIT_CARD], c-17 in [LOC]"
+    )
+    assert masked(Extractor.load(bundle, rules=listed), text, *found, labels=["PER"]) == (
+        "Ring [PER] on [PHONE], card [CREDIT_CARD], [CASE] in Ulm"
+    )
+
+
+def test_a_kept_label_stays_whoever_finds_it_or_doubts_it(bundle, rules):
+    extractor = Extractor.load(bundle, rules=rules(lists=[{"label": "LOC", "terms": ["Jena"]}]))
+    text = "Zworn (zworn@mail.example, 10.1.2.3) left Ulm for Jena"
+    found = [("Zworn", "PER"), ("Ulm", "LOC"), ("Ulm", "ORG?")]
+    assert masked(extractor, text, *found, keep=["EMAIL", "LOC"]) == (
+        "[PER] (zworn@mail.example, [IP_ADDRESS]) left Ulm for Jena"
+    )
+
+
+def test_extract_reports_a_detector_only_when_it_is_named(on_onnx):
+    text = ["write to a@mail.example or 10.1.2.3"]
+    assert {entity.source for entity in on_onnx.extract(text)[0]} <= {"model"}
+    assert [entity.span for entity in on_onnx.extract(text, labels=["EMAIL"])[0]] == [
+        Span(9, 23, "EMAIL")
+    ]
+
+
+@given(st.lists(st.sampled_from(["Ilka", "Zwörn", "met", "Bo", "名前"]), min_size=4, max_size=60))
+def test_no_part_of_a_text_in_base64_passes(on_onnx, words):
+    block = base64.encodebytes(" ".join(words).encode()).decode()
+    assert masked(on_onnx, f"see:\n{block}\nbye") == "see:\n[ENCODED]\n\nbye"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("From: =?utf-8?Q?J=FCrgen_Zworn?= now", "From: [ENCODED] now"),
+        ("dear M=FCller, hi", "dear [ENCODED], hi"),
+        ("hi J=C3=BCrgen Zworn", "[ENCODED]"),
+        ("word " * 14 + "Zwo=\r\nrn left", "[ENCODED]"),
+        (r"{\rtf1 Zw\'f6rn}", "[ENCODED]"),
+        ("internationalisation getElementsByTagName /usr/Local/Share/Doc\nx=FF pw=\nid=2", None),
+        ("da39a3ee5e6b4b0d3255bfef95601890afd80709" * 2 + " " + "=" * 75, None),
+    ],
+)
+def test_what_is_encoded_is_masked_unread(on_onnx, text, expected):
+    assert masked(on_onnx, text) == (expected or text)
+    assert masked(on_onnx, text, keep=["ENCODED"]) == text

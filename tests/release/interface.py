@@ -174,7 +174,7 @@ def recipes():
 def printed():
     """The keys of each command's `--json`, and of the rows that `predict` writes."""
     Path("rows.jsonl").write_text('{"text": "the A now"}\n{"text"\n')
-    _run("predict refitted rows.jsonl --out rows.out --threshold 0 --review tasks.json")
+    _run("predict refitted rows.jsonl --out rows.out --threshold 0 --review tasks.json", code=1)
     outputs = {
         "predict": [json.loads(line) for line in Path("rows.out").read_text().splitlines()],
         "predict --review": json.loads(Path("tasks.json").read_text()),

@@ -1,0 +1,101 @@
+"""Telling an earlier run's output, which may be replaced, from a file that a person has made."""
+
+import csv
+import filecmp
+import re
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from surespan.bulk.rows import MODEL_ID, ends_as_ours
+from surespan.errors import InputError
+from surespan.extras import require
+from surespan.io.csv_lines import SEPARATORS
+from surespan.io.json_rows import PLAIN, read_json_document
+from surespan.io.outputs import OutputKind
+from surespan.io.text import open_input
+from surespan.redaction.styles import MASK
+
+# The keys that an item of each list must have, and those that it may have besides.
+_ITEM_KEYS = {
+    "entities": ({"text", "label", "start", "end", "confidence"}, {"near_miss", "source"}),
+    "redactions": ({"start", "end", "label"}, {"field"}),
+}
+_JSON_START = re.compile(r'\s*(\[\s*)?(\{\s*"|\]\s*$)')
+
+
+def rows_with(list_name: str) -> OutputKind:
+    """Describe the rows that gained the list `list_name`, in any format."""
+    command = "predict" if list_name == "entities" else "redact"
+    return OutputKind(f"the output of `{command}`", partial(_has_our_rows, list_name=list_name))
+
+
+def masked_text(labels: Collection[str], source: Path) -> OutputKind:
+    """Describe a text with placeholders for `labels`, or one in which nothing was masked."""
+    rows = rows_with("redactions")
+    names = "|".join(map(re.escape, labels))
+    placeholder = re.compile(rf"\[(?:{names})(?:_\d+)?\]|{re.escape(MASK)}")
+
+    def matches(path: Path) -> bool:
+        if rows.matches(path) or (source.is_file() and filecmp.cmp(path, source, shallow=False)):
+            return True
+        try:
+            with open_input(path) as file:
+                text = file.decode("utf-8")
+                return not _JSON_START.match(text.head) and any(
+                    map(placeholder.search, text.stream)
+                )
+        except InputError:
+            return False
+
+    return OutputKind(rows.name, matches)
+
+
+def _are_open_tasks(path: Path) -> bool:
+    """Label Studio's export of the same tasks has more keys, and a person's labels in them."""
+    try:
+        with open_input(path) as file:
+            rows = read_json_document(file.decode("utf-8").stream, PLAIN, name=file.name)
+            return all(
+                isinstance(row.value, dict) and row.value.keys() == {"data", "predictions"}
+                for row in rows
+            )
+    except InputError:
+        return False
+
+
+TASKS = OutputKind("a file of unanswered tasks", _are_open_tasks)
+
+
+def _has_our_rows(path: Path, list_name: str) -> bool:
+    try:
+        with open_input(path) as file:
+            if file.head.startswith(b"PAR1"):
+                require("pyarrow", extra="parquet", purpose=f"Reading {path}")
+                from surespan.io.parquet import read_parquet
+
+                schema, _, _ = read_parquet(path, name=file.name, constants={})
+                return ends_as_ours(schema.names, list_name)
+            text = file.decode("utf-8")
+            if _JSON_START.match(text.head):
+                rows = read_json_document(text.stream, PLAIN, name=file.name)
+                return all(_is_our_row(row.value, list_name) for row in rows)
+            first_line = text.head.partition("\r\n")[0]
+            headers = (next(csv.reader([first_line], delimiter=s), []) for s in SEPARATORS)
+            return any(ends_as_ours(header, list_name) for header in headers)
+    except (InputError, csv.Error):
+        return False
+
+
+def _is_our_row(row: Any, list_name: str) -> bool:
+    """A row to which a person has added an entity, a verdict or a field is no longer ours."""
+    if not (isinstance(row, dict) and MODEL_ID.fullmatch(str(row.get("model")))):
+        return False
+    if not ends_as_ours([*(name for name in row if name != "error"), "error"], list_name):
+        return False
+    required, optional = _ITEM_KEYS[list_name]
+    items = row[list_name] or []
+    return isinstance(items, list) and all(
+        isinstance(item, dict) and item.keys() - optional == required for item in items
+    )
