@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain, groupby, islice
-from numbers import Real
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from surespan.artifacts.locate import ModelName, locate
@@ -26,7 +25,7 @@ from surespan.redaction.redactor import Redactor
 from surespan.rules import Rules
 from surespan.rules.file import RulesFile
 from surespan.rules.rule_set import DETECTORS
-from surespan.selection import Selector
+from surespan.selection import Selector, check_threshold, checked_labels
 from surespan.spans import Entity, Example, Span
 from surespan.text.batch import PART, part_number
 from surespan.text.encoder import Sentence
@@ -249,11 +248,11 @@ class Extractor:
         self, threshold: float | None, labels: Collection[str] | None, *, near_misses: bool = False
     ) -> Selector:
         """The last step of `extract`, with its arguments checked."""
-        _check_threshold(threshold)
+        check_threshold(threshold)
         rules, wanted = self.rules, None
         if labels is not None:
             known = self.all_labels
-            wanted = _checked_labels(labels, sorted({*known, *DETECTORS}))
+            wanted = checked_labels(labels, sorted({*known, *DETECTORS}))
             if asked := [name for name in DETECTORS if name in wanted and name not in known]:
                 rules = self._own_rules.with_detectors(asked)
         query = Query(near_misses=True) if near_misses else ENTITIES
@@ -268,12 +267,12 @@ class Extractor:
         threshold: float | None,
     ) -> Redactor:
         """The last step of `redact`, with its arguments checked."""
-        _check_threshold(threshold)
+        check_threshold(threshold)
         known = self.masked_labels
-        kept = _checked_labels(keep or (), known, name="keep")
+        kept = checked_labels(keep or (), known, name="keep")
         wanted = frozenset(self.labels) - kept
         if labels is not None:
-            named = _checked_labels(labels, known)
+            named = checked_labels(labels, known)
             if not named:
                 raise InputError(
                     "labels is empty. Name some of the model's, or leave it out for all."
@@ -344,9 +343,9 @@ class Extractor:
 
     def check_filters(self, threshold: float | None, labels: Collection[str] | None) -> None:
         """Raise InputError unless the threshold is a confidence, and all labels are known."""
-        _check_threshold(threshold)
+        check_threshold(threshold)
         if labels is not None:
-            _checked_labels(labels, self.all_labels)
+            checked_labels(labels, self.all_labels)
 
     def score(self, texts: Iterable[str], *, progress: bool = False) -> list[ScoredText]:
         """Run the model, which is the costly half of `extract`. Any calibration can decode this."""
@@ -405,25 +404,6 @@ def _reopened(
     if pickled.logits_sha256() != opened.manifest.logits_sha256():
         raise InputError(f"{model} has other weights than when it was pickled. Load it again.")
     return opened.changed(**dict(pickled))
-
-
-def _check_threshold(threshold: float | None) -> None:
-    if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
-        raise InputError(f"threshold {threshold!r} is not a confidence. Give one from 0 to 1.")
-
-
-def _checked_labels(
-    labels: Iterable[str], known: Sequence[str], *, name: str = "labels"
-) -> frozenset[str]:
-    if isinstance(labels, str):
-        raise InputError(f"{name} is the string {labels!r}. Give a list: [{labels!r}].")
-    listed = list(labels)
-    for label in listed:
-        if label not in known:
-            raise InputError(
-                f"the model has no label {label!r:.60}. Choose from {', '.join(known)}."
-            )
-    return frozenset(listed)
 
 
 def _checked(texts: Iterable[str]) -> list[str]:

@@ -1,9 +1,11 @@
 """Which of the model's findings `extract` returns: thresholds, then rules, then labels."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 from surespan.decoder import Query
+from surespan.errors import InputError
 from surespan.rules import Rules
 from surespan.spans import Entity, NearMiss
 
@@ -37,3 +39,22 @@ class Selector:
             elif self.query.near_misses and self.are_stored:
                 # A goal for precision would hide every near miss. Its own rejects join them.
                 yield NearMiss(entity.text, *entity.without_text())
+
+
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+        raise InputError(f"threshold {threshold!r} is not a confidence. Give one from 0 to 1.")
+
+
+def checked_labels(
+    labels: Iterable[str], known: Sequence[str], *, name: str = "labels"
+) -> frozenset[str]:
+    if isinstance(labels, str):
+        raise InputError(f"{name} is the string {labels!r}. Give a list: [{labels!r}].")
+    listed = list(labels)
+    for label in listed:
+        if label not in known:
+            raise InputError(
+                f"the model has no label {label!r:.60}. Choose from {', '.join(known)}."
+            )
+    return frozenset(listed)

@@ -90,7 +90,8 @@ class RowTexts:
         for column, value in self._others.items():
             self._walk(value, column, column, self._collect)
 
-        read, unread = list(self.texts), []
+        read = list(self.texts)
+        unread: list[Leaf] = []
         for leaf in self.others:
             (read if leaf.has_words else unread).append(leaf)
         self._in_order = read + unread

@@ -253,7 +253,7 @@ def open_parquet(
         raise InputError(f"{name}: {problem}. Name one of strings with --text-field.")
 
     def text_of(row: Row) -> str | RowError:
-        raw = None if column is None else row.value.bytes_of(column)
+        raw: bytes | None = None if column is None else row.value.bytes_of(column)
         if raw is None:
             return RowError("no_text", f"{column!r} is null. A text must be a string.")
         try:

@@ -32,6 +32,7 @@ _MESSAGES = {
 _ITEM = ("start", "end", "label")
 # With no text field named, `text` is looked for in this many rows.
 _ROWS_SEARCHED = 100
+_FIELDS_NAMED = 20
 _NO_TEXT_FIELD = missing_field(None, ReadOptions.text_field)
 
 
@@ -59,6 +60,7 @@ class Redacting:
         self._has_schema = False
         self._binary_columns: list[str] = []
         self._encoded = 0
+        self._also_masked: dict[str, None] = {}
         self._is_column_name = lru_cache(maxsize=4096)(self._is_column_name_uncached)
 
     def prepared(self, source: BulkInput) -> BulkInput:
@@ -81,6 +83,9 @@ class Redacting:
         replacements = self._redactor.replacements(texts.joined, answer, texts.parts)
         self._encoded += sum(span.label == ENCODED for span, _ in replacements)
         masked = texts.masked(replacements) | dict.fromkeys(self._binary_columns)
+        if len(self._also_masked) < _FIELDS_NAMED:
+            changed = (leaf.column for leaf in texts.others if leaf.replacements)
+            self._also_masked.update(dict.fromkeys(changed))
         items: list[dict[str, Any]] = []
         for leaf in texts.texts or texts.others:
             named = {"field": leaf.column} if "field" in self.layout.item else {}
@@ -88,6 +93,9 @@ class Redacting:
         return OutputRow(row, items, self._extractor.model_id, masked)
 
     def close(self) -> None:
+        if self._also_masked:
+            names = ", ".join(f"{name!r:.40}" for name in islice(self._also_masked, _FIELDS_NAMED))
+            logger.info("Masked values in %s. --keep-field lets a field pass unchanged.", names)
         if self._encoded:
             stretches = counted(self._encoded, "stretch", "stretches")
             logger.warning("Masked %s of encoded text, such as base64, unread.", stretches)

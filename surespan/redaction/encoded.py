@@ -27,10 +27,11 @@ _ENCODED_WORD = re.compile(
     r"=\?[\w*-]{1,40}\?[BbQq]\?[^?\r\n]{0,2000}\?="
     r"|(?<![A-Za-z])[A-Z][a-z]{0,30}(?:=[C-F][0-9A-F][a-z]{0,30}){1,8}(?![A-Za-z0-9=])"
 )
-_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{15,}={0,2}")
+_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{14,}={0,2}")
 # Further lines of a wrapped block, which are as long as its first or end it.
 _NEXT_LINE = re.compile(r"\r?\n[> \t]{0,8}([A-Za-z0-9+/]+={0,2})(?![^\r\n])")
 _SHORTEST_LINE = 60
+_SHORTEST_UNPADDED = 22
 
 
 def whole_encoding(text: str) -> str | None:
@@ -67,6 +68,9 @@ def _is_base64(run: str) -> bool:
     is_mixed = len(re.findall(r"[A-Z]", digits)) > len(digits) / 4
     if is_mixed and len(digits) >= _SHORTEST_LINE:
         return True
+    # A short run must be whole, since a few identifiers decode to text by chance.
+    if len(run) % 4 and len(run) < _SHORTEST_UNPADDED:
+        return False
     decoded = base64.b64decode(digits[: len(digits) // 4 * 4]).decode(errors="replace")
     # The last character may have been cut.
     text = "".join(decoded.removesuffix("\ufffd").split())
