@@ -49,7 +49,7 @@ def convert(
     if corpus.predicted:
         logger.warning(
             "%s has %s that `predict` labelled. They keep the field `%s`, and so can train a model "
-            "but never judge one. If a person has corrected them all, add the option corrected=true.",
+            "but never judge one. If a person has corrected them, add the option corrected=true.",
             corpus.name,
             counted(len(corpus.predicted), "example"),
             PREDICTED_BY,

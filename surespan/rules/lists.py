@@ -19,16 +19,13 @@ from surespan.rules.typed_lists import typed_terms
 logger = logging.getLogger(__name__)
 
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*["{\[\]])')
-# A header has one of the first words in it, or is made of the second.
-_NAME_WORD = re.compile(
-    r"(sur|first|last|full|user|vor|nach)?(name[sn]?|noms?|nombres?|naam)|terms?"
-)
+_NAME_WORD = re.compile(r"(sur|first|last|full|user|vor|nach)?(name[sn]?|noms?|nombres?|naam)")
 _COLUMN_WORD = re.compile(
     r"(customer|client|employee|patient|person|contact|member|user|student|vendor|supplier|author"
     r"|account|holder|owner|organi[sz]ation|org|product|project|brand|place|location|entity|value"
-    r"|word|keyword|text|title|column|id|email|kunde|firma)s?|compan(y|ies)|cit(y|ies)|people|staff"
+    r"|term|word|keyword|text|title|column|id|email|kunde|firma)s?|compan(y|ies)|cit(y|ies)|people|staff"
 )
-_HEADER_LINES = 30
+_HEADER_LINES, _TITLE_LINES = 30, 3
 _FEWEST_TO_COMPARE = 3
 
 
@@ -73,7 +70,7 @@ def _strings(value: Any, column: str | None, place: str) -> Iterator[str]:
                 unread += reversed(value)
             case dict() if column in value:
                 unread.append(value[column])
-            case dict() if len(value) == 1 and (not column or isinstance(*value.values(), list)):
+            case dict() if len(value) == 1 and (not column or _wraps_a_list(value)):
                 unread += value.values()
             case dict():
                 raise InputError(
@@ -82,6 +79,10 @@ def _strings(value: Any, column: str | None, place: str) -> Iterator[str]:
                 )
             case int() | float():
                 raise InputError(f"{place}: {value!r:.40} is no text. Put each term in quotes.")
+
+
+def _wraps_a_list(value: dict[str, Any]) -> bool:
+    return any(isinstance(inside, list) for inside in value.values())
 
 
 def _ended_lines(text: str) -> list[Line]:
@@ -118,13 +119,12 @@ def _only_column(lines: list[Line], suffix: str, path: Path) -> Iterator[str]:
 
 
 def _without_header(cells: list[str], path: Path) -> list[str]:
-    """Drop a first cell that names the column. In doubt refuse, since a dropped name would leak."""
+    """Drop the cell that names the column. In doubt refuse, since a dropped name would leak."""
+    for index, cell in enumerate(cells[: _TITLE_LINES + 1]):
+        if _is_header(cell):
+            logger.info("%s: took %r for the header, and not for a term.", path, cell[:60])
+            return [*cells[:index], *cells[index + 1 :]]
     first, *others = cells or [""]
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", first).casefold())
-    is_header = any(map(_NAME_WORD.fullmatch, words)) or all(map(_COLUMN_WORD.fullmatch, words))
-    if words and is_header and "@" not in first:
-        logger.info("%s: took %r for the header, and not for a term.", path, first[:60])
-        return others
     is_odd = len(first.split()) == 1 and all(len(cell.split()) > 1 for cell in others)
     if is_odd and len(others) >= _FEWEST_TO_COMPARE:
         raise InputError(
@@ -132,3 +132,11 @@ def _without_header(cells: list[str], path: Path) -> list[str]:
             "header, give it as `column`. If it is a term, put the header `name` above it."
         )
     return cells
+
+
+def _is_header(cell: str) -> bool:
+    """Tell whether a cell is made of words for columns, or is two words of which one is `name`."""
+    words = re.split(r"[\s_-]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell.strip()).casefold())
+    names = [word for word in words if _NAME_WORD.fullmatch(word)]
+    others = [word for word in words if word not in names and not _COLUMN_WORD.fullmatch(word)]
+    return not others or (len(words) == 2 and bool(names))

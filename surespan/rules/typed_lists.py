@@ -1,11 +1,11 @@
 """Terms as people type them: bulleted, numbered, quoted, between commas, or surname first."""
 
-import csv
 import logging
 import re
 from collections.abc import Sequence
 
 from surespan.errors import InputError
+from surespan.io.csv_lines import Dialect, split_records
 from surespan.io.text import Line
 
 logger = logging.getLogger(__name__)
@@ -22,6 +22,7 @@ _SUFFIX = re.compile(
     r",\s*(?i:jr|sr|ii|iii|iv|esq|ph\.?d|m\.?d|inc|ltd|llc|llp|plc|corp|co|l\.?p|n\.?a|s\.?a|d\.?c)"
     r"\.?(?=,|$)"
 )
+_SURNAME_FIRST = re.compile(r'[^,;|"\t]+, [^,;|"\t]+')
 _LEAD_IN = re.compile(r"^[^,;:]{1,40}:\s+")
 _AND = re.compile(r"^(?:and|or|&)\s+")
 # A few company names in a long list look like several terms, and are not.
@@ -46,6 +47,12 @@ def typed_terms(lines: Sequence[Line], name: str) -> list[str]:
     numbers = [number for number, _ in filled]
     texts = _without_numbers([_BULLET.sub("", text) for _, text in filled])
     items = list(map(_items, texts))
+    if any(len(found) == 1 and _is_surname_first(found[0]) for found in items):
+        # Beside `Keller, Maria`, the line `van Dijk, Anna Lena` is one name too.
+        items = [
+            [_without_end(text)] if len(found) == 2 and _is_surname_first(text) else found
+            for text, found in zip(texts, items, strict=True)
+        ]
     several = [index for index, found in enumerate(items) if len(found) > 1]
     if several and all(text[-1:] in f",{_SEPARATORS}" for text in texts[:-1]):
         return _items(_LEAD_IN.sub("", " ".join(texts)))
@@ -58,7 +65,7 @@ def typed_terms(lines: Sequence[Line], name: str) -> list[str]:
         )
     if several:
         logger.warning(
-            "%s, line %d: read %r as one term, like every line. If it is several, give each a line.",
+            "%s, line %d: read %r as one term. If it is several, give each a line.",
             name,
             numbers[several[0]],
             texts[several[0]][:80],
@@ -69,15 +76,20 @@ def typed_terms(lines: Sequence[Line], name: str) -> list[str]:
     return [term for found in items for term in found]
 
 
+def _is_surname_first(text: str) -> bool:
+    return bool(_SURNAME_FIRST.fullmatch(_SUFFIX.sub("", _without_end(text))))
+
+
 def _without_numbers(texts: list[str]) -> list[str]:
-    """Take off the numbers of a numbered list, but not that of `1. FC Köln` or `12 High Street`."""
+    """Take off the numbers of a numbered list, but not a street's or a telephone's."""
     matches = [_NUMBER.match(text) for text in texts]
     found = [match for match in matches if match]
-    if not any(match["bare"] is None for match in found):
-        is_numbered = [int(match["number"]) for match in found] == list(range(1, len(texts) + 1))
-        is_numbered = is_numbered and len(texts) > 1
+    numbers = [int(match["number"]) for match in found]
+    if all(match["bare"] for match in found):
+        is_numbered = len(texts) > 1 and numbers == list(range(1, len(texts) + 1))
     else:
-        is_numbered = 2 * len(found) > len(texts)
+        counts_up = len(numbers) > 1 and numbers[1] == numbers[0] + 1
+        is_numbered = 2 * len(found) > len(texts) and (counts_up or numbers[0] <= 1)
     if not is_numbered:
         return texts
     return [text[m.end() :] if m else text for text, m in zip(texts, matches, strict=True)]
@@ -102,8 +114,10 @@ def _items(line: str) -> list[str]:
     separator = next((own for own in _SEPARATORS if own in line), None)
     if separator is None and not _has_commas_between_terms(line):
         return [line]
+    dialect = Dialect(separator or ",", padded=True)
+    [record] = split_records([(1, line)], dialect)
     items = []
-    for cell in next(csv.reader([line], delimiter=separator or ",", skipinitialspace=True)):
+    for cell in record.cells or line.split(dialect.separator):
         if items and _SUFFIX.fullmatch(f",{cell}"):
             items[-1] += f", {cell}"
         elif cell.strip():
@@ -115,7 +129,7 @@ def _has_commas_between_terms(line: str) -> bool:
     """Tell a list from `Keller, Maria`, `Acme, Inc.` and `1,000 Islands`."""
     if "," not in line:
         return False
-    parts = re.split(r",(?!\d)", _SUFFIX.sub("", line))
+    parts = re.split(r"(?<!\d),|,(?!\d{3}\b)", _SUFFIX.sub("", line))
     if len(parts) != 2:
         return len(parts) > 2
     is_tight = not parts[1].startswith(" ")

@@ -45,6 +45,7 @@ def lines(layout):
         '"Keller, Maria", Sean O\'Neil, "Lee, Ann"',
         "Keller, Maria; O'Neil, Sean; Lee, Ann",
         "Keller, Maria\nO'Neil, Sean, Jr.\nLEE, ANN\n",
+        "Keller, Maria\nvan Dijk, Anna Lena\nO'Neil, Sean\nde la Cruz, Juan Luis\nLee, Ann",
         json.dumps(NAMES)[1:-1],
         repr(NAMES),
         json.dumps(NAMES),
@@ -65,6 +66,7 @@ def test_a_list_is_read_however_it_is_typed(listed, content):
         ("a.csv", '\ufeff"customer"\r\n' + lines('"{name}"\r'), None),
         ("a.tsv", "customer\n" + lines("{name}"), None),
         ("a.csv", lines("{name}"), None),
+        ("a.csv", "Sales report\n\nname\n" + lines("{name}"), None),
         ("a.csv", "Leeds\n" + lines("{name}"), "Leeds"),
         ("a.csv", "Clients\n\nid;Name;city\n" + lines("{n};{name};Leeds"), "name"),
         ("a.json", json.dumps({"all": [{"name": n, "city": "Leeds"} for n in NAMES]}), "name"),
@@ -105,6 +107,18 @@ def test_a_terms_own_numbers_commas_and_quotes_stay(listed):
         "12 High Street",
     ]
     assert found(listed("a.txt", "\n".join(terms)), " / ".join(terms)) == terms
+
+
+@pytest.mark.parametrize(
+    ("name", "separator", "terms"),
+    [
+        ("a.txt", "\n", ["(415) 555-2671", "(212) 555-0100"]),
+        ("a.txt", ",", ["1001", "1002", "1003"]),
+        ("a.csv", "\n", ["Long Term Capital", "No Name Foods"]),
+    ],
+)
+def test_no_part_of_a_term_is_taken_for_a_number_or_a_header(listed, name, separator, terms):
+    assert found(listed(name, separator.join(terms)), " / ".join(terms)) == terms
 
 
 def test_a_list_ignores_case_and_the_order_of_a_name(rules):

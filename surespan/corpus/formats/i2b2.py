@@ -1,4 +1,4 @@
-"""The XML of i2b2, n2c2 and the MAE annotation tool: a TEXT and its TAGS, one document to a file."""
+"""The XML of i2b2, n2c2 and MAE: a TEXT and its TAGS, one document to a file."""
 
 import re
 from collections.abc import Iterator

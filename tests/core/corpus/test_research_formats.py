@@ -50,7 +50,7 @@ def test_the_fields_of_any_other_span_can_be_named(load):
     with pytest.raises(InputError, match="::start=FIELD,end=FIELD,label=FIELD"):
         load(records)
     assert mentions(load(records, "start=from,end=to,label=kind")) == EXPECTED
-    with pytest.raises(InputError, match="end=stop names no field.*'from', 'to'"):
+    with pytest.raises(InputError, match=r"end=stop names no field.*'from', 'to'"):
         load(records, "start=from,end=stop,label=kind")
     with pytest.raises(InputError, match="no option 'label'"):
         load([{"tokens": ["Ann"], "ner_tags": ["B-PER"]}], "label=PER")
@@ -73,7 +73,7 @@ def test_dygie_counts_words_across_sentences(load):
     corpus = load([record])
     assert mentions(corpus) == EXPECTED
     assert [example.document for example in corpus.examples] == ["d1"] * 3
-    with pytest.raises(InputError, match="sentence 3: .*counting from 6"):
+    with pytest.raises(InputError, match=r"sentence 3: .*counting from 6"):
         load([{**record, "ner": [[], [], [[2, 2, "LOC"]]]}])
     with pytest.raises(InputError, match="'ner': Field required"):
         load([{"doc_key": "d1", "sentences": sentences}])
