@@ -1,10 +1,17 @@
 """The errors that a user can act on. Any other exception is a fault of ours."""
 
+import re
 import reprlib
 from collections.abc import Collection
 from typing import NamedTuple
 
 from pydantic import ValidationError
+
+from surespan.formatting import printable
+
+_KEPT_AT_EACH_END = 600
+# A URL's password, a URL's query, which may be a signature, and a terminal's colour code.
+_NOT_TO_QUOTE = re.compile(r"(?<=://)[^\s/]*@|(?<=[\w/])\?[\w\-]+=[^\s'\")]*|\x1b\[[\d;]*m")
 
 
 class SurespanError(Exception):
@@ -62,8 +69,20 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
         raise InputError(f"{name} {value!r} is unknown. Choose from {', '.join(choices)}.")
 
 
+def whole_message(error: BaseException) -> str:
+    """Put a library's error on one line, with its advice, to quote inside one of ours.
+
+    A long one loses its middle, as causes and remedies stand at the ends.
+    """
+    words = _NOT_TO_QUOTE.sub("", str(error)).split()
+    message = " ".join(words) or type(error).__name__
+    if len(message) > 2 * _KEPT_AT_EACH_END:
+        message = f"{message[:_KEPT_AT_EACH_END]} ... {message[-_KEPT_AT_EACH_END:]}"
+    return printable(message)
+
+
 def first_line(error: BaseException) -> str:
-    """The gist of a library's error, to quote inside one of ours."""
+    """Quote an error that arose on a user's text, which its other lines may hold."""
     lines = str(error).strip().splitlines()
     return lines[0][:300] if lines else type(error).__name__
 
@@ -77,6 +96,6 @@ def explain(error: ValidationError, *, may_quote: bool = True) -> str:
         if problem["type"] == "extra_forbidden":
             message = "no such field"
         elif may_quote and field and problem["type"] != "missing":
-            message += f", got {reprlib.repr(problem['input'])}"
-        problems.append(f"{field!r}: {message}" if field else message)
+            message += f", got {reprlib.repr(problem['input']):.100}"
+        problems.append(f"{field[:100]!r}: {message}" if field else message)
     return "; ".join(problems)

@@ -1,14 +1,18 @@
 """From what a user calls a model to a folder on this machine."""
 
+import logging
 import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from surespan.artifacts.default import DEFAULT, default_bundle
+from surespan.artifacts.hub import download_model, hub_errors
 from surespan.artifacts.manifest import MANIFEST
-from surespan.errors import InputError, first_line
+from surespan.errors import InputError
 from surespan.records import BaseCheckpoint
+
+logger = logging.getLogger(__name__)
 
 _HUB_NAME = re.compile(r"(?P<repo>(?:\w[\w.\-]*/)?\w[\w.\-]*)(?:@(?P<revision>[\w.\-/]+))?")
 STORE_TAG = re.compile(r"[\w.\-]+:[\w.\-]+")
@@ -36,19 +40,29 @@ class Location:
 ModelName = str | os.PathLike[str] | Location
 
 
+def is_built_in(model: ModelName) -> bool:
+    """Tell whether this names a built-in model. A Path never does: it cannot spell ./default."""
+    return model == DEFAULT
+
+
 def locate(model: ModelName) -> Location:
-    """A path that exists wins over `default`, a BentoML tag `name:version` and a hub name."""
+    """Find a built-in name, then a folder, then a BentoML tag `name:version` or a hub name."""
     if isinstance(model, Location):
         return model
     if not isinstance(model, str | os.PathLike):
         raise InputError(f"the model is {type(model).__name__}. Give {_KINDS}.")
     name = os.fspath(model)
+    if is_built_in(model):
+        if Path(name, "config.json").is_file():
+            logger.warning("Using the built-in model %s. The folder here is ./%s.", name, name)
+        return Location(name, default_bundle(), BaseCheckpoint(name=name))
+    if is_built_in(name):
+        # Pickles and other processes find a model again by its name.
+        name = f"./{name}"
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises for an unknown user)
     if name and path.is_dir():
         # The folder's own name only: an artifact travels, and must not carry a user's paths.
         return Location(name, path, BaseCheckpoint(name=path.resolve().name))
-    if model == DEFAULT:
-        return Location(name, default_bundle(), BaseCheckpoint(name=name))
     if path.is_file():
         raise InputError(f"{name} is a file. A model is {_KINDS}.")
     if isinstance(model, str):
@@ -74,22 +88,10 @@ def _from_store(tag: str) -> Location:
 
 
 def _from_hub(name: str, repo: str, revision: str | None) -> Location:
-    from huggingface_hub import snapshot_download
-
-    def fetch(*patterns: str) -> Path:
-        return Path(
-            snapshot_download(
-                repo, revision=revision, allow_patterns=list(patterns), ignore_patterns=["*/*"]
-            )
-        )
-
-    try:
-        folder = fetch("*.json", "*.txt", "*.model", "*.codes", "model*.safetensors")
-        if not any(folder.glob("model*.safetensors")):
-            fetch("*.onnx*" if (folder / MANIFEST).exists() else "pytorch_model*.bin")
-    except Exception as error:  # The client's errors share no base across its versions.
-        raise InputError(
-            f"the model {name!r} is not a folder here, and could not be fetched from the Hugging "
-            f"Face hub ({first_line(error)}). Give {_KINDS}."
-        ) from error
+    failure = (
+        f"the model {name!r} is not a folder here, and could not be fetched from the Hugging "
+        "Face hub"
+    )
+    with hub_errors(failure, remedy=f"Give {_KINDS}."):
+        folder = download_model(repo, revision)
     return Location(name, folder, BaseCheckpoint(name=repo, revision=folder.name))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, get_args
 import numpy as np
 
 from surespan.artifacts.folder import read_manifest
+from surespan.artifacts.hub import WEIGHTS
 from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import MANIFEST, STUDENT, TOKENIZER, Manifest
 from surespan.backends.base import Backend, Device
@@ -19,7 +20,7 @@ from surespan.backends.references import (
     reference_limit,
 )
 from surespan.confidence import log_softmax
-from surespan.errors import InputError, check_choice, first_line
+from surespan.errors import InputError, check_choice, whole_message
 from surespan.extras import require
 from surespan.tags import read_model_tags
 from surespan.text.encoder import Encoder
@@ -112,7 +113,7 @@ def _read_tokenizer(location: Location, manifest: Manifest) -> PieceTokenizer:
         raise
     except Exception as error:  # tokenizers raises plain Exception.
         raise InputError(
-            f"cannot read the {TOKENIZER} of {location.name} ({first_line(error)}). "
+            f"cannot read the {TOKENIZER} of {location.name} ({whole_message(error)}). "
             "Upgrade tokenizers, or make the model again."
         ) from error
 
@@ -131,11 +132,7 @@ def _torch_backend(
 
 def _open_checkpoint(location: Location, device: Device) -> Parts:
     """Describe a checkpoint that has no manifest, with the settings that most of them need."""
-    if (location.folder / "model.onnx").exists() and not any(location.folder.glob("*.safetensors")):
-        raise InputError(
-            f"{location.name} has an ONNX graph but no {MANIFEST}, so it is a damaged bundle or "
-            "none at all. Make one with `surespan export`."
-        )
+    _check_not_onnx(location)
     backend = _torch_backend(location, device)
     from surespan.backends import pytorch
 
@@ -146,6 +143,19 @@ def _open_checkpoint(location: Location, device: Device) -> Parts:
     if manifest.scheme == "iob2" and looks_like_iob1(manifest):
         manifest = manifest.changed(scheme="iob1")
     return Parts(manifest, tokenizer, backend)
+
+
+def _check_not_onnx(location: Location) -> None:
+    """Refuse a folder whose only weights are ONNX graphs, before asking for torch to open it."""
+    folder = location.folder
+    has_weights = any(any(folder.glob(pattern)) for pattern in WEIGHTS)
+    if not has_weights and (any(folder.glob("*.onnx")) or any(folder.glob("onnx/*.onnx"))):
+        raise InputError(
+            f"{location.name} has an ONNX graph but no {MANIFEST}, and surespan runs only the "
+            "graphs that it has exported and checked itself. Give the PyTorch checkpoint that the "
+            "graph was made from, by its hub name or folder; `surespan export` makes a bundle of "
+            f"that. If this is a damaged bundle, copy it again with its {MANIFEST}."
+        )
 
 
 def encoder_for(manifest: Manifest, tokenizer: PieceTokenizer) -> Encoder:

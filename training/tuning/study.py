@@ -13,7 +13,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from surespan.artifacts.manifest import Epoch
 from surespan.config import differences
-from surespan.errors import DivergedError, InputError, first_line
+from surespan.errors import DivergedError, InputError, whole_message
 from surespan.eval.calibration.temperature import quiet_optuna
 from surespan.formatting import points
 from surespan.training.tuning.search import Range, Search, Space, Value, grid_values
@@ -205,7 +205,8 @@ def _storage(folder: Path, url: str | None) -> optuna.storages.BaseStorage:
         return optuna.storages.RDBStorage(url)
     except Exception as error:  # noqa: BLE001 (each database driver has errors of its own)
         # The URL is not shown, as it may hold a password.
+        cause = whole_message(Exception(str(error).replace(url, "...")))
         raise InputError(
-            f"cannot open the search's `storage` ({first_line(error).replace(url, '...')}). Give "
+            f"cannot open the search's `storage` ({cause}). Give "
             "a database URL such as sqlite:///study.db, and install its driver."
         ) from None

@@ -7,22 +7,16 @@ from pathlib import Path
 from filelock import FileLock
 from safetensors import SafetensorError
 
+from surespan.artifacts.hub import download_file, hub_errors
 from surespan.artifacts.manifest import MANIFEST, Manifest
 from surespan.artifacts.template import SUFFIX, TENSORS, VOCABULARY, fill_template
-from surespan.errors import InputError, first_line
+from surespan.errors import InputError
 from surespan.io.files import atomic_directory, sha256_of
 
 logger = logging.getLogger(__name__)
 
 DEFAULT = "default"
 TEMPLATE = Path(__file__).parent
-# Where `make bundle` writes the default model, which version 1 could take from nowhere else.
-_BUILT = "./models/default"
-
-
-def when_none_is_named() -> str:
-    """The model for `serve` and `bench` with no argument."""
-    return _BUILT if Path(_BUILT).is_dir() else DEFAULT
 
 
 def default_bundle() -> Path:
@@ -52,23 +46,20 @@ def default_bundle() -> Path:
 
 
 def _build(manifest: Manifest, folder: Path) -> None:
-    from huggingface_hub import snapshot_download
-
     base = manifest.base_model
     logger.info("Building the default model from %s (430 MB), once, in %s.", base.name, folder)
-    try:
-        wanted = [TENSORS, VOCABULARY]
-        checkpoint = snapshot_download(base.name, revision=base.revision, allow_patterns=wanted)
-    except Exception as error:  # The client's errors share no base across its versions.
-        raise InputError(
-            f"the default model is built from {base.name}, which could not be fetched from the "
-            f"Hugging Face hub ({first_line(error)}). Try again with a connection, or copy "
-            f"{folder} from a machine that has one."
-        ) from error
+    failure = (
+        f"the default model is built from {base.name}, which could not be fetched from the "
+        "Hugging Face hub"
+    )
+    remedy = f"Try again with a connection, or copy {folder} from a machine that has one."
+    with hub_errors(failure, remedy=remedy):
+        download_file(base.name, VOCABULARY, base.revision)
+        checkpoint = download_file(base.name, TENSORS, base.revision)
     damaged = f"the copy of {base.name} in {checkpoint} is damaged. Delete it, and try again."
     with atomic_directory(folder) as draft:
         try:
-            fill_template(TEMPLATE, Path(checkpoint), draft)
+            fill_template(TEMPLATE, checkpoint, draft)
         except (SafetensorError, ValueError, FileNotFoundError) as error:
             raise InputError(damaged) from error
         if any(sha256_of(draft / name) != known for name, known in manifest.files.items()):

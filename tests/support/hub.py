@@ -1,0 +1,91 @@
+"""A stand-in for the Hugging Face hub on loopback, which the real client talks to."""
+
+import hashlib
+import json
+import re
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+COMMIT = "a" * 40
+_FILE = re.compile(r"/(?P<repo>[^/]+/[^/]+)/resolve/(?P<revision>[^/]+)/(?P<name>.+)")
+_API = re.compile(r"/api/models/(?P<repo>[^/]+/[^/?]+)(?P<tree>/tree/)?.*")
+
+
+class Hub(ThreadingHTTPServer):
+    """`repos` has each repository's files by name. Any other repository is private."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.repos, self.gated, self.sent = {}, set(), []
+        # A download of this file starts, and never ends.
+        self.endless = None
+        self.stalled, self.closing = threading.Event(), threading.Event()
+
+    def add(self, repo, folder):
+        self.repos[repo] = {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        hub, file, api = self.server, _FILE.fullmatch(self.path), _API.fullmatch(self.path)
+        repo = (api or file)["repo"] if api or file else None
+        if file and repo in hub.gated:
+            why = f"Access to model {repo} is restricted. Please log in."
+            self._reply(401, b"", {"X-Error-Code": "GatedRepo", "X-Error-Message": why})
+        elif repo not in hub.repos:
+            self._reply(401, b"", {"X-Error-Message": "Invalid username or password."})
+        elif api:
+            self._describe(repo, hub.repos[repo], as_tree=api["tree"])
+        elif file["name"] not in hub.repos[repo]:
+            self._reply(404, b"", {"X-Error-Code": "EntryNotFound"})
+        else:
+            self._send(file["name"], hub.repos[repo][file["name"]], file["revision"])
+
+    do_HEAD = do_GET
+
+    def _describe(self, repo, files, *, as_tree):
+        tree = [
+            {"type": "file", "path": name, "size": len(content), "oid": _etag(content)}
+            for name, content in files.items()
+        ]
+        info = {"id": repo, "sha": COMMIT, "siblings": [{"rfilename": name} for name in files]}
+        self._reply(200, json.dumps(tree if as_tree else info).encode(), {})
+
+    def _send(self, name, content, revision):
+        commit = COMMIT if revision == "main" else revision
+        headers = {"X-Repo-Commit": commit, "ETag": _etag(content)}
+        if self.command == "GET":
+            self.server.sent.append(name)
+            if name == self.server.endless:
+                self.server.stalled.set()
+                self.server.closing.wait()
+                return
+        self._reply(200, content, headers)
+
+    def _reply(self, status, body, headers):
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+def _etag(content):
+    return hashlib.sha1(content).hexdigest()
+
+
+@contextmanager
+def running_hub():
+    with Hub() as hub:
+        threading.Thread(target=hub.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield hub
+        finally:
+            hub.closing.set()
+            hub.shutdown()
