@@ -16,7 +16,7 @@ def save_artifact(
     source: Location,
     out: Path,
     *,
-    replaces: Marks | None = None,
+    replaces: Marks = frozenset(),
     overwrite: bool = False,
 ) -> Manifest:
     """Save the extractor that was loaded or trained from `source`, replacing `out` in one step.
@@ -43,7 +43,7 @@ def _save_checkpoint(extractor: Extractor, source: Location, folder: Path) -> No
     from surespan.backends import pytorch
 
     assert isinstance(extractor.backend, pytorch.TorchBackend)
-    tokenizer = pytorch.load_tokenizer(source)
+    tokenizer = pytorch.load_tagging_tokenizer(source)
     with pytorch.quiet_transformers(), writing(folder):
         extractor.backend.model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)

@@ -44,6 +44,7 @@ class LanguageModel:
         self._anchor = list(self.tokenizer.pieces("a"))
         self._anchor_length = len(self._stored.decode(self._anchor, skip_special_tokens=False))
         size = self._model.get_input_embeddings().num_embeddings
+        pytorch.check_vocabulary(location.name, self._stored, size)
         self._kinds = torch.tensor([self._kind(piece) for piece in range(size)])
 
     def is_word_piece(self, piece: int) -> bool:

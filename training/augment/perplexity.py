@@ -32,6 +32,8 @@ class PerplexityScorer:
         self._model = model.to(pytorch.choose_device(device)).eval()
         tokenizer = pytorch.load_tokenizer(location)
         self._tokenizer = pytorch.with_offsets(tokenizer)
+        embeddings = len(model.get_input_embeddings().weight)
+        pytorch.check_vocabulary(location.name, self._tokenizer, embeddings)
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
         self._tokenizer.encode_special_tokens = True

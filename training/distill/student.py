@@ -49,6 +49,8 @@ def new_student(base: Location, teacher: Extractor, teacher_model: pytorch.Model
     ours = teacher.encoder.tokenizer
     spellings = ours.spellings(len(theirs))
     tokenizer = pytorch.with_offsets(pytorch.load_tokenizer(base))
+    table = student.get_input_embeddings().weight.detach()
+    pytorch.check_vocabulary(base.name, tokenizer, len(table))
     stem = max(_STEMS, key=lambda own: own in tokenizer.decode(tokenizer.encode(own).ids))
     own_pieces = [_pieces_for(tokenizer, stem, spelling) for spelling in spellings]
     frame = PieceTokenizer(tokenizer.to_str())
@@ -56,7 +58,6 @@ def new_student(base: Location, teacher: Extractor, teacher_model: pytorch.Model
         for piece in pieces:
             own_pieces[piece] = list(own)
 
-    table = student.get_input_embeddings().weight.detach()
     vectors = torch.stack([table[own].mean(0) if own else table.mean(0) for own in own_pieces])
     shapes = torch.tensor([_shape(spelling) for spelling in spellings], dtype=torch.float32)
     features = torch.cat([nn.functional.layer_norm(theirs, theirs.shape[1:]), 4 * shapes], dim=1)

@@ -7,6 +7,7 @@ from surespan.backends.pytorch.checkpoints import (
     describe,
     load_config,
     load_model,
+    load_tagging_tokenizer,
     load_tokenizer,
     longest_input,
     quiet_transformers,
@@ -15,17 +16,20 @@ from surespan.backends.pytorch.checkpoints import (
     weights_sha256,
     with_offsets,
 )
+from surespan.backends.pytorch.completeness import check_vocabulary
 from surespan.backends.pytorch.student import load_student, save_student
 
 __all__ = [
     "LOADING",
     "Model",
     "TorchBackend",
+    "check_vocabulary",
     "choose_device",
     "describe",
     "load_config",
     "load_model",
     "load_student",
+    "load_tagging_tokenizer",
     "load_tokenizer",
     "longest_input",
     "quiet_transformers",

@@ -1,6 +1,7 @@
 """Reading and describing Hugging Face checkpoints. Works with transformers 4.57 and 5."""
 
 import hashlib
+import json
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,15 +10,19 @@ from typing import Any
 import torch
 import transformers
 from tokenizers import Tokenizer
+from tokenizers.pre_tokenizers import ByteLevel
 
 from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import Manifest
 from surespan.backends.japanese import after_mecab, segmenter_of
-from surespan.errors import InputError, first_line
+from surespan.backends.pytorch.completeness import check_vocabulary, dropped_weights
+from surespan.errors import InputError, whole_message
 from surespan.tags import model_labels, possible_schemes
 from surespan.text.pieces import PieceTokenizer
 from surespan.text.windows import DEFAULT_SIZE, WindowShape
 from surespan.text.words import WordRule
+
+logger = logging.getLogger(__name__)
 
 # transformers' own annotations do not follow its Auto classes.
 Model = Any
@@ -50,10 +55,22 @@ def load_model(location: Location, *, tags: list[str] | None = None) -> Model:
         model, report = transformers.AutoModelForTokenClassification.from_pretrained(
             location.folder,
             config=config,
-            ignore_mismatched_sizes=tags is not None,
+            ignore_mismatched_sizes=True,
             output_loading_info=True,
             **LOADING,
         )
+    # transformers leaves out whatever its own class has no place for, and only logs it.
+    if dropped := dropped_weights(report["unexpected_keys"]):
+        cause = (
+            f"{location.name} has trained weights that {type(model).__name__} has no place for "
+            f"({', '.join(dropped[:3])})"
+        )
+        if tags is None:
+            raise InputError(
+                f"{cause}, and without them its answers would be wrong. Use a plain token "
+                "classifier, or train one from this encoder with `surespan train --model`."
+            )
+        logger.warning("%s. Training starts without them.", cause)
     # transformers fills whatever the files lack with random numbers, and only logs it.
     invented = sorted(
         [*report["missing_keys"], *(key[0] for key in report.get("mismatched_keys", []))]
@@ -64,7 +81,7 @@ def load_model(location: Location, *, tags: list[str] | None = None) -> Model:
             "Download or save it again."
         )
     if invented and tags is None:
-        raise _no_head(location, f"it has no weights for {invented[0]}")
+        raise _no_head(location, f"it has no weights that fit {invented[0]}")
     return model.eval()
 
 
@@ -84,6 +101,26 @@ def load_tokenizer(location: Location) -> HubTokenizer:
         raise InputError(
             f"{location.name} has no tokenizer files. Save the tokenizer into the same folder."
         )
+    return tokenizer
+
+
+def load_tagging_tokenizer(location: Location) -> HubTokenizer:
+    """Load a tokenizer that reads a text's first word as it does the others, after a space.
+
+    We read every word so. A run is saved with this, so that other libraries read it alike.
+    """
+    tokenizer = load_tokenizer(location)
+    backend = getattr(tokenizer, "backend_tokenizer", None)
+    if backend is not None and isinstance(backend.pre_tokenizer, ByteLevel):
+        # `from_pretrained(add_prefix_space=True)` has no effect on some tokenizer classes.
+        stored = json.loads(backend.to_str())
+        processors = stored["post_processor"] or {}
+        for step in (stored["pre_tokenizer"], *processors.get("processors", [processors])):
+            if "add_prefix_space" in step:
+                step["add_prefix_space"] = True
+        spaced = Tokenizer.from_str(json.dumps(stored))
+        backend.pre_tokenizer, backend.post_processor = spaced.pre_tokenizer, spaced.post_processor
+        tokenizer.add_prefix_space = tokenizer.init_kwargs["add_prefix_space"] = True
     return tokenizer
 
 
@@ -122,8 +159,9 @@ def describe(
         base_model=location.origin,
         weights_sha256=weights_sha256(model),
     )
-    stored = with_offsets(load_tokenizer(location)).to_str()
-    return manifest, PieceTokenizer(stored, manifest.segmenter)
+    tokenizer = with_offsets(load_tagging_tokenizer(location))
+    check_vocabulary(location.name, tokenizer, len(model.get_input_embeddings().weight))
+    return manifest, PieceTokenizer(tokenizer.to_str(), manifest.segmenter)
 
 
 def tag_names(config: Any) -> list[str]:
@@ -173,7 +211,7 @@ def reading(location: Location) -> Iterator[None]:
     except Exception as error:  # A bad checkpoint can raise nearly anything.
         raise InputError(
             f"transformers {transformers.__version__} cannot load {location.name} "
-            f"({first_line(error)}). Give a complete checkpoint of an encoder that it supports."
+            f"({whole_message(error)}). Give a complete checkpoint of an encoder that it supports."
         ) from error
 
 
