@@ -23,7 +23,7 @@ Tracker = Literal["tensorboard", "mlflow", "wandb"]
 
 
 def _listed(value: Any) -> Any:
-    return [] if value == "none" else as_list(value)
+    return [] if value in ("none", ["none"]) else as_list(value)
 
 
 def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:

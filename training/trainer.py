@@ -126,13 +126,16 @@ def fine_tune(
     rules, kept = processes.from_main(
         lambda: _choose_rules(extractor, dev, best.best, scorer or Scorer(progress=progress))
     )
+    method = config.method() | {"model_sha256": settings["model"]}
+    if config.unlabelled:
+        method["self_trained"] = True
     return extractor.changed(
         **rules,
         weights_sha256=pytorch.weights_sha256(model),
         references=make_references(extractor.encoder, extractor.backend),
         data={"train": train.fingerprint(), "dev": dev.fingerprint()},
         training=Training(
-            config=config.method() | ({"self_trained": True} if config.unlabelled else {}),
+            config=method,
             epochs=[kept if epoch.epoch == kept.epoch else epoch for epoch in best.epochs],
             best_epoch=best.best.epoch,
             inexpressible_entities=inexpressible,

@@ -84,7 +84,7 @@ def copy_files(names: Iterable[str], source: Path, target: Path) -> None:
 
 
 def check_target(
-    target: Path, kind: Kind, *, replaces: Marks | None = None, overwrite: bool = False
+    target: Path, kind: Kind, *, replaces: Marks = frozenset(), overwrite: bool = False
 ) -> None:
     """Raise InputError unless a new run or bundle may take the place of `target`.
 
@@ -114,7 +114,7 @@ def check_target(
         held = f"a model with no readable {MANIFEST}, which may be another one"
     elif old.kind != kind:
         held = f"a {old.kind}, not a {kind}"
-    elif replaces is not None and replaces.isdisjoint(same_job(old)):
+    elif replaces.isdisjoint(same_job(old)):
         held = f"another model ({_origin_of(old)})"
     else:
         return
@@ -159,7 +159,7 @@ def check_work_folder(folder: Path, work: str) -> None:
 
 @contextmanager
 def atomic_artifact(
-    target: Path, kind: Kind, *, replaces: Marks | None = None, overwrite: bool = False
+    target: Path, kind: Kind, *, replaces: Marks = frozenset(), overwrite: bool = False
 ) -> Iterator[Path]:
     """Give an empty folder that becomes `target` if the block ends without an error.
 

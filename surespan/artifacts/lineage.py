@@ -22,9 +22,13 @@ def same_job(manifest: Manifest) -> Marks:
     return same_weights(manifest) | same_distilling(manifest, manifest.cascade.student, texts)
 
 
-def same_training(base: BaseCheckpoint, train: Fingerprint) -> Marks:
-    """Match the models that were trained from this checkpoint on this corpus."""
-    return frozenset([digest(["train", base.name, base.revision, train.sha256])])
+def same_training(base: BaseCheckpoint, base_sha256: str | None, train: Fingerprint) -> Marks:
+    """Match the models that were trained from this checkpoint on this corpus.
+
+    A hub checkpoint is known by its revision, and a folder by the hash of its files.
+    """
+    start = [base.name, base.revision] if base.revision else base_sha256
+    return frozenset([digest(["train", start, train.sha256])] if start else [])
 
 
 def same_distilling(teacher: Manifest, student: BaseCheckpoint, texts: Fingerprint) -> Marks:
@@ -36,6 +40,7 @@ def same_distilling(teacher: Manifest, student: BaseCheckpoint, texts: Fingerpri
 def _same_teacher(manifest: Manifest) -> Marks:
     """Match the model without its student. One that we did not train has only its weights."""
     marks = frozenset([digest([manifest.weights_sha256, None])])
-    if train := manifest.data.get("train"):
-        marks |= same_training(manifest.base_model, train)
+    if manifest.training and (train := manifest.data.get("train")):
+        base_sha256 = manifest.training.config.get("model_sha256")
+        marks |= same_training(manifest.base_model, base_sha256, train)
     return marks

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from surespan.cli.options import JsonOption, SetOption
+from surespan.cli.options import JsonOption, OverwriteOption, SetOption
 from surespan.config import parse_overrides
 from surespan.errors import InputError
 from surespan.extras import require
@@ -20,6 +20,7 @@ def compare(
     out: Annotated[Path | None, typer.Option(help="The study's folder.")] = None,
     as_json: JsonOption = False,
     other: SetOption = None,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Compare methods over seeds and test sets. Run it again to resume or to help."""
     require("scipy", "matplotlib", "optuna", extra="eval", purpose="comparing")
@@ -31,10 +32,10 @@ def compare(
         if other:
             raise InputError(f"{study} holds results, which --set cannot change. Give the YAML.")
         results, folder = StudyResults.read(study), out or study.parent
-        pipeline.write_summary(results, folder)
+        pipeline.write_summary(results, folder, sources=[study], overwrite=overwrite)
     else:
         plan = pipeline.read_plan(study, parse_overrides(other, out=out))
-        results, folder = pipeline.compare(plan, progress=True), plan.out
+        results, folder = pipeline.compare(plan, overwrite=overwrite, progress=True), plan.out
     if as_json:
         print(
             json.dumps({"baseline": results.baseline, "tests": summaries(results)}, default=asdict)

@@ -8,6 +8,7 @@ from surespan.cli.options import (
     EncodingOption,
     FormatOption,
     MaxF1LossOption,
+    OverwriteOption,
     ResumeOption,
     SetOption,
     TeacherShareOption,
@@ -41,6 +42,7 @@ def distill(
     encoding: EncodingOption = None,
     device: DeviceOption = "auto",
     other: SetOption = None,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Train a small, fast student that hands its doubtful sentences to the model."""
     result = pipeline.distill(
@@ -59,6 +61,7 @@ def distill(
         text_field=text_field,
         encoding=encoding,
         device=device,
+        overwrite=overwrite,
         progress=True,
     )
     print(curve_table(result.curve, "F1" if result.has_labels else "agreement"))

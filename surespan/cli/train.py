@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from surespan.backends.base import Device
-from surespan.cli.options import ResumeOption, SetOption
+from surespan.cli.options import OverwriteOption, ResumeOption, SetOption, comma_list
 from surespan.config import parse_overrides
 from surespan.formatting import points
 from surespan.heads.base import HeadName
@@ -27,7 +27,7 @@ def train(
     mom_base: Annotated[BaseLoss | None, typer.Option(help="Under mom. [default: ce]")] = None,
     smoothing: Annotated[float | None, typer.Option(help="Label smoothing. [default: 0]")] = None,
     augment: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(help="lwtr, mr, sr, melm, case, or several: mr,sr. [default: mr if small]"),
     ] = None,
     epochs: Annotated[int | None, typer.Option(help="At most. [default: by the data]")] = None,
@@ -36,13 +36,16 @@ def train(
     seed: Annotated[int | None, typer.Option(help="[default: 0]")] = None,
     device: Annotated[Device | None, typer.Option(help="[default: auto]")] = None,
     resume: ResumeOption = False,
-    report_to: Annotated[str | None, typer.Option(help="tensorboard, mlflow or wandb.")] = None,
+    report_to: Annotated[
+        list[str] | None, typer.Option(help="tensorboard, mlflow or wandb.")
+    ] = None,
     config: Annotated[Path | None, typer.Option(help="A YAML recipe; flags override it.")] = None,
     other: SetOption = None,
     unlabelled: Annotated[
         Path | None,
         typer.Option(help="More of your text, as `predict` reads it, to self-train on."),
     ] = None,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Fine-tune an encoder, keep its best epoch by dev F1, and calibrate it."""
     # A launcher numbers its processes, and one voice is enough.
@@ -50,12 +53,12 @@ def train(
     if not speaks:
         logging.getLogger("surespan").setLevel(logging.ERROR)
     flags = {"train": train, "dev": dev, "model": model, "out": out, "head": head, "loss": loss}
-    flags |= {"mom_base": mom_base, "augment": augment, "device": device, "report_to": report_to}
-    flags |= {"unlabelled": unlabelled}
+    flags |= {"mom_base": mom_base, "device": device, "unlabelled": unlabelled}
+    lists = {"augment": comma_list(augment), "report_to": comma_list(report_to)}
     numbers = {"smoothing": smoothing, "epochs": epochs, "lr": lr, "batch_size": batch_size}
     numbers |= {"seed": seed, "resume": resume or None}
-    settings = read_config(config, parse_overrides(other, **flags, **numbers))
-    manifest = pipeline.train(settings, progress=speaks)
+    settings = read_config(config, parse_overrides(other, **flags, **lists, **numbers))
+    manifest = pipeline.train(settings, overwrite=overwrite, progress=speaks)
     assert manifest.training is not None
     best = manifest.training.best
     if speaks:

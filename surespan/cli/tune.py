@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from surespan.cli.options import JsonOption, SetOption
+from surespan.cli.options import JsonOption, OverwriteOption, SetOption
 from surespan.config import parse_overrides
 from surespan.formatting import points, table
 from surespan.pipelines import tune as pipeline
@@ -20,11 +20,12 @@ def tune(
     trials: Annotated[int | None, typer.Option(help="In all, with those already run.")] = None,
     as_json: JsonOption = False,
     other: SetOption = None,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Search for the settings with the best dev F1 or ECE. Run it again to resume or to help."""
-    overrides = parse_overrides(other, train=train, dev=dev, model=model, out=out)
-    config, search = pipeline.read_search(recipe, overrides, trials=trials)
-    tuned = pipeline.tune(config, search, progress=True)
+    flags = {"train": train, "dev": dev, "model": model, "out": out, "tune.trials": trials}
+    config, search = pipeline.read_search(recipe, parse_overrides(other, **flags))
+    tuned = pipeline.tune(config, search, overwrite=overwrite, progress=True)
     if as_json:
         print(json.dumps({"best": asdict(tuned.best), "trials": list(map(asdict, tuned.trials))}))
         return

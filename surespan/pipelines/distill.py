@@ -1,13 +1,15 @@
 """A teacher and unlabelled text to a run that holds a student and that teacher."""
 
+import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING
 
 from surespan.artifacts.folder import atomic_artifact, check_target, write_manifest
+from surespan.artifacts.lineage import same_distilling
 from surespan.artifacts.locate import Location, ModelName, locate
 from surespan.artifacts.manifest import Cascade, Manifest
 from surespan.backends.base import Device
@@ -24,6 +26,7 @@ from surespan.io.files import PathName
 from surespan.io.text import input_name
 from surespan.pipelines.save import write_files
 from surespan.pipelines.train import require_one_process
+from surespan.records import Fingerprint
 from surespan.spans import Example
 from surespan.training.config import working_folder
 from surespan.training.distill.config import DEFAULT_STUDENT, DistillConfig
@@ -47,6 +50,22 @@ class Distilled:
     manifest: Manifest
     curve: "Curve"
     has_labels: bool
+
+
+class _Fingerprinted:
+    """Texts that can be read only once, and that are hashed on their way through."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._texts, self._hash, self._count = texts, hashlib.sha256(), 0
+
+    def __iter__(self) -> Iterator[str]:
+        for text in self._texts:
+            self._hash.update(text.encode(errors="surrogatepass") + b"\0")
+            self._count += 1
+            yield text
+
+    def fingerprint(self) -> Fingerprint:
+        return Fingerprint(sha256=self._hash.hexdigest(), examples=self._count, entities=0)
 
 
 def distill(
@@ -101,7 +120,8 @@ def distill(
         max_f1_loss = _F1_LOSS if dev else _AGREEMENT_LOSS
     goal = RoutingGoal(max_f1_loss, teacher_share)
     config, out = config or DistillConfig(), Path(out)
-    check_target(out, "run", overwrite=overwrite)
+    # Whether the model in `out` may go is known only once the texts are read.
+    check_target(out, "run", overwrite=True)
     base = locate(student)
     source, teacher = _open_teacher(locate(model), device)
     labelled, gold = (read_corpus(name) if name else None for name in (dev, train))
@@ -114,8 +134,10 @@ def distill(
     random = Random(config.seed)
     options = ReadOptions(format=format, text_field=text_field, encoding=encoding)
     with open_source(Path(texts), options) as opened:
-        every = texts_of(opened.rows, input_name(Path(texts)))
+        every = _Fingerprinted(texts_of(opened.rows, input_name(Path(texts))))
         sample = sample_texts(every, size=_BYTES_IN_A_SENTENCE * config.sentences, random=random)
+    earlier = same_distilling(teacher.manifest, base.origin, every.fingerprint())
+    check_target(out, "run", replaces=earlier, overwrite=overwrite)
     sentences = sentences_of(teacher, sample)
     if len(sentences) < _FEWEST_SENTENCES:
         raise InputError(
@@ -134,6 +156,7 @@ def distill(
         ],
         dev=judge,
         measure="dev F1" if labelled else "agreement with the teacher",
+        sources=[Path(texts), *(gold.files if gold else ())],
     )
     if not (material.sentences or material.gold):
         raise InputError(
@@ -161,7 +184,10 @@ def distill(
             references=references,
         )
         manifest = teacher.manifest.changed(
-            cascade=cascade, masking=None, libraries=library_versions()
+            cascade=cascade,
+            masking=None,
+            data={**teacher.manifest.data, "texts": every.fingerprint()},
+            libraries=library_versions(),
         )
         both = CascadeBackend(backend, lambda: teacher.backend, None)
         extractor = Extractor(manifest, teacher.encoder.tokenizer, both)
@@ -170,7 +196,7 @@ def distill(
             extractor = fit_calibration(extractor, labelled, progress=progress).extractor
         else:
             extractor = _without_thresholds(extractor)
-        with atomic_artifact(out, "run", overwrite=overwrite) as draft:
+        with atomic_artifact(out, "run", replaces=earlier, overwrite=overwrite) as draft:
             write_files(teacher, source, draft)
             pytorch.save_student(trained, draft)
             manifest = write_manifest(draft, extractor.manifest)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from surespan.artifacts.folder import check_target, read_manifest
+from surespan.artifacts.lineage import same_training
 from surespan.artifacts.locate import Location, locate
 from surespan.artifacts.manifest import Manifest
 from surespan.corpus import Corpus, read_corpus, write_corpus
@@ -15,10 +16,12 @@ from surespan.corpus.audit import audit
 from surespan.corpus.dev_set import hold_out
 from surespan.errors import InputError
 from surespan.extras import require
+from surespan.io.outputs import OutputKind, check_output
 from surespan.pipelines.save import save_artifact
 from surespan.spans import Example
 from surespan.training.config import TrainConfig, working_folder
 from surespan.training.defaults import with_defaults
+from surespan.training.identity import model_hash
 
 logger = logging.getLogger(__name__)
 
@@ -39,10 +42,11 @@ def train(
         on_augmented: Is given the augmenters' new examples.
         overwrite: Replace a model in `out` that is not from the same checkpoint and corpus.
     """
-    check_target(config.out, "run", overwrite=overwrite)
     base, corpus, dev = training_inputs(config)
+    earlier = same_training(base.origin, model_hash(base), corpus.fingerprint())
+    check_target(config.out, "run", replaces=earlier, overwrite=overwrite)
     if config.dev is None:
-        _check_held_out_file(config.out, dev)
+        _check_held_out_file(config.out, dev, overwrite=overwrite)
 
     from surespan.eval.calibration.fit import fit_calibration
     from surespan.eval.calibration.rules import Scorer
@@ -63,7 +67,7 @@ def train(
         except InputError as error:
             # The training is worth keeping, and `calibrate` can finish the job.
             logger.warning("The run is not calibrated: %s", error)
-        manifest = save_artifact(extractor, base, config.out, overwrite=overwrite)
+        manifest = save_artifact(extractor, base, config.out, replaces=earlier, overwrite=overwrite)
         clear_checkpoints(config.out)
         if config.dev is None:
             write_corpus(dev, held_out_file(config.out))
@@ -84,21 +88,19 @@ def held_out_file(out: Path) -> Path:
     return working_folder(out).with_suffix(".held-out.jsonl")
 
 
-def _check_held_out_file(out: Path, dev: Corpus) -> None:
+def _check_held_out_file(out: Path, dev: Corpus, *, overwrite: bool) -> None:
     """Refuse to replace a file, unless it is just what this run or the last one holds out."""
-    file = held_out_file(out)
-    if not file.exists():
-        return
-    earlier = None
-    with suppress(InputError):
-        earlier = read_manifest(out).data.get("dev")
-    with suppress(InputError):
-        if read_corpus(file).fingerprint() in (dev.fingerprint(), earlier):
-            return
-    raise InputError(
-        f"the held-out text would replace {file}, which has other content. Move that file, give it "
-        "as --dev, or choose another --out."
-    )
+
+    def is_held_out(file: Path) -> bool:
+        earlier = None
+        with suppress(InputError):
+            earlier = read_manifest(out).data.get("dev")
+        with suppress(InputError):
+            return read_corpus(file).fingerprint() in (dev.fingerprint(), earlier)
+        return False
+
+    kind = OutputKind("the text that training holds out when it has no --dev", is_held_out)
+    check_output(held_out_file(out), kind, inputs=dev.files, overwrite=overwrite)
 
 
 def require_one_process(command: str, remedy: str) -> None:
@@ -112,7 +114,9 @@ def train_and_dev(config: TrainConfig) -> tuple[Corpus, Corpus]:
     corpus.require_entities()
     if config.dev is None:
         return hold_out(corpus)
-    return corpus, read_corpus(config.dev)
+    dev = read_corpus(config.dev)
+    dev.require_gold()
+    return corpus, dev
 
 
 def training_inputs(config: TrainConfig) -> tuple[Location, Corpus, Corpus]:

@@ -13,7 +13,9 @@ from surespan.artifacts.folder import check_work_folder
 from surespan.artifacts.manifest import Epoch
 from surespan.config import Config, validated
 from surespan.errors import InputError
+from surespan.formatting import counted
 from surespan.io.files import write_text
+from surespan.io.outputs import check_output, marked
 from surespan.pipelines.save import save_artifact
 from surespan.pipelines.train import require_one_process, training_inputs
 from surespan.training.config import TrainConfig, overridden
@@ -26,6 +28,10 @@ if TYPE_CHECKING:
 
 BEST = "best.yaml"
 TRIALS = "trials.json"
+_OUTPUTS = {
+    BEST: marked("a search's best recipe", rb"^# The best of \d+ trials?, for `surespan train"),
+    TRIALS: marked("a search's list of trials", rb'^\[\s*(\]|\{\s*"number": \d+,\s*"values")'),
+}
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,7 @@ def tune(
     *,
     within_budget: bool = False,
     keep_best: bool = False,
+    overwrite: bool = False,
     progress: bool = False,
 ) -> Tuned:
     """Search in the folder `config.out`, or go on with the search that is there.
@@ -69,11 +76,14 @@ def tune(
         config, search: From `read_search`.
         within_budget: Ignore any stored trials beyond the number that `search` allows.
         keep_best: Save the best trial's model, as a run that is not calibrated.
+        overwrite: Replace a best.yaml or trials.json that no search wrote.
     """
     folder = config.out
     search.spaces(config)
     require_one_process("tune", "Start it once for each worker.")
     check_work_folder(folder, "a search")
+    for name, kind in _OUTPUTS.items():
+        check_output(folder / name, kind, overwrite=overwrite)
     base, corpus, dev = training_inputs(config)
 
     from surespan.training.engine.checkpoints import tidying
@@ -93,7 +103,7 @@ def tune(
         with tidying(out):
             trained = fine_tune(base, corpus, dev, trial, on_epoch=report, progress=progress)
         if keep_best:
-            save_artifact(trained, base, out)
+            save_artifact(trained, base, out, overwrite=True)
         assert trained.manifest.training is not None
         return trained.manifest.training.best
 
@@ -111,7 +121,7 @@ def tune(
             config, {"epochs": config.epochs, **best.values, "out": folder / "run"}
         )
         settings = chosen.model_dump(mode="json", exclude_unset=True)
-        heading = f"# The best of {len(trials)} trials, for `surespan train --config`.\n"
+        heading = f"# The best of {counted(len(trials), 'trial')}, for `surespan train --config`.\n"
         write_text(
             folder / BEST, heading + yaml.safe_dump(settings, allow_unicode=True, sort_keys=False)
         )

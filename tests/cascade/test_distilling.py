@@ -17,7 +17,8 @@ from surespan.training.distill.student import fold_embeddings, new_student
 from surespan.training.distill.teacher import CachedTeacher
 from surespan.training.distill.texts import Rewriter, completed
 from surespan.training.engine.callbacks import BestEpoch
-from tests.support import DEV, RELEASED, TRAIN, edit_json, tiny, write_jsonl
+from tests.support import DEV, RELEASED, TRAIN, edit_json, mode, read_jsonl, tiny, write_jsonl
+from tests.support.pickles import Planted
 
 QUICK = DistillConfig(sentences=320, epochs=2, checkpoint_minutes=0)
 
@@ -122,6 +123,33 @@ def test_what_must_stay_unseen_is_left_out(run, small, tmp_path, monkeypatch):
     with pytest.raises(LookupError) as stopped:
         distill(run, texts=tmp_path / "texts.jsonl", **options)
     assert stopped.value.args == (["Only Ann is new."], [])
+
+
+def test_it_replaces_only_a_cascade_of_the_same_job(run, cascade_run, small, tmp_path, monkeypatch):
+    def stop(*_, **__):
+        raise LookupError("training began")
+
+    monkeypatch.setattr(distilling, "train_student", stop)
+    other = write_jsonl(tmp_path / "other.jsonl", read_jsonl(TRAIN)[1:])
+    same = {"model": run, "texts": TRAIN, "student": small, "dev": DEV, "out": cascade_run}
+    for change in ({"texts": other}, {"student": run}, {"out": run}):
+        with pytest.raises(InputError, match="holds another model"):
+            distill(**same | change)
+    for change in ({}, {"model": cascade_run}, {"out": run, "overwrite": True}):
+        with pytest.raises(LookupError, match="training began"):
+            distill(**same | change)
+
+
+def test_the_teachers_cache_is_as_private_as_its_texts_and_runs_no_code(on_pytorch, tmp_path):
+    (texts := tmp_path / "texts.txt").touch(mode=0o600)
+    teacher = CachedTeacher(on_pytorch, on_pytorch.backend, tmp_path, sources=[texts], mixed=False)
+    list(teacher.chunks(["Ann left."]))
+    [cached] = tmp_path.glob("teacher-*.npy")
+    assert mode(cached) == 0o600
+    np.save(cached, np.array([Planted(tmp_path / "marker")]))
+    with pytest.raises(InputError, match="holds more than numbers"):
+        list(teacher.chunks(["Ann left."]))
+    assert not (tmp_path / "marker").exists()
 
 
 def test_refusals(run, bundle, small, tmp_path):

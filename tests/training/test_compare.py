@@ -12,7 +12,7 @@ from surespan.eval.study import measuring
 from surespan.eval.study.results import StudyResults
 from surespan.pipelines.compare import compare, read_plan, running
 from surespan.pipelines.evaluate import evaluate
-from tests.support import DEV, ROOT, read_jsonl, tiny, write_jsonl
+from tests.support import DEV, ROOT, mode, read_jsonl, tiny, write_jsonl
 
 
 @pytest.fixture
@@ -208,3 +208,15 @@ def test_a_wrong_study_is_refused_before_any_training(study, trained, settings, 
 def test_every_study_file_loads_and_starts_with_its_command(path):
     assert read_plan(path).untuned()
     assert path.read_text().startswith(f"# surespan compare studies/{path.name}\n")
+
+
+def test_a_study_keeps_other_files_and_the_privacy_of_its_slices(study, cli, tmp_path):
+    (tmp_path / "test.jsonl").chmod(0o600)
+    (out := tmp_path / "study").mkdir()
+    (out / "results.json").write_text('{"mine": 1}')
+    file = study(methods={"ce": None}, seeds=1, epochs=1)
+    assert "--overwrite" in cli("compare", file).err
+    assert (out / "results.json").read_text() == '{"mine": 1}'
+    assert cli("compare", file, "--overwrite").code == 0
+    modes = {path.name: mode(path) for path in out.iterdir()}
+    assert modes == {"results.json": 0o600, "tables.md": 0o600, "plot.svg": 0o600, "work": 0o700}

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 import time
@@ -22,7 +23,8 @@ from surespan.training.config import TrainConfig
 from surespan.training.engine.loop import Loop
 from surespan.training.engine.updates import plan_updates
 from surespan.training.identity import training_identity
-from tests.support import TRAIN, tiny
+from tests.support import TRAIN, mode, tiny
+from tests.support.pickles import Planted
 
 
 class KilledError(Exception):
@@ -151,6 +153,42 @@ def test_an_unfinished_run_is_neither_overwritten_nor_mixed_up(train_small, kill
     # As a kill in the middle of saving leaves it.
     (tmp_path / "run.training" / "checkpoint-3").mkdir()
     assert train_small(resume=True) == train_small()
+
+
+def test_resuming_runs_no_code_from_a_checkpoint(train_small, killed_at, tmp_path):
+    killed_at(2)
+    work, marker, planted = tmp_path / "run.training", tmp_path / "marker", tmp_path / "planted"
+    torch.save(Planted(marker), planted)
+    torch.load(planted, weights_only=False)
+    marker.unlink()
+    # Whoever can plant a file can also remove the hashes that would give it away.
+    [checkpoint] = work.glob("checkpoint-*")
+    (checkpoint / "hashes.json").unlink()
+    sound = shutil.copytree(work, tmp_path / "sound")
+    pickles = {path.name for path in checkpoint.iterdir() if path.suffix in (".pt", ".pth", ".bin")}
+    others = {path.suffix for path in checkpoint.iterdir() if path.name not in pickles}
+    assert others == {".json", ".safetensors"}
+
+    for name in sorted(pickles - {"training_args.bin"} | {"pytorch_model.bin"}):
+        shutil.copytree(sound, work, dirs_exist_ok=True)
+        shutil.copyfile(planted, checkpoint / name)
+        if name == "pytorch_model.bin":
+            (checkpoint / "model.safetensors").unlink()
+        with pytest.raises(InputError, match="no code in a checkpoint is ever run"):
+            train_small(resume=True)
+        (checkpoint / name).unlink()
+    # These are not read at all: the scaler only in fp16.
+    shutil.copytree(sound, work, dirs_exist_ok=True)
+    for name in ("training_args.bin", "scaler.pt"):
+        shutil.copyfile(planted, checkpoint / name)
+    train_small(resume=True, mixed_precision=False)
+    assert not marker.exists()
+
+
+def test_a_checkpoint_keeps_its_text_from_other_users(killed_at, tmp_path):
+    killed_at(1, augment="mr")
+    [examples] = tmp_path.glob("run.training/checkpoint-*/new_examples.json")
+    assert mode(examples) == 0o600
 
 
 def test_another_tokenizer_or_word_list_is_another_run(small, encoder, copy, tmp_path):

@@ -213,7 +213,7 @@ def test_the_held_out_file_replaces_only_its_own_kind(train_small, tmp_path):
     train_small(dev=None)
     train_small(dev=None, train=DEV)
     file.write_text(edited := file.read_text().replace('"PER"', '"ORG"'))
-    with pytest.raises(InputError, match=r"would replace .*run.held-out.jsonl"):
+    with pytest.raises(InputError, match=r"run.held-out.jsonl exists, and is not"):
         train_small(dev=None)
     assert file.read_text() == edited
 

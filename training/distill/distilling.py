@@ -41,6 +41,8 @@ class Material:
     gold: Sequence[Example]
     dev: Corpus
     measure: str
+    # The files that the sentences and the gold examples came from.
+    sources: Sequence[Path]
 
 
 def train_student(
@@ -72,7 +74,9 @@ def train_student(
     set_seed(config.seed)
     model = teacher.backend.model
     student = new_student(base, teacher, model).to(model.device)
-    cached = CachedTeacher(teacher, teacher.backend, cache, mixed=config.mixed_precision)
+    cached = CachedTeacher(
+        teacher, teacher.backend, cache, sources=material.sources, mixed=config.mixed_precision
+    )
     new = max(0, min(config.sentences - len(originals), config.copies * len(originals)))
     _say_how_long(teacher, cached, student, originals, len(originals) + new, config)
 

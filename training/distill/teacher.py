@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from surespan.backends import pytorch
 from surespan.backends.base import run_rows
+from surespan.errors import InputError
 from surespan.extractor import Extractor, ScoredText
 from surespan.heads.base import IGNORED
 from surespan.heads.tagger import Tagger
@@ -26,9 +27,16 @@ class CachedTeacher:
     """Scores texts a chunk at a time. A chunk's file is named after its rows and the weights."""
 
     def __init__(
-        self, teacher: Extractor, backend: pytorch.TorchBackend, folder: Path, *, mixed: bool
+        self,
+        teacher: Extractor,
+        backend: pytorch.TorchBackend,
+        folder: Path,
+        *,
+        sources: Sequence[Path],
+        mixed: bool,
     ) -> None:
         self._teacher, self._backend, self._folder, self._mixed = teacher, backend, folder, mixed
+        self._sources = sources
 
     def run(self, rows: Sequence[Sequence[int]]) -> list[NDArray[np.float32]]:
         with mixed_precision(self._backend.model.device, wanted=self._mixed):
@@ -40,9 +48,17 @@ class CachedTeacher:
             key = digest([self._teacher.manifest.weights_sha256, encoded.rows])
             path = self._folder / CACHE_FILES.replace("*", key[:32])
             if encoded.rows and not path.exists():
-                with atomic_binary_file(path) as stream:
+                with atomic_binary_file(path, sources=self._sources) as stream:
                     np.save(stream, np.concatenate(self.run(encoded.rows)))
-            yield encoded.scored([np.load(path)] if encoded.rows else [])
+            yield encoded.scored([_stored_logits(path)] if encoded.rows else [])
+
+
+def _stored_logits(path: Path) -> NDArray[np.float32]:
+    try:
+        logits: NDArray[np.float32] = np.load(path, allow_pickle=False)
+    except (ValueError, EOFError):
+        raise InputError(f"{path} is damaged, or holds more than numbers. Delete it.") from None
+    return logits
 
 
 class Lessons:

@@ -4,6 +4,7 @@ import contextlib
 import json
 import logging
 import os
+import pickle
 import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -116,7 +117,22 @@ def restore_best(checkpoint: Path, best: BestEpoch) -> None:
             f"this machine cannot see {checkpoint}. To resume on several machines, put --out on "
             "a file system that they share, or copy that folder to each."
         )
-    best.restore(torch.load(checkpoint / _BEST, weights_only=True))
+    with reading_state(checkpoint):
+        best.restore(torch.load(checkpoint / _BEST, weights_only=True))
+
+
+@contextlib.contextmanager
+def reading_state(checkpoint: Path | None) -> Iterator[None]:
+    """Explain torch's refusal of a pickle that is more than data. Its own advice is to run it."""
+    try:
+        yield
+    except pickle.UnpicklingError:
+        if checkpoint is None:
+            raise
+        raise InputError(
+            f"{checkpoint} holds more than weights and numbers, and no code in a checkpoint is "
+            f"ever run. Delete {checkpoint.parent} to start again."
+        ) from None
 
 
 class Checkpoints(TrainerCallback):
@@ -168,6 +184,8 @@ class Checkpoints(TrainerCallback):
         with writing(checkpoint):
             torch.save(self._best.state(), checkpoint / _BEST)
         examples = [(new.text, list(map(astuple, new.entities))) for new in self._examples]
+        # They hold the user's text. safetensors writes the weights for their owner alone too.
+        (checkpoint / _EXAMPLES).touch(mode=0o600)
         (checkpoint / _EXAMPLES).write_text(json.dumps(examples), encoding="utf-8")
         for path in checkpoint.iterdir():
             with path.open("rb+") as stream:

@@ -16,6 +16,7 @@ from surespan.io.files import writing
 from surespan.training.config import TrainConfig, working_folder
 from surespan.training.engine import processes
 from surespan.training.engine.callbacks import SeedEachStep
+from surespan.training.engine.checkpoints import reading_state
 from surespan.training.engine.precision import has_bf16
 from surespan.training.engine.updates import Updates
 from surespan.training.rows import TrainingRow
@@ -84,7 +85,8 @@ class Loop(Trainer):
         )
 
     def run(self, checkpoint: Path | None) -> None:
-        self.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
+        with reading_state(checkpoint):
+            self.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
 
     def end_tracking(self) -> None:
         """End the trackers' runs, or a search's next trial would log to the same ones."""

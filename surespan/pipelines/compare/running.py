@@ -3,6 +3,7 @@
 import logging
 import shutil
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -15,7 +16,9 @@ from surespan.eval.study.measuring import Measured, OpenTest, measure
 from surespan.eval.study.render import plot, tables
 from surespan.eval.study.results import Confidence, Figures, MethodResults, SeedResult, StudyResults
 from surespan.extractor import Extractor
+from surespan.io.access import allowed_mode
 from surespan.io.files import write_text
+from surespan.io.outputs import OutputKind, check_output, marked
 from surespan.pipelines.augment import PERPLEXITY_MODEL
 from surespan.pipelines.compare.plan import Plan
 from surespan.pipelines.train import require_one_process, train, training_inputs
@@ -31,25 +34,43 @@ from surespan.training.tuning.search import Search, with_values
 logger = logging.getLogger(__name__)
 
 RESULTS, TABLES, PLOT = "results.json", "tables.md", "plot.svg"
+_OUTPUTS = {
+    RESULTS: marked("a study's results", rb'^\{\s*"format_version": \d+,\s*"baseline"'),
+    TABLES: marked("a study's tables", rb"^Points out of 100: the mean and standard deviation"),
+    PLOT: OutputKind("a study's plot", lambda path: b"ticks: seeds; bars:" in path.read_bytes()),
+}
 
 
 class _Perplexity(Record):
     value: float | None
 
 
-def compare(plan: Plan, *, progress: bool = False) -> StudyResults:
-    """Do whatever the study still lacks, then write its results, tables and plot to `plan.out`."""
+def compare(plan: Plan, *, overwrite: bool = False, progress: bool = False) -> StudyResults:
+    """Do whatever the study still lacks, then write its results, tables and plot to `plan.out`.
+
+    Args:
+        plan: From `read_plan`.
+        overwrite: Replace files of those names that no study wrote.
+    """
     require_one_process("compare", "Start it once for each worker.")
     check_work_folder(plan.out, "a study")
-    results = _Runner(plan, progress).results()
-    results.write(plan.out / RESULTS)
-    write_summary(results, plan.out)
+    for name, kind in _OUTPUTS.items():
+        check_output(plan.out / name, kind, overwrite=overwrite)
+    runner = _Runner(plan, progress)
+    results = runner.results()
+    write_text(plan.out / RESULTS, results.model_dump_json(indent=2) + "\n", sources=runner.sources)
+    write_summary(results, plan.out, sources=runner.sources, overwrite=overwrite)
     return results
 
 
-def write_summary(results: StudyResults, folder: Path) -> None:
+def write_summary(
+    results: StudyResults, folder: Path, *, sources: Sequence[Path] = (), overwrite: bool = False
+) -> None:
+    """Write the tables and the plot, no more open than `sources`, which name the slices."""
+    for name in (TABLES, PLOT):
+        check_output(folder / name, _OUTPUTS[name], overwrite=overwrite)
     for name, render in ((TABLES, tables), (PLOT, plot)):
-        write_text(folder / name, render(results))
+        write_text(folder / name, render(results), sources=sources)
 
 
 class _Runner:
@@ -71,8 +92,14 @@ class _Runner:
             self._scorer = scorer, model_hash(scorer)
         self._libraries: dict[str, set[str]] = defaultdict(set)
         self._work = Workspace(plan.out / "work")
+        # A slice is named by a value of its test set's field. Nothing else in a result is text.
+        self.sources: list[Path] = []
+        for test in self._tests.values():
+            if test.slices:
+                self.sources += test.corpus.files
 
     def results(self) -> StudyResults:
+        self._close_work_folder()
         configs, tuned = self._tune()
         runs = {
             name: [with_values(config, {"seed": seed}) for seed in self._plan.seeds]
@@ -107,6 +134,12 @@ class _Runner:
             libraries={name: ", ".join(sorted(used)) for name, used in self._libraries.items()},
             methods=methods,
         )
+
+    def _close_work_folder(self) -> None:
+        folder = self._work.folder
+        folder.mkdir(parents=True, exist_ok=True)
+        if too_open := folder.stat().st_mode & 0o777 & ~allowed_mode(folder, self.sources):
+            folder.chmod(folder.stat().st_mode & ~too_open)
 
     def _tune(self) -> tuple[dict[str, TrainConfig], dict[str, Tuned]]:
         """Tune each method under the first seed. Methods with the same training share trials."""
@@ -175,6 +208,7 @@ class _Runner:
                     with_values(config, {"out": folder, "resume": True}),
                     calibrated=self._plan.keep_runs,
                     on_augmented=partial(self._perplexity, config),
+                    overwrite=True,
                     progress=self._progress,
                 )
             run = Extractor.load(folder, device=config.device)
