@@ -1,7 +1,11 @@
 # docker build -t surespan .                        for CPUs
 # docker build -t surespan:cuda --target cuda .     for NVIDIA GPUs
-# docker run -p 127.0.0.1:3000:3000 -v "$PWD/models/bundle:/model:ro" surespan
 #
+# export SURESPAN_API_KEY="$(openssl rand -hex 32)"
+# docker run -p 127.0.0.1:3000:3000 -e SURESPAN_API_KEY -v "$PWD/models/bundle:/model:ro" surespan
+# curl -H "Authorization: Bearer $SURESPAN_API_KEY" http://127.0.0.1:3000/model
+#
+# With no key, only clients inside the container are answered. -e SURESPAN_PUBLIC=true answers all.
 # --build-arg EXTRAS=ja adds MeCab, and PACKAGES=ipadic its other dictionary.
 # tests/install/test_image.py replays the steps of the CPU target.
 
@@ -14,11 +18,11 @@ ARG PACKAGES=""
 WORKDIR /src
 COPY . .
 RUN python -m venv /opt/surespan
-RUN pip install --no-cache-dir --constraint constraints.txt ".${EXTRAS:+[$EXTRAS]}" $PACKAGES
+RUN pip install --no-cache-dir --prefer-binary -c constraints.txt ".${EXTRAS:+[$EXTRAS]}" $PACKAGES
 
 # CUDA and cuDNN come as wheels, so they match ONNX Runtime. The driver comes from the host.
 FROM build AS build-cuda
-RUN pip install --no-cache-dir --constraint constraints.txt ".[gpu]"
+RUN pip install --no-cache-dir --prefer-binary -c constraints.txt ".[gpu]"
 
 FROM base AS runtime
 # It writes only under /tmp, so the rest may be read-only.

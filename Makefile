@@ -8,17 +8,27 @@ PRESET := recipes/bert-base-NER.calibration.json
 MODELS := models
 BUNDLE := $(MODELS)/default
 BIN := .venv/bin
+EXTRAS := train,ja,ray,spacy,presidio,openvino,dev
+# An older wheel is better than a newer release that would need a compiler.
+PIP_INSTALL := $(BIN)/pip install --prefer-binary -c constraints.txt
+# uv reads none of pip's settings, and would miss a local build of torch.
+UV_INSTALL := $(BIN)/uv pip install --quiet $(addprefix --find-links ,$(PIP_FIND_LINKS))
 
 export BENTOML_DO_NOT_TRACK := true
 
-.PHONY: serve install bundle template student test test-real test-environments test-gpu lint preset
+.PHONY: serve install prefill bundle template student test test-real test-environments test-gpu lint preset
 
 serve: .venv/.serves
 	$(BIN)/bentoml serve --host $(HOST) --port $(PORT)
 
 install: .venv/.installed
 
-# The model `default` by way of PyTorch, the exporter and the gate.
+# Fills .venv by uv, so that the slower pip has only to check it: make prefill && make install
+prefill: | .venv/bin/pip
+	$(PIP_INSTALL) uv
+	$(UV_INSTALL) --python .venv -c constraints.txt -e '.[$(EXTRAS)]'
+
+# What `default` holds, made by way of PyTorch, the exporter and the gate. Name it by its path.
 bundle: $(BUNDLE)/surespan.json
 
 # Writes that bundle without its weights into the package. Run it after `make preset`.
@@ -30,30 +40,33 @@ student: install
 	$(if $(TEXTS),,$(error set TEXTS to a file of your own text))
 	$(BIN)/surespan distill default --texts "$(TEXTS)" $(if $(DEV),--dev "$(DEV)") \
 		--out $(MODELS)/fast-run --resume $(OPTIONS)
-	$(BIN)/surespan export $(MODELS)/fast-run --data "$(or $(DEV),samples/train.jsonl)" --out $(MODELS)/fast
+	$(BIN)/surespan export $(MODELS)/fast-run --data "$(or $(DEV),samples/train.jsonl)" \
+		--out $(MODELS)/fast $(filter --overwrite,$(OPTIONS))
 
-# A process for each core, as the tests' small models gain nothing from threads.
+# A process for each core, as the tests' small models gain nothing from threads. GPUs are hidden.
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
+	OMP_NUM_THREADS=1 CUDA_VISIBLE_DEVICES=-1 \
+		$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 
 # Downloaded models: the README's commands, the default bundle and its figures on CoNLL-2003.
 test-real: install
 	$(BIN)/pytest -m 'hub and not gpu'
 
-# The wheel alone, on its lowest dependencies, with [eval] and with [optimum], each on its own.
+# The wheel alone, on its lowest dependencies, with [eval] and with [optimum], each on its own;
+# and whether each extra resolves for each platform.
 test-environments: install .venv-optimum/.installed
 	rm -rf build dist .venv-base .venv-lowest .venv-eval
-	$(BIN)/python -m build --wheel > /dev/null
+	$(BIN)/python -m build --wheel --installer uv > /dev/null
 	$(PYTHON) -m venv .venv-base
-	.venv-base/bin/pip install --quiet -c constraints.txt dist/*.whl
+	$(UV_INSTALL) --python .venv-base -c constraints.txt dist/*.whl
 	$(PYTHON) -m venv --without-pip .venv-lowest
-	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct -r pyproject.toml dist/*.whl
+	$(UV_INSTALL) --python .venv-lowest --resolution lowest-direct -r pyproject.toml dist/*.whl
 	$(PYTHON) -m venv --without-pip .venv-eval
-	$(BIN)/uv pip install --quiet --python .venv-eval -c constraints.txt "$$(echo dist/*.whl)[eval]"
+	$(UV_INSTALL) --python .venv-eval -c constraints.txt "$$(echo dist/*.whl)[eval]"
 	$(BIN)/pytest -m environments
 
 test-gpu: install
-	$(BIN)/pip install -c constraints.txt -e '.[gpu]'
+	$(PIP_INSTALL) -e '.[gpu]'
 	$(BIN)/pytest -m gpu
 
 lint: install
@@ -84,14 +97,14 @@ $(BUNDLE)/surespan.json: $(PRESET) | install
 	$(PYTHON) -m venv .venv
 
 .venv/.serves: pyproject.toml constraints.txt | .venv/bin/pip
-	$(BIN)/pip install --no-compile -c constraints.txt -e .
+	$(PIP_INSTALL) --no-compile -e .
 	touch $@
 
 .venv/.installed: pyproject.toml constraints.txt | .venv/bin/pip
-	$(BIN)/pip install -c constraints.txt -e '.[train,ja,ray,spacy,presidio,openvino,dev]'
+	$(PIP_INSTALL) -e '.[$(EXTRAS)]'
 	touch $@ .venv/.serves
 
-.venv-optimum/.installed: pyproject.toml constraints-optimum.txt
-	$(PYTHON) -m venv .venv-optimum
-	.venv-optimum/bin/pip install -c constraints-optimum.txt -e '.[optimum]'
+.venv-optimum/.installed: pyproject.toml constraints-optimum.txt | install
+	$(PYTHON) -m venv --without-pip .venv-optimum
+	$(UV_INSTALL) --python .venv-optimum -c constraints-optimum.txt -e '.[optimum]'
 	touch $@

@@ -104,7 +104,7 @@ def pinned_image(model: PackedModel) -> Image:
 
 
 def requirements(source: Path, extras: list[str], segmenter: Segmenter | None = None) -> list[str]:
-    """The base install, `extras` and the model's MeCab, at the versions in constraints.txt."""
+    """List the base install, `extras` and the model's MeCab, at the versions in constraints.txt."""
     if unknown := [extra for extra in extras if extra not in _EXTRAS]:
         raise BentoMLException(
             f"SURESPAN_EXTRAS has {unknown[0]!r}, which serving has no use for. Choose from "
@@ -122,4 +122,10 @@ def requirements(source: Path, extras: list[str], segmenter: Segmenter | None = 
     needed = [Requirement(line) for line in (*project["dependencies"], *optional, *dictionaries)]
     for requirement in needed:
         requirement.specifier = pins.get(canonicalize_name(requirement.name), requirement.specifier)
+    if "gpu" in extras:
+        # ONNX Runtime leaves their versions open, and the newest may need a newer driver.
+        [runtime] = map(Requirement, project["optional-dependencies"]["gpu"])
+        for name, pin in pins.items():
+            if name.startswith("nvidia-"):
+                needed.append(Requirement(f"{name}{pin}; {runtime.marker}"))
     return list(dict.fromkeys(map(str, needed)))

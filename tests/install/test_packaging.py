@@ -6,6 +6,7 @@ import tomllib
 import pytest
 import yaml
 from bentoml.exceptions import BentoMLException
+from packaging.requirements import Requirement
 
 from surespan.serving.bento import requirements
 from surespan.serving.settings import Limits
@@ -28,11 +29,25 @@ def test_a_bento_asks_for_the_tested_versions_and_no_torch():
     pins = (ROOT / "constraints.txt").read_text().split()
     named = {re.match(r"[\w-]+", need)[0]: need for need in needs}
     assert {named["numpy"], named["bentoml"], named["fugashi"]} <= set(pins)
-    assert named["onnxruntime-gpu"].replace("[cuda,cudnn]", "") in pins
+    assert named["onnxruntime-gpu"].partition(";")[0].replace("[cuda,cudnn]", "") in pins
     assert "sys_platform" in named["onnxruntime"]
     assert not {"torch", "transformers"} & set(named)
     with pytest.raises(BentoMLException, match="SURESPAN_EXTRAS has 'train'"):
         requirements(ROOT, ["train"])
+
+
+def test_a_gpu_bento_has_the_images_nvidia_pins_where_cuda_runs():
+    constraints = (ROOT / "constraints.txt").read_text().splitlines()
+    pins = [line for line in constraints if line.startswith("nvidia-")]
+
+    def nvidia(extras, **machine):
+        needs = map(Requirement, requirements(ROOT, extras))
+        own = [n for n in needs if n.name.startswith("nvidia-") and n.marker.evaluate(machine)]
+        return [f"{need.name}{need.specifier}" for need in own]
+
+    assert nvidia(["gpu"], sys_platform="linux", platform_machine="x86_64") == pins != []
+    assert nvidia(["gpu"], sys_platform="linux", platform_machine="aarch64") == []
+    assert nvidia([], sys_platform="linux", platform_machine="x86_64") == []
 
 
 @pytest.mark.parametrize(
@@ -59,6 +74,7 @@ def test_each_image_has_a_health_check_and_neither_root_nor_build_steps(target):
     assert int(last["USER"].partition(":")[0]) > 0
     assert "/readyz" in last["HEALTHCHECK"]
     assert "RUN" not in last
+    assert not any("SURESPAN_PUBLIC" in text for _, text in instructions)
 
 
 def test_kubernetes_waits_for_the_requests_that_were_accepted():
