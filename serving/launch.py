@@ -3,11 +3,11 @@
 import ipaddress
 import logging
 import os
+import runpy
 import socket
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
 
 from surespan import version
 from surespan.artifacts.locate import locate
@@ -32,8 +32,12 @@ def launch(
     device: Device,
     rules: Path | None = None,
     watch: bool = False,
-) -> NoReturn:
+) -> None:
     """Become the server. The quick checks come first; its worker hashes and loads the files."""
+    # BentoML reads these as it is imported, which looking up a tag does.
+    os.environ["BENTOML_DO_NOT_TRACK"] = "true"
+    if home := os.environ.get("BENTOML_HOME"):
+        os.environ["BENTOML_HOME"] = str(Path(home).expanduser().absolute())
     Limits.from_environment()
     access = Access.from_environment()
     address = _free_address(host, port)
@@ -45,27 +49,34 @@ def launch(
     check_device(device)
     if rules:
         Rules.read(rules)
-    if not access.api_key and not ipaddress.ip_address(address).is_loopback:
+    if not ipaddress.ip_address(address).is_loopback:
+        _say_who_is_answered(access, host)
+    os.environ.update(
+        SURESPAN_MODEL=as_setting(sources),
+        SURESPAN_WATCH=str(watch),
+        SURESPAN_DEVICE=device,
+        SURESPAN_PRECISION=precision,
+    )
+    if rules:
+        os.environ["SURESPAN_RULES"] = str(rules.expanduser().absolute())
+    # BentoML imports from its working folder first, where a user's queue.py would break it.
+    installed = str(Path(version.__file__).parents[1])
+    options = ["--working-dir", installed, "--host", address, "--port", str(port)]
+    # In this process, since exec on Windows ends it and leaves the server running unattended.
+    sys.argv = ["bentoml", "serve", "surespan.serving.service:Surespan", *options]
+    runpy.run_module("bentoml", run_name="__main__")
+
+
+def _say_who_is_answered(access: Access, host: str) -> None:
+    if access.is_closed:
+        logger.warning(
+            "Only clients on this machine are answered, and those outside a container are not "
+            "among them. Set SURESPAN_API_KEY, or SURESPAN_PUBLIC=true, to answer others."
+        )
+    elif not access.api_key:
         logger.warning(
             "Anyone who can reach %s may use the model. SURESPAN_API_KEY sets a key.", host
         )
-    environment = {
-        **os.environ,
-        "BENTOML_DO_NOT_TRACK": "true",
-        "SURESPAN_MODEL": as_setting(sources),
-        "SURESPAN_WATCH": str(watch),
-        "SURESPAN_DEVICE": device,
-        "SURESPAN_PRECISION": precision,
-    }
-    if rules:
-        environment["SURESPAN_RULES"] = str(rules.expanduser().absolute())
-    if home := os.environ.get("BENTOML_HOME"):
-        environment["BENTOML_HOME"] = str(Path(home).expanduser().absolute())
-    # BentoML imports from its working folder first, where a user's queue.py would break it.
-    installed = str(Path(version.__file__).parents[1])
-    command = [sys.executable, "-P", "-m", "bentoml", "serve", "surespan.serving.service:Surespan"]
-    options = ["--working-dir", installed, "--host", address, "--port", str(port)]
-    os.execve(sys.executable, command + options, environment)
 
 
 def _free_address(host: str, port: int) -> str:

@@ -37,7 +37,9 @@ def local_server(
 ) -> Iterator[Server]:
     """Start `command` with --host and --port added, and wait until it is ready."""
     port = free_port()
-    with tempfile.TemporaryDirectory() as scratch, Path(scratch, "log").open("w") as log:
+    # Windows cannot delete the log while a killed worker still has it open.
+    folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    with folder as scratch, Path(scratch, "log").open("w") as log:
         started = time.monotonic()
         process = psutil.Popen(
             [*command, "--host", "127.0.0.1", "--port", str(port)],
@@ -50,7 +52,8 @@ def local_server(
             url = f"http://127.0.0.1:{port}"
             while not is_ready(url):
                 if process.poll() is not None or time.monotonic() > started + _START_SECONDS:
-                    raise InputError(f"the server did not start:\n{Path(log.name).read_text()}")
+                    said = Path(log.name).read_text(encoding="utf-8", errors="replace")
+                    raise InputError(f"the server did not start:\n{said}")
                 time.sleep(0.1)
             yield Server(url, process.pid, time.monotonic() - started, Path(log.name))
         finally:
@@ -65,6 +68,7 @@ def is_ready(url: str) -> bool:
 
 
 def _stop(process: psutil.Popen) -> None:
+    """Stop the workers too: on Windows `terminate` is a kill, which the server cannot pass on."""
     with suppress(psutil.NoSuchProcess):
         workers = process.children(recursive=True)
         process.terminate()

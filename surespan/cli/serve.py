@@ -13,10 +13,15 @@ def serve(
         typer.Argument(
             envvar="SURESPAN_MODEL",
             metavar="[[NAME=]BUNDLE]...",
-            help="Folders or BentoML tags. [default: ./models/default, or else default]",
+            help="Folders or BentoML tags. [default: default]",
         ),
     ] = None,
-    host: Annotated[str, typer.Option(help="0.0.0.0 opens it to the network.")] = "127.0.0.1",
+    host: Annotated[
+        str,
+        typer.Option(
+            help="Other machines need 0.0.0.0, with SURESPAN_API_KEY or SURESPAN_PUBLIC=true set."
+        ),
+    ] = "127.0.0.1",
     port: Annotated[int, typer.Option(envvar="BENTOML_PORT", min=1, max=65535)] = 3000,
     precision: Annotated[
         str, typer.Option(envvar="SURESPAN_PRECISION", help="Which of its graphs to run.")
