@@ -4,6 +4,7 @@ The libraries in stubs/ show placement, kernel choice, threads and errors, and n
 speed. Every logit comes back as 0.
 """
 
+import ctypes.util
 import mmap
 import os
 import re
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import onnxruntime
+import pytest
 
 from tests.support import ROOT
 
@@ -43,6 +45,9 @@ def build(folder):
         sources = [Path(__file__).with_name("stubs") / f"{source}.c", rest]
         command = ["cc", "-shared", "-fPIC", linking, *sources, "-o", folder / library / library]
         subprocess.run(command, check=True)
+    # ONNX Runtime loads NVIDIA's wheels, which PyPI's torch brings, from beside its own folder.
+    (folder / "packages").mkdir()
+    (folder / "packages" / "onnxruntime").symlink_to(PROVIDER.parents[1])
 
 
 @dataclass
@@ -53,11 +58,14 @@ class Machine:
     folder: Path
 
     def environment(self, without=None, **settings):
+        if without and ctypes.util.find_library(without.removeprefix("lib")):
+            pytest.skip(f"the system has {without}, which cannot be taken away")
         path = [self.libraries / name for name in _LIBRARIES if not name.startswith(f"{without}.")]
         (self.folder / "events").touch()
         settings |= {"events": self.folder / "events", "fault": self.folder / "fault"}
         own = {f"STUB_{name.upper()}": str(value) for name, value in settings.items()}
-        return own | {"LD_LIBRARY_PATH": os.pathsep.join(map(str, path))}
+        packages = {"PYTHONPATH": str(self.libraries / "packages")}
+        return own | packages | {"LD_LIBRARY_PATH": os.pathsep.join(map(str, path))}
 
     def python(self, *arguments, **settings):
         return subprocess.run(

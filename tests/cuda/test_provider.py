@@ -43,10 +43,11 @@ def served(machine, bundle, **settings):
         ({"without": "libcudnn"}, "cuDNN is not installed", "[gpu] extra", 1),
         ({"without": "libcublas"}, "CUDA is not installed", "[gpu] extra", 1),
         ({"driver": 12080}, "runs CUDA 12.8", "driver to 580", 1),
-        ({"capability": 70}, "capability 7.0", "newer GPU", 1),
+        ({"capability": 70}, "capability 7.0", "choose another", 1),
+        ({"capability": 100}, "capability 10.0", "a build of onnxruntime-gpu", 1),
         ({"free_bytes": 1000}, "out of memory", "nvidia-smi", 4),
     ],
-    ids=["no cuDNN", "no CUDA", "old driver", "old card", "no memory"],
+    ids=["no cuDNN", "no CUDA", "old driver", "old card", "B200", "no memory"],
 )
 def test_auto_falls_back_and_cuda_fails_with_the_true_cause(
     machine, zeros, settings, cause, remedy, workers
@@ -83,7 +84,27 @@ def test_doctors_report_measures_each_graph(cli, full_bundle, tmp_path, monkeypa
     assert rows["fp32"][:2] == ["100.00", "0.00"]
     assert float(rows["int8"][0]) > 90
     assert float(rows["int8"][2]) > 0
+    assert cli("doctor", full_bundle, "--report", tmp_path / "report.md").code == 0
     assert "Name a bundle" in cli("doctor", "--report", tmp_path / "report.md").err
+
+
+def test_doctors_report_replaces_another_file_only_when_told_to(cli, bundle, tmp_path, monkeypatch):
+    monkeypatch.setattr("surespan.eval.bench.device_report._SECONDS", 0.01)
+    notes = tmp_path / "notes.md"
+    notes.write_text("### My notes\n")
+    refused = cli("doctor", bundle, "--report", notes)
+    assert (refused.code, notes.read_text()) == (2, "### My notes\n")
+    assert "names a folder" in cli("doctor", bundle, "--report", f"{tmp_path}/new/").err
+    assert cli("doctor", bundle, "--report", notes, "--overwrite").code == 0
+    assert "sentences/s" in notes.read_text()
+
+
+def test_gpus_that_the_user_has_hidden_bring_no_warning(machine, zeros, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    result = machine.python("-c", LOAD, zeros, gpus=0)
+    automatic, refusal, _ = result.stdout.splitlines()
+    assert (automatic, "Running on the CPU" in result.stderr) == ("CPUExecutionProvider", False)
+    assert "hides every GPU" in refusal
 
 
 def test_threads_share_one_stream_and_batches_shrink_when_memory_runs_out(machine, zeros):

@@ -21,8 +21,13 @@ PREFERRED = {"cpu": ("int8", "fp32", "fp16"), "cuda": ("fp16", "fp32")}
 
 def check_device(device: Device) -> None:
     """Fail now, before any long work, if CUDA is asked for and plainly missing."""
-    if device == "cuda" and (problem := cuda.find_gpus().problem or cuda.library_problem()):
+    if device != "cuda":
+        return
+    cards, _, problem = cuda.find_gpus()
+    if problem := problem or cuda.library_problem():
         raise no_cuda(str(problem))
+    if all(card.problem for card in cards):
+        raise no_cuda(str(cards[0].problem))
 
 
 def open_backend(
@@ -39,7 +44,7 @@ def open_backend(
             if device == "cuda":
                 raise no_cuda(str(error.problem)) from error
             has_cuda_build = cuda.PROVIDER in onnxruntime.get_available_providers()
-            if has_cuda_build and error.problem != cuda.NO_DRIVER:
+            if has_cuda_build and error.problem not in (cuda.NO_DRIVER, cuda.HIDDEN):
                 logger.warning("Running on the CPU: %s.", error.problem)
     assert on_cpu is not None
     return CpuBackend(graphs[on_cpu], on_cpu)

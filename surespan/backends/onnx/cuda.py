@@ -3,24 +3,26 @@
 import contextlib
 import ctypes
 import io
+import os
 import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import onnxruntime
 
+from surespan.backends.onnx.kernels import installed_targets
 from surespan.errors import Problem
 
 PROVIDER = "CUDAExecutionProvider"
 NO_DRIVER = Problem(
     "no NVIDIA driver is installed", "Install one, or start the container with --gpus"
 )
+HIDDEN = Problem("CUDA_VISIBLE_DEVICES hides every GPU", "Unset it to use one")
 GPU_EXTRA = "Install the [gpu] extra: pip install '.[gpu]' in surespan's folder"
 
 # The major version of CUDA that ONNX Runtime was built for.
 _BUILT_FOR = int((getattr(onnxruntime, "cuda_version", None) or "13").partition(".")[0])
-# By that version: the oldest driver, and the lowest compute capability that the wheel has code for.
-_OLDEST_DRIVER, _LOWEST_CAPABILITY = (525, (6, 0)) if _BUILT_FOR == 12 else (580, (7, 5))
+_OLDEST_DRIVER = 525 if _BUILT_FOR == 12 else 580
 _CAPABILITY_ATTRIBUTES = (75, 76)
 
 
@@ -31,12 +33,15 @@ class Card(NamedTuple):
 
     @property
     def problem(self) -> Problem | None:
-        if self.capability >= _LOWEST_CAPABILITY:
+        targets = installed_targets()
+        if not targets or any(target.runs_on(self.capability) for target in targets):
             return None
+        built_for = ", ".join(map(dotted, sorted({target.capability for target in targets})))
         return Problem(
             f"the {self.name} has compute capability {dotted(self.capability)}, and ONNX Runtime "
-            f"needs {dotted(_LOWEST_CAPABILITY)}",
-            "Use a newer GPU, and hide this one with CUDA_VISIBLE_DEVICES",
+            f"{onnxruntime.__version__} has kernels only for {built_for}",
+            "Install a build of onnxruntime-gpu for this GPU, or choose another with "
+            "CUDA_VISIBLE_DEVICES",
         )
 
 
@@ -61,6 +66,8 @@ def find_gpus() -> Gpus:
     supported = f"{version.value // 1000}.{version.value % 1000 // 10}"
     status = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
     if status or not count.value:
+        if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+            return Gpus((), supported, HIDDEN)
         cause = f"the NVIDIA driver finds no usable GPU (CUDA error {status})"
         return Gpus((), supported, Problem(cause, "Check nvidia-smi and CUDA_VISIBLE_DEVICES"))
 

@@ -7,7 +7,7 @@ import numpy as np
 import onnxruntime
 
 from surespan.backends.base import Backend, Ids, Logits
-from surespan.errors import BackendError, first_line
+from surespan.errors import BackendError, first_line, whole_message
 
 CPU_PROVIDER = "CPUExecutionProvider"
 _FATAL_ONLY = 4
@@ -74,6 +74,6 @@ def open_session(
         )
     except Exception as error:  # ONNX Runtime's errors derive from Exception alone.
         raise BackendError(
-            f"ONNX Runtime {onnxruntime.__version__} cannot load {graph} ({first_line(error)}). "
-            "Upgrade it, or export the bundle again."
+            f"ONNX Runtime {onnxruntime.__version__} cannot load {graph} "
+            f"({whole_message(error)}). Upgrade it, or export the bundle again."
         ) from error
