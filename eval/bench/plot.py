@@ -7,7 +7,9 @@ from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
 from surespan.eval.bench.in_process import Measurement
 from surespan.eval.report.charts import svg_of
+from surespan.io.outputs import marked
 
+SPEED_PLOT = marked("a plot of speed", rb"(?s)\A<\?xml.*>sentences a second<")
 _SHAPES = "os^Dv"
 
 

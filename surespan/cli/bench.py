@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from surespan.artifacts.default import when_none_is_named
-from surespan.cli.options import DataOption, DeviceOption, JsonOption
-from surespan.formatting import points, table
+from surespan.artifacts.default import DEFAULT
+from surespan.cli.options import DataOption, DeviceOption, JsonOption, OverwriteOption
+from surespan.formatting import counted, points, table
 from surespan.pipelines import bench as pipeline
 
 if TYPE_CHECKING:
@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 
 
 def bench(
-    bundle: Annotated[
-        str | None, typer.Argument(help="A bundle. [default: ./models/default, or else default]")
-    ] = None,
+    bundle: Annotated[str, typer.Argument(help="A bundle.")] = DEFAULT,
     data: DataOption = Path("samples/dev.jsonl"),
     run: Annotated[
         str | None,
@@ -34,13 +32,16 @@ def bench(
     tune_on: Annotated[
         Path | None, typer.Option(help="A corpus to choose the peers' settings on, for --data.")
     ] = None,
-    plot: Annotated[Path | None, typer.Option(help="Write F1 against speed as SVG.")] = None,
+    plot: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Write F1 against speed as SVG.")
+    ] = None,
     as_json: JsonOption = False,
     device: DeviceOption = "auto",
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Time a bundle beside the transformers pipeline, on the same texts. Use an idle machine."""
     result = pipeline.bench(
-        bundle or when_none_is_named(),
+        bundle,
         data=data,
         run=run,
         sample=sample,
@@ -51,6 +52,7 @@ def bench(
         tune_on=tune_on,
         plot=plot,
         device=device,
+        overwrite=overwrite,
     )
     if as_json:
         print(json.dumps(asdict(result)))
@@ -66,9 +68,8 @@ def _print_contenders(result: pipeline.Benchmark) -> None:
 
     machine, baseline = result.machine, result.contenders.get(BASELINE)
     hardware = ", ".join([machine["cpu"], *machine["vector_units"], *machine["gpus"]])
-    print(
-        f"{result.sentences} texts on {result.provider}: {hardware}, {machine['threads']} threads"
-    )
+    threads = counted(machine["threads"], "thread")
+    print(f"{counted(result.sentences, 'text')} on {result.provider}: {hardware}, {threads}")
     rows = [["", "sentences/s", "ratio", "p50 ms", "p99 ms", "peak MB", "F1", "batch", "outside %"]]
     for name, found in result.contenders.items():
         speed = found.sentences_per_second
@@ -79,7 +80,7 @@ def _print_contenders(result: pipeline.Benchmark) -> None:
     print(table(rows))
     for name, found in result.contenders.items():
         if found.threads:
-            print(f"{name}: fastest with {found.threads} of {machine['threads']} threads.")
+            print(f"{name}: fastest with {found.threads} of {threads}.")
         if teacher := result.contenders.get(f"{name}, teacher alone"):
             student = result.contenders[f"{name}, student alone"]
             print(
@@ -122,5 +123,6 @@ def _print_service(service: "Service") -> None:
     print(
         f"\n{table(rows)}\nReady in {service.ready_seconds:.1f} s, and the worker peaks at "
         f"{service.worker_peak_mb:.0f} MB. Beside a long request the slowest short one takes "
-        f"{service.slowest_beside_long_ms:.0f} ms, with {service.errors_beside_long} errors."
+        f"{service.slowest_beside_long_ms:.0f} ms, with "
+        f"{counted(service.errors_beside_long, 'error')}."
     )

@@ -1,10 +1,9 @@
 import json
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from surespan.cli.options import JsonOption
+from surespan.cli.options import JsonOption, OverwriteOption
 from surespan.errors import GateError
 
 
@@ -12,13 +11,15 @@ def doctor(
     model: Annotated[str | None, typer.Argument(help="A bundle, whose references to run.")] = None,
     as_json: JsonOption = False,
     report: Annotated[
-        Path | None, typer.Option(help="Write parity and throughput here, as Markdown.")
+        str | None,
+        typer.Option(metavar="PATH", help="Write parity and throughput here, as Markdown."),
     ] = None,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Say what this machine will run on, and why not on its GPU."""
     from surespan.pipelines import doctor as pipeline
 
-    found = pipeline.doctor(model, report=report)
+    found = pipeline.doctor(model, report=report, overwrite=overwrite)
     lines = [f"ONNX Runtime {found.onnxruntime}"]
     if found.driver_cuda:
         lines.append(f"Driver: runs up to CUDA {found.driver_cuda}")

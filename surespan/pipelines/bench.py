@@ -14,7 +14,8 @@ from surespan.corpus import read_corpus
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.extras import require
-from surespan.io.files import PathName, check_file_target, write_text
+from surespan.io.files import PathName, write_text
+from surespan.io.outputs import check_output
 
 if TYPE_CHECKING:
     from surespan.eval.bench.ceiling import Ceiling
@@ -49,6 +50,7 @@ def bench(
     tune_on: PathName | None = None,
     plot: PathName | None = None,
     device: Device = "auto",
+    overwrite: bool = False,
 ) -> Benchmark:
     """Time a bundle beside the transformers pipeline, on the same texts.
 
@@ -60,6 +62,7 @@ def bench(
         http: Whether to load a server on loopback too.
         tune_on: The corpus on which the peers' settings are chosen, in place of `data`.
         plot: An SVG file for F1 against speed.
+        overwrite: Whether `plot` may replace a file that is no such plot.
     """
     require("aiohttp", "matplotlib", extra="eval", purpose="benchmarking")
     if peers:
@@ -68,7 +71,7 @@ def bench(
     from surespan.eval.bench.ceiling import measure_ceiling
     from surespan.eval.bench.contender import Contender, Setting, peers_of
     from surespan.eval.bench.machine import describe_machine
-    from surespan.eval.bench.plot import speed_plot
+    from surespan.eval.bench.plot import SPEED_PLOT, speed_plot
 
     if min(sample, rounds) < 1:
         raise InputError(f"sample is {sample} and rounds {rounds}. Give at least 1 for each.")
@@ -78,7 +81,8 @@ def bench(
     for_peers = read_corpus(tune_on) if tune_on else corpus
     for_peers = in_process.even_sample(for_peers, in_process.TEXTS_FOR_TUNING)
     if plot:
-        check_file_target(Path(plot), inputs=[*corpus.files, *for_peers.files])
+        inputs = [*corpus.files, *for_peers.files, *location.own_files()]
+        check_output(plot, SPEED_PLOT, inputs=inputs, overwrite=overwrite)
     manifest = read_bundle(location)
     if peers and manifest.head == "mrc":
         raise InputError("the transformers pipeline cannot run the MRC head. Add --no-peers.")

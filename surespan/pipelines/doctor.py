@@ -16,7 +16,10 @@ from surespan.backends.onnx.on_gpu import open_on_gpu
 from surespan.backends.onnx.session import CPU_PROVIDER
 from surespan.backends.references import reference_gap, reference_limit
 from surespan.errors import BackendError, GpuError, InputError, Problem
-from surespan.io.files import PathName, check_file_target, write_text
+from surespan.io.files import PathName, write_text
+from surespan.io.outputs import check_output, marked
+
+_REPORT = marked("doctor's report", rb"\A### .*\s+`surespan doctor BUNDLE --report FILE` on ")
 
 
 @dataclass
@@ -41,18 +44,21 @@ class Diagnosis:
         return vars(self) | {"problems": [problem._asdict() for problem in self.problems]}
 
 
-def doctor(model: ModelName | None = None, *, report: PathName | None = None) -> Diagnosis:
+def doctor(
+    model: ModelName | None = None, *, report: PathName | None = None, overwrite: bool = False
+) -> Diagnosis:
     """Examine the driver, the GPUs and CUDA's libraries, and run a bundle's reference batch.
 
     Args:
         model: A bundle. With none, a tiny graph shows whether CUDA opens.
         report: A Markdown file for the bundle's parity and throughput on this machine.
+        overwrite: Whether `report` may replace a file that is no such report.
     """
     location = None if model is None else locate(model)
     if report and not location:
         raise InputError("--report measures a model. Name a bundle too.")
     if report and location:
-        check_file_target(Path(report), inputs=location.own_files())
+        check_output(report, _REPORT, inputs=location.own_files(), overwrite=overwrite)
     cards, driver_cuda, problem = cuda.find_gpus()
     found = Diagnosis(
         device="cpu",
