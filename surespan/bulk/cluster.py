@@ -17,7 +17,7 @@ from surespan.artifacts.locate import Location
 from surespan.backends.base import Device
 from surespan.backends.onnx.cpus import inference_threads
 from surespan.bulk.answers import AnswerChunks
-from surespan.errors import InputError, first_line
+from surespan.errors import InputError, whole_message
 from surespan.extractor import Extractor
 from surespan.extras import require
 from surespan.rules import Rules
@@ -74,6 +74,7 @@ def connected(address: str) -> Iterator[None]:
 
 def _connect(address: str) -> None:
     import ray
+    from ray.exceptions import AuthenticationError
 
     options = {"logging_level": logging.ERROR, "log_to_driver": False}
     if address == "local":
@@ -86,9 +87,13 @@ def _connect(address: str) -> None:
         _check_listening(address)
     try:
         ray.init(address, **options)  # type: ignore[arg-type]
+    except AuthenticationError as error:
+        raise InputError(
+            f"cannot join the Ray cluster {address!r}. {whole_message(error)}"
+        ) from None
     except (ConnectionError, RuntimeError, ValueError) as error:
         raise InputError(
-            f"cannot join the Ray cluster {address!r} ({first_line(error)}). {_ADDRESSES}"
+            f"cannot join the Ray cluster {address!r} ({whole_message(error)}). {_ADDRESSES}"
         ) from None
 
 
@@ -106,7 +111,7 @@ def _check_listening(address: str) -> None:
         socket.create_connection((parts.hostname, parts.port), _SECONDS_TO_CONNECT).close()
     except (OSError, ValueError) as error:
         raise InputError(
-            f"cannot reach a Ray cluster at {address!r} ({first_line(error)}). {_ADDRESSES}"
+            f"cannot reach a Ray cluster at {address!r} ({whole_message(error)}). {_ADDRESSES}"
         ) from None
 
 
@@ -119,6 +124,7 @@ def _private() -> Iterator[None]:
         (Path(home) / "ray_bootstrap_config.yaml").write_text("{}")
         settings = {
             "HOME": home,
+            "USERPROFILE": home,  # Windows ignores HOME.
             "PYTHONUSERBASE": site.getuserbase(),
             # Despite its name, this is the switch for loopback on every system.
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
