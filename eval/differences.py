@@ -1,8 +1,9 @@
 """How far two models differ on the same text, and how far chance could have moved that figure."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,8 @@ from surespan.artifacts.manifest import Check
 from surespan.eval import sampling
 from surespan.eval.metrics import BINS, Outcomes, bin_of
 
-Metric = Literal["f1", "ece"]
+# The gap is between the mean confidence and the precision: the ECE of a single bin.
+Metric = Literal["f1", "ece", "gap"]
 # The name of the check that a gate has seen enough entities.
 EVIDENCE = "entities_compared"
 
@@ -65,38 +67,49 @@ def paired_difference(
     Returns:
         None if there is no gold entity, or one side has no such figure.
     """
-    value, entities = first.difference(second, metric), len(first.gold_label)
-    if value is None or not entities:
+    examples, entities = np.arange(len(document)), len(first.gold_label)
+    ours, theirs = (_Sums.of(side, metric, len(examples)) for side in (first, second))
+    once = np.ones(len(examples), dtype=np.intp)
+    value = ours.figure(once) - theirs.figure(once)
+    if math.isnan(value) or not entities:
         return None
     # With too few documents their examples are drawn, which are less independent.
-    for unit in (document, np.arange(len(document))):
+    for unit in (document, examples):
         if len(np.unique(unit[first.gold_example])) >= sampling.FEWEST_DOCUMENTS:
-            draws = _drawn(first, metric, unit) - _drawn(second, metric, unit)
+            draws = [ours.figure(times) - theirs.figure(times) for times in _draws(unit)]
             low, high = np.nanquantile(draws, [0.025, 0.975])
             return Difference(value, float(np.nanstd(draws)), entities, (float(low), float(high)))
     # With nothing to draw from, take the most that two unrelated shares of the entities can vary.
     return Difference(value, math.sqrt(0.5 / entities), entities, None)
 
 
-def _drawn(outcomes: Outcomes, metric: Metric, unit: NDArray[np.intp]) -> NDArray[np.float64]:
-    """Return the metric for each seeded draw of the units, and NaN where a draw has none.
+def _draws(unit: NDArray[np.intp]) -> Iterator[NDArray[np.intp]]:
+    """Draw whole units, and yield how many times each example is in the draw."""
+    rng, units = np.random.default_rng(0), int(unit.max()) + 1
+    for _ in range(sampling.RESAMPLES):
+        yield np.bincount(rng.integers(units, size=units), minlength=units)[unit]
 
-    Both metrics are ratios of sums, so a draw only weighs each unit's own sums.
-    """
-    units, owner = int(unit.max()) + 1, unit[outcomes.example]
-    counts = np.bincount(owner, minlength=units)
-    sums = np.zeros((units, BINS))
-    if metric == "f1":
-        counts += np.bincount(unit[outcomes.gold_example], minlength=units)
-        np.add.at(sums, (owner, 0), 2.0 * outcomes.correct)
-    else:
-        np.add.at(
-            sums, (owner, bin_of(outcomes.confidence)), outcomes.confidence - outcomes.correct
-        )
 
-    rng, figures = np.random.default_rng(0), np.full(sampling.RESAMPLES, np.nan)
-    for draw in range(sampling.RESAMPLES):
-        times = np.bincount(rng.integers(units, size=units), minlength=units)
-        if total := times @ counts:
-            figures[draw] = np.abs(times @ sums).sum() / total
-    return figures
+@dataclass(frozen=True)
+class _Sums:
+    """Each example's part in a metric's two sums, so that a draw has only to weigh them."""
+
+    above: NDArray[np.float64]
+    below: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, outcomes: Outcomes, metric: Metric, examples: int) -> Self:
+        above = np.zeros((examples, BINS))
+        below = np.bincount(outcomes.example, minlength=examples)
+        if metric == "f1":
+            np.add.at(above, (outcomes.example, 0), 2.0 * outcomes.correct)
+            below += np.bincount(outcomes.gold_example, minlength=examples)
+        else:
+            column = bin_of(outcomes.confidence) if metric == "ece" else 0
+            np.add.at(above, (outcomes.example, column), outcomes.confidence - outcomes.correct)
+        return cls(above, below)
+
+    def figure(self, times: NDArray[np.intp]) -> float:
+        """Return the metric with each example counted so many times, or NaN if there is none."""
+        total = times @ self.below
+        return float(np.abs(times @ self.above).sum() / total) if total else math.nan

@@ -128,6 +128,10 @@ def relative_checks(
         needed.append(drop.entities_needed(limit=f1_limit, harm=_HARM))
     if rise and gates.max_ece_rise is None:
         needed.append(rise.entities_needed(limit=ece_limit, harm=_HARM))
+        # On few entities noise adds some points to a good model's ECE and little to a bad one's,
+        # which hides a rise. It adds far less to the gap, so a wider gap asks for more data.
+        if widening := paired_difference(new, old, "gap", document):
+            needed.append(widening.entities_needed(limit=_HARM - _ECE_RISE, harm=_HARM))
     if needed:
         checks[EVIDENCE] = evidence_check(len(new.gold_label), max(needed))
     # Not where only one has thresholds: that trade of recall for precision is the recipe's wish.

@@ -84,6 +84,17 @@ def test_a_clearly_worse_calibration_is_refused_whatever_the_gain(entities, rise
     assert "ece_rise" in failed(*rivals(entities, gain=0.1, rise=rise))
 
 
+def test_the_noise_in_a_small_samples_ece_does_not_hide_a_worse_calibration():
+    rng, promoted = np.random.default_rng(0), []
+    for _ in range(40):
+        chance, luck = rng.beta(2.4, 0.6, 300), rng.random(300)
+        current = ModelOutcomes(outcomes_with(chance, luck < chance), {})
+        # 4 points more F1, and 8 points too sure.
+        too_sure = outcomes_with(1 - 0.4 * (1 - chance), luck < 1 - 0.8 * (1 - chance))
+        promoted.append(not failed(ModelOutcomes(too_sure, {}), current))
+    assert np.mean(promoted) <= 0.1
+
+
 def test_a_handful_of_entities_promotes_nothing_unless_the_recipe_sets_its_own_limits():
     even = rivals(25, gain=0, rise=0)
     assert failed(*even) == {"entities_compared": 25}

@@ -174,6 +174,12 @@ def test_by_default_the_candidate_is_served_in_int8_unless_the_held_out_data_dis
     assert list(Extractor.load(summary["latest"]).manifest.graphs) == ["fp32", "fp16"]
 
 
+def test_the_verdict_says_when_fp32_replaces_a_faster_graph(first):
+    for graph, is_slower in (("int8", True), ("fp32", False)):
+        summary = first[1].model_copy(update={"current": {"tag": "ner:old", "graph": graph}})
+        assert ("slower than the int8 of ner:old" in summary.verdict()) == is_slower
+
+
 def test_nothing_that_quotes_a_private_corpus_is_more_open_than_it(built, rerun):
     rerun(built)
     private = {}
