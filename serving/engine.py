@@ -90,11 +90,15 @@ class Engine:
         return await self._answer(texts, select)
 
     async def redact(
-        self, texts: Sequence[str], labels: Collection[str] | None, style: Style
+        self,
+        texts: Sequence[str],
+        labels: Collection[str] | None,
+        style: Style,
+        keep: Collection[str] | None = None,
     ) -> Sequence[Redacted | ApiError]:
         """As `Extractor.redact`, in the way of `extract`."""
         with _as_invalid_request():
-            mask = self.extractor.redactor(labels, style=style, threshold=None)
+            mask = self.extractor.redactor(labels, keep=keep, style=style, threshold=None)
         return await self._answer(texts, mask)
 
     async def _answer(self, texts: Sequence[str], last_step: LastStep[T]) -> Sequence[T | ApiError]:

@@ -15,6 +15,7 @@ logger = logging.getLogger(__name__)
 STATUS = {
     "invalid_request": 400,
     "unauthorized": 401,
+    "forbidden": 403,
     "not_found": 404,
     "method_not_allowed": 405,
     "read_timeout": 408,

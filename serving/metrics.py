@@ -16,12 +16,8 @@ from surespan.spans import Entity
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 100, 300)
 _SHARES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
 _CONFIDENCES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
-_ABOUT_THE_MODEL = (
-    "surespan_model_",
-    "surespan_entities",
-    "surespan_confidence",
-    "surespan_drift",
-)
+# These name a model or its labels. Drift names neither, and its alert must work for any scraper.
+_ABOUT_THE_MODEL = ("surespan_model_", "surespan_entities", "surespan_confidence")
 
 
 def _gauge(name: str, meaning: str, *labels: str) -> Gauge:

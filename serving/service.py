@@ -5,7 +5,7 @@ from typing import Any
 import bentoml
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from surespan.serving import metrics
@@ -45,14 +45,29 @@ async def _models(_: Request) -> Response:
 
 
 async def _docs(request: Request) -> Response:
-    shown = _served().engines if ACCESS.allows(request.headers) else {}
-    labels = tuple(sorted({label for own in shown.values() for label in own.extractor.all_labels}))
-    has_key = bool(ACCESS.api_key)
-    return JsonResponse(openapi_document(LIMITS, has_key=has_key, labels=labels, names=(*shown,)))
+    visible_engines = _served().engines if ACCESS.allows(request.headers) else {}
+    labels: set[str] = set()
+    masked_labels: set[str] = set()
+    for engine in visible_engines.values():
+        labels.update(engine.extractor.all_labels)
+        masked_labels.update(engine.extractor.masked_labels)
+    document = openapi_document(
+        LIMITS,
+        has_key=bool(ACCESS.api_key),
+        labels=frozenset(labels),
+        masked_labels=frozenset(masked_labels),
+        names=tuple(visible_engines),
+    )
+    return JsonResponse(document)
 
 
 async def _ui(_: Request) -> Response:
     return demo_page()
+
+
+async def _to_ui(_: Request) -> Response:
+    # Relative, so that a proxy's path prefix is kept.
+    return RedirectResponse("../ui")
 
 
 def _sources() -> list[Source]:
@@ -61,7 +76,7 @@ def _sources() -> list[Source]:
 
 
 # BentoML's own routes are all POST, so the GET routes are a mounted application.
-_PAGES = {"/model": _model, "/models": _models, "/docs.json": _docs, "/ui": _ui}
+_PAGES = {"/model": _model, "/models": _models, "/docs.json": _docs, "/ui": _ui, "/ui/": _to_ui}
 
 
 @bentoml.asgi_app(Starlette(routes=[Route(path, page) for path, page in _PAGES.items()]))
@@ -100,17 +115,17 @@ class Surespan:
     @bentoml.api(input_spec=input_spec(ExtractRequest))  # type: ignore[untyped-decorator]
     async def extract(self, **fields: Any) -> Any:
         """The entities of each text, in the order of the texts."""
-        return await reply_to(ExtractRequest(**fields), self.models, LIMITS)
+        return (await reply_to(ExtractRequest(**fields), self.models, LIMITS)).content
 
     @bentoml.api(input_spec=input_spec(RedactRequest))  # type: ignore[untyped-decorator]
     async def redact(self, **fields: Any) -> Any:
         """Each text with its names masked, in the order of the texts."""
-        return await reply_to(RedactRequest(**fields), self.models, LIMITS)
+        return (await reply_to(RedactRequest(**fields), self.models, LIMITS)).content
 
     @bentoml.api(input_spec=input_spec(HfRequest))  # type: ignore[untyped-decorator]
     async def hf(self, **fields: Any) -> Any:
         """The entities in the shape of Hugging Face's token classification."""
-        return await reply_to(HfRequest(**fields), self.models, LIMITS)
+        return (await reply_to(HfRequest(**fields), self.models, LIMITS)).content
 
     async def __metrics__(self, exposition: str) -> str:
         allowed = ACCESS.allows(bentoml.get_current_service().bento_service.context.request.headers)

@@ -70,11 +70,24 @@ class ModelChoice(_Settings):
 
 
 class Access(_Settings):
-    """The optional API key. With none, everyone is let in, so an empty one is an error."""
+    """Who is answered: those with the key, or anyone if `public`, or else this machine alone.
+
+    An empty key is an error, since it is most likely a secret that failed to arrive.
+    """
 
     model_config = SettingsConfigDict(env_ignore_empty=False)
 
     api_key: SecretStr | None = None
+    public: bool = False
+
+    @property
+    def is_closed(self) -> bool:
+        return self.api_key is None and not self.public
+
+    @field_validator("public", mode="before")
+    @classmethod
+    def _empty_is_unset(cls, value: object) -> object:
+        return value or False
 
     @field_validator("api_key", mode="before")
     @classmethod

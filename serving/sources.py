@@ -12,8 +12,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from surespan.artifacts.default import DEFAULT, when_none_is_named
-from surespan.artifacts.locate import STORE_TAG, Location, locate
+from surespan.artifacts.default import DEFAULT
+from surespan.artifacts.locate import STORE_TAG, Location, is_built_in, locate
 from surespan.errors import InputError
 from surespan.io.files import atomic_directory
 
@@ -47,7 +47,7 @@ class Source:
 def read_sources(models: Sequence[str]) -> list[Source]:
     """Each is BUNDLE, or NAME=BUNDLE, or several of those with commas between them."""
     sources = []
-    for model in models or [when_none_is_named()]:
+    for model in models or [DEFAULT]:
         if model.startswith('{"'):
             sources += [Source(*pair) for pair in json.loads(model).items()]
         elif os.path.lexists(model) or not _NAMED.match(model):
@@ -68,7 +68,7 @@ def as_setting(sources: Sequence[Source]) -> str:
 
 def _source(name: str | None, model: str) -> Source:
     path = Path(os.path.expanduser(model))  # noqa: PTH111 (Path's raises for an unknown user)
-    if model and path.is_dir():
+    if model and not is_built_in(model) and path.is_dir():
         model = str(path.absolute())
     own_name = re.sub(r"[^\w.\-]", "_", re.split("[:@]", Path(model).name)[0])
     return Source(name or own_name or DEFAULT, model)

@@ -122,6 +122,9 @@ def start_worker(
 
 def _stop_server(supervisor: int, folder: Path, reason: str) -> NoReturn:
     (folder / _REASON).write_text(reason, encoding="utf-8", errors="replace")
+    if sys.platform == "win32":
+        # There the signal ends the supervisor at once, before it can report the reason.
+        print(f"error: {reason}", file=sys.stderr, flush=True)
     os.kill(supervisor, signal.SIGTERM)
     os._exit(2)
 
@@ -130,7 +133,11 @@ def _end_with(supervisor: int, folder: str) -> None:
     """A worker that outlived a killed supervisor would keep the port."""
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(supervisor)
-        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+        while True:
+            # A look opens a file, which fails while connections hold every descriptor.
+            with suppress(OSError):
+                if not process.is_running() or process.status() == psutil.STATUS_ZOMBIE:
+                    break
             time.sleep(_SECONDS_BETWEEN_LOOKS)
     remove_with_lock(Path(folder))
     _end_worker()
@@ -139,7 +146,7 @@ def _end_with(supervisor: int, folder: str) -> None:
 @cache
 def _end_worker() -> None:
     """Answer the open requests and exit, so that any supervisor starts another worker."""
-    os.kill(os.getpid(), signal.SIGTERM)
+    signal.raise_signal(signal.SIGTERM)
     # CUDA can hang while it cleans up a lost context.
     timer = threading.Timer(_SECONDS_TO_END, os._exit, [1])
     timer.daemon = True

@@ -146,7 +146,10 @@ async def memory(client: Client, server: Server, options: argparse.Namespace) ->
 async def stalls(client: Client, server: Server, _: argparse.Namespace) -> dict[str, bool]:
     limits, port = Limits(), int(server.url.rpartition(":")[2])
     await client.idle_latency()
-    sizes, head = [_megabytes(server)], b"POST /extract HTTP/1.1\r\nHost: a\r\nContent-Length: "
+    sizes, head = (
+        [_megabytes(server)],
+        b"POST /extract HTTP/1.1\r\nHost: localhost\r\nContent-Length: ",
+    )
     large = b" " * (limits.max_body_bytes - 1)
 
     async def stall(body: bytes) -> None:

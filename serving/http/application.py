@@ -1,5 +1,6 @@
 """Fitting our guards and documents into the application that BentoML builds."""
 
+import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from starlette.staticfiles import StaticFiles
 from surespan.serving.bentoml_compat import TimeoutMiddleware
 from surespan.serving.errors import ApiError, JsonResponse, internal_error
 from surespan.serving.http.bodies import Posted
+from surespan.serving.http.connections import time_out_headers
 from surespan.serving.http.guard import RequestGuard
 from surespan.serving.http.openapi import openapi_document
 from surespan.serving.http.pages import docs_page
@@ -31,7 +33,8 @@ def guarded_service(limits: Limits, access: Access) -> "type[bentoml.Service[Any
         """Answer any error here, since BentoML would log its message."""
         try:
             models = bentoml.get_current_service().models
-            response = JsonResponse(await reply_to(request, models, limits))
+            reply = await reply_to(request, models, limits)
+            response = JsonResponse(reply.content, headers=reply.headers)
         except ApiError as error:
             response = error.response()
         except Exception as error:  # noqa: BLE001 (it is logged, and the client is told)
@@ -49,6 +52,10 @@ def guarded_service(limits: Limits, access: Access) -> "type[bentoml.Service[Any
             return openapi_document(limits, has_key=bool(access.api_key))
 
         def to_asgi(self, is_main: bool = True) -> Any:
+            time_out_headers(limits.read_timeout_seconds)
+            if access.is_closed:
+                # With it, uvicorn would believe a stranger whose X-Forwarded-For says 127.0.0.1.
+                os.environ.pop("FORWARDED_ALLOW_IPS", None)
             app = super().to_asgi(is_main)
             assert isinstance(app, Starlette)
             for route in app.routes:

@@ -21,7 +21,7 @@ POSTED: dict[str, tuple[type[Posted], str]] = {
     ),
     "/redact": (
         RedactRequest,
-        'Send {"texts": ["..."]}, with labels, style, offsets and model if you need them.',
+        'Send {"texts": ["..."]}, with labels, keep, style, offsets and model if you need them.',
     ),
     "/hf": (
         HfRequest,

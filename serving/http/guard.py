@@ -16,15 +16,18 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from surespan.serving.errors import ApiError, overloaded
 from surespan.serving.http.bodies import POSTED, Posted, parse
+from surespan.serving.http.locality import check_local
 from surespan.serving.http.uploads import Uploads
 from surespan.serving.settings import Access, Limits
 
 _CLIENT_GONE = 499
 _LINGER_SECONDS = 30
+# A kubelet or a load balancer asks these from outside. They tell no more than the open port does.
+_PROBES = ("/livez", "/readyz", "/healthz")
 
 
 class RequestGuard:
-    """Middleware for routes, the key, limits and the deadline.
+    """Middleware for access, routes, limits and the deadline.
 
     `routes` has each path's methods, and `answer` makes the reply to a checked body.
     """
@@ -71,6 +74,8 @@ class RequestGuard:
 
     def _check_head(self, scope: Scope) -> None:
         path, headers = scope["path"], Headers(scope=scope)
+        if self._access.is_closed and path not in _PROBES:
+            check_local(scope)
         if path not in self._routes:
             routes = "POST /extract, POST /redact, POST /hf, GET /model or GET /ui"
             raise ApiError("not_found", f"there is no such route. Use {routes}.")
@@ -86,6 +91,10 @@ class RequestGuard:
             problem = "wrong" if "authorization" in headers else "missing"
             message = f"the API key is {problem}. Send the header 'Authorization: Bearer KEY'."
             raise ApiError("unauthorized", message, headers={"WWW-Authenticate": "Bearer"})
+        # `?threshold=0.9` or `?model=mail` would be ignored, and the client would not know.
+        if scope["query_string"] and path in (*POSTED, "/model"):
+            advice = POSTED[path][1] if path in POSTED else "GET /models describes each model."
+            raise ApiError("invalid_request", f"{path} takes no query in its URL. {advice}")
 
     async def _within_limits(
         self, scope: Scope, incoming: AsyncIterator[bytes], receive: Receive

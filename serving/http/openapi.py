@@ -11,6 +11,7 @@ from fastapi import Body, FastAPI, Security
 from fastapi.responses import HTMLResponse, PlainTextResponse
 from fastapi.security import HTTPBearer
 
+from surespan.rules.rule_set import DETECTORS
 from surespan.serving.errors import STATUS
 from surespan.serving.http import schemas
 from surespan.serving.settings import Limits
@@ -23,29 +24,45 @@ _EXTRACT_EXAMPLES: dict[str, Any] = {
     "offsets for JavaScript": {"value": {"texts": [f"👋 {_TEXT}"], "offsets": "utf16"}},
 }
 _REDACT_EXAMPLES: dict[str, Any] = {
-    "every label": {"value": {"texts": [_TEXT]}},
+    "every label": {"value": {"texts": [f"{_TEXT} Ring +44 20 7946 0958."]}},
+    "all but links": {"value": {"texts": [f"{_TEXT} See https://example.com."], "keep": ["URL"]}},
     "pseudonyms": {"value": {"texts": [_TEXT], "style": "pseudonym"}},
 }
 _HF_EXAMPLES: dict[str, Any] = {
     "one text": {"value": {"inputs": _TEXT, "parameters": {"aggregation_strategy": "simple"}}},
     "several texts": {"value": {"inputs": [_TEXT, "Nothing to see."]}},
 }
+_UNCALIBRATED = {
+    "description": "Sent only for an uncalibrated model, whose confidence is a raw score.",
+    "schema": {"type": "string", "enum": ["false"]},
+}
 
 
 @cache
 def openapi_document(
-    limits: Limits, *, has_key: bool, labels: tuple[str, ...] = (), names: tuple[str, ...] = ()
+    limits: Limits,
+    *,
+    has_key: bool,
+    labels: frozenset[str] = frozenset(),
+    masked_labels: frozenset[str] = frozenset(),
+    names: tuple[str, ...] = (),
 ) -> Any:
-    """Describe the routes. With no `labels` or `names`, it says nothing about the models."""
+    """Describe the routes. With no labels or `names`, it says nothing about the models."""
     app = FastAPI(
         title="surespan",
         version=__version__,
         description="Named entities, each with the probability that it is exactly right. "
         "[Try it on a text](ui).",
+        # Relative to the document, so that requests keep a proxy's path prefix.
+        servers=[{"url": "."}],
         generate_unique_id_function=lambda route: route.name,
     )
-    no_key = _errors(unauthorized="The API key is missing or wrong.") if has_key else {}
-    key = [Security(HTTPBearer(scheme_name="key"))] if has_key else []
+    if has_key:
+        no_key = _errors(unauthorized="The API key is missing or wrong.")
+        key = [Security(HTTPBearer(scheme_name="key"))]
+    else:
+        no_key = _errors(forbidden="The request is from elsewhere, and SURESPAN_PUBLIC is not set.")
+        key = []
     errors = no_key | _errors(
         invalid_request="Bad JSON, an unknown field or label, or a value that is not allowed.",
         read_timeout="The body stalled.",
@@ -68,7 +85,7 @@ def openapi_document(
 
     @app.post("/redact", response_model=schemas.RedactReply, responses=errors, dependencies=key)
     def redact(_: Annotated[schemas.RedactRequest, Body(openapi_examples=_REDACT_EXAMPLES)]) -> Any:
-        """Each text with its names masked. Some may be missed."""
+        """Each text with its names, numbers and addresses masked. Some may be missed."""
 
     @app.post("/hf", response_model=hf_reply, responses=errors, dependencies=key)
     def hf(_: Annotated[schemas.HfRequest, Body(openapi_examples=_HF_EXAMPLES)]) -> Any:
@@ -103,7 +120,7 @@ def openapi_document(
         app.get(f"/{name}", name=name, summary=summary, response_class=kind, responses=refusals)(
             lambda: None
         )
-    return _with_limits(app.openapi(), limits, labels, names)
+    return _with_limits(app.openapi(), limits, sorted(labels), sorted(masked_labels), names)
 
 
 def _errors(**causes: str) -> dict[int | str, dict[str, Any]]:
@@ -112,7 +129,9 @@ def _errors(**causes: str) -> dict[int | str, dict[str, Any]]:
     }
 
 
-def _with_limits(document: Any, limits: Limits, labels: Sequence[str], names: Sequence[str]) -> Any:
+def _with_limits(
+    document: Any, limits: Limits, labels: list[str], masked_labels: list[str], names: Sequence[str]
+) -> Any:
     """Add the bounds that are known only once the service runs, and drop FastAPI's own 422."""
     shapes = document["components"]["schemas"]
     del shapes["HTTPValidationError"], shapes["ValidationError"]
@@ -120,6 +139,7 @@ def _with_limits(document: Any, limits: Limits, labels: Sequence[str], names: Se
         operation = document["paths"][path]["post"]
         operation["summary"] = operation.pop("description")
         del operation["responses"]["422"]
+        operation["responses"]["200"]["headers"] = {schemas.CALIBRATED_HEADER: _UNCALIBRATED}
 
     def array(shape: str, field: str) -> Any:
         schema = shapes[shape]["properties"][field]
@@ -129,8 +149,9 @@ def _with_limits(document: Any, limits: Limits, labels: Sequence[str], names: Se
     array("RedactRequest", "texts")["maxItems"] = limits.max_texts
     array("HfRequest", "inputs")["maxItems"] = limits.max_texts
     if labels:
-        array("ExtractRequest", "labels")["items"]["enum"] = list(labels)
-        array("RedactRequest", "labels")["items"]["enum"] = list(labels)
+        array("ExtractRequest", "labels")["items"]["enum"] = sorted({*labels, *DETECTORS})
+        array("RedactRequest", "labels")["items"]["enum"] = masked_labels
+        array("RedactRequest", "keep")["items"]["enum"] = masked_labels
         array("HfParameters", "ignore_labels")["items"]["enum"] = ["O", *labels]
     for shape in ("ExtractRequest", "RedactRequest") if names else ():
         shapes[shape]["properties"]["model"]["anyOf"][0]["enum"] = list(names)

@@ -1,7 +1,7 @@
 """What the routes answer, apart from HTTP itself."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -13,6 +13,7 @@ from surespan.serving.engine import Engine
 from surespan.serving.errors import ApiError
 from surespan.serving.http.bodies import Posted, too_long
 from surespan.serving.http.schemas import (
+    CALIBRATED_HEADER,
     ExtractRequest,
     HfRequest,
     ModelReply,
@@ -26,17 +27,30 @@ T = TypeVar("T")
 S = TypeVar("S", Entity, Span)
 
 
-async def reply_to(request: Posted, models: ServedModels, limits: Limits) -> object:
+@dataclass(frozen=True)
+class Reply:
+    content: object
+    headers: dict[str, str] | None
+
+
+async def reply_to(request: Posted, models: ServedModels, limits: Limits) -> Reply:
+    content: object
     with models.using(None if isinstance(request, HfRequest) else request.model) as engine:
         if isinstance(request, HfRequest):
-            return await hf_reply(engine, request, limits)
-        if isinstance(request, RedactRequest):
-            return await redact_reply(engine, request, limits)
-        return await extract_reply(engine, request, limits)
+            content = await hf_reply(engine, request, limits)
+        elif isinstance(request, RedactRequest):
+            content = await redact_reply(engine, request, limits)
+        else:
+            content = await extract_reply(engine, request, limits)
+    if engine.extractor.manifest.is_calibrated:
+        return Reply(content, headers=None)
+    # Hugging Face's shape has no place for it in the body.
+    return Reply(content, headers={CALIBRATED_HEADER: "false"})
 
 
 async def extract_reply(engine: Engine, request: ExtractRequest, limits: Limits) -> dict[str, Any]:
-    with_source = bool(engine.extractor.rules)
+    names_a_detector = any(label not in engine.extractor.labels for label in request.labels or ())
+    with_source = bool(engine.extractor.rules) or names_a_detector
 
     def entry(text: str, found: list[Entity]) -> dict[str, Any]:
         entities = in_units(text, found, request.offsets)
@@ -49,16 +63,16 @@ async def extract_reply(engine: Engine, request: ExtractRequest, limits: Limits)
         near_misses=request.near_misses,
     )
     results = await _results(request.texts, limits, run, entry)
-    return {"model": engine.extractor.model_id, "results": results}
+    return {**engine.extractor.stamp, "results": results}
 
 
 async def redact_reply(engine: Engine, request: RedactRequest, limits: Limits) -> dict[str, Any]:
     def entry(text: str, masked: Redacted) -> dict[str, Any]:
         return Redacted(masked.text, in_units(text, masked.redactions, request.offsets)).as_dict()
 
-    run = partial(engine.redact, labels=request.labels, style=request.style)
+    run = partial(engine.redact, labels=request.labels, keep=request.keep, style=request.style)
     results = await _results(request.texts, limits, run, entry)
-    return {"model": engine.extractor.model_id, "results": results}
+    return {**engine.extractor.stamp, "results": results}
 
 
 async def _results(
@@ -112,16 +126,20 @@ def model_reply(extractor: Extractor, limits: Limits) -> dict[str, Any]:
         hidden |= {"usual_familiarity", "label_weights"}
     private = {"calibration": {"span": hidden}}
     reply = ModelReply(
-        model=extractor.model_id,
+        **extractor.stamp,
         provider=extractor.backend.provider,
         precision=extractor.backend.precision,
         piece_budget=extractor.backend.max_batch_tokens,
         limits=limits,
+        masked_labels=extractor.masked_labels,
         rule_labels=extractor.rules.labels if extractor.rules else None,
         **extractor.manifest.model_dump(mode="json", include=described, exclude=private),
     )
-    optional = ("masking", "rule_labels", "parity_note")
-    unused = {name for name in optional if getattr(reply, name) is None}
+    unused = {
+        name
+        for name, field in ModelReply.model_fields.items()
+        if getattr(reply, name) is field.default
+    }
     return reply.model_dump(exclude=unused)
 
 

@@ -12,12 +12,17 @@ from surespan.spans import Offsets, Span
 from surespan.tags import Scheme
 from surespan.text.mecab import Segmenter
 
+CALIBRATED_HEADER = "X-Surespan-Calibrated"
+
 # One complaint is enough: a list of a million numbers would otherwise cost a million.
 Strings = Annotated[list[str], Field(fail_fast=True)]
 
 
 ModelName = Annotated[
     str | None, Field(description="Its name in `/models`, or else the first is taken.")
+]
+Calibrated = Annotated[
+    bool, Field(description="Present only where it is false: each confidence is then a raw score.")
 ]
 
 
@@ -31,7 +36,8 @@ class ExtractRequest(Body):
         default=None, description="The lowest confidence to return, in place of the model's own."
     )
     labels: Strings | None = Field(
-        default=None, description="The labels to return, of those that `/model` lists."
+        default=None,
+        description="The labels to return. A built-in detector runs only if it is named here.",
     )
     offsets: Offsets = Field(default="codepoint", description="The unit of start and end.")
     near_misses: bool = Field(
@@ -43,7 +49,11 @@ class ExtractRequest(Body):
 class RedactRequest(Body):
     texts: Strings
     labels: Annotated[Strings, Field(min_length=1)] | None = Field(
-        default=None, description="The labels to mask, or else all."
+        default=None,
+        description="The model's labels to mask, or else all. Detectors and rules run regardless.",
+    )
+    keep: Strings | None = Field(
+        default=None, description="Labels to leave, whoever finds them. None may be in `labels`."
     )
     style: Style = Field(default="label", description="Write [PER], [REDACTED] or [PER_1].")
     offsets: Offsets = Field(default="codepoint", description="The unit of start and end.")
@@ -119,7 +129,7 @@ class FoundEntity(BaseModel):
     confidence: float | None = Field(ge=0, le=1, description="Null only for a rule's match.")
     near_miss: bool = Field(default=False, description="Present only where it is true.")
     source: Literal["model", "rule"] = Field(
-        default="model", description="Present only if the server has rules."
+        default="model", description="Present only with rules, or with a detector in `labels`."
     )
 
 
@@ -132,6 +142,7 @@ class ExtractReply(BaseModel):
         description="A hash of the weights, calibration and precision.",
         examples=["0123456789abcdef"],
     )
+    calibrated: Calibrated = True
     results: list[Answer | Failure] = Field(description="One for each text, in order.")
 
 
@@ -142,6 +153,7 @@ class MaskedText(BaseModel):
 
 class RedactReply(BaseModel):
     model: str
+    calibrated: Calibrated = True
     results: list[MaskedText | Failure] = Field(description="One for each text, in order.")
 
 
@@ -166,12 +178,16 @@ class ModelReply(BaseModel):
     descriptions: dict[str, str] = Field(description="What an `mrc` head is asked, by label.")
     sentence_rule: str
     word_rule: str
+    case_rule: str | None = Field(description="How the case of words is restored, if it is.")
+    context_rule: str | None = Field(description="How other mentions weigh in, if they do.")
     segmenter: Segmenter | None = Field(description="For a tokenizer that needs MeCab.")
     window: dict[str, int]
     base_model: dict[str, str | None]
     calibration: dict[str, Any]
     parity: dict[str, Any]
     limits: Limits
+    masked_labels: list[str] = Field(description="All that `/redact` masks, and `keep` may name.")
+    calibrated: Calibrated = True
     masking: Masking | None = Field(default=None, description="Present with a recall goal.")
     rule_labels: list[str] | None = Field(default=None, description="Present with rules.")
     parity_note: str | None = Field(default=None, description="Present if another copy was gated.")

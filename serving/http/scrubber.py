@@ -12,6 +12,8 @@ from ipaddress import ip_address
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 _UNKNOWN_PATH = "/unknown"
+# The guard needs to know that there was a query.
+_WITHHELD = b"withheld"
 # Every body is read as JSON, whatever its type. The tracer logs the others if malformed.
 _DROPPED = (b"content-type", b"baggage", b"tracestate")
 
@@ -34,7 +36,7 @@ class RequestScrubber:
                 "method": scope["method"] if scope["method"] in HTTPMethod.__members__ else "OTHER",
                 "path": path,
                 "raw_path": path.encode(),
-                "query_string": b"",
+                "query_string": scope["query_string"] and _WITHHELD,
                 "headers": [header for header in scope["headers"] if header[0] not in _DROPPED],
             }
         await self._app(scope, receive, send)

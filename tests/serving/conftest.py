@@ -1,8 +1,10 @@
 """Two real servers, which the tests of this folder share."""
 
+import importlib
 import sys
 
 import pytest
+from prometheus_client import REGISTRY
 
 from tests.support import ROOT
 from tests.support.server import serving
@@ -27,3 +29,14 @@ def locked(bundle, tmp_path_factory):
         client.key = "open-sesame"
         client.headers["authorization"] = f"Bearer {client.key}"
         yield client
+
+
+@pytest.fixture
+def service(bundle, monkeypatch):
+    """The module, imported here as BentoML would."""
+    monkeypatch.setenv("SURESPAN_MODEL", str(bundle))
+    monkeypatch.setenv("SURESPAN_THREADS", "1")
+    # Each application registers BentoML's series anew, which one registry would refuse.
+    monkeypatch.setattr(REGISTRY, "register", lambda _: None)
+    monkeypatch.delitem(sys.modules, "surespan.serving.service", raising=False)
+    return lambda: importlib.import_module("surespan.serving.service").Surespan

@@ -1,4 +1,4 @@
-"""An upgrade of BentoML, Ray or transformers that moves a private name fails here, by name."""
+"""An upgrade of BentoML, uvicorn, Ray or transformers that moves a private name fails here."""
 
 import ast
 import pkgutil
@@ -60,7 +60,7 @@ def test_no_other_module_imports_a_private_name_of_bentoml():
     assert [path for path in paths if private.search(path.read_text(encoding="utf-8"))] == [COMPAT]
 
 
-@pytest.mark.parametrize("library", ["bentoml", "ray", "transformers"])
+@pytest.mark.parametrize("library", ["bentoml", "uvicorn", "ray", "transformers"])
 def test_no_later_version_than_the_checked_one_is_allowed(library):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     lines = [*project["dependencies"], *sum(project["optional-dependencies"].values(), [])]  # noqa: RUF017

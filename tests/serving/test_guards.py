@@ -88,6 +88,13 @@ def test_wrong_inputs_get_one_complaint_under_their_own_name(client, inputs):
     assert_refused(reply, 400, "'inputs': it must be a string or a list of strings, got")
 
 
+@pytest.mark.parametrize(("method", "route", "body"), ON_THE_MODEL)
+def test_an_option_in_the_url_is_refused_and_not_ignored(client, method, route, body):
+    reply = client.request(method, f"{route}?model=secret", json=body)
+    assert_refused(reply, 400, "takes no query")
+    assert "secret" not in reply.text
+
+
 def test_a_compressed_body_is_refused_by_name(client):
     reply = client.post("/extract", content=b"\x1f\x8b", headers={"content-encoding": "gzip"})
     assert_refused(reply, 400, "Content-Encoding")

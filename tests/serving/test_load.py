@@ -113,6 +113,7 @@ def guarded(engine, *, client_leaves):
         sent.append(message)
 
     scope = {"type": "http", "method": "POST", "path": "/extract", "headers": []}
+    scope |= {"client": ("127.0.0.1", 50_000), "query_string": b""}
     limits = Limits(deadline_seconds=60 if client_leaves else 1)
     guard = RequestGuard(
         None, routes={"/extract": ["POST"]}, answer=answer, limits=limits, access=Access()

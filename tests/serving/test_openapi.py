@@ -5,11 +5,24 @@ import subprocess
 import sys
 from pathlib import Path
 
+# JSON Schema cannot say that two lists share no item. test_masking.py checks that refusal.
+HOOKS = """
+import schemathesis
+
+@schemathesis.hook
+def filter_case(context, case):
+    body = case.body if isinstance(case.body, dict) else {}
+    labels, keep = body.get("labels"), body.get("keep")
+    are_lists = isinstance(labels, list) and isinstance(keep, list)
+    return not (are_lists and any(label in keep for label in labels))
+"""
+
 
 def test_schemathesis_finds_no_fault_and_no_reply_that_the_document_lacks(locked, tmp_path):
     # Too many texts are refused with 413, which it does not count as a refusal by itself.
     refusals = "[checks.negative_data_rejection]\nexpected-statuses = [400, 405, 413, 415, 422]\n"
-    (tmp_path / "schemathesis.toml").write_text(refusals)
+    (tmp_path / "schemathesis.toml").write_text(f'hooks = "hooks"\n{refusals}')
+    (tmp_path / "hooks.py").write_text(HOOKS)
     command = [
         Path(sys.executable).with_name("schemathesis"),
         "run",

@@ -12,6 +12,7 @@ from surespan import Extractor
 from surespan.corpus import write_corpus
 from surespan.pipelines.export import export
 from surespan.pipelines.train import train
+from surespan.rules.rule_set import DETECTORS
 from surespan.serving.metrics import without_the_model
 from surespan.training.config import TrainConfig
 from tests.support import ROOT
@@ -73,9 +74,11 @@ def test_model_and_the_document_describe_it(served):
     assert (reply["head"], reply["scheme"], reply["descriptions"]) == ("mrc", None, DESCRIPTIONS)
     assert (reply["segmenter"], reply["labels"]) == ("mecab-unidic-lite/1", list(DESCRIPTIONS))
     schemas = served.get("/docs.json").json()["components"]["schemas"]
+    # Three sentences are too few to fit a confidence to.
+    assert reply.pop("calibrated") is False
     assert set(schemas["ModelReply"]["required"]) == set(reply)
     labels = schemas["ExtractRequest"]["properties"]["labels"]["anyOf"][0]["items"]["enum"]
-    assert labels == reply["labels"]
+    assert set(labels) == {*reply["labels"], *DETECTORS} <= set(reply["masked_labels"])
 
 
 def test_both_routes_give_nested_entities_and_filter_by_label(served, japanese):

@@ -34,6 +34,12 @@ def test_model_describes_what_really_runs(client, on_onnx):
     assert reply["limits"]["max_texts"] == 120
 
 
+def test_model_has_every_rule_by_which_a_text_is_read(client, on_onnx):
+    rules = {name: value for name, value in on_onnx.manifest if name.endswith("_rule")}
+    assert {"case_rule", "context_rule"} < rules.keys()
+    assert rules.items() <= client.get("/model").json().items()
+
+
 def test_threshold_and_labels(client):
     text = " ".join(TEXTS)
     expected = [e for e in entities(client, text) if e["confidence"] >= 0.5 and e["label"] == "LOC"]

@@ -1,6 +1,5 @@
 import asyncio
 import gc
-import importlib
 import os
 import subprocess
 import sys
@@ -9,6 +8,8 @@ import httpx
 import pytest
 
 from surespan.eval.bench.server import free_port
+from surespan.serving import startup
+from surespan.serving.sources import Source, as_setting, read_sources
 from tests.support import ROOT
 
 
@@ -38,23 +39,23 @@ def test_an_unusable_model_stops_the_server_with_one_message(
     assert not list(scratch.glob("surespan-*"))
 
 
-def test_serve_becomes_bentoml_on_loopback_without_usage_reports(cli, bundle, monkeypatch):
-    started = []
-    monkeypatch.setenv("BENTOML_DO_NOT_TRACK", "false")
-    monkeypatch.setattr(os, "execve", lambda _, *rest: started.extend(rest))
-    assert cli("serve", bundle, "--port", free_port()).code == 0
-    command, environment = started
-    assert command[command.index("--host") + 1] == "127.0.0.1"
-    assert environment["BENTOML_DO_NOT_TRACK"] == "true"
+def test_on_windows_a_failed_worker_prints_the_reason_itself(tmp_path, monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "win32")
+        patch.setattr(os, "kill", lambda *_: None)
+        patch.setattr(os, "_exit", lambda _: None)
+        startup._stop_server(os.getpid(), tmp_path, "it is damaged")
+    assert capsys.readouterr().err == "error: it is damaged\n"
 
 
-@pytest.fixture
-def service(bundle, monkeypatch):
-    """The module, imported here as BentoML would."""
-    monkeypatch.setenv("SURESPAN_MODEL", str(bundle))
-    monkeypatch.setenv("SURESPAN_THREADS", "1")
-    monkeypatch.delitem(sys.modules, "surespan.serving.service", raising=False)
-    return lambda: importlib.import_module("surespan.serving.service").Surespan
+def test_no_folder_takes_the_built_in_models_place(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder in ("default", "models/default"):
+        (tmp_path / folder).mkdir(parents=True)
+    for named in ([], ["default"], ["news=default"]):
+        assert [source.model for source in read_sources(named)] == ["default"]
+    [folder] = read_sources(["./default"])
+    assert read_sources([as_setting([folder])]) == [Source("default", str(tmp_path / "default"))]
 
 
 def test_plain_bentoml_reports_no_usage_either(service, monkeypatch):
@@ -78,7 +79,7 @@ def test_a_request_that_is_answered_leaves_no_timer(service):
         transport = httpx.ASGITransport(app)
         async with (
             app.router.lifespan_context(app),
-            httpx.AsyncClient(transport=transport, base_url="http://here") as client,
+            httpx.AsyncClient(transport=transport, base_url="http://localhost") as client,
         ):
             before = timers()
             for _ in range(10):
