@@ -9,6 +9,7 @@ from tests.support import DEV, ROOT
 from tests.support.server import serving
 
 TEXTS = read_corpus(DEV).texts[:20]
+CONTACT = "Ring +44 20 7946 0958, card 4539 1488 0343 6467, or write to ann@b.example"
 
 
 def results(client, route, **request):
@@ -32,6 +33,22 @@ def test_redact_answers_as_python_does_and_a_failed_text_is_left_out(client, on_
     assert "Zworn" not in str(failed) + client.read_log()
 
 
+@pytest.mark.parametrize(
+    ("options", "left"),
+    [({}, []), ({"labels": ["PER"]}, []), ({"labels": ["PER"], "keep": ["PHONE"]}, ["7946"])],
+)
+def test_the_detectors_are_on_until_keep_spares_one(client, options, left):
+    [masked] = results(client, "/redact", texts=[CONTACT], **options)
+    assert [secret for secret in ("7946", "4539", "ann@") if secret in masked["text"]] == left
+
+
+def test_extract_reports_a_detectors_matches_only_when_it_is_named(client):
+    [unasked] = results(client, "/extract", texts=[CONTACT])
+    assert all(entity["confidence"] is not None for entity in unasked["entities"])
+    [[email]] = results(client, "/extract", texts=[CONTACT], labels=["EMAIL"])[0].values()
+    assert (email["text"], email["confidence"], email["source"]) == ("ann@b.example", None, "rule")
+
+
 def test_redactions_count_in_the_unit_that_is_asked_for(client):
     [plain], [wide] = (
         results(client, "/redact", texts=[f"😀 {TEXTS[7]}"], offsets=unit)
@@ -48,7 +65,10 @@ def test_redactions_count_in_the_unit_that_is_asked_for(client):
     [
         {"texts": "Zworn"},
         {"labels": []},
-        {"labels": ["EMAIL"]},
+        {"labels": ["CITY"]},
+        {"keep": ["CITY"]},
+        {"keep": "EMAIL"},
+        {"labels": ["PER"], "keep": ["PER"]},
         {"style": "stars"},
         {"rules": {"builtin": ["URL"]}},
     ],
@@ -75,11 +95,44 @@ def test_the_page_shows_near_misses_and_the_masked_text(page, client):
         [expected] = results(client, "/redact", texts=[text], style=style)
         expect(page.locator("#masked")).to_have_js_property("textContent", expected["text"])
     [found] = results(client, "/extract", texts=[text], near_misses=True)
-    near = [entity["text"] for entity in found["entities"] if "near_miss" in entity]
+    near = [
+        entity["text"]
+        for entity in found["entities"]
+        if "near_miss" in entity and entity["confidence"] >= 0.01
+    ]
     assert (
         sorted(page.locator("#near-rows td:first-child").all_text_contents()) == sorted(near) != []
     )
     assert page.locator("#masked *").count() == 0
+
+
+@pytest.mark.parametrize("has_clipboard_api", [True, False])
+def test_the_masked_text_can_be_copied_and_only_when_it_is_current(page, client, has_clipboard_api):
+    if not has_clipboard_api:
+        page.add_init_script("navigator.clipboard.writeText = undefined")
+    page.goto(f"{client.base_url}/ui")
+    box, button = page.locator("#masked"), page.locator("#copy-masked")
+    text = f"{TEXTS[7]}\n\n  {CONTACT}"
+    page.get_by_label("Text").fill(text)
+    page.get_by_role("button", name="Copy masked text").click()
+    expect(button).to_have_text("Copied")
+    copied = page.evaluate("navigator.clipboard.readText()")
+    assert copied == results(client, "/redact", texts=[text])[0]["text"]
+    assert "4539" not in copied
+
+    held = []
+    page.route("**/redact", lambda route: held.append(route))
+    for change in (
+        lambda: page.get_by_label("Style of the mask").select_option("mask"),
+        lambda: page.get_by_label("Text").fill("Another text"),
+    ):
+        with page.expect_request("**/redact"):
+            change()
+        assert (box.text_content(), button.text_content()) == ("Masking…", "Copy masked text")
+        assert button.is_disabled()
+    held[-1].fulfill(status=502)
+    expect(box).to_contain_text("No answer")
+    assert button.is_disabled()
 
 
 def test_the_operators_rules_apply_on_every_route(bundle, tmp_path, page):

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 from itertools import pairwise
+from urllib.parse import urljoin
 
 import pytest
 from playwright.sync_api import expect
@@ -32,7 +33,7 @@ def paste(page, text):
 
 
 def run_copied(page, **environment):
-    page.get_by_role("button", name="Copy").click()
+    page.get_by_role("button", name="Copy curl").click()
     expect(page.locator("#copy")).to_have_text("Copied")
     command = page.evaluate("navigator.clipboard.readText()")
     environment = {"PATH": os.environ["PATH"], **environment}
@@ -231,3 +232,58 @@ def test_on_a_phone_it_fits_and_a_finger_can_use_it(page, locked):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     for control in page.locator("a, button, #key, #threshold, #labels label").all():
         assert min(control.bounding_box()["height"], control.bounding_box()["width"]) >= 44
+
+
+def test_a_phone_breaks_no_word_that_fits_on_a_line(page, client):
+    text = "Konstantinopoulos left Braunschweig."
+    answer_with(
+        page, text, [("Konstantinopoulos", "ORGANIZATION", 0.9), ("Braunschweig", "LOC", 0.8)]
+    )
+    page.set_viewport_size({"width": 320, "height": 640})
+    page.goto(f"{client.base_url}/ui")
+    paste(page, text)
+    count_lines = """parts => parts.map(part => {
+        const range = new Range();
+        range.selectNodeContents(part.firstChild);
+        return range.getClientRects().length;
+    })"""
+    assert page.locator("#rows td:first-child, mark").evaluate_all(count_lines) == [1] * 4
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+
+
+def test_a_near_miss_that_would_read_as_zero_is_not_listed(page, client):
+    near = [
+        {"start": 0, "end": end, "label": "PER", "confidence": confidence, "near_miss": True}
+        for end, confidence in [(3, 0.009), (7, 0.2)]
+    ]
+    page.route("**/extract", lambda route: route.fulfill(json={"results": [{"entities": near}]}))
+    page.goto(f"{client.base_url}/ui")
+    paste(page, "Ann Lee")
+    assert page.locator("#near-rows tr").all_inner_texts() == ["Ann Lee\tPER\t0.20"]
+
+
+def test_behind_a_path_prefix_both_pages_stay_under_it(page, client):
+    prefix, escaped = f"{client.base_url}/tools/ner", []
+
+    def as_a_proxy(route):
+        url = route.request.url
+        if not url.startswith(f"{prefix}/"):
+            escaped.append(url)
+        route.fulfill(response=route.fetch(url=url.replace(prefix, str(client.base_url))))
+
+    page.route("**/*", as_a_proxy)
+    page.goto(f"{prefix}/ui")
+    expect(page.get_by_role("button", name="Copy masked text")).to_be_enabled()
+    assert f"{prefix}/extract" in page.locator("#curl").text_content()
+    page.get_by_role("link", name="API reference").click()
+    page.get_by_text("/extract", exact=True).click()
+    page.get_by_role("button", name="Try it out").click()
+    with page.expect_response("**/extract") as posted:
+        page.get_by_role("button", name="Execute").click()
+    assert (posted.value.url, posted.value.status, escaped) == (f"{prefix}/extract", 200, [])
+
+
+def test_a_slash_after_ui_leads_to_the_page_under_any_prefix(client):
+    location = client.get("/ui/").headers["location"]
+    assert urljoin("https://site.example/ner/ui/", location) == "https://site.example/ner/ui"
+    assert "<title>surespan</title>" in client.get("/ui/", follow_redirects=True).text
