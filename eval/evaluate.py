@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from surespan.confidence import Calibration
 from surespan.corpus import Corpus
 from surespan.decoder import Query
+from surespan.eval.conclusion import Conclusion, conclude
 from surespan.eval.dropout import score_with_dropout
 from surespan.eval.masking import MaskingScores, measure_masking
 from surespan.eval.metrics import Outcomes, Scores, judge, sentence_ece
@@ -73,14 +74,21 @@ class Evaluation:
     # What `redact` does, and how the near misses score. MC dropout has neither.
     masking: MaskingScores | None = None
     near_misses: Scores | None = None
+    # Whether people are shown `masking`, as the model has a recall goal or they asked.
+    shows_masking: bool = False
+    calibrated: bool = True
+    # MC dropout has none, as its confidences are not those that the model gives.
+    conclusion: Conclusion | None = None
 
     @property
     def overall(self) -> Scores:
         return self.scores.overall
 
     def as_dict(self) -> dict[str, Any]:
-        return {
-            "model": self.model,
+        stamp: dict[str, Any] = {"model": self.model}
+        if not self.calibrated:
+            stamp["calibrated"] = False
+        return stamp | {
             "mc_dropout": self.mc_dropout,
             "examples": len(self.corpus.examples),
             **self.scores.as_dict(),
@@ -89,6 +97,8 @@ class Evaluation:
             "ece_floor": self.ece_floor,
             "sentence_ece": self.sentence_ece,
             "uncalibrated": asdict(self.uncalibrated.scores()),
+            "conclusion": self.conclusion and self.conclusion.confidence,
+            "explanation": self.conclusion and self.conclusion.text,
             "inexpressible": self.inexpressible,
             "mistakes": count_kinds(find_mistakes(self.entities, self.corpus.examples)),
             "thresholds": self.thresholds,
@@ -111,6 +121,7 @@ def evaluate(
     by: str | None = None,
     mc_dropout: int | None = None,
     seed: int = 0,
+    masking: bool = False,
     resamples: int = RESAMPLES,
     progress: bool = False,
 ) -> Evaluation:
@@ -127,6 +138,7 @@ def evaluate(
     if document.max() + 1 < FEWEST_DOCUMENTS:
         logger.warning("Intervals need %d documents or more to be trusted.", FEWEST_DOCUMENTS)
     model, plain = extractor.model_id, extractor.changed(calibration=Calibration())
+    calibrated = extractor.manifest.is_calibrated
     scored = single = extractor.score(corpus.texts, progress=progress)
     if mc_dropout is not None:
         extractor = plain
@@ -134,7 +146,8 @@ def evaluate(
             plain, corpus.texts, passes=mc_dropout, seed=seed, progress=progress
         )
     entities = entities_of(extractor, scored, corpus)
-    outcomes = judge(entities, corpus.gold)
+    outcomes, raw = judge(entities, corpus.gold), outcomes_of(plain, single, corpus)
+    conclusion = None if mc_dropout else conclude(outcomes, raw, corpus, extractor.manifest)
 
     def breakdown(part: Outcomes) -> Breakdown:
         return Breakdown(part.scores(), {label: part.of_label(label).scores() for label in labels})
@@ -146,7 +159,7 @@ def evaluate(
         corpus=corpus,
         entities=entities,
         outcomes=outcomes,
-        uncalibrated=outcomes_of(plain, single, corpus),
+        uncalibrated=raw,
         scores=breakdown(outcomes),
         intervals=bootstrap_intervals(outcomes, document, resamples=resamples),
         ece_floor=ece_floor(outcomes.confidence),
@@ -160,6 +173,9 @@ def evaluate(
         seqeval=seqeval_scores(corpus, entities),
         masking=None if mc_dropout else _masking(extractor, scored, corpus, labels),
         near_misses=None if mc_dropout else _near_misses(extractor, scored, corpus),
+        shows_masking=masking or extractor.decoder.masking.goal is not None,
+        calibrated=calibrated,
+        conclusion=conclusion,
     )
 
 
@@ -180,7 +196,8 @@ def _near_misses(extractor: Extractor, scored: Sequence[ScoredText], corpus: Cor
 
 
 def check_labels(extractor: Extractor, corpus: Corpus) -> list[str]:
-    """The model's labels that the corpus can judge."""
+    """Return the model's labels that the corpus can judge. Predictions can judge none."""
+    corpus.require_gold()
     if corpus.scope is not None:
         extractor.check_filters(None, corpus.scope)
     corpus.require_labels_within(

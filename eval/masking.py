@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from surespan.corpus import Corpus
 from surespan.eval.sampling import Interval, share_interval
 from surespan.extractor import Extractor, ScoredText
+from surespan.redaction.marks import merged
 from surespan.spans import Span
 from surespan.text.terms import UNSPACED
 
@@ -98,10 +99,12 @@ class MaskingScores:
 def measure_masking(
     extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus, labels: Sequence[str]
 ) -> MaskingScores:
-    """Score what `redact` does to a corpus with these labels."""
+    """Score what `redact` masks of a corpus on the model's word alone, with no detector or rule."""
     mask = extractor.redactor(labels, threshold=None)
     found = extractor.decoder.decode(scored, mask.query)
-    redactions = [own.redactions for own in map(mask, corpus.texts, found)]
+    redactions = []
+    for text, entities in zip(corpus.texts, found, strict=True):
+        redactions.append([masked.span for masked in merged(text, mask.marks(text, entities))])
     return score_redactions(corpus, labels, redactions, mask.query.lowest)
 
 

@@ -22,6 +22,7 @@ from surespan.review.answers import Answers
 from surespan.review.assessment import assess
 
 SENTENCES, CHECKS, FITS, REVIEWS = 300, 200, 20, 1_000
+LONGEST_REVIEW = 2_000
 
 
 def familiar_share(
@@ -50,20 +51,28 @@ def ece_after(population: Answers, count: int) -> tuple[float, float]:
     return ece, floor
 
 
-def conclusions(population: Answers, *, calibrated: bool, go_on: bool) -> Counter[str]:
-    """Review 100 entities. If `calibrated`, each is right with just the chance that it claims."""
-    rng, counts = np.random.default_rng(0), Counter[str]()
+def conclusions(population: Answers, *, too_sure: float | None, go_on: bool) -> str:
+    """Review 100 entities, and more if asked to `go_on`. Describe how the reviews end.
+
+    With `too_sure`, the answers are made up: each entity is right with just the chance that it
+    claims, less that much in the top band.
+    """
+    rng, counts, lengths = np.random.default_rng(0), Counter[str](), []
     for _ in range(REVIEWS):
         queue, count = population.take(rng.permutation(len(population))), 100
-        if calibrated:
-            queue = replace(queue, correct=rng.random(len(queue)) < queue.confidence)
+        if too_sure is not None:
+            queue = population.take(rng.integers(len(population), size=LONGEST_REVIEW))
+            chance = queue.confidence - too_sure * (queue.confidence >= 0.9)
+            correct = rng.random(len(queue)) < chance
+            queue = replace(queue, correct=correct, document=np.arange(len(queue)))
         while True:
             assessment = assess(queue.take(np.arange(min(count, len(queue)))))
             if not (go_on and assessment.more and count < len(queue)):
                 break
             count += assessment.more
         counts[assessment.conclusion] += 1
-    return counts
+        lengths.append(min(count, len(queue)))
+    return f"{dict(counts)}, median {np.median(lengths):.0f} answers"
 
 
 def study(extractor: Extractor, name: str) -> None:
@@ -85,12 +94,14 @@ def study(extractor: Extractor, name: str) -> None:
                 count, *map(points, ece_after(population, count))
             )
         )
-    print(f"  100 answers: {dict(conclusions(population, calibrated=False, go_on=False))}")
-    for go_on in (False, True):
-        counts = dict(conclusions(population, calibrated=True, go_on=go_on))
-        print(
-            f"  if well calibrated, {'as many as asked for' if go_on else '100 answers'}: {counts}"
-        )
+    cases = {
+        "gold answers": None,
+        "if well calibrated": 0,
+        "if the top band were 15 too sure": 0.15,
+    }
+    for case, too_sure in cases.items():
+        print(f"  {case}, 100 answers: {conclusions(population, too_sure=too_sure, go_on=False)}")
+        print(f"    and going on: {conclusions(population, too_sure=too_sure, go_on=True)}")
 
 
 if __name__ == "__main__":

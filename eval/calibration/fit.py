@@ -33,6 +33,7 @@ from surespan.eval.evaluate import check_labels, entities_of
 from surespan.eval.masking import MaskingScores, measure_masking
 from surespan.eval.metrics import Outcomes, Scores, judge
 from surespan.extractor import Extractor
+from surespan.formatting import counted
 
 logger = logging.getLogger(__name__)
 
@@ -157,6 +158,9 @@ def fit_calibration(
     if fitted.calibration is not fallback:
         profiles = [_profile(calibrated, own, scorer) for own in corpora]
         data = {**data, "calibration": whole.fingerprint()}
+        if method == "none":
+            # Raw scores that were asked for are uncalibrated. Those that won a fit are not.
+            del data["calibration"]
         calibrated = calibrated.changed(data=data, profiles=profiles)
         base = extractor.manifest.near_misses if is_new_data else None
         near_misses = None
@@ -273,9 +277,9 @@ def _left_out(
 def _warn_of_unmarked(corpus: Corpus) -> None:
     if unmarked := sum(example.document is None for example in corpus.examples):
         logger.warning(
-            "%d examples name no document, and count as independent. If several share a source, "
+            "%s no document, and each counts as independent. If several share a source, "
             'the goal may be missed: give them a "document", or -DOCSTART- lines.',
-            unmarked,
+            counted(unmarked, "example names", "examples name"),
         )
 
 

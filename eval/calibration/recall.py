@@ -69,7 +69,7 @@ def fit_masking(
 def cover_of(
     extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus, labels: Sequence[str]
 ) -> Cover:
-    """What `redact` would mask at every threshold of the search."""
+    """Find what `redact` would mask, on the model's word alone, at every threshold."""
     mask = extractor.redactor(labels, threshold=_GRID[0])
     marks = map(mask.marks, corpus.texts, extractor.decoder.decode(scored, mask.query))
     return Cover.of(corpus, labels, ([(m.start, m.end, m.score) for m in own] for own in marks))

@@ -1,6 +1,6 @@
 """An evaluation as one self-contained HTML page."""
 
-from surespan.eval.report.charts import reliability_diagram
-from surespan.eval.report.page import render_report
+from surespan.eval.report.charts import DIAGRAM, reliability_diagram
+from surespan.eval.report.page import REPORT, render_report
 
-__all__ = ["reliability_diagram", "render_report"]
+__all__ = ["DIAGRAM", "REPORT", "reliability_diagram", "render_report"]

@@ -5,11 +5,14 @@ import warnings
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from surespan.eval.evaluate import Evaluation
 from surespan.eval.metrics import BINS, bin_of
+from surespan.io.outputs import marked
 
+DIAGRAM = marked("a reliability diagram", rb"(?s)\A<\?xml.*>share of entities that are right<")
 _BEFORE, _AFTER, _GUIDE = "#d1751d", "#1f66b0", "#888888"
 # A bin with fewer entities says little, and is drawn hollow.
 _FEW = 20
@@ -19,10 +22,16 @@ def reliability_diagram(evaluation: Evaluation) -> str:
     figure = Figure(figsize=(5.2, 5.2), layout="constrained")
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[4, 1])
     top.plot([0, 1], [0, 1], color=_GUIDE, linestyle="--", linewidth=1)
-    for name, outcomes, colour, shift in (
-        ("before calibration", evaluation.uncalibrated, _BEFORE, 0.3),
+    raw = evaluation.uncalibrated
+    curves = [
+        ("before calibration", raw, _BEFORE, 0.3),
         ("after calibration", evaluation.outcomes, _AFTER, 0.7),
-    ):
+    ]
+    if evaluation.mc_dropout:
+        curves = [("one pass", raw, _BEFORE, 0.3), ("MC dropout", evaluation.outcomes, _AFTER, 0.7)]
+    elif not evaluation.calibrated:
+        curves = [("uncalibrated", raw, _BEFORE, 0.5)]
+    for name, outcomes, colour, shift in curves:
         ece = outcomes.scores().ece
         if ece is None:
             continue
@@ -34,7 +43,7 @@ def reliability_diagram(evaluation: Evaluation) -> str:
         faces = ["white" if count < _FEW else colour for count in counts]
         top.scatter(stated, right, facecolors=faces, edgecolors=colour, zorder=3, clip_on=False)
         bottom.bar((used + shift) / BINS, counts, width=0.4 / BINS, color=colour, log=True)
-        top.legend(loc="upper left", frameon=False)
+        _legend_above(top, columns=1)
     top.set(xlim=(0, 1), ylim=(0, 1), ylabel="share of entities that are right")
     bottom.set(xlabel=f"confidence (hollow: fewer than {_FEW} entities)", ylabel="entities")
     return svg_of(figure)
@@ -56,8 +65,15 @@ def threshold_chart(evaluation: Evaluation) -> str:
         axes.axvline(threshold, color=_GUIDE, linestyle=":", label=None if index else "in use")
     axes.set(xlim=(0, 1), ylim=(0, 1.01), xlabel="threshold")
     axes.grid(alpha=0.2)
-    axes.legend(loc="lower left", frameon=False)
+    _legend_above(axes, columns=3)
     return svg_of(figure)
+
+
+def _legend_above(axes: Axes, *, columns: int) -> None:
+    """Put the legend outside the plot, as a curve can pass through any part of that."""
+    axes.legend(
+        loc="lower left", bbox_to_anchor=(0, 1.01), ncols=columns, frameon=False, borderaxespad=0
+    )
 
 
 def svg_of(figure: Figure) -> str:

@@ -13,9 +13,11 @@ from surespan.eval.gates import GateResults
 from surespan.eval.mistakes import Mistake, confusions, count_kinds, find_mistakes
 from surespan.eval.operating_points import threshold_choices
 from surespan.eval.report.charts import reliability_diagram, threshold_chart
-from surespan.formatting import points, printable
+from surespan.formatting import counted, points, printable
+from surespan.io.outputs import marked
 from surespan.spans import Entity, Span
 
+REPORT = marked("a report", rb"(?s)\A\s*<!doctype html>.{,500}<title>surespan: ")
 _SHOWN_MISTAKES = 30
 _CONTEXT = 100
 _UNPRINTABLE = regex.compile(r"(?![\t\n\r])[\p{Cs}\p{Cc}]")
@@ -63,7 +65,7 @@ def render_report(evaluation: Evaluation, comparison: GateResults | None = None)
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    environment.filters.update(points=points, printable=printable)
+    environment.filters.update(counted=counted, points=points, printable=printable)
     page = environment.get_template("report.html").render(
         result=evaluation,
         comparison=comparison,

@@ -10,6 +10,7 @@ from surespan.cli.options import (
     LabelsOption,
     MaxF1LossOption,
     ModelArgument,
+    OverwriteOption,
     PrecisionOption,
     TeacherShareOption,
     comma_list,
@@ -60,7 +61,8 @@ def calibrate(
         typer.Option(help="The run's training file, as a feature. Reveals who is in it."),
     ] = None,
     save_preset: Annotated[
-        Path | None, typer.Option(help="Also write the fitted numbers to this JSON file.")
+        str | None,
+        typer.Option(metavar="PATH", help="Also write the fitted numbers to this JSON file."),
     ] = None,
     preset: Annotated[
         Path | None, typer.Option(help="Take the numbers from this file, and fit nothing.")
@@ -71,6 +73,7 @@ def calibrate(
     ] = False,
     precision: PrecisionOption = "auto",
     device: DeviceOption = "auto",
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Fit a model's confidence to labelled text, or to yes-or-no answers."""
     if [bool(data), bool(verdicts), bool(preset)].count(True) != 1:
@@ -92,7 +95,7 @@ def calibrate(
     if preset:
         _refuse({**for_data, **for_a_fit}, "Give --preset alone")
         manifest = pipeline.apply_preset(
-            model, preset=preset, out=out, precision=precision, device=device
+            model, preset=preset, out=out, precision=precision, device=device, overwrite=overwrite
         )
     elif verdicts:
         _refuse(for_data, "Leave it out with --verdicts")
@@ -105,6 +108,7 @@ def calibrate(
             save_preset=save_preset,
             precision=precision,
             device=device,
+            overwrite=overwrite,
             progress=True,
         )
         manifest = adjusted.extractor.manifest
@@ -127,6 +131,7 @@ def calibrate(
             upgrade=upgrade,
             precision=precision,
             device=device,
+            overwrite=overwrite,
             progress=True,
         )
         manifest = fit.extractor.manifest

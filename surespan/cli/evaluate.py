@@ -12,6 +12,7 @@ from surespan.cli.options import (
     LabelMapOption,
     LabelsOption,
     ModelArgument,
+    OverwriteOption,
     PrecisionOption,
     comma_list,
     label_pairs,
@@ -22,6 +23,13 @@ from surespan.eval.evaluate import Evaluation
 from surespan.eval.metrics import Scores
 from surespan.formatting import points, printable, table
 from surespan.pipelines import evaluate as pipeline
+from surespan.review.commands import (
+    as_argument,
+    command_line,
+    input_argument,
+    model_flags,
+    unused_name,
+)
 
 _LEAKS_SHOWN = 10
 
@@ -41,10 +49,18 @@ def evaluate(
     ] = False,
     passes: Annotated[int | None, typer.Option(help=f"Of MC dropout. [default: {PASSES}]")] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Of MC dropout.")] = 0,
-    report: Annotated[Path | None, typer.Option(help="Write an HTML report here.")] = None,
-    diagram: Annotated[Path | None, typer.Option(help="Write its reliability SVG here.")] = None,
+    masking: Annotated[
+        bool, typer.Option("--masking", help="Show what `redact` masks, as for a recall goal.")
+    ] = False,
+    report: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Write an HTML report here.")
+    ] = None,
+    diagram: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Write its reliability SVG here.")
+    ] = None,
     precision: PrecisionOption = "auto",
     device: DeviceOption = "auto",
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Measure F1 and calibration on labelled text, overall and for each label."""
     result = pipeline.evaluate(
@@ -56,16 +72,31 @@ def evaluate(
         by=by,
         mc_dropout=PASSES if mc_dropout and passes is None else passes,
         seed=seed,
+        masking=masking,
         report=report,
         diagram=diagram,
         precision=precision,
         device=device,
+        overwrite=overwrite,
         progress=True,
     )
     if as_json:
         print(json.dumps(result.as_dict()))
-    else:
-        _print_tables(result)
+        return
+    _print_tables(result)
+    flags = [f"--labels={value}" for value in labels or ()]
+    flags += [f"--label-map={value}" for value in label_map or ()]
+    arguments = [as_argument(model), "--data", input_argument(data)]
+    _print_conclusion(result, arguments, [*flags, *model_flags(precision, device)])
+
+
+def _print_conclusion(result: Evaluation, arguments: list[str], flags: list[str]) -> None:
+    if result.conclusion is None:
+        return
+    print(f"\n{printable(result.conclusion.text)}")
+    if result.conclusion.remedy and result.overall.gold:
+        out = unused_name(Path(), "calibrated")
+        print(f"  {command_line('calibrate', *arguments, '--out', out, *flags)}")
 
 
 def _print_tables(result: Evaluation) -> None:
@@ -85,9 +116,11 @@ def _print_tables(result: Evaluation) -> None:
         for side, name in enumerate(("95% from", "to"))
     ]
     print(table(rows("label", [*result.scores.labels.items(), ("all", result.overall)]) + ends))
+    raw = "the model is uncalibrated"
+    if result.calibrated:
+        raw = f"ECE before calibration {points(result.uncalibrated.scores().ece)}"
     print(
-        f"ECE floor {points(result.ece_floor)}; ECE before calibration "
-        f"{points(result.uncalibrated.scores().ece)}; sentence ECE {points(result.sentence_ece)}."
+        f"ECE floor {points(result.ece_floor)}; {raw}; sentence ECE {points(result.sentence_ece)}."
     )
     if result.seqeval:
         figures = ", ".join(f"{name} {points(value)}" for name, value in result.seqeval.items())
@@ -98,7 +131,7 @@ def _print_tables(result: Evaluation) -> None:
         print(
             f"Near misses: {near.predicted}, of which {near.correct} right; ECE {points(near.ece)}."
         )
-    if result.masking and result.masking.mentions:
+    if result.shows_masking and result.masking and result.masking.mentions:
         print(f"\n{masking_text(result.masking)}")
         for leak, times in result.masking.commonest_leaks(_LEAKS_SHOWN):
             left = "" if leak.left == leak.text else f" as {leak.left!r:.60}"

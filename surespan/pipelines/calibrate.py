@@ -8,16 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from surespan.artifacts.folder import check_target
+from surespan.artifacts.lineage import same_weights
 from surespan.artifacts.locate import Location, ModelName, locate
 from surespan.artifacts.manifest import Manifest
 from surespan.backends.base import Device
 from surespan.confidence import Method
-from surespan.confidence.preset import Preset
+from surespan.confidence.preset import PRESET, Preset
 from surespan.corpus import read_corpus
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.extras import require
-from surespan.io.files import PathName, check_file_target
+from surespan.io.files import PathName
+from surespan.io.outputs import check_output
 from surespan.pipelines.save import save_artifact
 from surespan.review.verdicts import read_verdicts
 
@@ -47,6 +49,7 @@ def calibrate(
     upgrade: bool = False,
     precision: str = "auto",
     device: Device = "auto",
+    overwrite: bool = False,
     progress: bool = False,
 ) -> "Fit":
     """Fit a model's confidence. A bundle gives a bundle, and anything else a run.
@@ -64,6 +67,7 @@ def calibrate(
         seen_in: The run's training corpus, whose mentions become a feature.
         save_preset: A file to write the fitted numbers to as well.
         upgrade: Move the model to the newest rules for text, which changes its entities.
+        overwrite: Let `out` replace another model, and `save_preset` a file that is no preset.
     """
     require("optuna", "scipy", extra="eval", purpose="calibrating")
     from surespan.eval.calibration.fit import fit_calibration
@@ -74,10 +78,12 @@ def calibrate(
     if not names:
         raise InputError("data is empty. Name at least one labelled file.")
     corpora = [read_corpus(name, labels=labels, label_map=label_map) for name in names]
+    for corpus in corpora:
+        corpus.require_gold()
     train = read_corpus(seen_in) if seen_in else None
     inputs = [file for corpus in [*corpora, train] if corpus for file in corpus.files]
-    source, extractor = _open(model, out, device, precision)
-    _check_preset_target(save_preset, out, [*inputs, *source.own_files()])
+    source, extractor = _open(model, out, device, precision, overwrite)
+    _check_preset_target(save_preset, out, [*inputs, *source.own_files()], overwrite)
     old = extractor.manifest
     # Rules stay once they were trained with, calibrated under or passed a gate.
     is_settled = old.training or old.cascade or old.calibration.method != "none"
@@ -100,7 +106,7 @@ def calibrate(
         upgrade=upgrade,
         progress=progress,
     )
-    _save(old, fit.extractor, source, out, save_preset)
+    _save(old, fit.extractor, source, out, save_preset, overwrite=overwrite)
     if fit.extractor.manifest.sentence_rule == "prose/1":
         logger.info("--upgrade would move this model to newer rules for case, tables and mail.")
     return replace(fit, curve=curve)
@@ -116,25 +122,26 @@ def apply_verdicts(
     save_preset: PathName | None = None,
     precision: str = "auto",
     device: Device = "auto",
+    overwrite: bool = False,
     progress: bool = False,
 ) -> "VerdictFit":
     """Adjust a model's confidence to yes-or-no answers on its entities.
 
     Args:
         verdicts: A verdict file on a random sample of them, as `review` writes one.
-        model, out, target_precision, per_label, save_preset: As `calibrate` takes them.
+        model, out, target_precision, per_label, save_preset, overwrite: As `calibrate` takes them.
     """
     require("scipy", extra="eval", purpose="calibrating")
     from surespan.eval.calibration.verdicts import fit_verdicts
 
     goal = _goal(target_precision, per_label)
     records = read_verdicts(Path(verdicts))
-    source, extractor = _open(model, out, device, precision)
-    _check_preset_target(save_preset, out, [Path(verdicts), *source.own_files()])
+    source, extractor = _open(model, out, device, precision, overwrite)
+    _check_preset_target(save_preset, out, [Path(verdicts), *source.own_files()], overwrite)
     if Path(verdicts).resolve().is_relative_to(Path(out).resolve()):
         raise InputError(f"{verdicts} lies in --out, which is replaced whole. Move it elsewhere.")
     fit = fit_verdicts(extractor, records, name=str(verdicts), goal=goal, progress=progress)
-    _save(extractor.manifest, fit.extractor, source, out, save_preset)
+    _save(extractor.manifest, fit.extractor, source, out, save_preset, overwrite=overwrite)
     return fit
 
 
@@ -145,16 +152,17 @@ def apply_preset(
     out: PathName,
     precision: str = "auto",
     device: Device = "auto",
+    overwrite: bool = False,
 ) -> Manifest:
     """Give a model the calibration that `calibrate` once fitted to the same weights.
 
     Args:
         model: As `Extractor.load` takes it, with `precision` and `device`.
         preset: A file from `save_preset`.
-        out: The folder to write.
+        out, overwrite: The folder to write, and whether it may replace another model.
     """
     stored = Preset.read(Path(preset))
-    source, extractor = _open(model, out, device, precision)
+    source, extractor = _open(model, out, device, precision, overwrite)
     old = extractor.manifest
     new = old.with_preset(stored)
     if old.kind == "bundle" and new.window != old.window:
@@ -162,7 +170,8 @@ def apply_preset(
             f"{preset} has another window than {source.name} was exported with. Apply it to the "
             "run, and export that."
         )
-    return _save(old, Extractor(new, extractor.encoder.tokenizer, extractor.backend), source, out)
+    calibrated = Extractor(new, extractor.encoder.tokenizer, extractor.backend)
+    return _save(old, calibrated, source, out, overwrite=overwrite)
 
 
 def _goal(target_precision: float | None, per_label: bool) -> "Goal | None":
@@ -173,19 +182,22 @@ def _goal(target_precision: float | None, per_label: bool) -> "Goal | None":
     return None if target_precision is None else Goal(target_precision, per_label)
 
 
-def _check_preset_target(preset: PathName | None, out: PathName, inputs: list[Path]) -> None:
+def _check_preset_target(
+    preset: PathName | None, out: PathName, inputs: list[Path], overwrite: bool
+) -> None:
     if preset:
-        check_file_target(Path(preset), inputs=inputs)
+        check_output(preset, PRESET, inputs=inputs, overwrite=overwrite)
         if Path(preset).resolve().is_relative_to(Path(out).resolve()):
             raise InputError(f"--save-preset {preset} lies in --out. Put it elsewhere.")
 
 
 def _open(
-    model: ModelName, out: PathName, device: Device, precision: str
+    model: ModelName, out: PathName, device: Device, precision: str, overwrite: bool
 ) -> tuple[Location, Extractor]:
     source = locate(model)
     extractor = Extractor.load(source, device=device, precision=precision)
-    check_target(Path(out), extractor.manifest.kind)
+    manifest = extractor.manifest
+    check_target(Path(out), manifest.kind, replaces=same_weights(manifest), overwrite=overwrite)
     return source, extractor
 
 
@@ -195,6 +207,8 @@ def _save(
     source: Location,
     out: PathName,
     save_preset: PathName | None = None,
+    *,
+    overwrite: bool,
 ) -> Manifest:
     preset = calibrated.manifest.preset() if save_preset else None
     if old.kind == "bundle":
@@ -202,7 +216,9 @@ def _save(
         calibrated = calibrated.changed(refitted_from=exported_with)
         if calibrated.manifest.rules() != old.rules():
             calibrated = calibrated.changed(upgraded_from=old.upgraded_from or old.rules())
-    saved = save_artifact(calibrated, source, Path(out))
+    saved = save_artifact(
+        calibrated, source, Path(out), replaces=same_weights(old), overwrite=overwrite
+    )
     if preset and save_preset:
         preset.write(Path(save_preset))
     return saved

@@ -11,7 +11,8 @@ from surespan.eval.evaluate import Evaluation
 from surespan.eval.evaluate import evaluate as measure
 from surespan.extractor import Extractor
 from surespan.extras import require
-from surespan.io.files import PathName, check_file_target, write_text
+from surespan.io.files import PathName, write_text
+from surespan.io.outputs import check_output
 
 
 def evaluate(
@@ -24,10 +25,12 @@ def evaluate(
     by: str | None = None,
     mc_dropout: int | None = None,
     seed: int = 0,
+    masking: bool = False,
     report: PathName | None = None,
     diagram: PathName | None = None,
     precision: str = "auto",
     device: Device = "auto",
+    overwrite: bool = False,
     progress: bool = False,
 ) -> Evaluation:
     """Measure a model's F1 and calibration.
@@ -39,15 +42,15 @@ def evaluate(
         threshold: Also report at this one; by default, at the model's own.
         by: A field of the records to slice by.
         mc_dropout, seed: A number of passes with dropout to average, and their seed.
+        masking: Whether the report shows what `redact` masks, for a model with no recall goal.
         report, diagram: Files for the HTML page, and for its reliability diagram as SVG.
+        overwrite: Whether those may replace files of another kind.
     """
     require("matplotlib", extra="eval", purpose="evaluating")
     corpus = read_corpus(data, labels=labels, label_map=label_map)
-    if report and diagram and Path(report).resolve() == Path(diagram).resolve():
-        raise InputError(f"--report and --diagram are both {report}. Give each its own file.")
     source = locate(model)
-    for target in filter(None, (report, diagram)):
-        check_file_target(Path(target), inputs=[*corpus.files, *source.own_files()])
+    if report or diagram:
+        _check_outputs(report, diagram, [*corpus.files, *source.own_files()], overwrite)
     extractor = Extractor.load(source, device=device, precision=precision)
     result = measure(
         extractor,
@@ -56,6 +59,7 @@ def evaluate(
         by=by,
         mc_dropout=mc_dropout,
         seed=seed,
+        masking=masking,
         progress=progress,
     )
     if report or diagram:
@@ -63,5 +67,17 @@ def evaluate(
 
         for path, render in ((report, render_report), (diagram, reliability_diagram)):
             if path:
-                write_text(Path(path), render(result))
+                write_text(Path(path), render(result), sources=[corpus.name, *corpus.files])
     return result
+
+
+def _check_outputs(
+    report: PathName | None, diagram: PathName | None, inputs: list[Path], overwrite: bool
+) -> None:
+    from surespan.eval.report import DIAGRAM, REPORT
+
+    if report and diagram and Path(report).resolve() == Path(diagram).resolve():
+        raise InputError(f"--report and --diagram are both {report}. Give each its own file.")
+    for target, kind in ((report, REPORT), (diagram, DIAGRAM)):
+        if target:
+            check_output(target, kind, inputs=inputs, overwrite=overwrite)

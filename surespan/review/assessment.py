@@ -212,7 +212,10 @@ def _reason(conclusion: Conclusion, tests: list[_GroupTest]) -> str:
         finding = "That gap is too large to be chance."
     else:
         deciding = [test for test in tests if test.is_in_doubt()]
+        low, high = deciding[0].group.interval
         finding = "That can neither show a gap nor rule one out."
+        if not low <= deciding[0].group.claimed <= high:
+            finding = "That suggests a gap, and does not show it yet."
     if deciding[0] is whole:
         return finding
     return f"{deciding[0].figures()} {finding}"

@@ -11,7 +11,7 @@ from surespan.eval.evaluate import evaluate
 from surespan.eval.metrics import judge
 from surespan.eval.mistakes import confusions, count_kinds, find_mistakes
 from surespan.eval.operating_points import operating_points
-from surespan.eval.report import render_report
+from surespan.eval.report import charts, render_report
 from tests.support import DEV, read_jsonl, write_jsonl
 from tests.support.pages import Page
 
@@ -60,6 +60,16 @@ def test_the_page_stands_alone_and_users_text_stays_text(cli, bundle, tmp_path):
     reliability, _ = (base64.b64decode(chart).decode() for chart in charts)
     assert reliability == diagram.read_text(encoding="utf-8")
     assert ElementTree.fromstring(reliability).tag.endswith("svg")
+
+
+@pytest.mark.parametrize("draw", [charts.reliability_diagram, charts.threshold_chart])
+def test_a_legend_lies_outside_its_plot(draw, on_onnx, monkeypatch):
+    monkeypatch.setattr(charts, "svg_of", lambda figure: figure)
+    figure = draw(evaluate(on_onnx, read_corpus(DEV), threshold=0.5, resamples=0))
+    figure.draw_without_rendering()
+    legend = figure.axes[0].get_legend().get_window_extent()
+    assert not legend.overlaps(figure.axes[0].get_window_extent())
+    assert figure.bbox.contains(legend.x1, legend.y1)
 
 
 @pytest.mark.parametrize("gold", [(), (Span(0, 3, "PER"),)])

@@ -7,7 +7,7 @@ from scipy import special
 from surespan import Extractor, GateError, Span
 from surespan.corpus import Corpus, read_corpus
 from surespan.eval.calibration.recall import Evidence, cover_of, find_masking_threshold
-from surespan.eval.masking import score_redactions
+from surespan.eval.masking import measure_masking, score_redactions
 from surespan.spans import Example
 from tests.support import DEV, TRAIN
 
@@ -94,3 +94,12 @@ def test_a_goal_is_stored_used_and_reported(cli, bundle, tmp_path):
 
     assert cli("calibrate", out, "--data", TRAIN, "--out", tmp_path / "again").code == 0
     assert Extractor.load(tmp_path / "again").manifest.masking == stored
+
+
+def test_the_scores_are_the_models_and_no_detector_adds_to_them(on_onnx):
+    text = "is it in the 4539 1488 0343 6467"
+    corpus = Corpus("card", [Example(text, (Span(13, len(text), "PER"),))])
+    assert "4539" not in on_onnx.redact([text])[0].text
+    scored = on_onnx.score([text])
+    assert measure_masking(on_onnx, scored, corpus, ["PER"]).masked_share == 0
+    assert cover_of(on_onnx, scored, corpus, ["PER"]).of_mentions[0] < 1
