@@ -68,8 +68,8 @@ class Predictions:
                 "model that they were drawn from, with offsets in code points."
             )
         if strays:
-            entities = counted(strays, "entity", "entities")
-            logger.warning("Leaving out %s of %s that this model does not find.", entities, name)
+            left_out = counted(strays, "entity", "entities")
+            logger.warning("Leaving out %s of %s that this model does not find.", left_out, name)
 
     def verdicts(self) -> list[tuple[str, Verdict]]:
         """The verdicts on entities that the model finds, each with its text."""
