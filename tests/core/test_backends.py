@@ -35,19 +35,20 @@ def test_batches_are_filled():
 
 @without_gpu
 @pytest.mark.parametrize(
-    ("model", "missing"), [("bundle", "NVIDIA|CUDA support"), ("run", "Torch")]
+    ("model", "missing"), [("bundle", "NVIDIA|CUDA support|hides"), ("run", "Torch")]
 )
 def test_cuda_without_a_gpu_says_what_is_missing(request, model, missing):
     with pytest.raises(InputError, match=f"device 'cuda' cannot be used: .*({missing})"):
         Extractor.load(request.getfixturevalue(model), device="cuda")
 
 
-@without_gpu
+@pytest.mark.skipif(bool(cuda.find_gpus().driver_cuda), reason="this machine has a driver")
 @pytest.mark.filterwarnings("ignore:Specified provider")
 def test_onnx_runtimes_silent_fallback_to_the_cpu_is_noticed(full_bundle, monkeypatch, caplog):
-    # As on a machine that has a driver and lacks the CUDA libraries.
-    monkeypatch.setattr(cuda, "find_gpus", lambda: cuda.Gpus([2**34]))
-    with pytest.raises(InputError, match=r"\[gpu\] extra"):
+    # Our own checks pass, with NVIDIA's wheels or without, and yet the provider cannot load.
+    monkeypatch.setattr(cuda, "find_gpus", lambda: cuda.Gpus([cuda.Card("L4", 2**34, (8, 9))]))
+    monkeypatch.setattr(cuda, "library_problem", lambda: None)
+    with pytest.raises(InputError, match=r"could not load its CUDA provider.*\[gpu\] extra"):
         Extractor.load(full_bundle, device="cuda")
     backend = Extractor.load(full_bundle).backend
     assert (backend.provider, backend.precision) == ("CPUExecutionProvider", "int8")
