@@ -36,11 +36,11 @@ template: bundle
 	$(BIN)/python tools/default_template.py $(BUNDLE)
 
 # A cascade for your own text, as models/fast: make student TEXTS=FILE [DEV=LABELLED_FILE]
-student: install
+student: install $(MODELS)/samples.jsonl
 	$(if $(TEXTS),,$(error set TEXTS to a file of your own text))
 	$(BIN)/surespan distill default --texts "$(TEXTS)" $(if $(DEV),--dev "$(DEV)") \
 		--out $(MODELS)/fast-run --resume $(OPTIONS)
-	$(BIN)/surespan export $(MODELS)/fast-run --data "$(or $(DEV),samples/train.jsonl)" \
+	$(BIN)/surespan export $(MODELS)/fast-run --data "$(or $(DEV),$(MODELS)/samples.jsonl)" \
 		--out $(MODELS)/fast $(filter --overwrite,$(OPTIONS))
 
 # A process for each core, as the tests' small models gain nothing from threads. GPUs are hidden.
@@ -87,10 +87,14 @@ preset: install
 		--data $(MODELS)/web.jsonl::labels=PER+LOC+ORG \
 		--data $(CORPORA)/wnut17/emerging.dev.conll::labels=PER+LOC+ORG,label_map=$(WNUT_LABELS)
 
-$(BUNDLE)/surespan.json: $(PRESET) | install
+$(BUNDLE)/surespan.json: $(PRESET) $(MODELS)/samples.jsonl | install
 	$(BIN)/surespan calibrate $(CHECKPOINT) --preset $(PRESET) --out $(BUNDLE)-run
-	cat samples/train.jsonl samples/dev.jsonl > $(MODELS)/samples.jsonl
 	$(BIN)/surespan export $(BUNDLE)-run --data $(MODELS)/samples.jsonl --out $(BUNDLE)
+
+# Either file alone has too few entities to show that int8 is good enough.
+$(MODELS)/samples.jsonl: samples/train.jsonl samples/dev.jsonl
+	mkdir -p $(MODELS)
+	cat $^ > $@
 
 .venv/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("surespan needs Python 3.11 or newer: make PYTHON=python3.11")'
