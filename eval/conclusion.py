@@ -9,7 +9,7 @@ from surespan.artifacts.manifest import Manifest
 from surespan.corpus import Corpus
 from surespan.eval.metrics import Outcomes
 from surespan.review.answers import Answers
-from surespan.review.assessment import assess
+from surespan.review.assessment import GAP, assess
 
 # A smaller rise in ECE is not worth a new calibration.
 _WORSE = 0.01
@@ -31,9 +31,13 @@ class Conclusion:
     confidence: Literal["holds", "does not hold", "undecided"]
     findings: list[str]
     remedy: str | None
+    # Whether the gap in all the entities together is small, whatever that in a band or a label.
+    agrees_overall: bool = False
 
     @property
     def headline(self) -> str:
+        if self.confidence == "does not hold" and self.agrees_overall:
+            return "The confidence does not hold on part of this data."
         return _HEADLINES[self.confidence]
 
     @property
@@ -74,6 +78,6 @@ def conclude(outcomes: Outcomes, raw: Outcomes, corpus: Corpus, manifest: Manife
     for role, verb in (("train", "trained"), ("calibration", "calibrated")):
         if manifest.data.get(role) == fingerprint:
             findings.append(f"But the model was {verb} on this very data: judge it on other text.")
-            return Conclusion(confidence, findings, None)
+            return Conclusion(confidence, findings, None, whole.gap < GAP)
     needs_a_fit = is_worse or not manifest.is_calibrated or confidence == "does not hold"
-    return Conclusion(confidence, findings, _REMEDY if needs_a_fit else None)
+    return Conclusion(confidence, findings, _REMEDY if needs_a_fit else None, whole.gap < GAP)

@@ -4,9 +4,12 @@ import json
 
 import pytest
 
-from surespan.corpus import read_corpus
+from surespan import Entity, Example
+from surespan.corpus import Corpus, read_corpus
 from surespan.eval.calibration.adjustment import Adjustment
+from surespan.eval.conclusion import conclude
 from surespan.eval.evaluate import evaluate
+from surespan.eval.metrics import judge
 from surespan.eval.report import render_report
 from surespan.pipelines.calibrate import apply_preset, calibrate
 from tests.support import DEV, TRAIN, read_jsonl, write_jsonl
@@ -42,6 +45,16 @@ def test_a_calibration_that_hurts_is_named_with_a_remedy_that_works(
     assert set(mended["labels"]) == {"PER", "LOC", "ORG"}
     assert mended["conclusion"] != "does not hold"
     assert "calibrated" not in mended
+
+
+def test_a_gap_in_one_band_alone_is_called_a_part(on_onnx):
+    claims = [0.95] * 1_000 + [0.3] * 100
+    found = [Entity("", "PER", n, n + 1, claim) for n, claim in enumerate(claims)]
+    gold = tuple(entity.span for entity in found[50:1_055])
+    outcomes, corpus = judge([found], [gold]), Corpus("mail", [Example("", gold)])
+    conclusion = conclude(outcomes, outcomes, corpus, on_onnx.manifest)
+    assert conclusion.headline == "The confidence does not hold on part of this data."
+    assert "under 0.5, the model claims that 30% are right, and 55% are" in conclusion.text
 
 
 def test_training_data_is_never_offered_for_a_calibration(on_onnx):
