@@ -99,15 +99,15 @@ class _Sums:
 
     @classmethod
     def of(cls, outcomes: Outcomes, metric: Metric, examples: int) -> Self:
-        above = np.zeros((examples, BINS))
         below = np.bincount(outcomes.example, minlength=examples)
+        cell, amount = outcomes.example * BINS, outcomes.confidence - outcomes.correct
+        if metric == "ece":
+            cell += bin_of(outcomes.confidence)
         if metric == "f1":
-            np.add.at(above, (outcomes.example, 0), 2.0 * outcomes.correct)
+            amount = 2 * outcomes.correct.astype(np.float64)
             below += np.bincount(outcomes.gold_example, minlength=examples)
-        else:
-            column = bin_of(outcomes.confidence) if metric == "ece" else 0
-            np.add.at(above, (outcomes.example, column), outcomes.confidence - outcomes.correct)
-        return cls(above, below)
+        above = np.bincount(cell, weights=amount, minlength=examples * BINS)
+        return cls(above.reshape(examples, BINS).astype(np.float64), below)
 
     def figure(self, times: NDArray[np.intp]) -> float:
         """Return the metric with each example counted so many times, or NaN if there is none."""
