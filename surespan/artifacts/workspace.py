@@ -3,7 +3,7 @@
 import json
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.manifest import MANIFEST
 from surespan.errors import GateError, InputError
-from surespan.io.files import remove, sha256_of, write_text
+from surespan.io.files import PathName, remove, sha256_of, write_text
 from surespan.records import Record, digest
 
 logger = logging.getLogger(__name__)
@@ -63,8 +63,9 @@ class Workspace:
         except (FileNotFoundError, ValueError):
             return None
 
-    def write(self, name: str, record: Record) -> None:
-        write_text(self.folder / f"{name}.json", json.dumps(record.model_dump()))
+    def write(self, name: str, record: Record, *, sources: Iterable[PathName] = ()) -> None:
+        """Store a record, never more openly than the `sources` whose text it holds."""
+        write_text(self.folder / f"{name}.json", json.dumps(record.model_dump()), sources=sources)
 
     def share(self, tasks: Mapping[str, Callable[[], object]]) -> None:
         """Run the tasks that no other worker holds, then wait for the rest and run those.
