@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from surespan.formatting import printable
-
 _KEPT_AT_EACH_END = 600
-# A URL's password, a URL's query, which may be a signature, and a terminal's colour code.
-_NOT_TO_QUOTE = re.compile(r"(?<=://)[^\s/]*@|(?<=[\w/])\?[\w\-]+=[^\s'\")]*|\x1b\[[\d;]*m")
+# A URL's password, a URL's query, which may be a signature, a colour code, a control character.
+_NOT_TO_QUOTE = re.compile(
+    r"(?<=://)[^\s/]*@|(?<=[\w/])\?[\w\-]+=[^\s'\")]*|\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f-\x9f]"
+)
 
 
 class SurespanError(Exception):
@@ -78,7 +78,7 @@ def whole_message(error: BaseException) -> str:
     message = " ".join(words) or type(error).__name__
     if len(message) > 2 * _KEPT_AT_EACH_END:
         message = f"{message[:_KEPT_AT_EACH_END]} ... {message[-_KEPT_AT_EACH_END:]}"
-    return printable(message)
+    return message
 
 
 def first_line(error: BaseException) -> str:

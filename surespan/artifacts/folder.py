@@ -84,14 +84,15 @@ def copy_files(names: Iterable[str], source: Path, target: Path) -> None:
 
 
 def check_target(
-    target: Path, kind: Kind, *, replaces: Marks = frozenset(), overwrite: bool = False
+    target: Path, kind: Kind, *, replaces: Marks | None = frozenset(), overwrite: bool = False
 ) -> None:
     """Raise InputError unless a new run or bundle may take the place of `target`.
 
     Args:
         target: A folder that is new, empty, or holds a model and nothing else.
         kind: What is to be written.
-        replaces: The models of that kind that may be lost, from `artifacts.lineage`.
+        replaces: The models of that kind that may be lost, from `artifacts.lineage`. None leaves
+            that question to a later call, once the job's inputs are read.
         overwrite: Replace any model. Files that are no part of one are still never deleted.
     """
     check_writable(target)
@@ -114,7 +115,7 @@ def check_target(
         held = f"a model with no readable {MANIFEST}, which may be another one"
     elif old.kind != kind:
         held = f"a {old.kind}, not a {kind}"
-    elif replaces.isdisjoint(same_job(old)):
+    elif replaces is not None and replaces.isdisjoint(same_job(old)):
         held = f"another model ({_origin_of(old)})"
     else:
         return

@@ -76,7 +76,7 @@ class Check(Record):
     # A fraction is shown to people as points out of 100.
     unit: Unit
     passed: bool
-    # For a value that is past its limit and might be chance: it passes if this holds zero.
+    # The 95% interval of a difference between two models.
     interval: tuple[float, float] | None = None
 
     @classmethod
@@ -97,8 +97,6 @@ class Check(Record):
         verdict = "ok" if self.passed else "FAILED"
         if self.passed and self.value is None:
             verdict = "no evidence"
-        elif self.passed and not self.of(self.value, self.bound, self.limit).passed:
-            verdict = "over, but may be chance"
         return [value, f"{sign} {self._text(self.limit)}", verdict]
 
     def failure(self, name: str) -> str:
@@ -106,6 +104,8 @@ class Check(Record):
         return f"{name} is {'not measurable' if self.value is None else value} and must be {limit}"
 
     def _text(self, number: float) -> str:
+        if self.unit == "count":
+            return f"{number:,.0f}"
         return f"{100 * number if self.unit == 'fraction' else number:.4g}"
 
 

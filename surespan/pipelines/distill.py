@@ -120,8 +120,7 @@ def distill(
         max_f1_loss = _F1_LOSS if dev else _AGREEMENT_LOSS
     goal = RoutingGoal(max_f1_loss, teacher_share)
     config, out = config or DistillConfig(), Path(out)
-    # Whether the model in `out` may go is known only once the texts are read.
-    check_target(out, "run", overwrite=True)
+    check_target(out, "run", replaces=None, overwrite=overwrite)
     base = locate(student)
     source, teacher = _open_teacher(locate(model), device)
     labelled, gold = (read_corpus(name) if name else None for name in (dev, train))

@@ -42,6 +42,7 @@ def train(
         on_augmented: Is given the augmenters' new examples.
         overwrite: Replace a model in `out` that is not from the same checkpoint and corpus.
     """
+    check_target(config.out, "run", replaces=None, overwrite=overwrite)
     base, corpus, dev = training_inputs(config)
     earlier = same_training(base.origin, model_hash(base), corpus.fingerprint())
     check_target(config.out, "run", replaces=earlier, overwrite=overwrite)
@@ -89,14 +90,11 @@ def held_out_file(out: Path) -> Path:
 
 
 def _check_held_out_file(out: Path, dev: Corpus, *, overwrite: bool) -> None:
-    """Refuse to replace a file, unless it is just what this run or the last one holds out."""
+    """Refuse to replace a file, unless it is just what this run holds out."""
 
     def is_held_out(file: Path) -> bool:
-        earlier = None
         with suppress(InputError):
-            earlier = read_manifest(out).data.get("dev")
-        with suppress(InputError):
-            return read_corpus(file).fingerprint() in (dev.fingerprint(), earlier)
+            return read_corpus(file).fingerprint() == dev.fingerprint()
         return False
 
     kind = OutputKind("the text that training holds out when it has no --dev", is_held_out)

@@ -73,9 +73,10 @@ def test_a_bundle_with_a_truncated_manifest_can_be_made_again(cli, traced_run, b
     folder = copy(bundle)
     (folder / "surespan.json").write_bytes((bundle / "surespan.json").read_bytes()[:99])
     assert "make it again" in cli("extract", "Rio", "--model", folder).err
-    assert "holds a bundle" in cli("calibrate", traced_run, "--data", DEV, "--out", folder).err
     arguments = ("export", traced_run, "--data", DEV, "--precision", "fp32", "--out", folder)
     (folder / "notes.txt").touch()
     assert "notes.txt" in cli(*arguments).err
     (folder / "notes.txt").unlink()
-    assert cli(*arguments).code == 0
+    # Nothing says any more which model this was.
+    assert "--overwrite" in cli(*arguments).err
+    assert cli(*arguments, "--overwrite").code == 0

@@ -214,9 +214,10 @@ def test_a_study_keeps_other_files_and_the_privacy_of_its_slices(study, cli, tmp
     (tmp_path / "test.jsonl").chmod(0o600)
     (out := tmp_path / "study").mkdir()
     (out / "results.json").write_text('{"mine": 1}')
-    file = study(methods={"ce": None}, seeds=1, epochs=1)
+    file = study(methods={"ce": None, "again": None}, epochs=1)
     assert "--overwrite" in cli("compare", file).err
     assert (out / "results.json").read_text() == '{"mine": 1}'
     assert cli("compare", file, "--overwrite").code == 0
-    modes = {path.name: mode(path) for path in out.iterdir()}
-    assert modes == {"results.json": 0o600, "tables.md": 0o600, "plot.svg": 0o600, "work": 0o700}
+    written = [*out.glob("*.*"), *out.glob("work/*.json")]
+    assert list(map(mode, written)) == [0o600] * 5
+    assert cli("compare", out / "results.json").code == 0

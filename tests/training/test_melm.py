@@ -118,7 +118,7 @@ def test_training_uses_its_own_encoder_where_that_can_fill_masks(train_small, ma
     grown = train_small(model=masked_lm, augment="melm", melm_epochs=1)
     assert grown.weights_sha256 != plain.weights_sha256
     with pytest.raises(InputError, match=r"is not a masked language model: .* Set melm_model"):
-        train_small(augment="melm", melm_model=str(encoder))
+        train_small(model=masked_lm, augment="melm", melm_model=str(encoder))
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,7 @@ import torch
 from surespan import Extractor, InputError
 from surespan.corpus import Corpus, write_corpus
 from surespan.eval.evaluate import evaluate
+from surespan.export import limits
 from surespan.heads import mrc as outputs
 from surespan.pipelines.train import train
 from surespan.training.config import TrainConfig
@@ -43,7 +44,10 @@ def test_each_loss_overfits_nested_entities(tmp_path, encoder, method):
     assert spans(Extractor.load(overfit(tmp_path, encoder, **method)).extract(TEXTS)) == GOLD
 
 
-def test_nested_entities_are_exported_gated_and_served(mrc_run, cli, tmp_path):
+def test_nested_entities_are_exported_gated_and_served(mrc_run, cli, tmp_path, monkeypatch):
+    # These few sentences would be no evidence for fp16 and int8.
+    enough = limits.evidence_check
+    monkeypatch.setattr(limits, "evidence_check", lambda entities, _: enough(entities, 1))
     data, bundle = mrc_run.with_name("nested.jsonl"), tmp_path / "bundle"
     assert cli("export", mrc_run, "--data", data, "--out", bundle).code == 0
     assert cli("parity", mrc_run, bundle, "--data", data).code == 0

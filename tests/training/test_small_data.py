@@ -211,7 +211,7 @@ def test_about_a_fifth_is_held_out_of_awkward_data(kind, seed, monkeypatch):
 def test_the_held_out_file_replaces_only_its_own_kind(train_small, tmp_path):
     file = tmp_path / "run.held-out.jsonl"
     train_small(dev=None)
-    train_small(dev=None, train=DEV)
+    train_small(dev=None, seed=1)
     file.write_text(edited := file.read_text().replace('"PER"', '"ORG"'))
     with pytest.raises(InputError, match=r"run.held-out.jsonl exists, and is not"):
         train_small(dev=None)
@@ -236,7 +236,7 @@ def test_an_encoder_that_only_names_tags_gets_a_new_head(train_small, tmp_path):
 
 
 def test_too_little_to_hold_out_is_said():
-    with pytest.raises(InputError, match=r"data has 1 entities.* Label more text, or give --dev"):
+    with pytest.raises(InputError, match=r"data has 1 entity.* Label more text, or give --dev"):
         hold_out(Corpus("data", people(1)))
 
 

@@ -16,7 +16,6 @@ from surespan.eval.study.measuring import Measured, OpenTest, measure
 from surespan.eval.study.render import plot, tables
 from surespan.eval.study.results import Confidence, Figures, MethodResults, SeedResult, StudyResults
 from surespan.extractor import Extractor
-from surespan.io.access import allowed_mode
 from surespan.io.files import write_text
 from surespan.io.outputs import OutputKind, check_output, marked
 from surespan.pipelines.augment import PERPLEXITY_MODEL
@@ -99,7 +98,6 @@ class _Runner:
                 self.sources += test.corpus.files
 
     def results(self) -> StudyResults:
-        self._close_work_folder()
         configs, tuned = self._tune()
         runs = {
             name: [with_values(config, {"seed": seed}) for seed in self._plan.seeds]
@@ -134,12 +132,6 @@ class _Runner:
             libraries={name: ", ".join(sorted(used)) for name, used in self._libraries.items()},
             methods=methods,
         )
-
-    def _close_work_folder(self) -> None:
-        folder = self._work.folder
-        folder.mkdir(parents=True, exist_ok=True)
-        if too_open := folder.stat().st_mode & 0o777 & ~allowed_mode(folder, self.sources):
-            folder.chmod(folder.stat().st_mode & ~too_open)
 
     def _tune(self) -> tuple[dict[str, TrainConfig], dict[str, Tuned]]:
         """Tune each method under the first seed. Methods with the same training share trials."""
@@ -215,7 +207,7 @@ class _Runner:
             for confidence, test, measured in measure(
                 run, missing, self._dev, seed=config.seed, progress=self._progress
             ):
-                self._work.write(key(confidence, test), measured)
+                self._work.write(key(confidence, test), measured, sources=self.sources)
         self._perplexity(config)
         if not self._plan.keep_runs and folder.exists():
             (folder / MANIFEST).unlink(missing_ok=True)
