@@ -104,6 +104,7 @@ class Extractor:
         *,
         gpu: int = 0,
         rules: PathName | Rules | None = None,
+        warn: bool = True,
     ) -> Self:
         """Open a model. A bundle runs on ONNX Runtime; the others need the [train] extra.
 
@@ -113,13 +114,14 @@ class Extractor:
             precision: "fp32", "fp16", "int8", or "auto" for the bundle's fastest on the device.
             gpu: The number of the GPU that a bundle runs on.
             rules: A YAML file of patterns and name lists, for `extract` and `redact`.
+            warn: Whether to log that a model is uncalibrated.
         """
         compiled = rules if isinstance(rules, Rules | None) else Rules.read(rules)
         location = locate(model)
         parts = open_model(location, device=device, precision=precision, gpu=gpu)
         if location.is_artifact:
             check_references(location, parts.manifest, parts.backend)
-        if not parts.manifest.is_calibrated:
+        if warn and not parts.manifest.is_calibrated:
             logger.warning(
                 "%s is uncalibrated: its confidence is the model's raw score, and no measured "
                 "chance of being right. `surespan calibrate` fits it to labelled text.",

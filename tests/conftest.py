@@ -5,7 +5,6 @@ import shutil
 import sys
 import tempfile
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -180,8 +179,6 @@ def page(browser):
 def cuda_libraries(built_once):
     if sys.platform != "linux" or not stand_ins.PROVIDER.exists() or not shutil.which("cc"):
         pytest.skip("the stand-ins need Linux, onnxruntime-gpu and a C compiler")
-    if find_spec("nvidia"):
-        pytest.skip("NVIDIA's own libraries are installed, and would be loaded first")
     return built_once("cuda-libraries", stand_ins.build)
 
 

@@ -13,7 +13,7 @@ from surespan.eval.study.results import StudyResults
 from surespan.pipelines.compare import read_plan
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def tokens(page):
@@ -40,7 +40,7 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_readme_lists_every_page():
     listed = re.findall(r"\(docs/(\w+\.md)\)", PAGES[0].read_text().partition("## Manual")[2])
-    assert set(listed) == {page.name for page in PAGES[1:]}
+    assert set(listed) == {page.name for page in PAGES[2:]}
 
 
 def test_every_command_that_is_shown_exists_and_has_those_flags():

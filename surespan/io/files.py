@@ -16,7 +16,7 @@ from typing import BinaryIO, TextIO
 
 from filelock import FileLock, Timeout
 
-from surespan.errors import InputError, first_line
+from surespan.errors import InputError, whole_message
 from surespan.io.access import FILE_MODE, FOLDER_MODE, allowed_mode
 
 _AT_FDCWD = -100
@@ -161,7 +161,7 @@ def writing(target: Path) -> Iterator[None]:
     except OSError:
         raise
     except Exception as error:
-        raise OSError(f"cannot write {target}: {first_line(error)}") from error
+        raise OSError(f"cannot write {target}: {whole_message(error)}") from error
 
 
 @contextmanager

@@ -85,6 +85,13 @@ def calibrate(
     source, extractor = _open(model, out, device, precision, overwrite)
     _check_preset_target(save_preset, out, [*inputs, *source.own_files()], overwrite)
     old = extractor.manifest
+    for corpus in corpora:
+        if corpus.fingerprint() == old.data.get("train"):
+            logger.warning(
+                "The model was trained on %s, so a fit to it is too sure on any other text. "
+                "Calibrate on text that the model has not seen.",
+                corpus.name,
+            )
     # Rules stay once they were trained with, calibrated under or passed a gate.
     is_settled = old.training or old.cascade or old.calibration.method != "none"
     choose_rules, curve = old.kind == "run" and not is_settled, None
@@ -195,7 +202,7 @@ def _open(
     model: ModelName, out: PathName, device: Device, precision: str, overwrite: bool
 ) -> tuple[Location, Extractor]:
     source = locate(model)
-    extractor = Extractor.load(source, device=device, precision=precision)
+    extractor = Extractor.load(source, device=device, precision=precision, warn=False)
     manifest = extractor.manifest
     check_target(Path(out), manifest.kind, replaces=same_weights(manifest), overwrite=overwrite)
     return source, extractor

@@ -19,4 +19,5 @@ def inspect(sources: Sequence[PathName], *, model: ModelName | None = None) -> A
     corpora = [read_corpus(source) for source in sources]
     if model is None:
         return audit(*corpora)
-    return audit(*corpora, inexpressible=Extractor.load(model, device="cpu").inexpressible)
+    extractor = Extractor.load(model, device="cpu", warn=False)
+    return audit(*corpora, inexpressible=extractor.inexpressible)

@@ -92,7 +92,8 @@ def test_a_goal_is_stored_used_and_reported(cli, bundle, tmp_path):
     assert 0.8 < masking["masked_share"] == 1 - len(masking["leaks"]) / masking["mentions"] < 1
     assert masking["leaks"][0]["text"] in report.read_text()
 
-    assert cli("calibrate", out, "--data", TRAIN, "--out", tmp_path / "again").code == 0
+    again = cli("calibrate", out, "--data", TRAIN, "--out", tmp_path / "again")
+    assert (again.code, "The model was trained on" in again.err) == (0, True)
     assert Extractor.load(tmp_path / "again").manifest.masking == stored
 
 

@@ -120,7 +120,7 @@ def results():
         "evaluate": evaluate.evaluate("refitted", **data),
         "inspect": inspect_corpora(["dev.jsonl"]),
         "parity": parity.parity("tagger-run", "tagger-bundle", **data)["fp32"],
-        "predict": predict.predict("refitted", "dev.jsonl", out=out),
+        "predict": predict.predict("refitted", "dev.jsonl", out="found.out"),
         "tune": tune.tune(*tune.read_search(Path("search.yaml"), {})),
     }
     facts = set()
