@@ -103,7 +103,7 @@ def check_target(
     names = {path.name for path in target.iterdir()} - _LITTER
     if not names:
         return
-    old = _stored_manifest(target)
+    old = stored_manifest(target)
     if foreign := sorted(names - _files_of_model(target, old)):
         raise InputError(
             f"writing a {kind} to {target} would delete files that are not part of one "
@@ -124,7 +124,7 @@ def check_target(
     )
 
 
-def _stored_manifest(folder: Path) -> Manifest | None:
+def stored_manifest(folder: Path) -> Manifest | None:
     """Read a manifest without its files' hashes, so that a damaged model can be made again."""
     try:
         return Manifest.model_validate_json((folder / MANIFEST).read_bytes())

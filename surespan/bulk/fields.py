@@ -16,7 +16,7 @@ _LETTER = re.compile(r"[^\W\d_]")
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.+-]+Z?")
 # pandas writes the integers of a column that has gaps with a .0.
 _INTEGER = re.compile(r"-?\d+(\.0)?")
-# A key such as `user_id` is the name of a field. Any other may be data, such as a person's name.
+# A key such as `user_id` is most likely the name of a field, and the model is not asked about it.
 _FIELD_NAME = re.compile(r"[a-z_$@][A-Za-z0-9_]{0,60}")
 
 
@@ -50,12 +50,15 @@ class Leaf:
     column: str
     path: str
     text: str
+    is_field_name: bool = False
     start: int = 0
     # In its own offsets.
     replacements: list[tuple[Span, str]] = field(default_factory=list)
 
     @property
     def has_words(self) -> bool:
+        if self.is_field_name:
+            return False
         return bool(_LETTER.search(self.text)) and not _TIMESTAMP.fullmatch(self.text)
 
 
@@ -154,8 +157,8 @@ class RowTexts:
         members: dict[str, Any] = {}
         for number, (key, item) in enumerate(value.items(), start=1):
             name, inner = key, f"{path}.{key}"
-            if not (self._has_schema or _FIELD_NAME.fullmatch(key) or self._kept.has(inner)):
-                name = change(Leaf(column, path, key))
+            if not (self._has_schema or self._kept.has(inner)):
+                name = change(Leaf(column, path, key, bool(_FIELD_NAME.fullmatch(key))))
                 # Two masked keys can be equal.
                 while name != key and (name in members or name in value):
                     name = f"{name} {number}"

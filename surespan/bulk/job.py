@@ -87,11 +87,14 @@ class BulkJob:
                 "give --overwrite."
             )
 
-    def report(self, out: str) -> None:
+    def report(self, out: str, *, is_text: bool) -> None:
         rows = counted(self.rows, "row")
         for error in self._errors:
             logger.warning("%s", error)
-        if self.bad_rows:
+        if is_text:
+            left_out = f", without {counted(self.bad_rows, 'bad row')}" if self.bad_rows else ""
+            logger.info("Wrote the masked text to %s%s.", out, left_out)
+        elif self.bad_rows:
             wrote = 'Wrote %s to %s, %d of them with an "error" in place of %s.'
             logger.warning(wrote, rows, out, self.bad_rows, self.task.layout.added[0])
         elif not self.rows:

@@ -1,10 +1,9 @@
 """Telling an earlier run's output, which may be replaced, from a file that a person has made."""
 
 import csv
-import filecmp
+import hashlib
 import re
-from collections.abc import Collection
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,10 @@ from surespan.bulk.rows import MODEL_ID, ends_as_ours
 from surespan.errors import InputError
 from surespan.extras import require
 from surespan.io.csv_lines import SEPARATORS
+from surespan.io.files import cache_folder, sha256_of
 from surespan.io.json_rows import PLAIN, read_json_document
 from surespan.io.outputs import OutputKind
 from surespan.io.text import open_input
-from surespan.redaction.styles import MASK
 
 # The keys that an item of each list must have, and those that it may have besides.
 _ITEM_KEYS = {
@@ -25,31 +24,29 @@ _ITEM_KEYS = {
 _JSON_START = re.compile(r'\s*(\[\s*)?(\{\s*"|\]\s*$)')
 
 
-def rows_with(list_name: str) -> OutputKind:
-    """Describe the rows that gained the list `list_name`, in any format."""
-    command = "predict" if list_name == "entities" else "redact"
-    return OutputKind(f"the output of `{command}`", partial(_has_our_rows, list_name=list_name))
-
-
-def masked_text(labels: Collection[str], source: Path) -> OutputKind:
-    """Describe a text with placeholders for `labels`, or one in which nothing was masked."""
-    rows = rows_with("redactions")
-    names = "|".join(map(re.escape, labels))
-    placeholder = re.compile(rf"\[(?:{names})(?:_\d+)?\]|{re.escape(MASK)}")
+def output_of(list_name: str) -> OutputKind:
+    """Describe what the job whose list is `list_name` wrote, in any format, and nobody changed."""
 
     def matches(path: Path) -> bool:
-        if rows.matches(path) or (source.is_file() and filecmp.cmp(path, source, shallow=False)):
-            return True
         try:
-            with open_input(path) as file:
-                text = file.decode("utf-8")
-                return not _JSON_START.match(text.head) and any(
-                    map(placeholder.search, text.stream)
-                )
-        except InputError:
-            return False
+            return _receipt(path).read_text(encoding="ascii") == f"{list_name} {sha256_of(path)}"
+        except OSError:
+            return _has_our_rows(path, list_name)
 
-    return OutputKind(rows.name, matches)
+    command = "predict" if list_name == "entities" else "redact"
+    return OutputKind(f"an unchanged output of `{command}`", matches)
+
+
+def keep_receipt(path: Path, list_name: str) -> None:
+    """Note what was written, if the cache takes it. Only that shows a label changed in place."""
+    with suppress(OSError):
+        receipt = _receipt(path)
+        receipt.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        receipt.write_text(f"{list_name} {sha256_of(path)}", encoding="ascii")
+
+
+def _receipt(path: Path) -> Path:
+    return cache_folder() / "outputs" / hashlib.sha256(bytes(path.resolve())).hexdigest()
 
 
 def _are_open_tasks(path: Path) -> bool:

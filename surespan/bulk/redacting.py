@@ -4,12 +4,13 @@ import logging
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import lru_cache
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
+from surespan.bulk.column_names import ColumnNames
 from surespan.bulk.fields import DEEPEST, KeptFields, RowTexts, TooDeepError
-from surespan.bulk.reading import ReadOptions, missing_field
+from surespan.bulk.reading import ReadOptions, format_by_name, missing_field
 from surespan.bulk.rows import ADDED_BY_REDACT, Answer, BulkInput, InputRow, Layout, OutputRow
 from surespan.errors import InputError
 from surespan.extractor import Extractor
@@ -25,8 +26,8 @@ logger = logging.getLogger(__name__)
 
 # The readers' own messages may quote the row.
 _MESSAGES = {
-    "malformed": "the row is not one valid JSON object, has not one cell for each column, or "
-    f"follows a quote that is not closed. In a table: {QUOTING}",
+    "malformed": "the row is not one valid JSON object with each key once, or else has not one "
+    f"cell for each column or follows a quote that is not closed. In a table: {QUOTING}",
     "undecodable": f"some bytes are not text in the file's encoding. {NAME_THE_ENCODING}",
 }
 _ITEM = ("start", "end", "label")
@@ -34,6 +35,11 @@ _ITEM = ("start", "end", "label")
 _ROWS_SEARCHED = 100
 _FIELDS_NAMED = 20
 _NO_TEXT_FIELD = missing_field(None, ReadOptions.text_field)
+_NO_HEADER = (
+    "the first line looks like data, and a header is not masked as data is. Add a header, or mask "
+    "the file as one text with --format document. If it is a header, name any of its columns with "
+    "--text-field."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,12 +62,12 @@ class Redacting:
     ) -> None:
         self._extractor, self._redactor, self._text_fields = extractor, redactor, text_fields
         self._kept, self._labels = KeptFields(keep_fields), frozenset(extractor.masked_labels)
-        self.query, self.layout = redactor.query, Layout(ADDED_BY_REDACT, _ITEM)
+        self._names = ColumnNames(extractor, redactor, self._kept)
+        self.query, self.layout = redactor.query, Layout(ADDED_BY_REDACT, _ITEM, rename=self._names)
         self._has_schema = False
         self._binary_columns: list[str] = []
         self._encoded = 0
         self._also_masked: dict[str, None] = {}
-        self._is_column_name = lru_cache(maxsize=4096)(self._is_column_name_uncached)
 
     def prepared(self, source: BulkInput) -> BulkInput:
         rows = source.rows
@@ -84,11 +90,11 @@ class Redacting:
         self._encoded += sum(span.label == ENCODED for span, _ in replacements)
         masked = texts.masked(replacements) | dict.fromkeys(self._binary_columns)
         if len(self._also_masked) < _FIELDS_NAMED:
-            changed = (leaf.column for leaf in texts.others if leaf.replacements)
+            changed = (self._names(leaf.column) for leaf in texts.others if leaf.replacements)
             self._also_masked.update(dict.fromkeys(changed))
         items: list[dict[str, Any]] = []
         for leaf in texts.texts or texts.others:
-            named = {"field": leaf.column} if "field" in self.layout.item else {}
+            named = {"field": self._names(leaf.column)} if "field" in self.layout.item else {}
             items += [asdict(span) | named for span, _ in leaf.replacements]
         return OutputRow(row, items, self._extractor.model_id, masked)
 
@@ -99,7 +105,7 @@ class Redacting:
         if self._encoded:
             stretches = counted(self._encoded, "stretch", "stretches")
             logger.warning("Masked %s of encoded text, such as base64, unread.", stretches)
-        for column in self._binary_columns:
+        for column in map(self._names, self._binary_columns):
             logger.warning("The column %r holds bytes, which cannot be read, and is null.", column)
         for path in self._kept.unseen():
             logger.warning("--keep-field %r names no field of any row. Check its spelling.", path)
@@ -114,16 +120,9 @@ class Redacting:
                 break
         if has_text and not self._kept.has(usual):
             self._text_fields = [usual]
-        elif not all(map(self._is_column_name, source.columns)):
-            raise InputError(f"the first line may be no header, and {_NO_TEXT_FIELD}")
+        elif not all(map(self._names.is_heading, source.columns)) and not source.arrow_schema:
+            raise InputError(_NO_HEADER)
         return chain(seen, source.rows)
-
-    def _is_column_name_uncached(self, name: str) -> bool:
-        """Column names pass unmasked, and in a table with no header they are its first row."""
-        if name.strip() and not any(map(str.isalpha, name)):
-            return False
-        [found] = self._extractor.extract([name], threshold=0.5, labels=self.query.doubtful)
-        return not self._redactor.replacements(name, found)
 
     def _check_schema(self, schema: Any) -> None:
         self._has_schema = True
@@ -160,8 +159,11 @@ class Redacting:
             return replace(row, text=RowError("unreadable", message))
         if not self._text_fields:
             has_values = any(isinstance(value, str | list | dict) for value in fields.values())
-            if not ((has_values or self._has_schema) and all(map(self._is_column_name, fields))):
+            if not (has_values or self._has_schema):
                 return replace(row, text=error or RowError("no_text", _NO_TEXT_FIELD))
+            is_in_a_table = row.file and format_by_name(Path(row.file)) == "csv"
+            if is_in_a_table and not all(map(self._names.is_heading, fields)):
+                return replace(row, text=error or RowError("no_text", _NO_HEADER))
         text = error or self._encoding_error(texts) or texts.for_model
         return _JoinedRow(row.place, row.fields, text, row.size, texts, file=row.file)
 
@@ -194,6 +196,6 @@ class Redacting:
         for leaf in row.texts.texts:
             blank[leaf.column] = None
         for leaf in row.texts.others:
-            if leaf.has_words or self._redactor.replacements(leaf.text, []):
+            if leaf.has_words or leaf.is_field_name or self._redactor.replacements(leaf.text, []):
                 blank[leaf.column] = None
         return OutputRow(replace(row, place=place), error, self._extractor.model_id, blank)

@@ -82,6 +82,8 @@ class Layout:
     # The fields of an item in the list that `added` begins with.
     item: tuple[str, ...] = Entity.__slots__
     text_fields: tuple[str, ...] = ("text",)
+    # What a field of the input is called in the output.
+    rename: Callable[[str], str] = str
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +108,8 @@ class OutputRow:
     def fields(self, layout: Layout) -> dict[str, Any]:
         fields = {}
         for old, new in self.row.kept_names(layout.added).items():
-            fields[new] = self.replaced[old] if old in self.replaced else self.row.fields[old]
+            values = self.replaced if old in self.replaced else self.row.fields
+            fields[layout.rename(new)] = values[old]
         return fields | self.added(layout)
 
 

@@ -16,7 +16,7 @@ from surespan.bulk.cluster import on_cluster
 from surespan.bulk.folders import check_outputs, open_source
 from surespan.bulk.job import BulkJob, Task
 from surespan.bulk.journal import Journal, work_folder
-from surespan.bulk.own_output import TASKS, masked_text, rows_with
+from surespan.bulk.own_output import TASKS, keep_receipt, output_of
 from surespan.bulk.reading import ReadOptions, suffix_of
 from surespan.bulk.rows import ADDED_BY_REDACT, chunks_of
 from surespan.bulk.writing import OutputFormat, output_format, write_rows
@@ -90,15 +90,13 @@ def run_job(
         task = make_task(extractor)
         opened, engine = task.prepared(opened), engine_for(query=task.query)
 
-        kind = rows_with(task.layout.added[0])
+        list_name = task.layout.added[0]
         if task.layout.added == ADDED_BY_REDACT:
             written_as = _masked_format(out, options.out_format, is_prose=opened.is_prose)
-            if written_as == "text":
-                kind = masked_text(extractor.masked_labels, source)
 
         folder, journal = None, None
         if out != STANDARD and not is_stream(out):
-            check_output(out_name, kind, overwrite=options.overwrite)
+            check_output(out_name, output_of(list_name), overwrite=options.overwrite)
             folder = stack.enter_context(work_folder(out))
             journal = Journal(folder, extractor.model_id, task.query)
             engine = partial(journal.answered, engine=engine)
@@ -126,8 +124,10 @@ def run_job(
         )
         task.close()
 
-    job.resumed = journal.resumed if journal else 0
-    job.report("standard output" if out == STANDARD else str(out))
+    if journal:
+        job.resumed = journal.resumed
+        keep_receipt(out, list_name)
+    job.report("standard output" if out == STANDARD else str(out), is_text=written_as == "text")
     drift = job.drift()
     if drift and drift.familiar is False:
         flags = [*options.reading.flags(), *model_flags(options.precision, options.device)]

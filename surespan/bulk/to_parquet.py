@@ -34,13 +34,13 @@ def write_arrow_rows(
     """Write rows that were read from Parquet. Their columns pass through with their types."""
     model_is_ours = "error" in schema.names and schema.field("error").type == _ERROR
     names = kept_names(schema.names, layout.added, model_is_ours=model_is_ours)
+    names = {old: layout.rename(new) for old, new in names.items()}
     kept = [schema.field(old).with_name(new) for old, new in names.items()]
     # pandas keeps its index and its own types there, by the columns' names.
     metadata = schema.metadata if list(names.values()) == schema.names else None
     if layout.added == ADDED_BY_REDACT:
         kept = list(map(_maskable, kept))
-        # Any other entry is text that is not masked.
-        metadata = {key: value for key, value in (metadata or {}).items() if key == b"pandas"}
+        metadata = _index_and_types(metadata or {})
     written = pa.schema([*kept, *_added_schema(layout)], metadata=metadata)
 
     def batch(rows: list[OutputRow]) -> pa.RecordBatch:
@@ -58,6 +58,15 @@ def write_arrow_rows(
 
     groups = (list(rows) for chunk in chunks for _, rows in groupby(chunk, batch_of))
     _write(map(batch, groups), written, stream)
+
+
+def _index_and_types(metadata: dict[bytes, bytes]) -> dict[bytes, str]:
+    """Keep what pandas needs. Any other metadata is text that is not masked."""
+    if b"pandas" not in metadata:
+        return {}
+    described = json.loads(metadata[b"pandas"])
+    described.pop("attributes", None)
+    return {b"pandas": json.dumps(described)}
 
 
 def _maskable(column: pa.Field) -> pa.Field:

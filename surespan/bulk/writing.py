@@ -19,7 +19,7 @@ from surespan.io.text import encodable
 
 OutputFormat = Literal["auto", "jsonl", "json", "csv", "parquet"]
 
-_NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".zip", ".zst", ".xz", ".bz2")
+_NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".docx", ".pdf", ".rtf", ".zip", ".zst", ".xz", ".bz2")
 
 
 class Spool:
@@ -30,7 +30,8 @@ class Spool:
     ) -> None:
         self._scratch = scratch
         # If `model` is the user's, the rows bring its new name.
-        names = dict.fromkeys(kept_names(source.columns, layout.added, model_is_ours=True).values())
+        known = kept_names(source.columns, layout.added, model_is_ours=True).values()
+        names = dict.fromkeys(map(layout.rename, known))
         for chunk in chunks:
             for fields in (row.fields(layout) for row in chunk):
                 names.update(dict.fromkeys(fields))

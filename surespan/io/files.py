@@ -31,6 +31,12 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def cache_folder() -> Path:
+    """Return the folder for what can be made again. It may not exist yet."""
+    home = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    return Path(os.path.expanduser(os.environ.get("SURESPAN_CACHE") or f"{home}/surespan"))  # noqa: PTH111
+
+
 def check_readable(path: Path) -> None:
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from surespan.artifacts.folder import check_target
+from surespan.artifacts.folder import check_target, stored_manifest
 from surespan.artifacts.lineage import same_weights
 from surespan.artifacts.locate import Location, ModelName, locate
 from surespan.artifacts.manifest import Manifest
@@ -82,7 +82,9 @@ def calibrate(
         corpus.require_gold()
     train = read_corpus(seen_in) if seen_in else None
     inputs = [file for corpus in [*corpora, train] if corpus for file in corpus.files]
-    source, extractor = _open(model, out, device, precision, overwrite)
+    source, extractor = _open(
+        model, out, device, precision, overwrite, sets_goal=target_recall is not None
+    )
     _check_preset_target(save_preset, out, [*inputs, *source.own_files()], overwrite)
     old = extractor.manifest
     for corpus in corpora:
@@ -199,13 +201,29 @@ def _check_preset_target(
 
 
 def _open(
-    model: ModelName, out: PathName, device: Device, precision: str, overwrite: bool
+    model: ModelName,
+    out: PathName,
+    device: Device,
+    precision: str,
+    overwrite: bool,
+    *,
+    sets_goal: bool = False,
 ) -> tuple[Location, Extractor]:
     source = locate(model)
     extractor = Extractor.load(source, device=device, precision=precision, warn=False)
     manifest = extractor.manifest
     check_target(Path(out), manifest.kind, replaces=same_weights(manifest), overwrite=overwrite)
+    replaced = stored_manifest(Path(out))
+    if replaced and _has_goal(replaced) and not (overwrite or sets_goal or _has_goal(manifest)):
+        raise InputError(
+            f"{out} has a recall goal, which this calibration would lose. Calibrate {out} itself, "
+            "choose another --out, or add --overwrite."
+        )
     return source, extractor
+
+
+def _has_goal(manifest: Manifest) -> bool:
+    return bool(manifest.masking and manifest.masking.goal)
 
 
 def _save(

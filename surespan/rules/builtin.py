@@ -7,6 +7,7 @@ import ipaddress
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import product
 from urllib.parse import urlsplit
 
 import phonenumbers
@@ -37,6 +38,7 @@ _CARD = regex.compile(
     rf"|(?:{_GAP}[0-9]{{4}}){{2}}{_GAP}[0-9]{{1,4}}(?:{_GAP}[0-9]{{3}})?)"
 )
 _SHORTEST_NUMBER = 13
+_WRAP = regex.compile(r"(?<=[\d)-] ?)\r?\n(?=[\d(])")
 _SEVERAL_DIGITS = regex.compile(r"\d(?:\D{0,5}\d){3}")
 
 
@@ -62,9 +64,11 @@ def _phones(text: str, *, regions: Sequence[str]) -> Iterator[tuple[int, int]]:
     # The matcher is slow, and most texts have too few digits for any number.
     if not _SEVERAL_DIGITS.search(text):
         return
-    for region in regions or [phonenumbers.UNKNOWN_REGION]:
+    # It reads no number across a line break. Unwrapped, two numbers can run together: try both.
+    readings = {text: None, _WRAP.sub(lambda wrap: " " * len(wrap[0]), text): None}
+    for reading, region in product(readings, regions or [phonenumbers.UNKNOWN_REGION]):
         # By default it gives up after so many numbers that are no phone's.
-        for match in phonenumbers.PhoneNumberMatcher(text, region, max_tries=sys.maxsize):
+        for match in phonenumbers.PhoneNumberMatcher(reading, region, max_tries=sys.maxsize):
             is_in_brackets = match.raw_string[0] == "(" and ")" not in match.raw_string
             yield match.start + is_in_brackets, match.end
 

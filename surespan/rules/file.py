@@ -9,7 +9,7 @@ from surespan.config import Config, ShellPath, as_list, validated
 from surespan.errors import InputError
 from surespan.records import Record
 from surespan.rules.lists import read_terms
-from surespan.rules.typed_lists import with_given_name_first
+from surespan.rules.typed_lists import with_bare_names, with_given_name_first
 
 Builtin = Literal["EMAIL", "PHONE", "URL", "IP_ADDRESS", "IBAN", "CREDIT_CARD"]
 # A comma would part it in `--labels`.
@@ -60,7 +60,8 @@ class NameList(Terms):
 
     def written_out(self, folder: Path) -> Self:
         listed = super().written_out(folder)
-        return listed.model_copy(update={"terms": with_given_name_first(listed.terms)})
+        terms = [*self.terms, *with_bare_names(listed.terms[len(self.terms) :])]
+        return listed.model_copy(update={"terms": with_given_name_first(terms)})
 
 
 class Never(Terms):

@@ -38,6 +38,8 @@ def read_terms(path: Path, column: str | None) -> list[str]:
         logger.warning("%s: %s. If that is wrong, save it as UTF-8.", path, guess)
     if "\0" in text:
         raise InputError(f"{path} has NUL characters, as UTF-16 has. {SAVE_AS_UTF_8}")
+    if text.startswith("{\\rtf"):
+        raise InputError(f"{path} is RTF. Save it as plain text.")
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if _JSON_START.match(text):
         terms = list(_json_terms(text, column, path))
@@ -47,7 +49,9 @@ def read_terms(path: Path, column: str | None) -> list[str]:
         terms = _without_header(list(_only_column(_ended_lines(text), suffix, path)), path)
     else:
         terms = typed_terms(split_lines(text), str(path))
-    terms = [term.strip() for term in terms if term.strip()]
+        if len(terms) > 1 and _NAME_WORD.fullmatch(terms[0].casefold()):
+            del terms[0]
+    terms = [term.strip() for term in terms if term.strip().strip("-:")]
     if not terms:
         raise InputError(f"the list {path} is empty. Write one term on each line.")
     return terms

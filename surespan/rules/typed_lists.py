@@ -25,6 +25,10 @@ _SUFFIX = re.compile(
 _SURNAME_FIRST = re.compile(r'[^,;|"\t]+, [^,;|"\t]+')
 _LEAD_IN = re.compile(r"^[^,;:]{1,40}:\s+")
 _AND = re.compile(r"^(?:and|or|&)\s+")
+_DECORATION = re.compile(
+    r"^\(?(?:[a-z]\) |\d{1,7}[.)] ?)(?=[^\W\d]|\*)|\*\*|(?<=\S) +(?:<[^<>]*>$|\([^()]*\)$|# .*)"
+    r"|(?<=[a-z]{4})\.$"
+)
 # A few company names in a long list look like several terms, and are not.
 _STRAY_SHARE = 1 / 3
 
@@ -37,6 +41,18 @@ def with_given_name_first(terms: Sequence[str]) -> list[str]:
         if len(parts) == 2 and not any(map(str.isdigit, term)):
             surname, given = (part.strip() for part in parts)
             added.append(f"{given} {surname}")
+    return [*terms, *added]
+
+
+def with_bare_names(terms: Sequence[str]) -> list[str]:
+    """Add `Ann Lee` for `a) **Ann Lee** (HR)`, and both names of `Ann Lee and Bo Ek.`."""
+    added = []
+    for term in terms:
+        bare = _DECORATION.sub("", term)
+        names = bare.split(" and ")
+        if not all(" " in name for name in names):
+            names = [bare]
+        added += [name for name in names if name != term and any(map(str.isalpha, name))]
     return [*terms, *added]
 
 

@@ -44,6 +44,11 @@ def test_a_job_replaces_its_own_output_and_not_the_others(cli, name):
         Path(name).unlink(missing_ok=True)
         codes = [cli(job, MODEL, "in.jsonl", "--out", name).code for job in (first, first, second)]
         assert codes == [0, 0, 2]
+        copy = shutil.copy(name, f"{first}.{name}")
+        assert [cli(job, MODEL, "in.jsonl", "--out", copy).code for job in (second, first)] == [
+            2,
+            0,
+        ]
 
 
 @pytest.mark.parametrize(
@@ -54,12 +59,38 @@ def test_a_job_replaces_its_own_output_and_not_the_others(cli, name):
         lambda row: row.update(checked="yes"),
     ],
 )
-def test_an_output_that_a_person_has_labelled_is_theirs(cli, edit):
+def test_elsewhere_an_output_that_a_person_has_added_to_is_theirs(cli, edit):
     cli("predict", MODEL, "in.jsonl", "--out=out.jsonl")
     [first], [second] = read_jsonl(Path("out.jsonl")), read_jsonl(Path("out.jsonl"))
     edit(second)
-    write_jsonl(Path("out.jsonl"), [first, second])
-    assert cli("predict", MODEL, "in.jsonl", "--out=out.jsonl").code == 2
+    write_jsonl(Path("copy.jsonl"), [first, second])
+    assert cli("predict", MODEL, "in.jsonl", "--out=copy.jsonl").code == 2
+
+
+@pytest.mark.parametrize(("job", "out"), [("predict", "o.csv"), ("redact", "o.txt")])
+def test_an_output_that_was_corrected_in_place_is_kept(cli, job, out):
+    Path("a.txt").write_text("to the A now")
+    cli(job, MODEL, "a.txt", "--out", out)
+    Path(out).write_bytes(Path(out).read_bytes().replace(b"PER", b"ORG"))
+    assert cli(job, MODEL, "a.txt", "--out", out).code == 2
+
+
+def test_a_placeholder_does_not_make_a_text_ours(cli):
+    Path("a.txt").write_text("to the A now")
+    Path("contract.txt").write_text("[PER] pays [REDACTED].")
+    assert cli("redact", MODEL, "a.txt", "--out=contract.txt").code == 2
+
+
+def test_a_recall_goal_is_not_lost_to_another_calibration(cli):
+    shutil.copytree(STORED / "recall-goal", "goal")
+    result = cli("calibrate", MODEL, "--data", STORED / "dev.jsonl", "--out=goal")
+    assert (result.code, "has a recall goal" in result.err) == (2, True)
+
+
+def test_a_masked_corpus_is_not_read_with_its_old_offsets(cli):
+    cli("redact", MODEL, STORED / "dev.jsonl", "--out=masked.jsonl")
+    result = cli("evaluate", MODEL, "--data=masked.jsonl")
+    assert (result.code, "`redact` masked this text" in result.err) == (2, True)
 
 
 def test_tasks_are_replaced_until_they_are_answered(cli):

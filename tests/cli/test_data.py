@@ -59,7 +59,10 @@ def test_a_split_is_seeded_and_keeps_documents_whole(cli, tmp_path):
     assert sum(len({example.document for example in part}) for part in parts.values()) == 50
     assert split("--split", "0.8:0.1:0.1", "--seed", 0) == parts
     assert split("--split", "8:1:1", "--seed", 1, "--overwrite") != parts
-    assert set(split("--split", "9:1", "--to", "conll", "--overwrite")) == {"train.conll", "dev.conll"}
+    assert set(split("--split", "9:1", "--to", "conll", "--overwrite")) == {
+        "train.conll",
+        "dev.conll",
+    }
 
 
 @pytest.mark.parametrize(

@@ -107,6 +107,23 @@ def test_a_first_row_does_not_pass_as_a_header(redact, tmp_path, content):
     assert not (tmp_path / "out.csv").exists()
 
 
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "parquet"])
+def test_keys_and_the_names_of_columns_are_masked(redact, tmp_path, suffix):
+    row = {"text": "ok", "Zworn": "Quax", "Quax": 1, "z@mail.example": {"quax_n": 1, "n": 2}}
+    write_jsonl(tmp_path / "in.jsonl", [row, row])
+    pq.write_table(pa.Table.from_pylist([row]), tmp_path / "in.parquet")
+    result = redact("in.jsonl", f"--out=out.{suffix}")
+    written = (tmp_path / f"out.{suffix}").read_bytes().decode(errors="replace")
+    assert all(name in written for name in ("[PER] 1", "[EMAIL] 2", "[PER] 3", "[PER]_n"))
+    assert not any(name in (written + result.err).lower() for name in ("zworn", "quax", "z@"))
+    redact("in.parquet", "--out=from.parquet")
+    assert pq.read_schema(tmp_path / "from.parquet").names[1:4] == [
+        "[PER] 1",
+        "[PER] 2",
+        "[EMAIL] 3",
+    ]
+
+
 def test_parquet_keeps_its_types_and_no_trace_of_a_name(redact, tmp_path):
     when = datetime(2020, 1, 2, 3, 4)
     columns = {
@@ -118,7 +135,9 @@ def test_parquet_keeps_its_types_and_no_trace_of_a_name(redact, tmp_path):
         "raw": [b"Zworn", b""],
         "at": [when, when],
     }
-    pq.write_table(pa.table(columns, metadata={"by": "Zworn"}), tmp_path / "in.parquet")
+    described = {"index_columns": [], "columns": [], "attributes": {"by": "Zworn"}}
+    metadata = {"by": "Zworn", "pandas": json.dumps(described)}
+    pq.write_table(pa.table(columns, metadata=metadata), tmp_path / "in.parquet")
     result = redact("in.parquet", "--out=out.parquet")
     assert "'raw' holds bytes" in result.err
     assert b"Zworn" not in (tmp_path / "out.parquet").read_bytes()

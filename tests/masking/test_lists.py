@@ -38,6 +38,13 @@ def lines(layout):
         *map(lines, ['"{name}"', "'{name}'", "“{name}”", '"{name}",', "{name},", "{name};"]),
         *map(lines, ["- {name}", "* {name}", "•\t{name}", "-{name}", '- "{name}"', "- [ ] {name}"]),
         *map(lines, ["{n}. {name}", "{n}) {name}", "({n}) {name}", "{n}.\t{name}", "{n} {name}"]),
+        *map(
+            lines, ["a) {name}", "* **{name}**", "{name} <a@b.co>", "{name}  # HR", "{name} (HR)"]
+        ),
+        "name\n" + lines("{name}"),
+        "| Name |\n|---|\n" + lines("| {name} |"),
+        "(7) Maria Keller\n3.Sean O'Neil\nAnn Lee",
+        "Ann Lee, Sean O'Neil and Maria Keller.",
         "# Customers\n\nNames:\n" + lines("  - {name}"),
         *(separator.join(NAMES) for separator in (", ", ",", "; ", " | ", "、", "\t")),
         "Customers: Maria Keller, Sean O'Neil, and Ann Lee\n",
@@ -84,6 +91,7 @@ def test_a_tables_header_and_other_columns_are_no_terms(listed, name, content, c
         ("a.csv", "Mandant\n" + lines("{name}"), "'Mandant'.*If it is the header"),
         ("a.csv", '"Maria Keller\nAnn Lee"\n', "line 1: a quote is not closed"),
         ("a.csv", "name\n", "is empty"),
+        ("a.txt", r"{\rtf1 Ann Lee\par}", "is RTF"),
         ("a.txt", lines("{name}, Leeds, UK"), "line 1: .* one term, 3 terms or a table's row"),
         ("a.txt", lines("{name}\tLeeds"), "line 1: .* a table's row"),
         ("a.json", '[{"name": "Ann", "city": "Leeds"}]', r"\['name', 'city'\].*`column`"),

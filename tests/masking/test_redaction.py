@@ -148,6 +148,11 @@ def test_the_detectors_are_on_and_labels_turns_off_none_of_them_nor_a_rule(bundl
     )
 
 
+def test_a_phone_number_is_masked_across_a_line_break_and_in_a_column(on_onnx):
+    text = "on +44 20\n7946 0958, or (415)\r\n555-2672:\n+1 415 555 2671\n212 555 2671"
+    assert masked(on_onnx, text) == "on [PHONE], or [PHONE]:\n[PHONE]\n[PHONE]"
+
+
 def test_a_kept_label_stays_whoever_finds_it_or_doubts_it(bundle, rules):
     extractor = Extractor.load(bundle, rules=rules(lists=[{"label": "LOC", "terms": ["Jena"]}]))
     text = "Zworn (zworn@mail.example, 10.1.2.3) left Ulm for Jena"
@@ -175,6 +180,11 @@ def test_no_part_of_a_text_in_base64_passes(on_onnx, words):
     ("text", "expected"),
     [
         ("From: =?utf-8?Q?J=FCrgen_Zworn?= now", "From: [ENCODED] now"),
+        ("From: =?utf-8?q?J=C3=BCrgen?=\n\nhi", "From: [ENCODED]\n\nhi"),
+        ("word " * 12 + "4539 1488 0343 =\n6467", "[ENCODED]"),
+        ("our new colleague, Ilka Zwo=\nrn", "[ENCODED]"),
+        ("s=" + base64.urlsafe_b64encode("имя: Иван Петров???".encode()).decode(), "s=[ENCODED]"),
+        ("h=" + b"Ilka Zworn left".hex(), "h=[ENCODED]"),
         ("dear M=FCller, hi", "dear [ENCODED], hi"),
         ("hi J=C3=BCrgen Zworn", "[ENCODED]"),
         ("word " * 14 + "Zwo=\r\nrn left", "[ENCODED]"),

@@ -1,7 +1,6 @@
 """The model `default`. This folder is its template, which `make template` writes."""
 
 import logging
-import os
 from pathlib import Path
 
 from filelock import FileLock
@@ -11,7 +10,7 @@ from surespan.artifacts.hub import download_file, hub_errors
 from surespan.artifacts.manifest import MANIFEST, Manifest
 from surespan.artifacts.template import SUFFIX, TENSORS, VOCABULARY, fill_template
 from surespan.errors import InputError
-from surespan.io.files import atomic_directory, sha256_of
+from surespan.io.files import atomic_directory, cache_folder, sha256_of
 
 logger = logging.getLogger(__name__)
 
@@ -23,8 +22,7 @@ def default_bundle() -> Path:
     """Return its folder in the user's cache. The first call builds it, and needs the hub."""
     described = TEMPLATE / f"{MANIFEST}{SUFFIX}"
     manifest = Manifest.read(described)
-    home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    cache = Path(os.environ.get("SURESPAN_CACHE") or Path(home, "surespan")).expanduser()
+    cache = cache_folder()
     # A release with another template gets another folder.
     folder = cache / f"{DEFAULT}-{sha256_of(described)[:8]}"
 

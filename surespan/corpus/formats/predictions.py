@@ -16,6 +16,13 @@ _TYPED_DIGITS = 3
 
 def with_predictions_marked(records: Sequence[Placed], source: Source) -> Iterator[Placed]:
     """Give `predict`'s rows the field `PREDICTED_BY`, and leave out what is no answer in them."""
+    for place, record in records:
+        if _model_id(record) and record.get("redactions"):
+            raise source.error(
+                place,
+                "`redact` masked this text, so no offset or label of the original fits it. Give "
+                "the original, or label the masked text and delete its `redactions`.",
+            )
     is_ours = source.options.spans in (None, "entities")
     if not is_ours or not any(_holds_predictions(record) for _, record in records):
         yield from records
