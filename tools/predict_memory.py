@@ -1,6 +1,6 @@
 """The peak memory of `surespan predict` on some rows, and on ten times as many.
 
-python tools/predict_memory.py default --rows 1000 --formats jsonl:jsonl,csv:parquet
+python benchmarks/predict_memory.py default --rows 1000 --formats jsonl:jsonl,csv:parquet
 """
 
 import argparse

@@ -4,7 +4,7 @@
     PYTHONPATH=../release python tests/release/make_fixtures.py tests/release/v1
 
 The folder is made once for each format version, and never again. It also gets `answers.json`, the
-release's ids and entities, and `interface.txt`, its interface. All text in it is made up here.
+release's ids and entities. All text in it is made up here.
 """
 
 import json
@@ -156,14 +156,9 @@ def make():
 
 
 if __name__ == "__main__":
-    import interface
-
     target = Path(sys.argv[1]).resolve()
     target.mkdir()
-    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as home:
         os.environ.update(BENTOML_HOME=home, BENTOML_DO_NOT_TRACK="true")
         os.chdir(target)
         make()
-        os.chdir(shutil.copytree(target, Path(scratch, "copy")))
-        facts = sorted(fact for part in interface.PARTS for fact in part())
-        (target / "interface.txt").write_text("".join(f"{fact}\n" for fact in facts))

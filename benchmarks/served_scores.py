@@ -1,6 +1,6 @@
 """Score a running server on a corpus, through POST /extract as a client would.
 
-python tools/served_scores.py http://127.0.0.1:3000 test.jsonl
+python benchmarks/served_scores.py http://127.0.0.1:3000 test.jsonl
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """The CPU time that is not the model's, in this checkout and beside another, taking turns.
 
-    python tools/host_cost.py TEXTS.jsonl TINY_BUNDLE CHECKOUT=BUNDLE [CHECKOUT=BUNDLE ...]
+    python benchmarks/host_cost.py TEXTS.jsonl TINY_BUNDLE CHECKOUT=BUNDLE [CHECKOUT=BUNDLE ...]
 
 `extract` runs each checkout's own BUNDLE with ONNX Runtime's answers replayed. The service runs
 TINY_BUNDLE on loopback, and only its worker's time counts. Each figure is the median of the rounds.

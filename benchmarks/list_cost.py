@@ -1,6 +1,6 @@
 """What does a long list of names cost?
 
-    python tools/list_cost.py MODEL corpus.jsonl
+    python benchmarks/list_cost.py MODEL corpus.jsonl
 
 The list pairs first and last words of the corpus's people, so that its prefixes often match.
 The rules' own time is given beside that of `extract`, whose noise would hide it.

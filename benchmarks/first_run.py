@@ -1,6 +1,6 @@
 """How long is it to a first entity, from nothing but pip's own cache?
 
-    python tools/first_run.py [COMMIT ...]
+    python benchmarks/first_run.py [COMMIT ...]
 
 It installs this repository from its git URL and calls `surespan extract` twice. Then it times
 `make serve` in a fresh clone of each commit. Each gets an empty environment and empty model caches.

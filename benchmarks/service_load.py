@@ -1,9 +1,9 @@
 """The service under too much load, and over many requests. Exit 1 means that a check failed.
 
-    python tools/service_load.py overload default [--times 10] [--seconds 60]
-    python tools/service_load.py memory default [--requests 10000]
-    python tools/service_load.py stalls default
-    python tools/service_load.py watch default --other BUNDLE
+    python benchmarks/service_load.py overload default [--times 10] [--seconds 60]
+    python benchmarks/service_load.py memory default [--requests 10000]
+    python benchmarks/service_load.py stalls default
+    python benchmarks/service_load.py watch default --other BUNDLE
 
 Each starts a server of its own on loopback, with any SURESPAN_ settings of the environment, and
 stops it. An answer is right if it is what the Extractor of the model that it names gives here.

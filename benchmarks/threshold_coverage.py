@@ -1,6 +1,6 @@
 """How often does a threshold from --target-precision really reach its target?
 
-    python tools/threshold_coverage.py MODEL corpus.jsonl --documents 100 --targets 0.97 0.98
+    python benchmarks/threshold_coverage.py MODEL corpus.jsonl --documents 100 --targets 0.97 0.98
 
 The corpus stands for the population. Each trial draws whole documents from it with replacement,
 calibrates on them, finds the threshold, and measures its precision on the whole corpus.

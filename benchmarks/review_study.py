@@ -1,6 +1,6 @@
 """What `check`, `review` and `calibrate --verdicts` find, with gold labels as the answers.
 
-python tools/review_study.py MODEL CORPUS [CORPUS ...]
+python benchmarks/review_study.py MODEL CORPUS [CORPUS ...]
 """
 
 import argparse

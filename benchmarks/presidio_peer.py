@@ -1,6 +1,6 @@
 """Mask the people in a corpus with Presidio and with surespan, and score both in the same way.
 
-    python tools/presidio_peer.py corpus.jsonl MODEL [MODEL ...]
+    python benchmarks/presidio_peer.py corpus.jsonl MODEL [MODEL ...]
 
 Presidio has its defaults, and needs spaCy's en_core_web_lg. It is asked for PERSON alone, and gets
 the texts in batches. Each system is timed after a warm-up, over the whole corpus.

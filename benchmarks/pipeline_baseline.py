@@ -1,6 +1,6 @@
 """Score the transformers pipeline with surespan's metrics, with aggregation strategy "first".
 
-python tools/pipeline_baseline.py dslim/bert-base-NER test.jsonl
+python benchmarks/pipeline_baseline.py dslim/bert-base-NER test.jsonl
 """
 
 import argparse
