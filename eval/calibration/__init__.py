@@ -1,1 +1,1 @@
-"""Fitting a calibration. `surespan.confidence` applies it."""
+"""Old names, until their importers have moved."""

@@ -23,8 +23,8 @@ from surespan.formatting import points, table
 from surespan.pipelines import calibrate as pipeline
 
 if TYPE_CHECKING:
-    from surespan.eval.calibration.fit import Fit
-    from surespan.eval.calibration.verdicts import VerdictFit
+    from surespan.calibration.labels import Fit
+    from surespan.calibration.verdicts import VerdictFit
 
 
 def calibrate(

@@ -24,9 +24,9 @@ from surespan.pipelines.save import save_artifact
 from surespan.review.verdicts import read_verdicts
 
 if TYPE_CHECKING:
-    from surespan.eval.calibration.fit import Fit
-    from surespan.eval.calibration.thresholds import Goal
-    from surespan.eval.calibration.verdicts import VerdictFit
+    from surespan.calibration.labels import Fit
+    from surespan.calibration.thresholds import Goal
+    from surespan.calibration.verdicts import VerdictFit
 
 logger = logging.getLogger(__name__)
 
@@ -70,7 +70,7 @@ def calibrate(
         overwrite: Let `out` replace another model, and `save_preset` a file that is no preset.
     """
     require("optuna", "scipy", extra="eval", purpose="calibrating")
-    from surespan.eval.calibration.fit import fit_calibration
+    from surespan.calibration.labels import fit_labels
     from surespan.eval.calibration.routing import RoutingGoal, choose_routing
 
     goal, routing = _goal(target_precision, per_label), RoutingGoal(max_f1_loss, teacher_share)
@@ -104,7 +104,7 @@ def calibrate(
                 "Give one."
             )
         extractor, curve = choose_routing(extractor, corpora[0], routing, progress=progress)
-    fit = fit_calibration(
+    fit = fit_labels(
         extractor,
         corpora,
         method=method,
@@ -141,7 +141,7 @@ def apply_verdicts(
         model, out, target_precision, per_label, save_preset, overwrite: As `calibrate` takes them.
     """
     require("scipy", extra="eval", purpose="calibrating")
-    from surespan.eval.calibration.verdicts import fit_verdicts
+    from surespan.calibration.verdicts import fit_verdicts
 
     goal = _goal(target_precision, per_label)
     records = read_verdicts(Path(verdicts))
@@ -184,7 +184,7 @@ def apply_preset(
 
 
 def _goal(target_precision: float | None, per_label: bool) -> "Goal | None":
-    from surespan.eval.calibration.thresholds import Goal
+    from surespan.calibration.thresholds import Goal
 
     if per_label and target_precision is None:
         raise InputError("--per-label applies to a goal. Add --target-precision.")

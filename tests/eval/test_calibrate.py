@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from surespan import Example, Extractor, Span
+from surespan.calibration.labels import fit_labels
+from surespan.calibration.temperature import solve_temperature, tune_temperature
 from surespan.confidence import log_softmax
 from surespan.corpus import Corpus, read_corpus
-from surespan.eval.calibration.fit import fit_calibration
-from surespan.eval.calibration.temperature import solve_temperature, tune_temperature
 from surespan.eval.evaluate import evaluate
 from tests.support import DEV, spans
 
@@ -19,7 +19,7 @@ def labelled_by(extractor):
 
 @pytest.mark.parametrize("truth", [0.5, 2.5])
 def test_the_search_recovers_a_known_temperature(truth, full_temperature_trials, monkeypatch):
-    monkeypatch.setattr("surespan.eval.calibration.temperature.TRIALS", full_temperature_trials)
+    monkeypatch.setattr("surespan.calibration.temperature.TRIALS", full_temperature_trials)
     rng = np.random.default_rng(0)
     logits = rng.normal(scale=3, size=(20_000, 5)).astype(np.float32)
     tags = (log_softmax(logits, truth) + rng.gumbel(size=logits.shape)).argmax(axis=1)
@@ -35,7 +35,7 @@ def test_logits_are_computed_once_and_spans_do_not_change(on_onnx, monkeypatch, 
     on_onnx = on_onnx.changed(case_rule=None)
     expected = spans(on_onnx.extract(CORPUS.texts))
     one_pass = len(calls)
-    fit = fit_calibration(on_onnx.changed(calibration={}), CORPUS, method=method)
+    fit = fit_labels(on_onnx.changed(calibration={}), CORPUS, method=method)
     assert len(calls) == 2 * one_pass
     assert fit.extractor.manifest.calibration.method == method
     assert fit.extractor.manifest.calibration.temperature > 1
@@ -47,7 +47,7 @@ def test_logits_are_computed_once_and_spans_do_not_change(on_onnx, monkeypatch, 
 def test_the_rules_that_suit_the_data_are_chosen(checkpoint, rule, scheme):
     extractor = Extractor.load(checkpoint)
     corpus = labelled_by(extractor.changed(word_rule=rule, scheme=scheme))
-    chosen = fit_calibration(extractor, corpus, method="none", choose_rules=True).extractor.manifest
+    chosen = fit_labels(extractor, corpus, method="none", choose_rules=True).extractor.manifest
     assert (chosen.word_rule, chosen.scheme) == (rule, scheme)
 
 
@@ -58,7 +58,7 @@ def test_data_with_no_mistake_leaves_the_calibration_as_it_was(on_onnx, caplog):
         return all((a.argmax(axis=1) == b).all() for a, b in zip(scored.logits, tags, strict=True))
 
     flawless = Corpus("easy", list(filter(decoded_freely, labelled_by(on_onnx).examples)))
-    assert fit_calibration(on_onnx, flawless).extractor.manifest == on_onnx.manifest
+    assert fit_labels(on_onnx, flawless).extractor.manifest == on_onnx.manifest
     assert "left as it was: the model finds" in caplog.text
     assert "0 wrong" in caplog.text
 
@@ -68,7 +68,7 @@ def test_data_with_no_mistake_leaves_the_calibration_as_it_was(on_onnx, caplog):
 )
 def test_little_data_falls_back_and_says_so(on_onnx, caplog, texts, message):
     few = Corpus("few", CORPUS.examples[:texts])
-    fit = fit_calibration(on_onnx.changed(calibration={}), few, method="span")
+    fit = fit_labels(on_onnx.changed(calibration={}), few, method="span")
     assert fit.extractor.manifest.calibration.method == ("none" if texts == 3 else "temperature")
     assert message in caplog.text
 

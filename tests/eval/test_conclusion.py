@@ -5,8 +5,8 @@ import json
 import pytest
 
 from surespan import Entity, Example
+from surespan.calibration.adjustment import Adjustment
 from surespan.corpus import Corpus, read_corpus
-from surespan.eval.calibration.adjustment import Adjustment
 from surespan.eval.conclusion import conclude
 from surespan.eval.evaluate import evaluate
 from surespan.eval.metrics import judge

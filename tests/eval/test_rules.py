@@ -7,10 +7,10 @@ import pytest
 
 from surespan import Example, Extractor, Span
 from surespan.backends.base import Backend
+from surespan.calibration.labels import fit_labels
+from surespan.calibration.rules import Scorer, choose_case_and_context
 from surespan.corpus import Corpus, read_corpus
 from surespan.corpus.writing import write_corpus
-from surespan.eval.calibration.fit import fit_calibration
-from surespan.eval.calibration.rules import Scorer, choose_case_and_context
 from surespan.eval.evaluate import evaluate
 from tests.support import DEV, TRAIN, spans, tiny
 from tests.support.vocabulary import tokenizer
@@ -59,7 +59,7 @@ def test_case_is_restored_only_for_a_model_that_gains(
     extractor = Extractor(Extractor.load(checkpoint).manifest, pieces, backend)
     corpus = Corpus("dev", [Example(written, (Span(7, 12, "PER"),))] * 20)
     assert evaluate(extractor, corpus).overall.f1 == 1
-    fit = fit_calibration(extractor, corpus, method="none", choose_rules=True)
+    fit = fit_labels(extractor, corpus, method="none", choose_rules=True)
     assert fit.extractor.manifest.case_rule == expected
     assert fit.corpora[0].lower_case_f1 == ((0, 1) if expected else None)
 
@@ -83,10 +83,10 @@ def test_each_corpus_is_judged_on_its_own_labels_and_left_out_in_turn(on_onnx):
     first = replace(CORPUS, examples=CORPUS.examples[:50])
     second = replace(CORPUS, examples=CORPUS.examples[50:]).relabelled(labels=["PER", "LOC"])
     plain = on_onnx.changed(calibration={})
-    fit = fit_calibration(plain, [first, second], method="temperature")
+    fit = fit_labels(plain, [first, second], method="temperature")
     for own, corpus, other in zip(fit.corpora, (first, second), (second, first), strict=True):
         assert own.before == evaluate(plain, corpus).overall
-        elsewhere = fit_calibration(plain, other, method="temperature").extractor
+        elsewhere = fit_labels(plain, other, method="temperature").extractor
         assert own.left_out.brier == pytest.approx(
             evaluate(elsewhere, corpus).overall.brier, abs=0.01
         )

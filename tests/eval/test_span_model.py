@@ -7,6 +7,9 @@ import pytest
 from scipy import special
 
 from surespan import Span
+from surespan.calibration.methods import fit_method
+from surespan.calibration.sample import joined
+from surespan.calibration.temperature import solve_temperature
 from surespan.confidence import Calibration, SpanModel
 from surespan.confidence.candidates import Candidates, Decoded
 from surespan.confidence.describe import describe
@@ -17,9 +20,6 @@ from surespan.confidence.features import (
     Traits,
     span_features,
 )
-from surespan.eval.calibration.methods import fit_method
-from surespan.eval.calibration.sample import joined
-from surespan.eval.calibration.temperature import solve_temperature
 from surespan.heads.tagger import Tagger
 from surespan.text.batch import WordBatch
 from tests.support.outcomes import sample_with

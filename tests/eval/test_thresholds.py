@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from surespan.eval.calibration.bounds import design_effect, lower_bound
-from surespan.eval.calibration.thresholds import find_threshold
+from surespan.calibration.bounds import design_effect, lower_bound
+from surespan.calibration.thresholds import find_threshold
 
 
 def test_for_independent_entities_the_bound_is_clopper_and_pearsons():

@@ -5,8 +5,8 @@ import pytest
 from scipy import special
 
 from surespan import Extractor, GateError, Span
+from surespan.calibration.recall import Evidence, cover_of, find_masking_threshold
 from surespan.corpus import Corpus, read_corpus
-from surespan.eval.calibration.recall import Evidence, cover_of, find_masking_threshold
 from surespan.eval.masking import measure_masking, score_redactions
 from surespan.spans import Example
 from tests.support import DEV, TRAIN

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from surespan import Extractor
+from surespan.calibration.adjustment import Adjustment, fit_adjustment
+from surespan.calibration.verdicts import fit_verdicts
 from surespan.confidence import Calibration
 from surespan.corpus import read_corpus
-from surespan.eval.calibration.adjustment import Adjustment, fit_adjustment
-from surespan.eval.calibration.verdicts import fit_verdicts
 from surespan.eval.metrics import calibration_errors
 from surespan.pipelines.calibrate import apply_verdicts, calibrate
 from surespan.pipelines.check import check

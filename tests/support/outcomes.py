@@ -3,9 +3,9 @@
 import numpy as np
 
 from surespan import Span
+from surespan.calibration.sample import Sample
 from surespan.confidence import Candidate, log_softmax
 from surespan.confidence.features import SURFACE_FEATURES
-from surespan.eval.calibration.sample import Sample
 from surespan.eval.metrics import Outcomes
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from surespan.calibration.adjustment import cross_validated, fit_adjustment
+from surespan.calibration.thresholds import Goal, choose_thresholds
 from surespan.confidence.profile import profile_of
 from surespan.errors import InputError
-from surespan.eval.calibration.adjustment import cross_validated, fit_adjustment
-from surespan.eval.calibration.thresholds import Goal, choose_thresholds
 from surespan.extractor import Extractor
 from surespan.formatting import counted
 from surespan.review.answers import Answers, Predictions

@@ -4,10 +4,10 @@ from itertools import compress
 
 import numpy as np
 
+from surespan.calibration.methods import NEEDS
+from surespan.calibration.sample import FOLDS, Sample
+from surespan.calibration.span_model import PENALTIES, fit_span_model
 from surespan.confidence import Calibration
-from surespan.eval.calibration.methods import NEEDS
-from surespan.eval.calibration.sample import FOLDS, Sample
-from surespan.eval.calibration.span_model import PENALTIES, fit_span_model
 
 
 def fit_near_misses(

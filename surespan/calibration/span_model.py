@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, special
 
+from surespan.calibration.sample import Sample
 from surespan.confidence import SpanModel
 from surespan.confidence.features import LABEL_FEATURES, plain_log_odds, span_features
-from surespan.eval.calibration.sample import Sample
 
 # The ridge penalties that cross-validation chooses from, strongest first.
 PENALTIES = (100.0, 10.0, 1.0)

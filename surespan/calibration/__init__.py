@@ -1,0 +1,1 @@
+"""Fitting a calibration. `surespan.confidence` applies it."""

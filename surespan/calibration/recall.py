@@ -1,0 +1,117 @@
+"""The masking threshold at which a share of the mentions can be shown to be masked.
+
+As for precision, thresholds are tested in a fixed order up to the first that fails: here from the
+lowest, which masks most.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surespan.calibration.bounds import LEVEL, Counts, design_effect, shown_share
+from surespan.confidence.masking import Masking, RecallGoal
+from surespan.corpus import Corpus
+from surespan.errors import GateError, InputError
+from surespan.eval.masking import Cover
+from surespan.eval.sampling import FEWEST_DOCUMENTS
+from surespan.extractor import Extractor, ScoredText
+
+# Twenty steps in each factor of ten.
+_GRID = [float(f"{threshold:.2g}") for threshold in np.logspace(-5, 0, 101)]
+# Masking every word would reach any goal.
+_MOST_OVER_MASKING = 0.5
+# The bound is for text like the data, and text drifts. A missed name costs more than a masked
+# word, so the threshold goes on down for as long as that masks only this share more of other words.
+_MARGIN = 0.005
+_MORE_DATA = (2, 3, 5, 10, 20, 50, 100)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The levels of a `Cover`, and each mention's document."""
+
+    of_mentions: NDArray[np.float64]
+    document: NDArray[np.intp]
+    of_words: NDArray[np.float64]
+
+    def counts(self, threshold: float) -> tuple[Counts, Counts]:
+        """The mentions of each document that has any, and those of them that are masked."""
+        _, document = np.unique(self.document, return_inverse=True)
+        return np.bincount(document), np.bincount(document, weights=self.of_mentions >= threshold)
+
+
+def check_target_recall(target: float) -> None:
+    if not 0 < target < 1:
+        raise InputError(f"target recall {target} is not between 0 and 1. Give one such as 0.98.")
+
+
+def fit_masking(
+    extractor: Extractor,
+    scored: Sequence[ScoredText],
+    corpus: Corpus,
+    labels: Sequence[str],
+    target: float,
+) -> Masking:
+    """Find the threshold that masks `target` of the mentions with `labels`, or raise GateError."""
+    extractor = extractor.changed(masking=None)
+    cover = cover_of(extractor, scored, corpus, labels)
+    evidence = Evidence(cover.of_mentions, corpus.document_numbers()[cover.example], cover.of_words)
+    return Masking(
+        temperature=extractor.decoder.masking.temperature,
+        threshold=find_masking_threshold(evidence, target),
+        goal=RecallGoal(target_recall=target, confidence_level=LEVEL, labels=list(labels)),
+    )
+
+
+def cover_of(
+    extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus, labels: Sequence[str]
+) -> Cover:
+    """Find what `redact` would mask, on the model's word alone, at every threshold."""
+    mask = extractor.redactor(labels, threshold=_GRID[0])
+    marks = map(mask.marks, corpus.texts, extractor.decoder.decode(scored, mask.query))
+    return Cover.of(corpus, labels, ([(m.start, m.end, m.score) for m in own] for own in marks))
+
+
+def find_masking_threshold(evidence: Evidence, target: float) -> float:
+    """Raise GateError, with what would help, if no threshold can be shown to reach `target`."""
+    out_of_reach = (
+        f"recall {target} cannot be shown at {LEVEL:.0%} confidence, so nothing was written."
+    )
+    documents = len(np.unique(evidence.document))
+    if documents < FEWEST_DOCUMENTS:
+        raise GateError(
+            f"{out_of_reach} That needs mentions in at least {FEWEST_DOCUMENTS} documents, and the "
+            f"data has them in {documents}. Give more documents."
+        )
+    cost = {own: (evidence.of_words >= own).sum() / max(len(evidence.of_words), 1) for own in _GRID}
+    grid = [own for own in _GRID[:-1] if cost[own] <= _MOST_OVER_MASKING] + _GRID[-1:]
+    # At a low threshold there are too few leaks to tell how they cluster.
+    least_effect = design_effect(*evidence.counts(_GRID[-1]))
+    found = None
+    for threshold in grid:
+        if shown_share(*evidence.counts(threshold), least_effect) < target:
+            break
+        found = threshold
+    if found is None:
+        raise GateError(
+            f"{out_of_reach} {_remedy(*evidence.counts(grid[0]), least_effect, target)}"
+        )
+    return min(own for own in grid if cost[own] <= cost[found] + _MARGIN)
+
+
+def _remedy(mentions: Counts, masked: Counts, least_effect: float, target: float) -> str:
+    most = math.floor(1000 * shown_share(mentions, masked, least_effect)) / 1000
+    known = (
+        f"With up to {_MOST_OVER_MASKING:.0%} of other words masked, so are {masked.sum():.0f} of "
+        f"the {mentions.sum()} mentions, which shows at most {most}."
+    )
+    for times in _MORE_DATA:
+        if shown_share(np.tile(mentions, times), np.tile(masked, times), least_effect) >= target:
+            return (
+                f"{known} Lower the target, or give at least {times} times as much data: "
+                f"{times * mentions.sum()} mentions in {times * len(mentions)} documents."
+            )
+    return f"{known} More data would not help: lower the target, or train on text like this."
