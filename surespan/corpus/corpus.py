@@ -40,6 +40,9 @@ class Corpus:
     notes: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False)
     # These two are not by position, so they stay true of any selection of the examples.
     places: Mapping[Example, str] = field(default_factory=dict, compare=False, repr=False)
+    file_words: Mapping[str, Sequence[Bounds]] = field(
+        default_factory=dict, compare=False, repr=False
+    )
     own_words: Mapping[str, Sequence[Bounds]] = field(
         default_factory=dict, compare=False, repr=False
     )

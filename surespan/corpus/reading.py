@@ -72,6 +72,7 @@ def read_corpus(
         files=_files(source),
         notes=source.notes,
         places={item.example: item.place for item in reversed(found)},
+        file_words={item.example.text: item.words for item in found if item.words is not None},
         own_words={item.example.text: item.words for item in found if item.words is not None},
     )
     if source.options.labels:

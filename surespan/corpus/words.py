@@ -1,38 +1,49 @@
 """A corpus's words with no model at hand: to count them, and to write them one to a line."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from surespan.corpus.corpus import Corpus
 from surespan.corpus.source import Bounds
-from surespan.spans import Example
 from surespan.text.words import GRAPHEME, split_words
 
-_SPACED = re.compile(r"\S+")
+_BETWEEN_SPACES = re.compile(r"\S+")
 
 
 def corpus_words(corpus: Corpus) -> list[Sequence[Bounds]]:
-    """The file's own words, or else `treebank/1` words, with unspaced scripts in graphemes.
+    """Return the start and end of each word, for each example.
 
-    Text whose entities all lie between spaces was cut into words already, and is not cut again.
+    They are the file's words if it has any. Raw text is cut by `treebank/2`, and into graphemes in
+    scripts without spaces.
     """
-    cut_already = bool(corpus.labels) and all(map(_lies_between_spaces, corpus.examples))
-    split = _at_spaces if cut_already else _by_rule
-    return [corpus.own_words.get(text) or list(split(text)) for text in corpus.texts]
-
-
-def _lies_between_spaces(example: Example) -> bool:
-    text = f" {example.text} "
-    return all((text[s.start] + text[s.end + 1]).isspace() for s in example.entities)
-
-
-def _at_spaces(text: str) -> Iterator[Bounds]:
-    return (match.span() for match in _SPACED.finditer(text))
-
-
-def _by_rule(text: str) -> Iterator[Bounds]:
-    for word in split_words(text, "treebank/1"):
-        if word.unspaced:
-            yield from (match.span() for match in GRAPHEME.finditer(text, word.start, word.end))
+    is_tokenized = _is_tokenized(corpus)
+    words: list[Sequence[Bounds]] = []
+    for text in corpus.texts:
+        if corpus.file_words.get(text):
+            words.append(corpus.file_words[text])
+        elif is_tokenized:
+            words.append([match.span() for match in _BETWEEN_SPACES.finditer(text)])
         else:
-            yield word.start, word.end
+            words.append(_split_raw_text(text))
+    return words
+
+
+def _is_tokenized(corpus: Corpus) -> bool:
+    """Tell whether every entity lies between spaces, as in text that was already cut into words."""
+    for example in corpus.examples:
+        padded = f" {example.text} "
+        for span in example.entities:
+            if not (padded[span.start].isspace() and padded[span.end + 1].isspace()):
+                return False
+    return bool(corpus.labels)
+
+
+def _split_raw_text(text: str) -> list[Bounds]:
+    words = []
+    for word in split_words(text, "treebank/2"):
+        if word.unspaced:
+            for grapheme in GRAPHEME.finditer(text, word.start, word.end):
+                words.append(grapheme.span())
+        else:
+            words.append((word.start, word.end))
+    return words

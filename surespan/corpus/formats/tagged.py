@@ -58,7 +58,7 @@ def tagged_examples(sentences: Sequence[TaggedSentence], source: Source) -> Iter
 def is_unspaced(sentences: Sequence[Sequence[str]]) -> bool:
     """Whether most words are in a script that is written without spaces."""
     sample = list(islice(chain.from_iterable(sentences), 2000))
-    count = sum(any(part.unspaced for part in split_words(word[:1], "fine/1")) for word in sample)
+    count = sum(any(part.unspaced for part in split_words(word[:1], "fine/2")) for word in sample)
     return 2 * count > len(sample)
 
 
