@@ -1,15 +1,6 @@
-# SURESPAN_MODEL=ner:latest bentoml build
-# The model and the requirements come from serving/bento.py; docs/deployment.md has the options.
+# SURESPAN_MODEL=ner:latest SURESPAN_RULES=rules.yaml bentoml build
+# The service adds the package, the model, the rules and the requirements; see serving/bento.py.
+# `surespan build` does the same without a checkout.
 service: surespan.serving.service:Surespan
 name: surespan
-include:
-  - /surespan/**/*.py
-  - /serving/**/*.py
-  - /serving/**/*.html
-  - /pyproject.toml
-  - /constraints.txt
-envs:
-  - name: BENTOML_DO_NOT_TRACK
-    value: "true"
-python:
-  lock_packages: false
+include: []

@@ -1,9 +1,14 @@
-"""What `bentoml build` puts into a bento: one version of a model, and pinned requirements."""
+"""What a bento holds, and how the service finds it there again.
 
+`bentoml build` in the checkout and `surespan build` both come here. The service is also imported
+to be served, so the packing is done in methods that BentoML calls only during a build.
+"""
+
+import logging
 import os
 import re
+import shutil
 import sys
-import tomllib
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,121 +16,139 @@ from typing import Any
 import bentoml
 from bentoml.exceptions import BentoMLException
 from bentoml.images import Image
-from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
+from bentoml.models import BentoModel
 
-from surespan.artifacts.folder import read_bundle
+import surespan
 from surespan.artifacts.locate import locate
-from surespan.artifacts.manifest import Manifest
-from surespan.artifacts.store import add_to_store
+from surespan.artifacts.manifest import MANIFEST, Manifest
+from surespan.artifacts.requirements import serving_requirements
+from surespan.artifacts.store import ensure_stored
 from surespan.errors import InputError
-from surespan.serving.bentoml_compat import BentoModel, Model
+from surespan.io.files import write_text
+from surespan.rules import Rules
 from surespan.serving.settings import ModelChoice
-from surespan.text.mecab import SEGMENTERS, Segmenter
+from surespan.serving.sources import Source, read_sources
 
+logger = logging.getLogger(__name__)
+
+# Where a folder is stored for `bentoml build`, which also takes its `latest` if no model is named.
 _STORE_NAME = "surespan"
-_EXTRAS = ("gpu", "ja")
+_RULES_FILE = "src/surespan-rules.json"
+# The model's alias in a bento that was built with rules.
+_WITH_RULES = "surespan-with-rules"
 
 
-def pinned_model(service: Any) -> str | None:
-    """The tag that a bento was built with. BentoML itself would load the newest version."""
-    return str(service.bento.info.all_models[0].tag) if service.bento else None
+class PackedModel(BentoModel):  # type: ignore[misc]
+    """The model that a build packs. A server opens its models itself, from folders too.
 
-
-class PackedModel(Model[None]):  # type: ignore[misc]
-    """The model of a bento. Only a build looks it up, so a folder is served without the store."""
+    Args:
+        choice: The settings, with the model and the rules to pack.
+    """
 
     def __init__(self, choice: ModelChoice) -> None:
-        self._choice = choice
+        super().__init__(_STORE_NAME)
+        # The base class is frozen.
+        object.__setattr__(self, "choice", choice)
 
     def resolve(self, base_path: object = None) -> None:
-        """The worker opens the model itself."""
+        """Do nothing. BentoML calls this as a server starts, and would look in the store."""
 
     def to_info(self, alias: str | None = None) -> Any:
-        return self._stored.to_info(alias)
-
-    def to_create_schema(self) -> Any:
-        return self._stored.to_create_schema()
-
-    @classmethod
-    def from_info(cls, info: Any) -> "PackedModel":
-        return cls(ModelChoice(model=str(info.tag)))
-
-    @property
-    def segmenter(self) -> Segmenter | None:
-        return self._packed[1].segmenter
-
-    @property
-    def _stored(self) -> BentoModel:
-        return BentoModel(self._packed[0])
+        """Describe the model for the bento's `bento.yaml`."""
+        if self.choice.rules:
+            alias = _WITH_RULES
+        return super().to_info(alias)
 
     @cached_property
-    def _packed(self) -> tuple[str, Manifest]:
-        """The tag and manifest, read once so that the model and its requirements match."""
+    def stored(self) -> Any:
+        """Return the version to pack, once it is in the store."""
         try:
-            tag, manifest = _to_pack(self._choice)
+            tag = ensure_stored(locate(_model_to_pack(self.choice)), _STORE_NAME)
         except InputError as error:
             # BentoML's command line shows only its own errors without a traceback.
             raise BentoMLException(
                 f"{error} SURESPAN_MODEL names the bundle to pack, as a tag or a folder."
             ) from None
         print(f"The bento's model is {tag}.", file=sys.stderr)
-        return tag, manifest
+        return bentoml.models.get(tag)
 
 
-def _to_pack(choice: ModelChoice) -> tuple[str, Manifest]:
-    """Return the tag and manifest to pack. A folder enters the store first, as a bento needs."""
-    [source, *others], newest = choice.sources(), f"{_STORE_NAME}:latest"
-    if others:
-        raise InputError(f"a bento holds one model, and {len(others) + 1} are named.")
-    name = source.model
+def _model_to_pack(choice: ModelChoice) -> str:
+    sources = choice.sources()
+    if len(sources) > 1:
+        raise InputError(f"a bento holds one model, and {len(sources)} are named.")
+    newest = f"{_STORE_NAME}:latest"
     if choice.model is None and BentoModel(newest).stored:
-        name = newest
-    location = locate(name)
-    manifest = read_bundle(location)
-    for stored in bentoml.models.list():
-        if Path(stored.path).resolve() == location.folder.resolve():
-            return str(stored.tag), manifest
-    return add_to_store(location.folder, manifest, _STORE_NAME), manifest
+        return newest
+    return sources[0].model
 
 
 def pinned_image(model: PackedModel) -> Image:
-    """An image with our pins. BentoML's own locking would record the builder's package index."""
+    """Return the service's image, which adds surespan, its requirements and the rules."""
 
-    # BentoML copies an image by its own fields, which would lose the model as an attribute.
-    class PinnedImage(Image):  # type: ignore[misc]
+    # BentoML copies an image by its fields, which would lose the model if it were an attribute.
+    class SurespanImage(Image):  # type: ignore[misc]
         def freeze(self, bento_fs: Path, envs: Any, platform_: str | None = None) -> Any:
+            manifest = Manifest.read(Path(model.stored.path, MANIFEST))
             extras = re.findall(r"[^,\s]+", os.environ.get("SURESPAN_EXTRAS", ""))
-            self.python_packages(*requirements(bento_fs / "src", extras, model.segmenter))
+            try:
+                self.python_packages(*serving_requirements(extras, segmenter=manifest.segmenter))
+                _copy_package(bento_fs / "src" / "surespan")
+                if model.choice.rules:
+                    _write_rules(model.choice.rules, bento_fs / _RULES_FILE)
+            except InputError as error:
+                raise BentoMLException(str(error)) from None
             return super().freeze(bento_fs, envs, platform_)
 
-    return PinnedImage()
+    # Locking would record the builder's package index.
+    return SurespanImage(lock_python_packages=False)
 
 
-def requirements(source: Path, extras: list[str], segmenter: Segmenter | None = None) -> list[str]:
-    """List the base install, `extras` and the model's MeCab, at the versions in constraints.txt."""
-    if unknown := [extra for extra in extras if extra not in _EXTRAS]:
-        raise BentoMLException(
-            f"SURESPAN_EXTRAS has {unknown[0]!r}, which serving has no use for. Choose from "
-            f"{', '.join(_EXTRAS)}."
+def _copy_package(target: Path) -> None:
+    """Copy the surespan that is running, since no package index has it."""
+    # In a checkout, `serving` is a top-level folder, and its link is a plain file on Windows.
+    ignored = shutil.ignore_patterns("__pycache__", ".*", "serving")
+    shutil.copytree(Path(surespan.__file__).parent, target, ignore=ignored)
+    shutil.copytree(Path(__file__).parent, target / "serving", ignore=ignored)
+
+
+def _write_rules(source: Path, target: Path) -> None:
+    """Write the rules with every list's terms, no more openly than the files that hold them."""
+    rules = Rules.read(source)
+    write_text(target, rules.as_json(), sources=rules.files)
+    print(f"The bento holds the rules of {source}, with their lists.", file=sys.stderr)
+
+
+def served_sources(service: Any, choice: ModelChoice) -> list[Source]:
+    """Return the version that the service's bento was built with, or else the chosen models."""
+    if service.bento is None:
+        return choice.sources()
+    return read_sources([str(_packed_model_info(service).tag)])
+
+
+def served_rules(service: Any, choice: ModelChoice) -> Rules | None:
+    """Return the rules that SURESPAN_RULES names, or else those of the service's bento."""
+    built_with_rules = service.bento and _packed_model_info(service).alias == _WITH_RULES
+    if choice.rules:
+        if built_with_rules:
+            logger.warning("The rules of %s take the place of the bento's.", choice.rules)
+        return Rules.read(choice.rules)
+    if not built_with_rules:
+        return None
+    packed = Path(service.bento.path_of(_RULES_FILE))
+    if not packed.is_file():
+        raise InputError(
+            f"{service.bento.tag} was built with rules, and does not hold them. Give its service "
+            "`image=Surespan.image` and build it again, or set SURESPAN_RULES."
         )
-    project = tomllib.loads((source / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    constraints = (source / "constraints.txt").read_text(encoding="utf-8")
-    pins = {
-        canonicalize_name(name): SpecifierSet(pin)
-        for name, pin in re.findall(r"^([\w.\-]+)(==\S+)", constraints, re.MULTILINE)
-    }
-    dictionaries = [canonicalize_name(p) for p, name in SEGMENTERS.items() if name == segmenter]
-    wanted = [*extras, "ja"] if segmenter else extras
-    optional = [line for extra in wanted for line in project["optional-dependencies"][extra]]
-    needed = [Requirement(line) for line in (*project["dependencies"], *optional, *dictionaries)]
-    for requirement in needed:
-        requirement.specifier = pins.get(canonicalize_name(requirement.name), requirement.specifier)
-    if "gpu" in extras:
-        # ONNX Runtime leaves their versions open, and the newest may need a newer driver.
-        [runtime] = map(Requirement, project["optional-dependencies"]["gpu"])
-        for name, pin in pins.items():
-            if name.startswith("nvidia-"):
-                needed.append(Requirement(f"{name}{pin}; {runtime.marker}"))
-    return list(dict.fromkeys(map(str, needed)))
+    return Rules.from_json(packed.read_text(encoding="utf-8"))
+
+
+def _packed_model_info(service: Any) -> Any:
+    """Find our model in a bento, which may also have other services with other models."""
+    [ours] = [info for info in service.bento.info.services if info.name == service.name]
+    return ours.models[0]
+
+
+def pinned_model(service: Any) -> str | None:
+    return str(_packed_model_info(service).tag) if service.bento else None

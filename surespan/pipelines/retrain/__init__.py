@@ -4,6 +4,4 @@ from surespan.artifacts.promotion import rollback
 from surespan.pipelines.retrain.recipe import Recipe, read_pipeline
 from surespan.pipelines.retrain.run import RetrainSummary, retrain
 
-Summary = RetrainSummary  # Its released name.
-
-__all__ = ["Recipe", "RetrainSummary", "Summary", "read_pipeline", "retrain", "rollback"]
+__all__ = ["Recipe", "RetrainSummary", "read_pipeline", "retrain", "rollback"]
