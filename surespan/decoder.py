@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -18,8 +17,8 @@ from surespan.heads.mrc import Mrc
 from surespan.heads.near_misses import LOWEST, near_misses
 from surespan.heads.tagger import Tagger
 from surespan.spans import Entity, NearMiss
-from surespan.text.batch import WordBatch, ranges
-from surespan.text.encoder import Sentence
+from surespan.text.batch import Indices, WordBatch, ranges
+from surespan.text.encoder import Sentence, Window
 
 T = TypeVar("T")
 # Items, each with the number of its first word in the batch.
@@ -45,29 +44,49 @@ class EncodedTexts:
 
     @property
     def rows(self) -> list[list[int]]:
-        return [w.pieces for _, sentences in self.texts for s in sentences for w in s.windows]
+        """The model's input: the piece ids of each window, in order."""
+        return [window.pieces for window in self._windows()]
 
     def scored(self, logits: Iterable[Logits]) -> list[ScoredText]:
         """Join the windows' logits, `[pieces, tags]` for each of `rows`, into those of words."""
-        windows = [w for _, sentences in self.texts for s in sentences for w in s.windows]
+        windows = self._windows()
         if not windows:
             return [ScoredText(text, [], []) for text, _ in self.texts]
-        sizes = np.array([len(window.pieces) for window in windows])
-        places = np.repeat(sizes.cumsum() - sizes, [len(window.positions) for window in windows])
-        places += np.fromiter(chain.from_iterable(w.positions for w in windows), np.intp)
-        by_word = np.concatenate(list(logits))[places]
+        by_word = np.concatenate(list(logits))[_first_pieces(windows)]
 
-        scored, start = [], 0
+        scored = []
+        start = 0
         for text, sentences in self.texts:
-            own = []
+            by_sentence = []
             for sentence in sentences:
                 stop = start
                 for window in sentence.windows:
                     stop += len(window.positions)
-                own.append(by_word[start:stop])
+                by_sentence.append(by_word[start:stop])
                 start = stop
-            scored.append(ScoredText(text, sentences, own))
+            scored.append(ScoredText(text, sentences, by_sentence))
         return scored
+
+    def _windows(self) -> list[Window]:
+        windows = []
+        for _, sentences in self.texts:
+            for sentence in sentences:
+                windows += sentence.windows
+        return windows
+
+
+def _first_pieces(windows: list[Window]) -> Indices:
+    """Find each word's first piece among the pieces of all the windows, laid end to end."""
+    window_starts = []
+    word_counts = []
+    positions = []
+    total = 0
+    for window in windows:
+        window_starts.append(total)
+        word_counts.append(len(window.positions))
+        positions += window.positions
+        total += len(window.pieces)
+    return np.repeat(window_starts, word_counts) + np.array(positions, dtype=np.intp)
 
 
 @dataclass(frozen=True)
@@ -101,6 +120,13 @@ class Decoder:
         )
 
     def decode(self, scored: Sequence[ScoredText], query: Query = ENTITIES) -> list[list[Entity]]:
+        """Return each text's entities with their confidences.
+
+        Args:
+            scored: The texts with their logits.
+            query: What to return after a text's entities, if anything.
+        """
+
         def entities(batch: WordBatch, logits: list[Logits]) -> Iterator[tuple[int, Entity]]:
             decoded = self.head.decode(batch, logits)
             yield from self._entities(batch, logits, decoded, self._calibration, Entity)
@@ -115,7 +141,12 @@ class Decoder:
     def candidates(
         self, scored: Sequence[ScoredText], *, near_misses_at: float | None = None
     ) -> list[list[Candidate]]:
-        """The decoded spans with no confidence yet, or else the near misses at a temperature."""
+        """Return each text's decoded spans with no confidence yet, for fitting a calibration.
+
+        Args:
+            scored: The texts with their logits.
+            near_misses_at: A temperature. With one, the near misses are returned instead.
+        """
 
         def candidates(batch: WordBatch, logits: list[Logits]) -> _Placed[Candidate]:
             found = self.head.decode(batch, logits)
@@ -160,23 +191,29 @@ class Decoder:
             masked = np.isin(decoded.labels, query.doubtful)
             inside = ranges(decoded.first[masked], decoded.stop[masked])[0]
             words = words.where(~np.isin(words.first, inside))
-        columns = words.first.tolist(), words.labels.tolist(), words.probability.tolist()
-        for word, label, probability in zip(*columns, strict=True):
-            start, written = batch.starts[word], batch.written[word]
+        for word, label, probability in zip(
+            words.first.tolist(), words.labels.tolist(), words.probability.tolist(), strict=True
+        ):
+            start = batch.starts[word]
+            written = batch.written[word]
             yield word, NearMiss(written, label, start, start + len(written), min(probability, 1))
 
 
 def _by_text(
     scored: Sequence[ScoredText], find: Callable[[WordBatch, list[Logits]], _Placed[T]]
 ) -> list[list[T]]:
-    """Hand each text its share of what `find` gives for a batch."""
-    shares: list[list[T]] = [[] for _ in scored]
-    for before in range(0, len(scored), _TEXTS_IN_A_BATCH):
-        some = scored[before : before + _TEXTS_IN_A_BATCH]
-        logits = [own for item in some for own in item.logits]
-        if logits:
-            batch = WordBatch([(item.text, item.sentences) for item in some])
-            sentence_of = batch.sentence_of.tolist()
-            for word, item in find(batch, logits):
-                shares[before + batch.owners[sentence_of[word]]].append(item)
-    return shares
+    """Run `find` on batches of texts, and group what it gives by text."""
+    by_text: list[list[T]] = [[] for _ in scored]
+    for first_text in range(0, len(scored), _TEXTS_IN_A_BATCH):
+        texts = []
+        logits = []
+        for text in scored[first_text : first_text + _TEXTS_IN_A_BATCH]:
+            texts.append((text.text, text.sentences))
+            logits += text.logits
+        if not logits:
+            continue
+        batch = WordBatch(texts)
+        sentence_of = batch.sentence_of.tolist()
+        for word, found in find(batch, logits):
+            by_text[first_text + batch.text_numbers[sentence_of[word]]].append(found)
+    return by_text

@@ -61,7 +61,12 @@ class Head(Protocol):
     """Reads a model's outputs. A sentence's `logits` are those of its windows' words, in order."""
 
     def decode(self, batch: WordBatch, logits: Sequence[NDArray[np.float32]]) -> Decoded | None:
-        """The spans of a batch in order of position, or None if it has none."""
+        """Return the spans of a batch in order of position, or None if it has none.
+
+        Args:
+            batch: The words of the sentences.
+            logits: For each sentence of the batch, `[words, outputs]`.
+        """
 
     def likely_spans(
         self,
@@ -70,7 +75,13 @@ class Head(Protocol):
         temperature: float,
         lowest: float,
     ) -> Likely:
-        """Every span whose probability is at least `lowest`, whether it is decoded or not."""
+        """Return every likely span, whether it is decoded or not.
+
+        Args:
+            batch, logits: As for `decode`.
+            temperature: What the logits are divided by.
+            lowest: The least probability of a span that is returned.
+        """
 
     def likely_words(
         self,
@@ -80,7 +91,14 @@ class Head(Protocol):
         temperature: float,
         lowest: float,
     ) -> Likely:
-        """Every word that has one of `labels` with a probability of at least `lowest`."""
+        """Return every word that is likely to be part of an entity.
+
+        Args:
+            batch, logits: As for `decode`.
+            labels: The labels that count.
+            temperature: What the logits are divided by.
+            lowest: The least probability of a word that is returned.
+        """
 
     def familiarity(
         self, batch: WordBatch, logits: Sequence[NDArray[np.float32]]
@@ -90,7 +108,7 @@ class Head(Protocol):
     def inexpressible(
         self, text: str, sentences: Sequence[Sentence], spans: Sequence[Span]
     ) -> list[Span]:
-        """The gold spans that `decode` could not return, whatever the logits."""
+        """Return the gold spans that `decode` could not give, whatever the logits."""
 
     def temperature_targets(
         self,
@@ -100,10 +118,17 @@ class Head(Protocol):
         spans: Sequence[Span],
         judged: Collection[str],
     ) -> Iterator[TemperatureTargets]:
-        """Yield logits and gold classes that a temperature is fitted to, for `judged` labels."""
+        """Yield the logits and gold classes that a temperature is fitted to.
+
+        Args:
+            text, sentences: One text, and the sentences that it was cut into.
+            logits: For each sentence, `[words, outputs]`.
+            spans: The text's gold spans.
+            judged: The labels that the corpus annotates.
+        """
 
     def average(self, passes: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
-        """Logits from which `decode` gets the mean probabilities of several passes."""
+        """Return logits from which `decode` gets the mean probabilities of several passes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,25 +148,39 @@ def sentence_borders(sentences: Sequence[Sentence]) -> list[int]:
 
 def cell_borders(sentences: Sequence[Sentence]) -> list[int]:
     """As `sentence_borders`, with the first word of every other cell of a row as well."""
-    lengths = (stop - first for sentence in sentences for first, stop in sentence.cells)
-    return [0, *accumulate(lengths)]
+    borders = [0]
+    for sentence in sentences:
+        for first, stop in sentence.cells:
+            borders.append(borders[-1] + stop - first)
+    return borders
 
 
 def place_spans(
     text: str, sentences: Sequence[Sentence], spans: Sequence[Span], rule: WordRule
 ) -> Iterator[Place]:
-    """Find the words of each span, in order of start and with outer spans before nested ones."""
-    words = [word for sentence in sentences for word in sentence.words]
-    starts, ends = [start for start, _ in words], [end for _, end in words]
+    """Find the words of each span, in order of start and with outer spans before nested ones.
+
+    Args:
+        text, sentences: One text, and the sentences that it was cut into.
+        spans: The text's gold spans.
+        rule: The word rule that cut it, which decides what can never be in an entity.
+    """
+    starts: list[int] = []
+    written: list[str] = []
+    for sentence in sentences:
+        starts += sentence.starts
+        written += sentence.written
+    ends = [start + len(word) for start, word in zip(starts, written, strict=True)]
     borders = cell_borders(sentences)
     for span in sorted(spans, key=lambda span: (span.start, -span.end)):
-        first, stop = bisect_right(ends, span.start), bisect_left(starts, span.end)
+        first = bisect_right(ends, span.start)
+        stop = bisect_left(starts, span.end)
         fits = (
             first < stop
             and (starts[first], ends[stop - 1]) == (span.start, span.end)
             and bisect_right(borders, first) == bisect_right(borders, stop - 1)
             and is_nameable(text, span.start, span.end)
-            and not barred_words([text[a:b] for a, b in words[first:stop]], rule).any()
+            and not barred_words(written[first:stop], rule).any()
         )
         yield Place(span, first, stop, fits)
 
@@ -159,8 +198,12 @@ def barred_words(written: Sequence[str], rule: WordRule) -> Mask:
 
 def are_nameable(batch: WordBatch, first: list[int], stop: list[int]) -> list[bool]:
     """`is_nameable` for spans of a batch's words."""
-    return [
-        batch.written[a][0].isalpha()
-        or is_nameable(batch.texts[batch.sentence_of[a]], batch.starts[a], *batch.ends([b - 1]))
-        for a, b in zip(first, stop, strict=True)
-    ]
+    nameable = []
+    for first_word, stop_word in zip(first, stop, strict=True):
+        if batch.written[first_word][0].isalpha():
+            nameable.append(True)
+            continue
+        text = batch.texts[batch.sentence_of[first_word]]
+        [end] = batch.ends([stop_word - 1])
+        nameable.append(is_nameable(text, batch.starts[first_word], end))
+    return nameable

@@ -48,20 +48,20 @@ class MentionContext:
         alone = marked((has_capital | batch.recased) & ~self._chunker.is_entity[path])
         first, stop = np.concatenate([first, alone]), np.concatenate([stop, alone + 1])
         name, persons, short_name = self._names(batch, path, first, stop)
-        voices = np.bincount(np.concatenate([name, short_name]))
-        heard = marked(voices[name] > 1)
-        if not len(heard):
+        mention_counts = np.bincount(np.concatenate([name, short_name]))
+        repeated = marked(mention_counts[name] > 1)
+        if not len(repeated):
             return logits
 
         votes = self._votes(logits, first, stop)
-        totals, in_full = np.zeros((2, len(voices), votes.shape[1]))
-        np.add.at(totals, name[heard], votes[heard])
+        totals, in_full = np.zeros((2, len(mention_counts), votes.shape[1]))
+        np.add.at(totals, name[repeated], votes[repeated])
         np.add.at(totals, short_name, votes[persons])
         np.maximum.at(in_full, short_name, votes[persons])
 
-        name, first, stop = name[heard], first[heard], stop[heard]
-        others = voices[name, None] - 1
-        means = np.maximum(totals[name] - votes[heard], 0) / others
+        name, first, stop = name[repeated], first[repeated], stop[repeated]
+        others = mention_counts[name, None] - 1
+        means = np.maximum(totals[name] - votes[repeated], 0) / others
         changes = _WEIGHT * others / (others + 0.5) * np.log(means + _FLOOR)
         # A name after "in" is a place even if a person in the text has it too.
         before = np.maximum(first - 1, batch.firsts[batch.sentence_of[first]])
@@ -81,20 +81,29 @@ class MentionContext:
             Each mention's name. Then pairs of a person's mention and a name that is one of its
             words, for which it speaks too.
         """
-        parts = list(map(batch.parts.__getitem__, batch.sentence_of[first].tolist()))
-        bounds = zip(first.tolist(), stop.tolist(), strict=True)
-        names = ["\0".join(batch.spellings[a:b]).lower() for a, b in bounds]
         numbers: dict[tuple[object, str], int] = {}
-        own = [numbers.setdefault(key, len(numbers)) for key in zip(parts, names, strict=True)]
-        in_full = marked(self._is_person[path[first]] & (stop - first > 1))
-        pairs = [
-            (mention, numbers[parts[mention], word])
-            for mention in in_full.tolist()
-            for word in set(names[mention].split("\0"))
-            if len(word) > 2 and (parts[mention], word) in numbers
-        ]
-        persons, short_name = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
-        return np.array(own, dtype=np.intp), persons, short_name
+        mentions = []
+        name_numbers = []
+        sentences = batch.sentence_of[first].tolist()
+        for sentence, start, end in zip(sentences, first.tolist(), stop.tolist(), strict=True):
+            mention = batch.parts[sentence], "\0".join(batch.spellings[start:end]).lower()
+            mentions.append(mention)
+            name_numbers.append(numbers.setdefault(mention, len(numbers)))
+
+        persons = []
+        short_names = []
+        is_full_name = self._is_person[path[first]] & (stop - first > 1)
+        for person in marked(is_full_name).tolist():
+            part, name = mentions[person]
+            for word in set(name.split("\0")):
+                if len(word) > 2 and (part, word) in numbers:
+                    persons.append(person)
+                    short_names.append(numbers[part, word])
+        return (
+            np.array(name_numbers, dtype=np.intp),
+            np.array(persons, dtype=np.intp),
+            np.array(short_names, dtype=np.intp),
+        )
 
     def _votes(
         self, logits: NDArray[np.float32], first: Indices, stop: Indices

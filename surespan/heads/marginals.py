@@ -46,22 +46,26 @@ class Marginals:
             self._backward[words - 1] = self._rest(words, constraints.follows)
 
     def of_tags(self) -> Probabilities:
-        """`[words, tags]`."""
+        """Return the probability of each tag at each word, `[words, tags]`."""
         return self._forward * self._backward
 
     def of_spans(
-        self, own_tags: Mask, continues: Mask, lowest: float
+        self, label_tags: Mask, continues: Mask, lowest: float
     ) -> tuple[Indices, Indices, Probabilities]:
-        """The first word, last word + 1 and probability of one label's spans, from `lowest` up.
+        """Return the first word, last word + 1 and probability of one label's likely spans.
 
-        `own_tags` `[tags]` marks the label's tags, and `continues` `[previous, next]` the pairs
-        that stay in one entity. At most 1 / `lowest` spans can cover a word, so the time is linear.
+        At most 1 / `lowest` spans can cover a word, so the time is linear.
+
+        Args:
+            label_tags: `[tags]`, the label's tags.
+            continues: `[previous, next]`, the pairs of tags that stay in one entity.
+            lowest: The least probability of a span that is returned.
         """
         follows = self._constraints.follows
-        first = marked((self.of_tags() * own_tags).sum(axis=1) >= lowest)
+        first = marked((self.of_tags() * label_tags).sum(axis=1) >= lowest)
         begins = self._reach(first, follows & ~continues)
         begins[self._opens[first]] = self._constraints.first
-        word, paths = first, begins * own_tags * self._scaled[first]
+        word, paths = first, begins * label_tags * self._scaled[first]
         found = [(first[:0], first[:0], np.zeros(0))]
         while len(word):
             goes_on = ~self._closes[word]

@@ -9,6 +9,7 @@ are negative, which loses nothing, as a ReLU passes any positive scale through t
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +37,7 @@ AS_FIRST, AS_LAST = slice(3, 3 + WIDTH), slice(3 + WIDTH, 3 + 2 * WIDTH)
 OUTPUTS = ["start", "end", "break", *(f"{s}{i}" for s in ("first", "last") for i in range(WIDTH))]
 PAIR_WEIGHTS = np.resize([1.0, -1.0], WIDTH) / np.sqrt(WIDTH)
 # A span's start, end and pair.
-_OWN_ODDS = 3
+_ODDS_OF_A_SPAN = 3
 
 Indices = NDArray[np.intp]
 
@@ -76,7 +77,12 @@ class MrcTargets:
 
 
 class Mrc:
-    """The MRC head. A sentence's logits are `[labels * words, passes * OUTPUTS]`."""
+    """The MRC head. A sentence's logits are `[labels * words, passes * OUTPUTS]`.
+
+    Args:
+        labels: The labels, in the order in which they are asked about.
+        word_rule: The rule that cuts the words, which decides what can never be in an entity.
+    """
 
     def __init__(self, labels: Sequence[str], word_rule: WordRule = "fine/1") -> None:
         self._labels = list(labels)
@@ -85,21 +91,19 @@ class Mrc:
     def decode(self, batch: WordBatch, logits: Sequence[NDArray[np.float32]]) -> Decoded | None:
         """The spans whose start, end and pair each have a probability above one half."""
         barred = barred_words(batch.written, self._word_rule)
-        found = [
-            (opening + first, opening + stop, label, odds)
-            for opening, own in zip(batch.firsts.tolist(), logits, strict=True)
-            for first, stop, label, odds in self._spans(own)
-        ]
-        found = [
-            (first, stop, label, odds)
-            for first, stop, label, odds in found
-            if not (barred[first:stop].any() or batch.opens_cell[first + 1 : stop].any())
-            and all(are_nameable(batch, [first], [stop]))
-        ]
+        found = []
+        for opening, sentence_logits in zip(batch.firsts.tolist(), logits, strict=True):
+            for first, stop, label, span_odds in self._spans(sentence_logits):
+                first += opening
+                stop += opening
+                if barred[first:stop].any() or batch.opens_cell[first + 1 : stop].any():
+                    continue
+                if all(are_nameable(batch, [first], [stop])):
+                    found.append((first, stop, label, span_odds))
         if not found:
             return None
         firsts, stops, labels, odds = zip(*found, strict=True)
-        inside = np.concatenate([np.arange(len(own)) < _OWN_ODDS for own in odds])
+        inside = np.concatenate([np.arange(len(row)) < _ODDS_OF_A_SPAN for row in odds])
         starts = np.cumsum([0, *map(len, odds[:-1])])
         two_classes = _two_classes(np.concatenate(odds))
         evidence = Evidence(two_classes, inside.astype(np.intp), inside, starts, outside=0)
@@ -114,12 +118,11 @@ class Mrc:
             if marked.any():
                 firsts, lasts = pairs_of(*marked.T)
                 scores = _pooled(pair_logits(outputs[label], firsts, lasts), axis=1)
-                found += [
-                    (firsts[i], lasts[i], label, scores[i]) for i in np.flatnonzero(scores > 0)
-                ]
+                for pair in np.flatnonzero(scores > 0):
+                    found.append((firsts[pair], lasts[pair], label, scores[pair]))
         for first, last, label, score in sorted(found):
-            own = [edges[label, first, 0], edges[label, last, 1], score]
-            yield first, last + 1, self._labels[label], own + _rivals(edges, label, first, last)
+            odds = [edges[label, first, 0], edges[label, last, 1], score]
+            yield first, last + 1, self._labels[label], odds + _rivals(edges, label, first, last)
 
     def likely_spans(
         self,
@@ -130,8 +133,8 @@ class Mrc:
     ) -> Likely:
         """A span's probability is the product of those of its start, its end and the pair."""
         parts = []
-        for opening, own in zip(batch.firsts.tolist(), logits, strict=True):
-            outputs = self._by_label(own)
+        for opening, sentence_logits in zip(batch.firsts.tolist(), logits, strict=True):
+            outputs = self._by_label(sentence_logits)
             edges = _sigmoid(_pooled(outputs[..., [START, END]], axis=2) / temperature)
             for number, label in enumerate(self._labels):
                 first, last = pairs_of(*(edges[number] >= lowest).T)
@@ -166,8 +169,11 @@ class Mrc:
         self, batch: WordBatch, logits: Sequence[NDArray[np.float32]]
     ) -> NDArray[np.float64]:
         """The mean size of the log odds that a word starts or ends an entity."""
-        edges = (self._by_label(own)[..., [START, END]] for own in logits)
-        return np.array([np.abs(own).mean() for own in edges], dtype=np.float64)
+        means = []
+        for sentence_logits in logits:
+            edges = self._by_label(sentence_logits)[..., [START, END]]
+            means.append(np.abs(edges).mean())
+        return np.array(means, dtype=np.float64)
 
     def targets(
         self, text: str, sentences: Sequence[Sentence], spans: Sequence[Span]
@@ -176,18 +182,16 @@ class Mrc:
         borders = sentence_borders(sentences)
         edges = np.zeros((len(self._labels), borders[-1], 2), dtype=np.intp)
         ignored = np.zeros(edges.shape, dtype=np.bool_)
-        answers = [
-            MrcTargets(
-                edges[:, first : first + len(sentence.starts)], [set() for _ in self._labels]
-            )
-            for first, sentence in zip(borders, sentences, strict=False)
-        ]
+        answers = []
+        for first, stop in pairwise(borders):
+            answers.append(MrcTargets(edges[:, first:stop], [set() for _ in self._labels]))
         inexpressible = []
         for place in place_spans(text, sentences, spans, self._word_rule):
             if place.span.label not in self._labels:
                 inexpressible.append(place.span)
                 continue
-            label, first, last = self._labels.index(place.span.label), place.first, place.stop - 1
+            label = self._labels.index(place.span.label)
+            first, last = place.first, place.stop - 1
             if place.fits and last - first < LONGEST_ENTITY:
                 edges[label, first, 0] = edges[label, last, 1] = 1
                 number = bisect_right(borders, first) - 1
@@ -236,7 +240,9 @@ def _rivals(edges: NDArray[np.float64], label: int, first: int, last: int) -> li
     """The log odds of what else the span could be: a word longer, or of another label."""
     rivals = [*edges[label, max(first - 1, 0) : first, 0], *edges[label, last + 1 : last + 2, 1]]
     others = np.delete(np.minimum(edges[:, first, 0], edges[:, last, 1]), label)
-    return [*rivals, others.max()] if len(others) else rivals
+    if len(others):
+        rivals.append(others.max())
+    return rivals
 
 
 def _pooled(logits: NDArray[np.floating], *, axis: int) -> NDArray[np.float64]:
@@ -244,7 +250,8 @@ def _pooled(logits: NDArray[np.floating], *, axis: int) -> NDArray[np.float64]:
     odds = logits.astype(np.float64)
     if odds.shape[axis] == 1:
         return odds.squeeze(axis)
-    yes, no = (np.logaddexp.reduce(-np.logaddexp(0, sign * odds), axis=axis) for sign in (-1, 1))
+    yes = np.logaddexp.reduce(-np.logaddexp(0, -odds), axis=axis)
+    no = np.logaddexp.reduce(-np.logaddexp(0, odds), axis=axis)
     return np.asarray(yes - no)
 
 

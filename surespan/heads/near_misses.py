@@ -19,13 +19,16 @@ _TINY = 1e-6
 def near_misses(
     batch: WordBatch, likely: Likely, decoded: Decoded | None, temperature: float
 ) -> Decoded | None:
-    """The `likely` spans that are not `decoded`, in order of position.
+    """Return the `likely` spans that are not `decoded`, in order of position.
 
     The evidence has a yes-or-no row for the span, and one for the likeliest decoded span that it
     overlaps. At `temperature`, they give those two probabilities back.
     """
-    taken = set(zip(*decoded[:3], strict=True)) if decoded else set()
-    is_decoded = np.array([span in taken for span in zip(*likely[:3], strict=True)], np.bool_)
+    taken = set()
+    if decoded:
+        taken = set(zip(decoded.first, decoded.stop, decoded.labels, strict=True))
+    spans = zip(likely.first, likely.stop, likely.labels, strict=True)
+    is_decoded = np.array([span in taken for span in spans], np.bool_)
     best = likely.where(is_decoded)
     covering = np.zeros(len(batch.starts))
     sizes = best.stop - best.first

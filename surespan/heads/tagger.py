@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,7 @@ from surespan.heads.base import (
     place_spans,
     sentence_borders,
 )
-from surespan.heads.chunking import Chunker
+from surespan.heads.chunking import Chunker, tag_pairs
 from surespan.heads.context import MentionContext
 from surespan.heads.marginals import Marginals
 from surespan.heads.viterbi import Constraints, viterbi
@@ -50,6 +51,15 @@ class Targets:
 
 
 class Tagger:
+    """The head that gives each word a tag. A sentence's logits are `[words, tags]`.
+
+    Args:
+        names: The model's tags, in the order of its outputs.
+        scheme: Which tags may follow which.
+        word_rule: The rule that cuts the words, which decides what can never be in an entity.
+        context_rule: Whether the mentions of one name inform each other.
+    """
+
     def __init__(
         self,
         names: Sequence[str],
@@ -62,14 +72,14 @@ class Tagger:
         self._word_rule = word_rule
         self._tags = [tag or OUTSIDE for tag in read]
         self._chunker = Chunker(self._tags)
-        self._context = MentionContext(names) if context_rule else None
+        self._context = None
+        if context_rule:
+            self._context = MentionContext(names)
         self._ids = {tag: index for index, tag in enumerate(read) if tag}
-        self._tags_of = {
-            label: np.array([tag.label == label for tag in self._tags])
-            for label in model_labels(names)
-        }
+        label_of_tag = np.array([tag.label for tag in self._tags])
+        self._tags_of = {label: label_of_tag == label for label in model_labels(names)}
         real = np.array([tag is not None for tag in read])
-        follows = np.array([[may_follow(a, b, scheme) for b in self._tags] for a in self._tags])
+        follows = tag_pairs(self._tags, lambda previous, tag: may_follow(previous, tag, scheme))
         follows &= real[:, None] & real[None, :]
         outside = self._ids[OUTSIDE]
         self._constraints = Constraints(follows[outside], follows, follows[:, outside])
@@ -107,11 +117,12 @@ class Tagger:
         temperature: float,
         lowest: float,
     ) -> Likely:
-        marginals, continues = self._marginals(batch, logits, temperature), self._chunker.continues
-        return Likely.of(
-            (label, *marginals.of_spans(own, continues, lowest))
-            for label, own in self._tags_of.items()
-        )
+        marginals = self._marginals(batch, logits, temperature)
+        parts = []
+        for label, tags in self._tags_of.items():
+            first, stop, probability = marginals.of_spans(tags, self._chunker.continues, lowest)
+            parts.append((label, first, stop, probability))
+        return Likely.of(parts)
 
     def likely_words(
         self,
@@ -123,7 +134,9 @@ class Tagger:
     ) -> Likely:
         """A word's probability is the sum over the labels, and its label is the likeliest."""
         tags = self._marginals(batch, logits, temperature).of_tags()
-        by_label = np.column_stack([(tags * self._tags_of[own]).sum(axis=1) for own in labels])
+        by_label = np.empty((len(tags), len(labels)))
+        for column, label in enumerate(labels):
+            by_label[:, column] = (tags * self._tags_of[label]).sum(axis=1)
         total = by_label.sum(axis=1)
         words = marked(total >= lowest)
         likeliest = np.array(labels)[by_label[words].argmax(axis=1)]
@@ -133,7 +146,9 @@ class Tagger:
         self, batch: WordBatch, logits: Sequence[NDArray[np.float32]]
     ) -> NDArray[np.float32]:
         joined = np.concatenate(logits)
-        return self._context.adjust(batch, joined) if self._context else joined
+        if self._context:
+            return self._context.adjust(batch, joined)
+        return joined
 
     def _marginals(
         self, batch: WordBatch, logits: Sequence[NDArray[np.float32]], temperature: float
@@ -155,7 +170,8 @@ class Tagger:
 
     def targets(self, text: str, sentences: Sequence[Sentence], spans: Sequence[Span]) -> Targets:
         """Tag the words. Those under a span that `decode` could never return are IGNORED."""
-        borders, cells = sentence_borders(sentences), cell_borders(sentences)
+        borders = sentence_borders(sentences)
+        cells = cell_borders(sentences)
         tags = np.full(borders[-1], self._ids[OUTSIDE], dtype=np.intp)
         ignored = np.zeros(borders[-1], dtype=np.bool_)
         inexpressible = []
@@ -174,7 +190,8 @@ class Tagger:
                 ignored[max(first, tagged_until) : stop] = True
                 inexpressible.append(span)
         tags[ignored & (tags == self._ids[OUTSIDE])] = IGNORED
-        return Targets(np.split(tags, borders[1:-1]) if sentences else [], inexpressible)
+        by_sentence = [tags[first:stop] for first, stop in pairwise(borders)]
+        return Targets(by_sentence, inexpressible)
 
     def inexpressible(
         self, text: str, sentences: Sequence[Sentence], spans: Sequence[Span]

@@ -20,11 +20,15 @@ class Constraints:
 def viterbi(
     logits: NDArray[np.float32], opens: NDArray[np.bool_], constraints: Constraints
 ) -> NDArray[np.intp]:
-    """The allowed path `[words]` with the highest sum of `logits` `[words, tags]`.
+    """Return the allowed path of tag ids `[words]` with the highest sum of logits.
 
-    A new sequence begins at each word that `opens` marks. Softmax shifts all of a word's logits
-    alike and a temperature scales them all alike, so this is the most probable path at every
-    temperature.
+    Softmax shifts all of a word's logits alike and a temperature scales them all alike, so this is
+    the most probable path at every temperature.
+
+    Args:
+        logits: `[words, tags]`.
+        opens: `[words]`, the words at which a new sequence begins.
+        constraints: The scheme's.
     """
     path: NDArray[np.intp] = logits.argmax(axis=1)
     starts = marked(opens)

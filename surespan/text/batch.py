@@ -1,7 +1,6 @@
 """The words of many sentences in one row, so that what follows the model can work on arrays."""
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,34 +29,55 @@ class WordTests:
 
 
 class WordBatch:
-    """Sentences of several texts. Words and sentences are numbered through the whole batch."""
+    """Sentences of several texts. Words and sentences are numbered through the whole batch.
+
+    Args:
+        texts: Each text, with the sentences that the encoder cut it into.
+    """
 
     def __init__(self, texts: Sequence[tuple[str, Sequence[Sentence]]]) -> None:
-        self.sentences = [sentence for _, sentences in texts for sentence in sentences]
+        self.sentences: list[Sentence] = []
         # For each sentence: its text, that text's number, and its part of that text.
-        self.texts = [text for text, sentences in texts for _ in sentences]
-        self.owners = [number for number, (_, own) in enumerate(texts) for _ in own]
-        self.parts = list(zip(self.owners, map(part_number, self.sentences), strict=True))
-        self.sizes = np.array([len(own.starts) for own in self.sentences], dtype=np.intp)
+        self.texts: list[str] = []
+        self.text_numbers: list[int] = []
+        self.parts: list[tuple[int, int]] = []
+        # For each word: its start, and how it is written and tokenised.
+        self.starts: list[int] = []
+        self.written: list[str] = []
+        self.spellings: list[str] = []
+        piece_counts: list[int] = []
+        recased: list[bool] = []
+        sizes = []
+        cell_starts = []
+        for number, (text, sentences) in enumerate(texts):
+            self.sentences += sentences
+            for sentence in sentences:
+                self.texts.append(text)
+                self.text_numbers.append(number)
+                self.parts.append((number, part_number(sentence)))
+                sizes.append(len(sentence.starts))
+                for border in sentence.borders:
+                    cell_starts.append(len(self.starts) + border)
+                self.starts += sentence.starts
+                self.written += sentence.written
+                self.spellings += sentence.spellings
+                piece_counts += sentence.piece_counts
+                recased += sentence.recased
+
+        # For each sentence: its number of words, and the number of its first word.
+        self.sizes = np.array(sizes, dtype=np.intp)
         self.firsts: Indices = self.sizes.cumsum() - self.sizes
-        # For each word: its sentence, its start, and how it is written and tokenised.
-        self.sentence_of = np.arange(len(self.sizes)).repeat(self.sizes)
-        self.starts = list(chain.from_iterable(own.starts for own in self.sentences))
-        self.written = list(chain.from_iterable(own.written for own in self.sentences))
-        self.spellings = list(chain.from_iterable(own.spellings for own in self.sentences))
-        counts = chain.from_iterable(own.piece_counts for own in self.sentences)
-        self.piece_counts = np.fromiter(counts, np.intp, len(self.starts))
-        recased = b"".join([bytes(own.recased) for own in self.sentences])
-        self.recased = np.frombuffer(recased, dtype=np.bool_)
+        self.sentence_of = np.arange(len(sizes)).repeat(self.sizes)
+        self.piece_counts = np.fromiter(piece_counts, np.intp, len(piece_counts))
+        self.recased = np.frombuffer(bytes(recased), dtype=np.bool_)
         # Whether a word is the first of a sentence or a cell, which no entity goes on into.
         self.opens_cell = np.zeros(len(self.starts), dtype=np.bool_)
         self.opens_cell[self.firsts] = True
-        for first, sentence in zip(self.firsts.tolist(), self.sentences, strict=True):
-            for border in sentence.borders:
-                self.opens_cell[first + border] = True
+        if cell_starts:
+            self.opens_cell[cell_starts] = True
 
     def ends(self, words: Iterable[int]) -> list[int]:
-        """Where some words end in their texts."""
+        """Return the offset at which each of these words ends in its text."""
         return [self.starts[word] + len(self.written[word]) for word in words]
 
     def by_sentence(self, values: NDArray[np.generic]) -> NDArray[np.float64]:

@@ -7,7 +7,7 @@ models refer to them as `vocabulary/1`, so a change is a new version.
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import regex
@@ -72,10 +72,13 @@ class Spellings:
         self._words: set[str] = set()
 
     def near(self, offset: int) -> set[str]:
+        """Return the words that stand inside a sentence near this offset of the text."""
         if offset // _NEARBY != self._block:
             self._block = block = offset // _NEARBY
             nearby = self._text[max(block - 1, 0) * _NEARBY : (block + 2) * _NEARBY]
-            self._words = set() if nearby.islower() else set(_INSIDE_SENTENCE.findall(nearby))
+            self._words = set()
+            if not nearby.islower():
+                self._words.update(_INSIDE_SENTENCE.findall(nearby))
         return self._words
 
 
@@ -90,7 +93,10 @@ class CaseRestorer:
     def changes(self, words: Sequence[str], spellings: Spellings, offset: int) -> dict[int, str]:
         """Return the new spelling of each word of a sentence that needs one, by its index.
 
-        `spellings` are those of the text in which the sentence starts at `offset`.
+        Args:
+            words: The sentence's words.
+            spellings: Those of the whole text.
+            offset: Where the sentence starts in that text.
         """
         looks = list(map(self._looks.__getitem__, words))
         kinds = set(looks)
@@ -106,16 +112,17 @@ class CaseRestorer:
             return {}
 
         spelt = spellings.near(offset)
-        new = {}
-        for _, run in groupby(enumerate(sorted(priors)), lambda pair: pair[1] - pair[0]):
-            indices = [index for _, index in run]
+        changed = {}
+        for indices in _consecutive_runs(sorted(priors)):
             forms = [self._forms_beside(words[index], spelt) for index in indices]
             names = _likeliest_names(forms, [priors[index] for index in indices])
             for index, form, is_name in zip(indices, forms, names, strict=True):
-                new[index] = form.name if is_name else form.common
-        if is_whole and 0 in new:
-            new[0] = new[0][0].upper() + new[0][1:]
-        return {index: word for index, word in new.items() if word != words[index]}
+                word = form.name if is_name else form.common
+                if is_whole and index == 0:
+                    word = word[0].upper() + word[1:]
+                if word != words[index]:
+                    changed[index] = word
+        return changed
 
     def _look_of(self, word: str) -> str:
         """How a word is written. Only a doubtful one can change in a sentence that uses case."""
@@ -123,11 +130,15 @@ class CaseRestorer:
             return "no case"
         if word == "I":
             return "no sign"
+        if word.isupper() and len(word) > 1:
+            return "doubtful"
         if not word.islower():
-            return "doubtful" if word.isupper() and len(word) > 1 else "capitalised"
+            return "capitalised"
         if len(word) > 2 and not self._is_piece(word) and self._forms(word).odds > 1:
             return "doubtful"
-        return "lower" if word[0].islower() else "no sign"
+        if word[0].islower():
+            return "lower"
+        return "no sign"
 
     def _priors_of_stretches(self, cased: dict[int, str]) -> Iterator[tuple[int, float]]:
         """Yield the words to decide again in a sentence that does use case."""
@@ -172,12 +183,15 @@ class CaseRestorer:
             return _Forms(word, word, _NEVER)
         if parts != [word]:
             # "jean-luc", "london-based" and "o'neal".
-            chief = parts[0] if len(parts[0]) > 2 else max(parts, key=len)
-            return _Forms(word, _LETTERS.sub(self._spell_part, word), self._forms(chief).odds)
+            main_part = parts[0]
+            if len(main_part) <= 2:
+                main_part = max(parts, key=len)
+            return _Forms(word, _LETTERS.sub(self._spell_part, word), self._forms(main_part).odds)
         if len(word) == 1:
             return _Forms(word, word.upper(), -1.5)
 
-        name, rarity = word.capitalize(), self._tokenizer.rarity
+        name = word.capitalize()
+        rarity = self._tokenizer.rarity
         if self._is_piece(word.upper()) and rarity(word.upper()) < rarity(name):
             name = word.upper()
         return _Forms(word, name, self._odds(word, name))
@@ -185,20 +199,34 @@ class CaseRestorer:
     def _odds(self, word: str, name: str) -> float:
         rarity = self._tokenizer.rarity(word)
         gap = rarity - self._tokenizer.rarity(name)
-        if self._is_piece(word):
+        if self._is_piece(word) and self._is_piece(name):
             # A common word often has a capital only because it starts a sentence.
-            return 1.1 * gap + 0.4 * rarity - 5.8 if self._is_piece(name) else rarity - 16.5
+            return 1.1 * gap + 0.4 * rarity - 5.8
+        if self._is_piece(word):
+            return rarity - 16.5
         if self._is_piece(name):
-            odds, against = 9.6 - 0.6 * (rarity - gap), 1.2
+            odds = 9.6 - 0.6 * (rarity - gap)
+            penalty = 1.2
         else:
-            odds, against = 0.3 + max(-3, min(gap, 3)) / 4, 2.4
-        stems = [word[: -len(ending)] for ending in _INFLECTIONS if word[3:].endswith(ending)]
-        is_inflected = any(self._is_piece(stem) or self._is_piece(f"{stem}e") for stem in stems)
-        return odds - against * (is_inflected + bool(_COMMON_SUFFIX.search(word)))
+            odds = 0.3 + max(-3, min(gap, 3)) / 4
+            penalty = 2.4
+        signs_of_a_common_word = self._is_inflected(word) + bool(_COMMON_SUFFIX.search(word))
+        return odds - penalty * signs_of_a_common_word
+
+    def _is_inflected(self, word: str) -> bool:
+        """Whether a word is a piece of the vocabulary with an English ending added."""
+        for ending in _INFLECTIONS:
+            if word[3:].endswith(ending):
+                stem = word.removesuffix(ending)
+                if self._is_piece(stem) or self._is_piece(f"{stem}e"):
+                    return True
+        return False
 
     def _spell_part(self, part: regex.Match[str]) -> str:
         forms = self._forms(part[0])
-        return forms.name if forms.odds > 0 or part.start() == 0 else forms.common
+        if forms.odds > 0 or part.start() == 0:
+            return forms.name
+        return forms.common
 
     def _is_known(self, word: str) -> bool:
         return self._is_piece(word.lower()) or self._is_piece(word.capitalize())
@@ -216,17 +244,34 @@ def _priors_of_sentence(cased: dict[int, str]) -> dict[int, float] | None:
         # Restored, the two teams of a fixture such as "CHICAGO AT TORONTO" would read as places.
         if len(words) <= _HEADING + 1 and not {"AT", "V", "VS"}.isdisjoint(words[1:-1]):
             return {}
-        return dict.fromkeys(cased, _PICKED_OUT if len(words) <= _HEADING else 0.0)
+        if len(words) <= _HEADING:
+            return dict.fromkeys(cased, _PICKED_OUT)
+        return dict.fromkeys(cased, 0.0)
     is_title_case = len(words) > _HEADING and not any(word[0].islower() for word in words)
     if is_title_case and not _SMALL_WORDS.isdisjoint(words[1:]):
         return dict.fromkeys(cased, 0.0)
     return None
 
 
+def _consecutive_runs(indices: list[int]) -> list[list[int]]:
+    """Split rising indices wherever one is skipped."""
+    runs: list[list[int]] = []
+    for index in indices:
+        if runs and runs[-1][-1] == index - 1:
+            runs[-1].append(index)
+        else:
+            runs.append([index])
+    return runs
+
+
 def _likeliest_names(forms: Sequence[_Forms], priors: Sequence[float]) -> list[bool]:
     """Choose the names among neighbouring words with Viterbi's algorithm, as names come in runs."""
-    links = [0.0, *(_link(left.common, right.common) for left, right in pairwise(forms))]
-    common, name = 0.0, -float("inf")
+    links = [0.0]
+    for left, right in pairwise(forms):
+        links.append(_link(left.common, right.common))
+    # The best score so far, if the last word is a common word and if it is a name.
+    common = 0.0
+    name = -float("inf")
     # For each word: whether the one before is a name, if it is itself common or a name.
     came_from = []
     for form, prior, link in zip(forms, priors, links, strict=True):
@@ -242,4 +287,6 @@ def _link(left: str, right: str) -> float:
     """What it adds to the odds that two neighbours are both names."""
     if _OPENS_NAME.fullmatch(left) or _CLOSES_NAME.fullmatch(right):
         return _USUAL_LINK
-    return _USUAL_LINK if right == "of" and left in _BEFORE_OF else _LINK
+    if right == "of" and left in _BEFORE_OF:
+        return _USUAL_LINK
+    return _LINK

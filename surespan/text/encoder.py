@@ -61,21 +61,32 @@ class Sentence:
 
 @dataclass(frozen=True, kw_only=True)
 class Encoder:
+    """Turns a text into rows of model input. Threads may share it.
+
+    Args:
+        tokenizer: The model's tokenizer.
+        sentence_rule, word_rule: How the text is cut. A stored model names its versions.
+        window: The size and overlap of a row, in pieces.
+        case_rule: How to restore the case of text that has none. None leaves it as written.
+        questions: A description of each label, for a head that reads the text once after each.
+    """
+
     tokenizer: PieceTokenizer
     sentence_rule: SentenceRule
     word_rule: WordRule
     window: WindowShape
     case_rule: CaseRule | None = None
-    # By label, for a head that reads the text once after each.
     questions: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def openings(self) -> list[tuple[int, ...]]:
         """The pieces before the text in a window, for each question if there are any."""
-        opening, closing = self.tokenizer.opening, self.tokenizer.closing
+        opening = self.tokenizer.opening
+        closing = self.tokenizer.closing
         labels: dict[tuple[int, ...], str] = {}
         for label, question in self.questions.items():
-            asked = list(chain.from_iterable(self._reader.read(question, 0)[3]))
+            _, _, _, pieces = self._reader.read(question, 0)
+            asked = list(chain.from_iterable(pieces))
             most = self.window.size // 2 - len(opening + closing)
             if not 0 < len(asked) <= most:
                 raise InputError(
@@ -99,7 +110,7 @@ class Encoder:
         return CaseRestorer(self.tokenizer)
 
     def encode(self, text: str) -> list[Sentence]:
-        """The sentences that hold a word."""
+        """Cut a text into sentences with their windows. One with no word is left out."""
         return list(self.sentences(text))
 
     def sentences(self, text: str) -> Iterator[Sentence]:
@@ -110,12 +121,14 @@ class Encoder:
                 yield sentence
 
     def words(self, text: str) -> Iterator[list[PiecedWord]]:
-        """The words of each sentence that has any, in the case that they are written in."""
+        """Yield the words of each sentence that has any, in the case that the text has."""
         for start, end, _ in split_sentences(text, self.sentence_rule):
             starts, written, _, pieces = self._reader.read(text[start:end], start)
             if starts:
-                words = zip(starts, written, pieces, strict=True)
-                yield [(at, at + len(word), own) for at, word, own in words]
+                words = []
+                for offset, word, word_pieces in zip(starts, written, pieces, strict=True):
+                    words.append((offset, offset + len(word), word_pieces))
+                yield words
 
     def _sentence(self, text: str, segment: Segment, nearby: Spellings) -> Sentence | None:
         start, end, cell_borders = segment
@@ -125,18 +138,23 @@ class Encoder:
         recased = [False] * len(starts)
         if self.case_rule:
             for index, spelt in self._restorer.changes(spellings, nearby, start).items():
-                spellings[index], recased[index] = spelt, True
+                spellings[index] = spelt
+                recased[index] = True
                 pieces[index] = self.tokenizer.pieces(spelt)
-        counts = lengths = list(map(len, pieces))
+        piece_counts = list(map(len, pieces))
+        # A word's length in its window also counts a separator that is put after it.
+        lengths = piece_counts
         borders = []
         if cell_borders:
-            borders = sorted({bisect_left(starts, border) for border in cell_borders} - {0})
-            for border in borders:
-                if set(spellings[border - 1 : border + 1]).isdisjoint(_SEPARATORS):
-                    pieces[border - 1] += self.tokenizer.pieces(_SEPARATORS[0])
-            lengths, borders = list(map(len, pieces)), [b for b in borders if b < len(starts)]
+            cell_starts = {bisect_left(starts, offset) for offset in cell_borders}
+            for word in sorted(cell_starts - {0}):
+                if set(spellings[word - 1 : word + 1]).isdisjoint(_SEPARATORS):
+                    pieces[word - 1] += self.tokenizer.pieces(_SEPARATORS[0])
+                if word < len(starts):
+                    borders.append(word)
+            lengths = list(map(len, pieces))
         windows = self._windows(list(chain.from_iterable(pieces)), lengths)
-        return Sentence(starts, written, counts, windows, spellings, recased, borders)
+        return Sentence(starts, written, piece_counts, windows, spellings, recased, borders)
 
     def _windows(self, pieces: list[int], lengths: list[int]) -> list[Window]:
         """Lay out a sentence's pieces, of which each word has its `lengths`."""
@@ -153,12 +171,9 @@ class Encoder:
             first_pieces = list(accumulate(lengths[:-1], initial=0))
             plain_room = self.window.size - len(self.tokenizer.opening) - len(closing)
             overlap = self.window.overlap * room // plain_room
-            windows += [
-                Window(
-                    [*opening, *pieces[cut.pieces.start : cut.pieces.stop], *closing],
-                    cut.words,
-                    [first_pieces[word] - cut.pieces.start + len(opening) for word in cut.words],
-                )
-                for cut in plan_windows(first_pieces, len(pieces), room=room, overlap=overlap)
-            ]
+            for cut in plan_windows(first_pieces, len(pieces), room=room, overlap=overlap):
+                row = [*opening, *pieces[cut.pieces.start : cut.pieces.stop], *closing]
+                shift = len(opening) - cut.pieces.start
+                positions = [first_pieces[word] + shift for word in cut.words]
+                windows.append(Window(row, cut.words, positions))
         return windows

@@ -68,7 +68,8 @@ def layout_breaks(text: str) -> Iterator[Break]:
     around = deque([(0, "")] * 4, maxlen=5)
     for below in chain(_lines(text), [(0, "")] * 2):
         around.append(below)
-        yield from _breaks_of_line(around[2][0], [line for _, line in around])
+        middle_start, _ = around[2]
+        yield from _breaks_of_line(middle_start, [line for _, line in around])
 
 
 def _breaks_of_line(start: int, lines: Sequence[str]) -> list[Break]:
@@ -78,14 +79,16 @@ def _breaks_of_line(start: int, lines: Sequence[str]) -> list[Break]:
     is_row = has_gaps and _is_row(line)
     if not line or (not is_row and _is_wrapped(lines)):
         return []
-    edges = []
+    edges: set[int] = set()
     if is_row or (has_gaps and not (_PROSE.search(line) and STOP.search(line[-REACH:]))):
-        gaps = chain(_RULED.finditer(line), _WIDE_GAP.finditer(line))
-        edges = sorted({edge for gap in gaps for edge in gap.span()})
+        for gap in chain(_RULED.finditer(line), _WIDE_GAP.finditer(line)):
+            edges.update(gap.span())
     if line[-1].isalpha() and _GREETING.fullmatch(line):
         # The model is then shown a stop, without which it takes "Hi Tom" for one name.
-        edges.append(len(line))
-    return [*(Break(start + edge, is_cut=False) for edge in edges), Break(start + len(line))]
+        edges.add(len(line))
+    breaks = [Break(start + edge, is_cut=False) for edge in sorted(edges)]
+    breaks.append(Break(start + len(line)))
+    return breaks
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
@@ -110,7 +113,8 @@ def _is_row(line: str) -> bool:
 
 def _is_wrapped(lines: Sequence[str]) -> bool:
     """Whether the sentence on the middle one of five lines goes on in the next."""
-    line, following = lines[2], lines[3].lstrip()
+    line = lines[2]
+    following = lines[3].lstrip()
     if not following or BULLET.match(following) or _GREETING.fullmatch(line):
         return False
     end = line[-REACH:]
@@ -119,8 +123,9 @@ def _is_wrapped(lines: Sequence[str]) -> bool:
     if _OPEN_END.search(end) or (following[0].islower() and not line.islower()):
         return True
 
-    above = lines[:2] if lines[1] else []
-    width = max(map(len, [*above, *lines[2:]]))
+    # Lines above a blank one belong to another paragraph, which may have another width.
+    paragraph = lines if lines[1] else lines[2:]
+    width = max(map(len, paragraph))
     next_word = _FIRST_WORD.match(following)
     if not next_word or len(line) + 1 + next_word.end() < _FULL * width:
         return False

@@ -2,6 +2,7 @@
 
 import importlib
 import threading
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -19,6 +20,7 @@ _LONGEST_INPUT = 1_000
 
 
 def require_mecab(dictionary: str) -> None:
+    """Raise InputError unless MeCab and the package of this dictionary are installed."""
     purpose = "a model with a MeCab tokenizer"
     require("fugashi", extra="ja", purpose=purpose)
     require(dictionary, extra="ja" if dictionary == "unidic_lite" else None, purpose=purpose)
@@ -28,7 +30,7 @@ class Mecab:
     def __init__(self, segmenter: Segmenter) -> None:
         [dictionary] = [package for package, name in SEGMENTERS.items() if name == segmenter]
         require_mecab(dictionary)
-        import fugashi
+        import fugashi  # It comes with the extra [ja].
 
         folder = Path(importlib.import_module(dictionary).DICDIR)
         self._tagger = fugashi.GenericTagger(f'-d "{folder}" -r "{folder / "mecabrc"}"')
@@ -37,7 +39,7 @@ class Mecab:
 
     def cut(self, text: str) -> list[str]:
         """Cut a text into morphemes that add up to it. White space joins the one after it."""
-        cuts = []
+        cuts = [0]
         for offset in range(0, len(text), _LONGEST_INPUT):
             chunk = text[offset : offset + _LONGEST_INPUT]
             with self._lock:
@@ -45,4 +47,5 @@ class Mecab:
             for morpheme in found:
                 offset = text.index(morpheme, offset) + len(morpheme)
                 cuts.append(offset)
-        return [text[a:b] for a, b in zip([0, *cuts], [*cuts, len(text)], strict=True) if b > a]
+        cuts.append(len(text))
+        return [text[start:end] for start, end in pairwise(cuts) if end > start]

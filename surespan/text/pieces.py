@@ -15,6 +15,8 @@ from surespan.text.mecab import Mecab, Segmenter
 from surespan.text.memo import Memo
 from surespan.text.words import GRAPHEME, normalized, spelling
 
+_RANK_OF_A_CHARACTER = 490
+
 
 @dataclass(frozen=True, slots=True)
 class Part:
@@ -28,11 +30,15 @@ class Part:
 class PieceTokenizer:
     """A WordPiece, byte-level BPE or SentencePiece tokenizer behind one interface.
 
-    With a `segmenter`, the tokenizer gets NFKC text with a space between its morphemes.
+    Args:
+        tokenizer_json: The content of a `tokenizer.json`.
+        segmenter: With one, the tokenizer gets NFKC text with a space between its morphemes.
     """
 
     def __init__(self, tokenizer_json: str, segmenter: Segmenter | None = None) -> None:
-        self._mecab = Mecab(segmenter) if segmenter else None
+        self._mecab = None
+        if segmenter:
+            self._mecab = Mecab(segmenter)
         self._tokenizer = Tokenizer.from_str(tokenizer_json)
         # A tokenizer file can carry truncation and padding settings of its own.
         self._tokenizer.no_truncation()
@@ -51,11 +57,13 @@ class PieceTokenizer:
         self._space = "" if self._encode("a the").ids == apart else " "
         # Stands for a word that the tokenizer erases, as every word needs a piece to be tagged on.
         self._unknown = tuple(self._encode(self._space + "\U00013000").ids[-1:] or framed.ids[:1])
-        self._word_piece = _plain_word_piece(self._tokenizer) if not segmenter else None
+        self._word_piece = None
+        if not segmenter:
+            self._word_piece = _plain_word_piece(self._tokenizer)
         self._cached_pieces = Memo(self._pieces)
 
     def pieces(self, word: str) -> tuple[int, ...]:
-        """The ids of a word's pieces: always at least one."""
+        """Return the ids of a word's pieces, of which there is always at least one."""
         return self._cached_pieces[word]
 
     def rarity(self, word: str) -> float:
@@ -64,14 +72,19 @@ class PieceTokenizer:
         Vocabularies list their pieces from common to rare, and frequency falls with rank by Zipf's
         law. Single characters stand before them in no such order, and count as fairly common.
         """
-        ranks = (piece - self._first_ranked for piece in self.pieces(word))
-        return sum(math.log(10 * (rank + 10 if rank >= 0 else 500)) for rank in ranks)
+        return sum(self._rarity_of_piece(piece) for piece in self.pieces(word))
+
+    def _rarity_of_piece(self, piece: int) -> float:
+        rank = piece - self._first_ranked
+        if rank < 0:
+            rank = _RANK_OF_A_CHARACTER
+        return math.log(10 * (rank + 10))
 
     def spellings(self, count: int) -> list[str]:
-        """What the first `count` pieces spell, with a space before those that start a word."""
+        """Spell the first `count` pieces, with a space before those that start a word."""
         before = list(self.pieces("a"))
         written = self._tokenizer.decode_batch([[*before, piece] for piece in range(count)])
-        return [own.lstrip()[1:] for own in written]
+        return [text.lstrip()[1:] for text in written]
 
     @cached_property
     def is_cased(self) -> bool:
@@ -115,12 +128,18 @@ class PieceTokenizer:
                 covered = max(covered, places[last - 1][1])
             groups[-1].append(piece)
 
-        visible_end = {this[0]: last[1] for last, this in pairwise(places) if last != this}
-        ends = [visible_end[start] for start in starts[1:]] + [len(run)]
-        return [
-            Part(start, end, tuple(group) or self._unknown)
-            for start, end, group in zip(starts, ends, groups, strict=True)
-        ]
+        # A part ends with the last visible grapheme before the next part.
+        end_before = {}
+        for (previous_start, previous_end), (start, end) in pairwise(places):
+            if (previous_start, previous_end) != (start, end):
+                end_before[start] = previous_end
+        ends = [end_before[start] for start in starts[1:]]
+        ends.append(len(run))
+
+        parts = []
+        for start, end, group in zip(starts, ends, groups, strict=True):
+            parts.append(Part(start, end, tuple(group) or self._unknown))
+        return parts
 
     def _pieces(self, word: str) -> tuple[int, ...]:
         if self._word_piece and word.isascii() and word.isalnum():
@@ -131,7 +150,9 @@ class PieceTokenizer:
         return tuple(self._encode(self._space + spelt).ids) or self._unknown
 
     def _spelling(self, word: str) -> str:
-        return normalized("NFKC", spelling(word)) if self._mecab else spelling(word)
+        if self._mecab:
+            return normalized("NFKC", spelling(word))
+        return spelling(word)
 
     def _encode(self, text: str) -> Encoding:
         return self._tokenizer.encode(text, add_special_tokens=False)
@@ -139,7 +160,8 @@ class PieceTokenizer:
 
 def _plain_word_piece(tokenizer: Tokenizer) -> Callable[[str], list[Token]] | None:
     """BERT's model alone, which is all that acts on ASCII letters and digits, and far quicker."""
-    model, normalizer = tokenizer.model, tokenizer.normalizer
+    model = tokenizer.model
+    normalizer = tokenizer.normalizer
     if not (
         isinstance(model, WordPiece)
         and isinstance(normalizer, BertNormalizer)
@@ -147,4 +169,6 @@ def _plain_word_piece(tokenizer: Tokenizer) -> Callable[[str], list[Token]] | No
         and all(token.special for token in tokenizer.get_added_tokens_decoder().values())
     ):
         return None
-    return (lambda word: model.tokenize(word.lower())) if normalizer.lowercase else model.tokenize
+    if normalizer.lowercase:
+        return lambda word: model.tokenize(word.lower())
+    return model.tokenize

@@ -1,7 +1,7 @@
 """A sentence's words as a reader sees them, each with its place in the text as it is stored.
 
-Version 2 of the word rules reads HTML's character references (`AT&amp;T`), passes over the `>` that
-begins a quoted line of mail, and mends a word that was broken at a line's end (`Switzer- land`).
+Version 2 of the word rules reads HTML's character references (`AT&amp;T`), skips the `>` that
+begins a quoted line of mail, and rejoins a word that was broken at a line's end (`Switzer- land`).
 """
 
 import html
@@ -34,7 +34,13 @@ class PlainWord(NamedTuple):
 
 
 def read_words(sentence: str, rule: WordRule, tokenizer: PieceTokenizer) -> list[PlainWord]:
-    """Cut a sentence into words."""
+    """Cut a sentence into words.
+
+    Args:
+        sentence: The sentence as it is stored.
+        rule: The word rule.
+        tokenizer: Its vocabulary decides whether two halves are one broken word.
+    """
     if rule.endswith("/1"):
         return _split(sentence, rule)
     if ">" in sentence:
@@ -49,14 +55,18 @@ def read_words(sentence: str, rule: WordRule, tokenizer: PieceTokenizer) -> list
             words.append(PlainWord(start, end, text, word.unspaced))
     else:
         words = _split(sentence, rule)
-    return _mended(sentence, words, tokenizer) if _BROKEN.search(sentence) else words
+    if _BROKEN.search(sentence):
+        return _rejoin_broken_words(sentence, words, tokenizer)
+    return words
 
 
 def _split(sentence: str, rule: WordRule) -> list[PlainWord]:
-    return [
-        PlainWord(word.start, word.end, sentence[word.start : word.end], word.unspaced)
-        for word in _WORDS_BY_SHAPE[rule][sentence.translate(_ALL_ZEROS)]
-    ]
+    shape = sentence.translate(_ALL_ZEROS)
+    words = []
+    for word in _WORDS_BY_SHAPE[rule][shape]:
+        text = sentence[word.start : word.end]
+        words.append(PlainWord(word.start, word.end, text, word.unspaced))
+    return words
 
 
 def _unescaped(sentence: str) -> tuple[str, Callable[[int], int]]:
@@ -75,17 +85,28 @@ def _unescaped(sentence: str) -> tuple[str, Callable[[int], int]]:
     return plain, lambda offset: offset + shifts[bisect_right(ends, offset) - 1]
 
 
-def _mended(sentence: str, words: list[PlainWord], tokenizer: PieceTokenizer) -> list[PlainWord]:
+def _rejoin_broken_words(
+    sentence: str, words: list[PlainWord], tokenizer: PieceTokenizer
+) -> list[PlainWord]:
     """Join the halves of a broken word, where they are more common as one word than as two."""
-    mended: list[PlainWord] = []
+    joined: list[PlainWord] = []
     for word in words:
-        first = mended[-2] if len(mended) > 1 and word.text.isalpha() else None
-        if first and first.text.isalpha() and not first.unspaced:
-            gap = _BROKEN.match(sentence, first.end)
-            whole = first.text + word.text
-            apart = tokenizer.rarity(first.text) + tokenizer.rarity(word.text)
-            if gap and gap.end() == word.start and tokenizer.rarity(whole) < apart:
-                mended[-2:] = [PlainWord(first.start, word.end, whole)]
-                continue
-        mended.append(word)
-    return mended
+        # The word between the two halves is the hyphen.
+        if len(joined) > 1 and _are_halves(sentence, joined[-2], word, tokenizer):
+            first = joined[-2]
+            joined[-2:] = [PlainWord(first.start, word.end, first.text + word.text)]
+        else:
+            joined.append(word)
+    return joined
+
+
+def _are_halves(
+    sentence: str, first: PlainWord, second: PlainWord, tokenizer: PieceTokenizer
+) -> bool:
+    if first.unspaced or not (first.text.isalpha() and second.text.isalpha()):
+        return False
+    gap = _BROKEN.match(sentence, first.end)
+    if not gap or gap.end() != second.start:
+        return False
+    apart = tokenizer.rarity(first.text) + tokenizer.rarity(second.text)
+    return tokenizer.rarity(first.text + second.text) < apart

@@ -2,7 +2,7 @@
 
 import re
 from functools import partial
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain
 from typing import Any
 
 from surespan.text.memo import Memo
@@ -29,24 +29,29 @@ class WordReader:
     """Gives the words of `read_words`, with an unspaced run divided. Threads may share it."""
 
     def __init__(self, rule: WordRule, tokenizer: PieceTokenizer) -> None:
-        self._rule, self._tokenizer = rule, tokenizer
+        self._rule = rule
+        self._tokenizer = tokenizer
         # A word stands in for the rest of the sentence on each side that has any.
-        self._whole, self._first, self._inner, self._last = (
-            Memo(partial(self._read, before, after))
-            for before, after in (("", ""), ("", " a"), ("a ", " a"), ("a ", ""))
-        )
+        self._whole = Memo(partial(self._read, "", ""))
+        self._first = Memo(partial(self._read, "", " a"))
+        self._inner = Memo(partial(self._read, "a ", " a"))
+        self._last = Memo(partial(self._read, "a ", ""))
 
     def read(self, sentence: str, at: int) -> Words:
         """Cut a sentence that starts at offset `at` of its text."""
         stretches = _PLAIN_SPACE.split(sentence)
         if len(stretches) == 1:
-            first, rest = self._whole[sentence], []
+            first = self._whole[sentence]
+            rest = []
         else:
             first = self._first[stretches[0]]
             rest = [*map(self._inner.__getitem__, stretches[1:-1]), self._last[stretches[-1]]]
         fields = [*first, *chain.from_iterable(rest)]
         # Every stretch but the first opens with a word.
-        at += first[0] if first else len(stretches[0]) + 1
+        if first:
+            at += first[0]
+        else:
+            at += len(stretches[0]) + 1
         starts = list(accumulate(fields[1::_FIELDS], initial=at))[:-1]
         return starts, fields[2::_FIELDS], fields[3::_FIELDS], fields[4::_FIELDS]
 
@@ -56,25 +61,34 @@ class WordReader:
         words: list[tuple[int, int, str, Pieces]] = []
         for start, end, text, unspaced in self._split(before, after, stretch):
             if unspaced:
-                words += [
-                    (start + part.start, start + part.end, text[part.start : part.end], part.pieces)
-                    for part in self._tokenizer.divide(text)
-                ]
+                for part in self._tokenizer.divide(text):
+                    spelling = text[part.start : part.end]
+                    words.append((start + part.start, start + part.end, spelling, part.pieces))
             else:
                 words.append((start, end, text, self._tokenizer.pieces(text)))
-        starts = pairwise([*(word[0] for word in words), len(stretch) + 1])
+        starts = [word[0] for word in words]
+        starts.append(len(stretch) + 1)
         fields: list[Any] = []
-        for (start, following), (_, end, spelling, pieces) in zip(starts, words, strict=True):
+        for (start, end, spelling, pieces), following in zip(words, starts[1:], strict=True):
             fields += start, following - start, stretch[start:end], spelling, pieces
         return tuple(fields)
 
     def _split(self, before: str, after: str, stretch: str) -> list[PlainWord]:
+        words = []
         simple = _SIMPLE.fullmatch(stretch)
         # Inside a sentence, a stop may belong to an abbreviation.
         if simple and not (after and stretch.endswith(".")):
-            return [PlainWord(*simple.span(n), simple[n]) for n in (1, 2, 3, 4) if simple[n]]
+            for group, text in enumerate(simple.groups(), start=1):
+                if text:
+                    words.append(PlainWord(simple.start(group), simple.end(group), text))
+            return words
+
         found = read_words(before + stretch + after, self._rule, self._tokenizer)
-        return [
-            PlainWord(start - len(before), end - len(before), text, unspaced)
-            for start, end, text, unspaced in found[bool(before) : len(found) - bool(after)]
-        ]
+        # The stand-in words are no part of the stretch.
+        if after:
+            found = found[:-1]
+        if before:
+            found = found[1:]
+        for start, end, text, unspaced in found:
+            words.append(PlainWord(start - len(before), end - len(before), text, unspaced))
+        return words

@@ -26,9 +26,10 @@ _AFTER_STOP = regex.compile(
 )
 # From the least to the most likely to lie inside a name.
 _FORCED_CUTS = [
-    regex.compile(f"(?r){place}") for place in (r"[\p{Ll}\p{P}](?= \p{Ll})", r"\S(?=\s)")
+    regex.compile(r"(?r)[\p{Ll}\p{P}](?= \p{Ll})"),
+    regex.compile(r"(?r)\S(?=\s)"),
+    regex.compile(r"(?rs).(?=[\p{L}\p{N}])"),
 ]
-_FORCED_CUTS.append(regex.compile(r"(?rs).(?=[\p{L}\p{N}])"))
 
 
 class Segment(NamedTuple):
@@ -40,7 +41,12 @@ class Segment(NamedTuple):
 
 
 def split_sentences(text: str, rule: SentenceRule = "prose/2") -> Iterator[Segment]:
-    """Yield the sentences in order. Together they cover the text, white space included."""
+    """Yield the sentences in order. Together they cover the text, white space included.
+
+    Args:
+        text: A text of any length.
+        rule: The version of the rule. A stored model names the one that it was calibrated with.
+    """
     breaks: Iterator[Break]
     if rule == "prose/1":
         breaks = map(Break, prose1.cuts(text))

@@ -25,9 +25,11 @@ def _fold_character(character: str, *, ignore_case: bool) -> str:
     kind = unicodedata.category(character)
     if character.isspace():
         return " "
-    if kind in ("Cf", "Cs"):
+    if kind == "Cf":
+        return ""
+    if kind == "Cs":
         # The matcher takes no lone surrogate.
-        return "" if kind == "Cf" else "\ufffd"
+        return "\ufffd"
     if ignore_case:
         character = "i" if character in "İı" else character.casefold()
     return unicodedata.normalize("NFKD", _ALIKE.get(character, character))
@@ -37,14 +39,16 @@ _FOLDED = {case: Memo(partial(_fold_character, ignore_case=case)) for case in (F
 
 
 def fold(text: str, *, ignore_case: bool = True) -> str:
-    """The form in which two spellings of a term are equal."""
+    """Return the form in which two spellings of a term are equal."""
     return _folded(text, ignore_case)[0].strip()
 
 
 def _folded(text: str, ignore_case: bool) -> tuple[str, Sequence[int]]:
     """The folded text, and for each of its characters the offset that it came from."""
     if text.isascii() and not _IRREGULAR_SPACE.search(text):
-        return text.lower() if ignore_case else text, range(len(text))
+        if ignore_case:
+            text = text.lower()
+        return text, range(len(text))
     parts = list(map(_FOLDED[ignore_case].__getitem__, _FURTHER_SPACE.sub(_INVISIBLE, text)))
     sources = np.arange(len(text)).repeat(np.fromiter(map(len, parts), np.intp, len(text)))
     return "".join(parts), sources.data
@@ -55,6 +59,7 @@ class TermMatcher:
 
     Args:
         terms: At least one, each from `fold` with the same `ignore_case`, and none empty.
+        ignore_case: Whether `anna` matches `Anna`.
     """
 
     def __init__(self, terms: Iterable[str], *, ignore_case: bool = True) -> None:
@@ -77,4 +82,5 @@ class TermMatcher:
 
 
 def is_word_edge(text: str, offset: int) -> bool:
+    """Whether a term may start or end at this offset of the text."""
     return not _INSIDE_A_WORD.match(text, offset)

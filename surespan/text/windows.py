@@ -39,10 +39,16 @@ class Cut:
 
 
 def plan_windows(first_pieces: Sequence[int], total: int, *, room: int, overlap: int) -> list[Cut]:
-    """Cover `total` pieces, given the index of each word's first one.
+    """Cover a sentence's pieces with overlapping windows.
 
     Each word belongs to exactly one window, which gives it at least half the overlap as context
     on each side. A window that lies wholly inside one huge word tags nothing and is left out.
+
+    Args:
+        first_pieces: The index of each word's first piece, rising from 0.
+        total: The number of pieces in the sentence.
+        room: The most pieces in a window, not counting its special pieces.
+        overlap: How many pieces two neighbouring windows share, at least.
     """
     windows = [range(min(room, total))]
     while windows[-1].stop < total:
@@ -52,10 +58,15 @@ def plan_windows(first_pieces: Sequence[int], total: int, *, room: int, overlap:
             start = word_start
         windows.append(range(start, min(start + room, total)))
 
-    seams = [(left.stop + right.start) // 2 for left, right in pairwise(windows)]
-    borders = [0, *(bisect_left(first_pieces, seam) for seam in seams), len(first_pieces)]
-    return [
-        Cut(pieces, range(first, last))
-        for pieces, (first, last) in zip(windows, pairwise(borders), strict=True)
-        if last > first
-    ]
+    # Two windows divide their words in the middle of their overlap.
+    borders = [0]
+    for left, right in pairwise(windows):
+        middle = (left.stop + right.start) // 2
+        borders.append(bisect_left(first_pieces, middle))
+    borders.append(len(first_pieces))
+
+    cuts = []
+    for pieces, (first_word, stop_word) in zip(windows, pairwise(borders), strict=True):
+        if stop_word > first_word:
+            cuts.append(Cut(pieces, range(first_word, stop_word)))
+    return cuts

@@ -68,8 +68,12 @@ def _treebank(*, unglued: bool) -> regex.Pattern[str]:
     alphanumeric = rf"[[{_LETTER}\p{{Nd}}]--ʼ]"
     end = rf"(?!{alphanumeric}|\p{{M}})"
     clitic = rf"(?i:{apostrophe}(?:s|re|ve|ll|d|m)|n{apostrophe}t){end}"
-    footnote = rf"|{_FOOTNOTE}" if unglued else ""
-    run = _run_of(rf"(?!{clitic}{footnote}){alphanumeric}")
+    ends_run = clitic
+    whole_words = [r"(?:https?://|www\.)[!#-&*-;=?-Z_a-z~]*[0-9A-Za-z/]"]
+    if unglued:
+        ends_run += f"|{_FOOTNOTE}"
+        whole_words += [_MAIL_ADDRESS, _FOOTNOTE]
+    run = _run_of(rf"(?!{ends_run}){alphanumeric}")
     initial = rf"(?={_LETTER})\X"
     dotted = rf"(?:{initial}\.){{2,8}}(?!{alphanumeric})|(?:{initial}\.){{1,8}}{initial}{end}"
     joint = (
@@ -83,8 +87,7 @@ def _treebank(*, unglued: bool) -> regex.Pattern[str]:
     # A sentence's own full stop is a word, even after "Inc" or an initial.
     goes_on = r"""(?![\s"'”’)]*+\Z)"""
     return _compile(
-        r"(?:https?://|www\.)[!#-&*-;=?-Z_a-z~]*[0-9A-Za-z/]",
-        *([_MAIL_ADDRESS, _FOOTNOTE] if unglued else []),
+        *whole_words,
         clitic,
         rf"(?:{abbreviation})\.(?!{initial}(?:\.|{end})|[a-z]){goes_on}",
         r"\d{1,3}\.(?=\s)(?<=\A\s*\d+\.)",
@@ -137,7 +140,7 @@ def split_words(sentence: str, rule: WordRule) -> list[Word]:
 
 
 def spelling(word: str) -> str:
-    """The word as the tokenizer gets it: composed, with plain quotes and nothing hidden."""
+    """Spell a word as the tokenizer gets it: composed, with plain quotes and nothing hidden."""
     if word.isascii() and word.isalnum():
         return word
     return normalized("NFC", _UNSEEN.sub("", word)).translate(_PLAIN_PUNCTUATION)
