@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surespan import Extractor, GateError
+from surespan.calibration.recall import Evidence, cover_of, find_masking_threshold
 from surespan.corpus import read_corpus
-from surespan.eval.calibration.recall import Evidence, cover_of, find_masking_threshold
 from surespan.eval.masking import Cover
 
 TRIALS = 200

@@ -11,10 +11,10 @@ from dataclasses import replace
 import numpy as np
 
 from surespan import Entity, Extractor
+from surespan.calibration.adjustment import fit_adjustment
 from surespan.confidence.drift import compare
 from surespan.confidence.profile import profile_of
 from surespan.corpus import read_corpus
-from surespan.eval.calibration.adjustment import fit_adjustment
 from surespan.eval.metrics import calibration_errors, judge
 from surespan.eval.sampling import ece_floor
 from surespan.formatting import points

@@ -14,12 +14,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from surespan import Extractor, GateError
+from surespan.calibration.methods import fit_method
+from surespan.calibration.sample import Sample, make_sample
+from surespan.calibration.temperature import solve_temperature
+from surespan.calibration.thresholds import Goal, choose_thresholds
 from surespan.confidence import Calibration
 from surespan.corpus import read_corpus
-from surespan.eval.calibration.methods import fit_method
-from surespan.eval.calibration.sample import Sample, make_sample
-from surespan.eval.calibration.temperature import solve_temperature
-from surespan.eval.calibration.thresholds import Goal, choose_thresholds
 
 
 @dataclass

@@ -13,8 +13,8 @@ from hypothesis import settings
 from playwright.sync_api import expect
 
 from surespan import Extractor
+from surespan.calibration import temperature
 from surespan.cli import main
-from surespan.eval.calibration import temperature
 from surespan.pipelines.export import export
 from surespan.pipelines.train import train
 from surespan.training.config import TrainConfig
@@ -76,7 +76,7 @@ def full_temperature_trials():
 def corpora():
     folder = os.environ.get("SURESPAN_DATA")
     if not folder or not (ROOT / folder).is_dir():
-        pytest.skip("SURESPAN_DATA does not name a folder of corpora (see docs/architecture.md)")
+        pytest.skip("SURESPAN_DATA does not name a folder of corpora (see CONTRIBUTING.md)")
     return ROOT / folder
 
 

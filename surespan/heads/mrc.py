@@ -27,7 +27,7 @@ from surespan.heads.base import (
 from surespan.spans import Span
 from surespan.text.batch import WordBatch, ranges
 from surespan.text.encoder import Sentence
-from surespan.text.words import WordRule
+from surespan.text.words import FINE, WordRule
 
 WIDTH = 32
 LONGEST_ENTITY = 64  # In words. It keeps the number of pairs linear in the text's length.
@@ -84,7 +84,7 @@ class Mrc:
         word_rule: The rule that cuts the words, which decides what can never be in an entity.
     """
 
-    def __init__(self, labels: Sequence[str], word_rule: WordRule = "fine/1") -> None:
+    def __init__(self, labels: Sequence[str], word_rule: WordRule = FINE) -> None:
         self._labels = list(labels)
         self._word_rule = word_rule
 

@@ -36,7 +36,7 @@ from surespan.tags import (
 )
 from surespan.text.batch import WordBatch, marked, ranges
 from surespan.text.encoder import Sentence
-from surespan.text.words import WordRule
+from surespan.text.words import FINE, WordRule
 
 # At a very low temperature, every allowed sequence could otherwise have a probability of 0.
 _LOWEST_LOG = -200.0
@@ -64,7 +64,7 @@ class Tagger:
         self,
         names: Sequence[str],
         scheme: Scheme,
-        word_rule: WordRule = "fine/1",
+        word_rule: WordRule = FINE,
         context_rule: ContextRule | None = None,
     ) -> None:
         read = read_model_tags(names)

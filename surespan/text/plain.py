@@ -16,7 +16,9 @@ from surespan.text.memo import Memo
 from surespan.text.pieces import PieceTokenizer
 from surespan.text.words import WordRule, split_words
 
-_REFERENCE = regex.compile(r"&(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});")
+CHARACTER_REFERENCE = regex.compile(
+    r"&(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"
+)
 _QUOTE_MARKS = regex.compile(r"(?<=[\r\n])>[> ]*+(?=\p{L})")
 _BROKEN = regex.compile(r"[-‐]\s{1,80}+(?=\p{Ll})")
 # No rule tells one digit from another, so all scores, dates and prices of one shape are cut alike.
@@ -45,7 +47,7 @@ def read_words(sentence: str, rule: WordRule, tokenizer: PieceTokenizer) -> list
         return _split(sentence, rule)
     if ">" in sentence:
         sentence = _QUOTE_MARKS.sub(lambda marks: " " * len(marks[0]), sentence)
-    if _REFERENCE.search(sentence):
+    if CHARACTER_REFERENCE.search(sentence):
         plain, place = _unescaped(sentence)
         words = []
         for word in _split(plain, rule):
@@ -81,7 +83,7 @@ def _unescaped(sentence: str) -> tuple[str, Callable[[int], int]]:
         ends.append(reference.end() - shifts[-1])
         return character
 
-    plain = _REFERENCE.sub(read, sentence)
+    plain = CHARACTER_REFERENCE.sub(read, sentence)
     return plain, lambda offset: offset + shifts[bisect_right(ends, offset) - 1]
 
 

@@ -16,6 +16,8 @@ from surespan.text.layout import Break, is_plain_line, layout_breaks
 from surespan.text.stops import CLOSERS, LINE_END, REACH, ends_sentence, may_stop
 
 SentenceRule = Literal["prose/1", "prose/2"]
+# All new work uses this one. The older version is there for stored models.
+PROSE: SentenceRule = "prose/2"
 
 # In characters. Under prose/2 a longer sentence is cut, which bounds the memory that one takes.
 LONGEST_SENTENCE = 20_000
@@ -40,7 +42,7 @@ class Segment(NamedTuple):
     borders: list[int]
 
 
-def split_sentences(text: str, rule: SentenceRule = "prose/2") -> Iterator[Segment]:
+def split_sentences(text: str, rule: SentenceRule = PROSE) -> Iterator[Segment]:
     """Yield the sentences in order. Together they cover the text, white space included.
 
     Args:

@@ -10,6 +10,9 @@ import regex
 from surespan.text.abbreviations import ABBREVIATION
 
 WordRule = Literal["fine/1", "treebank/1", "fine/2", "treebank/2"]
+# All new work uses these. The older versions are there for stored models.
+FINE: WordRule = "fine/2"
+TREEBANK: WordRule = "treebank/2"
 
 GRAPHEME = regex.compile(r"\X")
 UNSPACED = r"[\p{L}&&[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{sc=Tibetan}\p{Line_Break=SA}]]"
