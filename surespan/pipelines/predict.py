@@ -29,9 +29,6 @@ class PredictCounts:
     model: str
 
 
-Summary = PredictCounts  # Its released name.
-
-
 def predict(
     model: ModelName,
     source: PathName,

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+from surespan.cli import COMMANDS
 from surespan.corpus import read_corpus
 from tests.support import DEV, ROOT
 
@@ -38,8 +39,15 @@ def test_a_sentence_in_place_of_a_file_points_here(cli, bundle):
     assert "surespan extract" in cli("predict", bundle, "Ann left Rome.", "--out", "-").err
 
 
-def test_help_imports_no_command():
-    command = [sys.executable, "-X", "importtime", "-m", "surespan", "--help"]
-    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
-    assert "Find the entities in some texts." in result.stdout
-    assert "numpy" not in result.stderr
+def test_a_command_imports_no_other():
+    script = (
+        "import atexit, sys; from surespan.cli import main;"
+        "atexit.register(lambda: print(*sys.modules)); main(['extract', '--help'])"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
+    assert [name for name in COMMANDS if f"surespan.cli.{name}" in printed] == ["extract"]
+
+
+def test_a_misspelt_command_gets_a_suggestion(cli):
+    result = cli("extrcat")
+    assert (result.code, "'extract'" in result.err) == (2, True)

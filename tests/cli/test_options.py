@@ -8,11 +8,11 @@ import sys
 import pytest
 import typer.main
 
-from surespan.cli import app
+from surespan.cli import make_app
 from tests.support import RELEASED, ROOT
 
 MODEL = RELEASED.with_name("v2") / "tagger-bundle"
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = typer.main.get_command(make_app()).commands
 
 
 @pytest.mark.parametrize("name", COMMANDS)
