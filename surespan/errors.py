@@ -64,7 +64,13 @@ class GateError(SurespanError):
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
-    """Raise InputError unless the option `name` has one of its choices."""
+    """Raise InputError unless an option has one of its choices.
+
+    Args:
+        name: What the message calls the option.
+        value: What was given.
+        choices: What may be given, in the order of the message.
+    """
     if value not in choices:
         raise InputError(f"{name} {value!r} is unknown. Choose from {', '.join(choices)}.")
 
@@ -84,11 +90,18 @@ def whole_message(error: BaseException) -> str:
 def first_line(error: BaseException) -> str:
     """Quote an error that arose on a user's text, which its other lines may hold."""
     lines = str(error).strip().splitlines()
-    return lines[0][:300] if lines else type(error).__name__
+    if not lines:
+        return type(error).__name__
+    return lines[0][:300]
 
 
 def explain(error: ValidationError, *, may_quote: bool = True) -> str:
-    """Pydantic's first few complaints on one line, with the wrong values if it `may_quote`."""
+    """Put pydantic's first few complaints on one line.
+
+    Args:
+        error: What a model's validation raised.
+        may_quote: Whether to show the wrong values, which may be a user's text.
+    """
     problems = []
     for problem in error.errors()[:3]:
         field = ".".join(str(part) for part in problem["loc"])
@@ -97,5 +110,7 @@ def explain(error: ValidationError, *, may_quote: bool = True) -> str:
             message = "no such field"
         elif may_quote and field and problem["type"] != "missing":
             message += f", got {reprlib.repr(problem['input']):.100}"
-        problems.append(f"{field[:100]!r}: {message}" if field else message)
+        if field:
+            message = f"{field[:100]!r}: {message}"
+        problems.append(message)
     return "; ".join(problems)

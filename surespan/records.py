@@ -16,9 +16,12 @@ class Record(BaseModel):
     always_hashed: ClassVar[tuple[str, ...]] = ()
 
     def hashed_fields(self, include: set[str] | None = None) -> dict[str, Any]:
-        """The fields to hash for an id, without those that are at their defaults.
+        """Return the fields to hash for an id, without those that are at their defaults.
 
         So a new optional field changes no stored id. Its default must mean "as before".
+
+        Args:
+            include: The only fields to consider. None is all.
         """
         hashed = self.model_dump(include=include)
         for name in list(hashed):
@@ -47,5 +50,5 @@ class BaseCheckpoint(Record):
 
 
 def digest(value: object) -> str:
-    """The SHA-256 of a JSON value, whatever the order of its keys."""
+    """Return the SHA-256 of a JSON value, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -44,7 +44,11 @@ class Entity:
         return Span(self.start, self.end, self.label)
 
     def as_dict(self, *, with_source: bool = False) -> dict[str, Any]:
-        """The fields as every reply and output file has them. `source` is for use with rules."""
+        """Return the fields as every reply and output file has them.
+
+        Args:
+            with_source: Whether a model's entity has `source` too, as it does beside rules.
+        """
         fields = {name: getattr(self, name) for name in Entity.__slots__}
         if self.near_miss:
             fields["near_miss"] = True
@@ -53,6 +57,7 @@ class Entity:
         return fields
 
     def without_text(self) -> list[Any]:
+        """List the values of the fields after `text`, for a file that must hold no text."""
         return [getattr(self, name) for name in Entity.__slots__[1:]]
 
 
@@ -83,7 +88,7 @@ class Example:
     fields: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     def overlapping(self) -> Iterator[Span]:
-        """The entities that overlap an earlier one."""
+        """Yield the entities that overlap an earlier one."""
         reached = 0
         for span in sorted(self.entities):
             if span.start < reached:

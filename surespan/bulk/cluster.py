@@ -5,7 +5,7 @@ import os
 import site
 import socket
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from surespan.artifacts.folder import read_bundle
 from surespan.artifacts.locate import Location
 from surespan.backends.base import Device
 from surespan.backends.onnx.cpus import inference_threads
-from surespan.bulk.answers import AnswerChunks
+from surespan.bulk.answers import MakeEngine
 from surespan.errors import InputError, whole_message
 from surespan.extractor import Extractor
 from surespan.extras import require
@@ -30,17 +30,28 @@ _SECONDS_TO_CONNECT = 10
 def on_cluster(
     address: str,
     bundle: Location,
+    *,
     device: Device,
     precision: str,
     workers: int | None,
     rules: Rules | None,
-) -> Iterator[tuple[Extractor, Callable[..., AnswerChunks]]]:
-    """Yield the driver's own extractor, and what makes Ray's engine for a `query`.
+) -> Iterator[tuple[Extractor, MakeEngine]]:
+    """Connect to Ray for one job.
 
-    The driver opens the bundle on its CPU, for its id, thresholds and rules.
+    Args:
+        address: A head node's HOST:PORT, "auto" or "local".
+        bundle: The model.
+        device, precision: What the workers run on. "auto" goes by what the cluster has.
+        workers: How many to run. None is one for each GPU, or else for each core.
+        rules: The rules, which the driver applies.
+
+    Yields:
+        An extractor on the driver's CPU, for its id, thresholds and rules, and what makes the
+        engine that runs on the workers.
     """
     manifest = read_bundle(bundle)
     with connected(address):
+        # Ray is imported inside functions here: it is an extra, and reads the environment once.
         import ray
 
         from surespan.bulk.on_ray import RayEngine
@@ -56,10 +67,10 @@ def on_cluster(
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
-    """A connection that the caller's program has already made is used, and left open."""
+    """Join a cluster or start one. A connection that the program already has is left open."""
     require("ray", "pyarrow", extra="ray", purpose="--ray")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    # Its core prints warnings about Ray Data's own workings that no user can act on.
+    # Its core prints warnings about Ray Data's internals that no user can act on.
     os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     with ExitStack() as stack:
         if address == "local":
@@ -80,7 +91,8 @@ def _connect(address: str) -> None:
     if address == "local":
         from ray._private import ray_constants
 
-        # In case Ray was imported before `_private` set the variable that this is read from.
+        # A private name, for a program that imported Ray before `_private` set the variable that
+        # this is read from. No argument of `ray.init` keeps a cluster on loopback.
         ray_constants.ENABLE_RAY_CLUSTER = False
         options |= {"include_dashboard": False, "num_cpus": inference_threads()}
     elif address != "auto":
@@ -117,7 +129,7 @@ def _check_listening(address: str) -> None:
 
 @contextmanager
 def _private() -> Iterator[None]:
-    """The environment in which a new cluster listens on loopback alone and contacts no host."""
+    """Set an environment in which a new cluster listens on loopback alone and contacts no host."""
     with tempfile.TemporaryDirectory() as home:
         # Unless it finds this file at home, the head asks three clouds' metadata services which
         # one it is in, even with usage reporting and the dashboard off.

@@ -1,5 +1,6 @@
 """Masking the name of a column, which in a pivoted table or a keyed object is data."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 from surespan.bulk.fields import KeptFields
@@ -19,7 +20,9 @@ class ColumnNames:
     """Gives each column one name throughout an output. No two columns get the same."""
 
     def __init__(self, extractor: Extractor, redactor: Redactor, kept: KeptFields) -> None:
-        self._extractor, self._redactor, self._kept = extractor, redactor, kept
+        self._extractor = extractor
+        self._redactor = redactor
+        self._kept = kept
         self._masked = lru_cache(maxsize=_REMEMBERED)(self._mask)
         self._renamed: dict[str, str] = {}
 
@@ -31,13 +34,17 @@ class ColumnNames:
                 self._renamed[name] = f"{masked.text} {len(self._renamed) + 1}"
         return self._renamed.get(name, name)
 
-    def is_heading(self, cell: str) -> bool:
-        """Tell a header's cell from one of a first row, in which a single word may be a name."""
-        is_number = bool(cell.strip()) and not any(map(str.isalpha, cell))
-        return not (is_number or self._masked(cell, True).redactions)
+    def is_header(self, cells: Iterable[str]) -> bool:
+        """Tell a header from a first row of data, in which a single word may be a name."""
+        for cell in cells:
+            is_number = bool(cell.strip()) and not any(map(str.isalpha, cell))
+            if is_number or self._masked(cell, True).redactions:
+                return False
+        return True
 
     def _mask(self, name: str, asks_model: bool) -> Redacted:
         found: list[Entity] = []
         if asks_model:
             [found] = self._extractor.find([name])
-        return self._redactor(name, [e for e in found if e.confidence >= _CONFIDENCE])
+        confident = [entity for entity in found if entity.confidence >= _CONFIDENCE]
+        return self._redactor(name, confident)

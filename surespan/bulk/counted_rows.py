@@ -1,4 +1,4 @@
-"""Counting the rows that a sample of an input passes over."""
+"""Counting the bad rows that a sample of an input skips."""
 
 from collections.abc import Iterable, Iterator
 
@@ -14,5 +14,6 @@ class CountedRows:
 
     def __iter__(self) -> Iterator[InputRow]:
         for row in self._rows:
-            self.bad += not isinstance(row.text, str)
+            if not isinstance(row.text, str):
+                self.bad += 1
             yield row

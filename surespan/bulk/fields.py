@@ -2,12 +2,13 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 from surespan.io.json_rows import Number
-from surespan.redaction.styles import replaced
+from surespan.redaction.styles import Replacement, replaced
 from surespan.spans import Span
 
 DEEPEST = 100
@@ -32,6 +33,7 @@ class KeptFields:
         self._unseen = dict(self._paths)
 
     def has(self, path: str) -> bool:
+        """Tell whether a field is kept, and note that the input has it."""
         if not self._paths:
             return False
         key = path.strip().casefold()
@@ -48,18 +50,21 @@ class Leaf:
     """A string, an integer or a key in a row. `start` is its offset in the joined text."""
 
     column: str
-    path: str
     text: str
     is_field_name: bool = False
     start: int = 0
-    # In its own offsets.
-    replacements: list[tuple[Span, str]] = field(default_factory=list)
+    # In the offsets of `text`.
+    replacements: list[Replacement] = field(default_factory=list)
 
     @property
     def has_words(self) -> bool:
+        """Whether the model should read it."""
         if self.is_field_name:
             return False
         return bool(_LETTER.search(self.text)) and not _TIMESTAMP.fullmatch(self.text)
+
+    def masked_text(self) -> str:
+        return replaced(self.text, self.replacements).text
 
 
 class RowTexts:
@@ -85,21 +90,28 @@ class RowTexts:
         *,
         has_schema: bool,
     ) -> None:
-        self._kept, self._labels, self._has_schema = kept, labels, has_schema
-        self._others = {name: value for name, value in fields.items() if name not in text_columns}
-        self._nulls = [name for name in text_columns if fields[name] is None]
-        self.texts = [Leaf(name, name, fields[name] or "") for name in text_columns]
+        self._kept = kept
+        self._labels = labels
+        self._has_schema = has_schema
+        self._fields = fields
+        # The leaves of the text columns, and those of all other columns.
+        self.texts = [Leaf(name, fields[name] or "") for name in text_columns]
         self.others: list[Leaf] = []
-        for column, value in self._others.items():
-            self._walk(value, column, column, self._collect)
+        for column, value in fields.items():
+            if column not in text_columns:
+                self._walk(value, column, column, self._collect)
 
-        read = list(self.texts)
-        unread: list[Leaf] = []
+        with_words = list(self.texts)
+        without_words = []
         for leaf in self.others:
-            (read if leaf.has_words else unread).append(leaf)
-        self._in_order = read + unread
-        self.for_model = _BETWEEN.join(leaf.text for leaf in read)
+            if leaf.has_words:
+                with_words.append(leaf)
+            else:
+                without_words.append(leaf)
+        self._in_order = with_words + without_words
+        self.for_model = _BETWEEN.join(leaf.text for leaf in with_words)
         self.joined = _BETWEEN.join(leaf.text for leaf in self._in_order)
+        # The start and end of each leaf in `joined`.
         self.parts: list[tuple[int, int]] = []
         start = 0
         for leaf in self._in_order:
@@ -107,31 +119,40 @@ class RowTexts:
             self.parts.append((start, start + len(leaf.text)))
             start += len(leaf.text) + len(_BETWEEN)
 
-    def masked(self, replacements: Sequence[tuple[Span, str]]) -> dict[str, Any]:
-        """Share `joined`'s replacements among the leaves, and return the fields that change."""
+    def masked(self, replacements: Sequence[Replacement]) -> dict[str, Any]:
+        """Hand each leaf its replacements, and return the fields that change.
+
+        Args:
+            replacements: In order, and in the offsets of `joined`.
+        """
+        self._share_out(replacements)
+        fields: dict[str, Any] = {}
+        for leaf in self.texts:
+            is_null = self._fields[leaf.column] is None
+            fields[leaf.column] = None if is_null else leaf.masked_text()
+        for column, group in groupby(self.others, lambda leaf: leaf.column):
+            leaves = list(group)
+            if any(leaf.replacements for leaf in leaves):
+                fields[column] = self._masked_value(column, iter(leaves))
+        return fields
+
+    def _share_out(self, replacements: Sequence[Replacement]) -> None:
+        """Cut each span to the leaves that it touches, in their offsets."""
         ends = [span.end for span, _ in replacements]
         for leaf in self._in_order:
             leaf.replacements = []
             for number in range(bisect_right(ends, leaf.start), len(ends)):
                 span, placeholder = replacements[number]
-                start, end = max(span.start - leaf.start, 0), span.end - leaf.start
+                start = max(span.start - leaf.start, 0)
                 if start >= len(leaf.text):
                     break
-                inside = Span(start, min(end, len(leaf.text)), span.label)
-                leaf.replacements.append((inside, placeholder))
+                end = min(span.end - leaf.start, len(leaf.text))
+                leaf.replacements.append((Span(start, end, span.label), placeholder))
 
-        def masked_text(leaf: Leaf) -> str:
-            return replaced(leaf.text, leaf.replacements).text
-
-        changed = {leaf.column for leaf in self.others if leaf.replacements}
-        leaves = (leaf for leaf in self.others if leaf.column in changed)
-        fields: dict[str, Any] = {leaf.column: masked_text(leaf) for leaf in self.texts}
-        for column, value in self._others.items():
-            if column in changed:
-                fields[column] = self._walk(
-                    value, column, column, lambda _: masked_text(next(leaves))
-                )
-        return fields | dict.fromkeys(self._nulls)
+    def _masked_value(self, column: str, leaves: Iterator[Leaf]) -> Any:
+        """Copy a column's value. This walk meets its `leaves` in the order of the first."""
+        value = self._fields[column]
+        return self._walk(value, column, column, lambda _: next(leaves).masked_text())
 
     def _collect(self, leaf: Leaf) -> str:
         self.others.append(leaf)
@@ -146,9 +167,9 @@ class RowTexts:
         if depth > DEEPEST:
             raise TooDeepError
         if isinstance(value, str) and value not in self._labels:
-            return change(Leaf(column, path, value))
+            return change(Leaf(column, value))
         if isinstance(value, Number) and _INTEGER.fullmatch(value.encoded_json):
-            changed = change(Leaf(column, path, value.encoded_json))
+            changed = change(Leaf(column, value.encoded_json))
             return value if changed == value.encoded_json else changed
         if isinstance(value, list):
             return [self._walk(item, column, path, change, depth + 1) for item in value]
@@ -156,11 +177,13 @@ class RowTexts:
             return value
         members: dict[str, Any] = {}
         for number, (key, item) in enumerate(value.items(), start=1):
-            name, inner = key, f"{path}.{key}"
-            if not (self._has_schema or self._kept.has(inner)):
-                name = change(Leaf(column, path, key, bool(_FIELD_NAME.fullmatch(key))))
+            item_path = f"{path}.{key}"
+            new_key = key
+            if not (self._has_schema or self._kept.has(item_path)):
+                is_field_name = bool(_FIELD_NAME.fullmatch(key))
+                new_key = change(Leaf(column, key, is_field_name))
                 # Two masked keys can be equal.
-                while name != key and (name in members or name in value):
-                    name = f"{name} {number}"
-            members[name] = self._walk(item, column, inner, change, depth + 1)
+                while new_key != key and (new_key in members or new_key in value):
+                    new_key = f"{new_key} {number}"
+            members[new_key] = self._walk(item, column, item_path, change, depth + 1)
         return members

@@ -10,7 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from surespan.bulk.reading import ReadOptions, open_file, open_parquet
+from surespan.bulk.from_parquet import open_parquet
+from surespan.bulk.reading import ReadOptions, open_file
 from surespan.bulk.rows import BulkInput, InputRow
 from surespan.errors import InputError
 from surespan.formatting import counted
@@ -27,7 +28,12 @@ _LITTER_STARTS = (".DS_Store", "._", "_committed_", "_started_")
 
 @contextmanager
 def open_source(source: Path, options: ReadOptions) -> Iterator[BulkInput]:
-    """Open a file, a folder, or "-" for standard input."""
+    """Open an input as rows, which are read as they are asked for.
+
+    Args:
+        source: A file, a folder, or "-" for standard input.
+        options: How to read it.
+    """
     if source == STANDARD:
         if sys.stdin.isatty():
             logger.info("Reading standard input. End it with Ctrl-D.")
@@ -46,8 +52,16 @@ def open_source(source: Path, options: ReadOptions) -> Iterator[BulkInput]:
 
 
 def check_outputs(source: Path, targets: Iterable[Path], *, keep: Iterable[Path]) -> None:
-    """Refuse a target that would replace the input or a file to `keep`, or be read as input."""
-    inputs = [*keep, source] if source.is_file() else list(keep)
+    """Refuse an output that would replace an input, or be read as one.
+
+    Args:
+        source: The input, as `open_source` takes it.
+        targets: The files to be written.
+        keep: The other files that are read, such as the model's.
+    """
+    inputs = list(keep)
+    if source.is_file():
+        inputs.append(source)
     for target in targets:
         check_file_target(target, inputs=inputs)
         if source.is_dir() and target.resolve().is_relative_to(source.resolve()):
@@ -75,45 +89,66 @@ def open_folder(folder: Path, options: ReadOptions) -> BulkInput:
         first = _open_part(folder, names[0], options)
         source = replace(first, rows=_table_rows(folder, in_turn(), options, first))
     else:
-        rows = (row for name in in_turn() for row in _file_rows(folder, name, options))
-        source = BulkInput(rows=rows, columns=("file",))
+        source = BulkInput(rows=_rows_of_files(folder, in_turn(), options), columns=("file",))
     return replace(source, share=lambda _: done / len(names))
 
 
 def _walk(folder: Path, prefix: str, above: set[Path], hidden: Counter[str]) -> Iterator[str]:
+    """Yield each file's path from the input folder. `above` stops a loop of links."""
     for name in sorted(os.listdir(folder)):  # noqa: PTH208 (a Path takes ten times the memory)
         path = folder / name
         if name.startswith(_LITTER_STARTS) or name in _LITTER:
             continue
         if name.startswith("."):
-            hidden["folder" if path.is_dir() else "file"] += 1
+            kind = "folder" if path.is_dir() else "file"
+            hidden[kind] += 1
         elif not path.is_dir():
             yield prefix + name
         elif (real := path.resolve()) not in above:
             yield from _walk(path, f"{prefix}{name}/", above | {real}, hidden)
 
 
+def _rows_of_files(folder: Path, names: Iterator[str], options: ReadOptions) -> Iterator[InputRow]:
+    """Yield the rows of each file. One that cannot be read is one bad row."""
+    for name in names:
+        try:
+            yield from _file_rows(folder, name, options)
+        except OSError as error:
+            yield _unreadable(name, str(error.strerror))
+        except InputError as error:
+            yield _unreadable(name, str(error).replace(str(folder / name), "the file"))
+
+
 def _file_rows(folder: Path, name: str, options: ReadOptions) -> Iterator[InputRow]:
-    """A file that cannot be read is one bad row."""
-    try:
-        if (folder / name).exists() and not (folder / name).is_file():
-            raise InputError(f"{folder / name} is a pipe or a device. Remove it from the folder.")
-        with open_file(folder / name, options, in_folder=True) as source:
-            for row in source.rows:
-                # A record's own "file" wins.
-                fields = {"file": name, **row.fields}
-                yield replace(row, place=f"{name}, {row.place}", fields=fields, file=name)
-    except (InputError, OSError) as error:
-        message = str(error.strerror if isinstance(error, OSError) else error)
-        problem = RowError("unreadable", message.replace(str(folder / name), "the file"))
-        yield InputRow(f"{name}, whole file", {"file": name}, problem, len(name), file=name)
+    path = folder / name
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is a pipe or a device. Remove it from the folder.")
+    with open_file(path, options, in_folder=True) as source:
+        for row in source.rows:
+            # If the record has a "file", that wins.
+            fields = {"file": name, **row.fields}
+            yield replace(row, place=f"{name}, {row.place}", fields=fields, file=name)
+
+
+def _unreadable(name: str, message: str) -> InputRow:
+    problem = RowError("unreadable", message)
+    return InputRow(f"{name}, whole file", {"file": name}, problem, len(name), file=name)
 
 
 def _open_part(folder: Path, name: str, options: ReadOptions) -> BulkInput:
     """Open one Parquet file, with the columns that Spark and Hive keep in names like year=2024/."""
-    pairs = (unquote(part).partition("=") for part in name.split("/")[:-1])
-    constants = {key: value for key, equals, value in pairs if equals}
-    return open_parquet(folder / name, str(folder / name), options, constants)
+    constants = {}
+    for subfolder in name.split("/")[:-1]:
+        column, equals, value = unquote(subfolder).partition("=")
+        if equals:
+            constants[column] = value
+    return open_parquet(
+        folder / name,
+        str(folder / name),
+        text_field=options.text_field,
+        needs_text=options.needs_text,
+        constants=constants,
+    )
 
 
 def _table_rows(
@@ -126,4 +161,5 @@ def _table_rows(
                 f"the columns of {folder / name} are not those of the files before it, or not of "
                 "the same types. Give each kind of file a folder of its own."
             )
-        yield from (replace(row, place=f"{name}, {row.place}", file=name) for row in part.rows)
+        for row in part.rows:
+            yield replace(row, place=f"{name}, {row.place}", file=name)

@@ -33,17 +33,18 @@ class Task(Protocol):
     layout: Layout
 
     def prepared(self, source: BulkInput) -> BulkInput:
-        """The input, with the text that the model is to read in each row."""
+        """Return the input, with the text that the model is to read in each row."""
 
-    def output(self, row: InputRow, answer: Answer) -> OutputRow: ...
+    def output(self, row: InputRow, answer: Answer) -> OutputRow:
+        """Make the row to write, from what the model found in it or why it is bad."""
 
     def close(self) -> None:
-        """Called after the last row, before the output is put in place."""
+        """Finish after the last row, before the output is put in place."""
 
 
 @dataclass(kw_only=True)
 class BulkJob:
-    """Gives a task the answers for the input `name`. It passes over bad rows, up to a limit."""
+    """Gives a task the answers for the input `name`. It goes on after a bad row, to a limit."""
 
     name: str
     extractor: Extractor
@@ -63,23 +64,35 @@ class BulkJob:
     def run(
         self, answered: Iterable[tuple[Chunk, list[Answer]]], *, progress: bool
     ) -> Iterator[list[OutputRow]]:
-        """Yield each chunk's rows. Progress is a bar on a terminal, and elsewhere a log line."""
-        logged, hidden = time.monotonic(), None if progress else True
+        """Yield each chunk's rows, ready to write.
+
+        Args:
+            answered: Each chunk, with an answer for each of its texts.
+            progress: Whether to show a bar on a terminal, and elsewhere log a line now and then.
+
+        Raises:
+            InputError: There are too many bad rows, or no good one.
+        """
+        last_logged = time.monotonic()
+        # With None, tqdm shows the bar only on a terminal.
+        hidden = None if progress else True
         with tqdm(total=1, bar_format="{desc} [{elapsed}]", leave=False, disable=hidden) as bar:
             for chunk, answers in answered:
-                given = iter(answers)
-                done = [self._output_row(row, given) for row in chunk.rows]
+                unused_answers = iter(answers)
+                output_rows = [self._output_row(row, unused_answers) for row in chunk.rows]
                 status = f"{counted(self.rows, 'row')}, {self.bad_rows} bad"
                 if not bar.disable:
                     if chunk.share is not None:
-                        bar.bar_format, bar.n = _BAR, chunk.share
+                        bar.bar_format = _BAR
+                        bar.n = chunk.share
                     bar.set_description_str(status)
-                elif progress and time.monotonic() - logged >= _SECONDS_BETWEEN_LINES:
-                    share = "" if chunk.share is None else f", {chunk.share:.0%} of the input"
-                    logger.info("%s%s.", status, share)
-                    logged = time.monotonic()
-                yield done
-        if 0 < self.rows == self.bad_rows:
+                elif progress and time.monotonic() - last_logged >= _SECONDS_BETWEEN_LINES:
+                    if chunk.share is not None:
+                        status += f", {chunk.share:.0%} of the input"
+                    logger.info("%s.", status)
+                    last_logged = time.monotonic()
+                yield output_rows
+        if self.rows and self.bad_rows == self.rows:
             raise InputError(f"no row of {self.name} can be used. {self._errors[0]}")
         if not self.rows and self.protected:
             raise InputError(
@@ -88,15 +101,18 @@ class BulkJob:
             )
 
     def report(self, out: str, *, is_text: bool) -> None:
+        """Log the first bad rows, and what was written to `out`: rows, or one masked text."""
         rows = counted(self.rows, "row")
         for error in self._errors:
             logger.warning("%s", error)
-        if is_text:
-            left_out = f", without {counted(self.bad_rows, 'bad row')}" if self.bad_rows else ""
-            logger.info("Wrote the masked text to %s%s.", out, left_out)
+        if is_text and self.bad_rows:
+            left_out = counted(self.bad_rows, "bad row")
+            logger.info("Wrote the masked text to %s, without %s.", out, left_out)
+        elif is_text:
+            logger.info("Wrote the masked text to %s.", out)
         elif self.bad_rows:
             wrote = 'Wrote %s to %s, %d of them with an "error" in place of %s.'
-            logger.warning(wrote, rows, out, self.bad_rows, self.task.layout.added[0])
+            logger.warning(wrote, rows, out, self.bad_rows, self.task.layout.list_name)
         elif not self.rows:
             logger.warning("%s has no rows, so neither has %s.", self.name, out)
         else:
@@ -105,27 +121,31 @@ class BulkJob:
     def drift(self) -> Drift | None:
         """Compare the rows with the calibration data, if the model has a profile of that."""
         profiles = self.extractor.manifest.profiles
-        return compare(self._profiler.profile(), profiles) if profiles else None
+        if not profiles:
+            return None
+        return compare(self._profiler.profile(), profiles)
 
     def _output_row(self, row: InputRow, answers: Iterator[Answer]) -> OutputRow:
-        """A row that has no text was never given to the model, and takes none of `answers`."""
         self.rows += 1
+        # A row that has no text was never given to the model, and takes none of the answers.
         answer = next(answers) if isinstance(row.text, str) else row.text
         try:
-            done = self.task.output(row, answer)
+            output_row = self.task.output(row, answer)
         except SlowPatternError as error:
-            done = self.task.output(row, RowError("model_failed", str(error)))
-        if isinstance(done.answer, RowError):
-            self._count_bad_row(row, done.answer)
+            output_row = self.task.output(row, RowError("model_failed", str(error)))
+        if isinstance(output_row.answer, RowError):
+            self._count_bad_row(row, output_row.answer)
         elif isinstance(answer, list):
-            self._profiler.add(str(row.text), (own for own in answer if not own.near_miss))
-        return done
+            entities = [entity for entity in answer if not entity.near_miss]
+            self._profiler.add(str(row.text), entities)
+        return output_row
 
     def _count_bad_row(self, row: InputRow, problem: RowError) -> None:
         self.bad_rows += 1
         error = f"{self.name}, {row.place}: {problem.message}"
         is_file = row.file is not None and problem.code == "unreadable"
-        if len(self._errors) < (_FILES_NAMED if is_file else _BAD_ROWS_NAMED):
+        most_named = _FILES_NAMED if is_file else _BAD_ROWS_NAMED
+        if len(self._errors) < most_named:
             self._errors.append(error)
         if self.max_bad_rows is not None and self.bad_rows > self.max_bad_rows:
             limit = f"--max-bad-rows is {self.max_bad_rows}"

@@ -27,7 +27,7 @@ _SUFFIX = ".answers"
 
 @contextmanager
 def work_folder(out: Path) -> Iterator[Path]:
-    """A folder by `out` for one run and its owner. It outlives a run that fails with answers."""
+    """Make and lock a private folder beside `out`. It stays only if a run fails with answers."""
     target = out.resolve()
     folder = target.with_name(f".{target.name}.partial")
     busy = f"another command is writing {out}. Wait for it, or choose another --out."
@@ -48,12 +48,19 @@ def work_folder(out: Path) -> Iterator[Path]:
 class Journal:
     """A line for each chunk with texts: a hash of its texts and answers, then the answers.
 
-    The hash also finds a line that a kill cut short. Each model and query has its own journal.
+    The hash also finds a line that a kill cut short.
+
+    Args:
+        folder: From `work_folder`.
+        model_id, query: What gives the answers. Each pair of them has a separate file.
     """
 
     def __init__(self, folder: Path, model_id: str, query: Query = ENTITIES) -> None:
-        asked = "" if query == ENTITIES else f"-{digest(asdict(query))[:16]}"
-        self._path = folder / f"{model_id}{asked}{_SUFFIX}"
+        name = model_id
+        if query != ENTITIES:
+            name += f"-{digest(asdict(query))[:16]}"
+        self._path = folder / f"{name}{_SUFFIX}"
+        # The rows that were answered from the file.
         self.resumed = 0
 
     def answered(
@@ -66,7 +73,8 @@ class Journal:
                 if not chunk.texts:
                     yield chunk, []
                     continue
-                start, line = stream.tell(), stream.readline()
+                line_start = stream.tell()
+                line = stream.readline()
                 packed = line.partition(b" ")[2].rstrip(b"\n")
                 if line != _entry(chunk, packed):
                     break
@@ -78,7 +86,7 @@ class Journal:
                 logger.info("Resuming after row %d.", self.resumed)
             if line.endswith(b"\n"):
                 logger.warning("The stopped run's answers do not match the input from here on.")
-            stream.truncate(stream.seek(start))
+            stream.truncate(stream.seek(line_start))
             for fresh, answers in engine(chain([chunk], chunks)):
                 if answers:
                     stream.write(_entry(fresh, pack(answers)))

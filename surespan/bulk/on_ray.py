@@ -49,16 +49,24 @@ class _Model:
 
 
 class RayEngine:
-    """An AnswerChunks. Each worker has one core, or one GPU."""
+    """An `AnswerChunks` that runs on the cluster that this process has joined.
+
+    Args:
+        location: The bundle.
+        extractor: That bundle on the driver, at the workers' precision.
+        query: What to ask the model.
+        device: What each worker has one of: a core or a GPU.
+        workers: The most to run. None is as many as the cluster has room for.
+    """
 
     def __init__(
         self,
         location: Location,
         extractor: Extractor,
+        query: Query = ENTITIES,
         *,
         device: Device,
         workers: int | None,
-        query: Query = ENTITIES,
     ) -> None:
         self._device = device
         resource = "GPU" if device == "cuda" else "CPU"
@@ -70,14 +78,15 @@ class RayEngine:
             )
         self._workers = workers or available
         folder = location.folder.resolve()
+        files = {name: ray.put((folder / name).read_bytes()) for name in extractor.manifest.files}
         self._model = _Model(
-            folder,
-            (folder / MANIFEST).read_bytes(),
-            {name: ray.put((folder / name).read_bytes()) for name in extractor.manifest.files},
-            device,
-            extractor.backend.precision,
-            extractor.model_id,
-            query,
+            folder=folder,
+            manifest=(folder / MANIFEST).read_bytes(),
+            files=files,
+            device=device,
+            precision=extractor.backend.precision,
+            model_id=extractor.model_id,
+            query=query,
         )
         logger.info("Running on Ray, with up to %d workers on a %s each.", self._workers, resource)
 
@@ -123,7 +132,8 @@ class RayEngine:
         batches: Iterable[Any] = answered.iter_batches(
             batch_size=None, batch_format="pyarrow", prefetch_batches=0
         )
-        return (reply for batch in batches for reply in batch.to_pylist())
+        for batch in batches:
+            yield from batch.to_pylist()
 
 
 class _Worker:
@@ -136,7 +146,8 @@ class _Worker:
         """Answer a chunk. Our errors go back as data, as Ray would wrap them in tracebacks."""
         reply = {"number": item["number"], "answers": "", "failure": ""}
         try:
-            self._extractor = self._extractor or _load(self._model)
+            if self._extractor is None:
+                self._extractor = _load(self._model)
             answers = answer(self._extractor, json.loads(item["texts"]), self._model.query)
             reply["answers"] = pack(answers).decode()
         except SurespanError as error:
@@ -144,12 +155,16 @@ class _Worker:
         return reply
 
 
+def _is_on_this_node(model: _Model) -> bool:
+    manifest = model.folder / MANIFEST
+    return os.access(manifest, os.R_OK) and manifest.read_bytes() == model.manifest
+
+
 def _load(model: _Model) -> Extractor:
+    """Open the bundle where the driver has it, or else from Ray's object store."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = model.folder
-        if not os.access(folder / MANIFEST, os.R_OK) or (
-            (folder / MANIFEST).read_bytes() != model.manifest
-        ):
+        if not _is_on_this_node(model):
             folder = Path(scratch)
             (folder / MANIFEST).write_bytes(model.manifest)
             for name, content in model.files.items():

@@ -1,6 +1,6 @@
 """The task of `predict`: each row with its entities."""
 
-from surespan.bulk.review import Review
+from surespan.bulk.label_studio import ReviewTasks
 from surespan.bulk.rows import (
     ADDED,
     ADDED_IF_UNCALIBRATED,
@@ -16,15 +16,29 @@ from surespan.selection import Selector
 
 
 class Predicting:
+    """The `Task` that adds `entities` to each row.
+
+    Args:
+        extractor: The model.
+        select: Applies the threshold, the rules and the labels.
+        text_field: The field that holds the text.
+        review: Collects the least certain texts, if they were asked for.
+    """
+
     def __init__(
-        self, extractor: Extractor, select: Selector, text_field: str, review: Review | None
+        self, extractor: Extractor, select: Selector, text_field: str, review: ReviewTasks | None
     ) -> None:
-        self._extractor, self._select, self.review = extractor, select, review
+        self._extractor = extractor
+        self._select = select
+        self.review = review
         self.query = select.query
-        optional = {"near_miss": select.query.near_misses, "source": select.rules}
-        item = (*Layout.item, *(name for name, is_on in optional.items() if is_on))
+        entity_fields = Layout.item
+        if select.query.near_misses:
+            entity_fields += ("near_miss",)
+        if select.rules:
+            entity_fields += ("source",)
         added = ADDED if extractor.manifest.is_calibrated else ADDED_IF_UNCALIBRATED
-        self.layout = Layout(added, item, (text_field,))
+        self.layout = Layout(added, entity_fields, (text_field,))
 
     def prepared(self, source: BulkInput) -> BulkInput:
         return source

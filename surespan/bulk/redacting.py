@@ -3,15 +3,16 @@
 import logging
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from surespan.bulk.column_names import ColumnNames
 from surespan.bulk.fields import DEEPEST, KeptFields, RowTexts, TooDeepError
-from surespan.bulk.reading import ReadOptions, format_by_name, missing_field
+from surespan.bulk.reading import ReadOptions, format_by_name
 from surespan.bulk.rows import ADDED_BY_REDACT, Answer, BulkInput, InputRow, Layout, OutputRow
+from surespan.bulk.text_field import missing_field
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.formatting import counted
@@ -31,6 +32,9 @@ _MESSAGES = {
     "undecodable": f"some bytes are not text in the file's encoding. {NAME_THE_ENCODING}",
 }
 _ITEM = ("start", "end", "label")
+_STRING_TYPE = re.compile(r"(dictionary<values=)?(large_)?(string|null)")
+# An Arrow type with bytes at any depth. A name that a colon follows is that of a nested field.
+_BINARY_TYPE = re.compile(r"binary(?!\w*:)")
 # With no text field named, `text` is looked for in this many rows.
 _ROWS_SEARCHED = 100
 _FIELDS_NAMED = 20
@@ -48,26 +52,37 @@ class _JoinedRow(InputRow):
 
 
 class Redacting:
-    """Masks every field but those in `keep_fields`.
+    """The `Task` that masks each row, and adds `redactions`.
 
-    `redactions` describes the `text_fields`. With none named, that is `text`, or else every field.
+    Args:
+        extractor: The model.
+        redactor: What to mask, and what to write in its place.
+        text_fields: The fields that `redactions` describes. With none, that is `text`, or else
+            every field.
+        keep_fields: The fields, or dotted paths, that pass unchanged.
     """
 
     def __init__(
         self,
         extractor: Extractor,
         redactor: Redactor,
+        *,
         text_fields: Sequence[str],
         keep_fields: Collection[str],
     ) -> None:
-        self._extractor, self._redactor, self._text_fields = extractor, redactor, text_fields
-        self._kept, self._labels = KeptFields(keep_fields), frozenset(extractor.masked_labels)
+        self._model_id = extractor.model_id
+        self._labels = frozenset(extractor.masked_labels)
+        self._redactor = redactor
+        self._text_fields = text_fields
+        self._kept = KeptFields(keep_fields)
         self._names = ColumnNames(extractor, redactor, self._kept)
-        self.query, self.layout = redactor.query, Layout(ADDED_BY_REDACT, _ITEM, rename=self._names)
+        self.query = redactor.query
+        self.layout = Layout(ADDED_BY_REDACT, _ITEM, rename=self._names)
         self._has_schema = False
         self._binary_columns: list[str] = []
-        self._encoded = 0
-        self._also_masked: dict[str, None] = {}
+        # For the log: how many encoded stretches were masked, and in which other fields anything.
+        self._encoded_count = 0
+        self._other_fields_masked: list[str] = []
 
     def prepared(self, source: BulkInput) -> BulkInput:
         rows = source.rows
@@ -83,119 +98,155 @@ class Redacting:
 
     def output(self, row: InputRow, answer: Answer) -> OutputRow:
         if isinstance(answer, RowError):
-            return self._left_out(row, answer)
+            return self._bad_row(row, answer)
         assert isinstance(row, _JoinedRow)
         texts = row.texts
         replacements = self._redactor.replacements(texts.joined, answer, texts.parts)
-        self._encoded += sum(span.label == ENCODED for span, _ in replacements)
         masked = texts.masked(replacements) | dict.fromkeys(self._binary_columns)
-        if len(self._also_masked) < _FIELDS_NAMED:
-            changed = (self._names(leaf.column) for leaf in texts.others if leaf.replacements)
-            self._also_masked.update(dict.fromkeys(changed))
-        items: list[dict[str, Any]] = []
-        for leaf in texts.texts or texts.others:
-            named = {"field": self._names(leaf.column)} if "field" in self.layout.item else {}
-            items += [asdict(span) | named for span, _ in leaf.replacements]
-        return OutputRow(row, items, self._extractor.model_id, masked)
+        self._encoded_count += sum(span.label == ENCODED for span, _ in replacements)
+        self._note_other_fields(texts)
+        return OutputRow(row, self._redactions(texts), self._model_id, masked)
 
     def close(self) -> None:
-        if self._also_masked:
-            names = ", ".join(f"{name!r:.40}" for name in islice(self._also_masked, _FIELDS_NAMED))
+        if self._other_fields_masked:
+            names = ", ".join(f"{name!r:.40}" for name in self._other_fields_masked)
             logger.info("Masked values in %s. --keep-field lets a field pass unchanged.", names)
-        if self._encoded:
-            stretches = counted(self._encoded, "stretch", "stretches")
+        if self._encoded_count:
+            stretches = counted(self._encoded_count, "stretch", "stretches")
             logger.warning("Masked %s of encoded text, such as base64, unread.", stretches)
-        for column in map(self._names, self._binary_columns):
-            logger.warning("The column %r holds bytes, which cannot be read, and is null.", column)
+        for column in self._binary_columns:
+            name = self._names(column)
+            logger.warning("The column %r holds bytes, which cannot be read, and is null.", name)
         for path in self._kept.unseen():
             logger.warning("--keep-field %r names no field of any row. Check its spelling.", path)
 
+    def _redactions(self, texts: RowTexts) -> list[dict[str, Any]]:
+        """Describe what was masked in the text fields, or in every field if there is none."""
+        redactions = []
+        for leaf in texts.texts or texts.others:
+            for span, _ in leaf.replacements:
+                redaction = {"start": span.start, "end": span.end, "label": span.label}
+                if "field" in self.layout.item:
+                    redaction["field"] = self._names(leaf.column)
+                redactions.append(redaction)
+        return redactions
+
+    def _note_other_fields(self, texts: RowTexts) -> None:
+        for leaf in texts.others:
+            if leaf.replacements and len(self._other_fields_masked) < _FIELDS_NAMED:
+                name = self._names(leaf.column)
+                if name not in self._other_fields_masked:
+                    self._other_fields_masked.append(name)
+
     def _look_for_text(self, source: BulkInput) -> Iterator[InputRow]:
         """Take `text` as the text field if the first rows have one. Return all the rows."""
-        usual, seen = ReadOptions.text_field, []
+        usual = ReadOptions.text_field
         has_text = find_column(source.columns, usual) is not None
-        for row in () if has_text else islice(source.rows, _ROWS_SEARCHED):
-            seen.append(row)
-            if has_text := find_column(row.fields, usual) is not None:
-                break
+        first_rows = []
+        if not has_text:
+            for row in islice(source.rows, _ROWS_SEARCHED):
+                first_rows.append(row)
+                has_text = find_column(row.fields, usual) is not None
+                if has_text:
+                    break
         if has_text and not self._kept.has(usual):
             self._text_fields = [usual]
-        elif not all(map(self._names.is_heading, source.columns)) and not source.arrow_schema:
+        elif not source.arrow_schema and not self._names.is_header(source.columns):
             raise InputError(_NO_HEADER)
-        return chain(seen, source.rows)
+        return chain(first_rows, source.rows)
 
     def _check_schema(self, schema: Any) -> None:
+        """Check the text fields of a Parquet input, and note its columns of bytes."""
         self._has_schema = True
         for wanted in self._text_fields:
             column = find_column(schema.names, wanted)
             if column is None:
                 raise InputError(missing_field(schema.names, wanted))
-            kind = str(schema.field(column).type)
-            if not re.match(r"(dictionary<values=)?(large_)?(string|null)", kind):
-                raise InputError(f"the column {column!r} holds {kind}. Name one of strings.")
+            arrow_type = str(schema.field(column).type)
+            if not _STRING_TYPE.match(arrow_type):
+                raise InputError(f"the column {column!r} holds {arrow_type}. Name one of strings.")
         for column in schema:
-            is_binary = re.search(r"binary(?!\w*:)", str(column.type))
-            if is_binary and not self._kept.has(column.name):
+            if _BINARY_TYPE.search(str(column.type)) and not self._kept.has(column.name):
                 self._binary_columns.append(column.name)
 
     def _joined(self, row: InputRow) -> InputRow:
         """Give a row the text that the model is to read, or an error that quotes none of it."""
         fields = self._fields_to_mask(row)
-        columns: list[str] = []
-        error = row.text if isinstance(row.text, RowError) and row.text.code != "no_text" else None
+        # The reader's "no_text" is about one field, and we look at the fields again.
+        error = None
+        if isinstance(row.text, RowError) and row.text.code != "no_text":
+            error = row.text
+
+        text_columns: list[str] = []
         for wanted in self._text_fields:
             column = find_column(fields, wanted)
             if column is None:
                 return replace(row, text=error or RowError("no_text", missing_field(None, wanted)))
             if isinstance(fields[column], str | None):
-                columns.append(column)
-            else:
+                text_columns.append(column)
+            elif error is None:
                 message = f"{wanted!r} is not a string. A text must be a string or null."
-                error = error or RowError("no_text", message)
+                error = RowError("no_text", message)
         try:
-            texts = RowTexts(fields, columns, self._kept, self._labels, has_schema=self._has_schema)
+            texts = RowTexts(
+                fields, text_columns, self._kept, self._labels, has_schema=self._has_schema
+            )
         except TooDeepError:
             message = f"the row is nested more than {DEEPEST} levels deep. Flatten it."
             return replace(row, text=RowError("unreadable", message))
-        if not self._text_fields:
-            has_values = any(isinstance(value, str | list | dict) for value in fields.values())
-            if not (has_values or self._has_schema):
-                return replace(row, text=error or RowError("no_text", _NO_TEXT_FIELD))
-            is_in_a_table = row.file and format_by_name(Path(row.file)) == "csv"
-            if is_in_a_table and not all(map(self._names.is_heading, fields)):
-                return replace(row, text=error or RowError("no_text", _NO_HEADER))
-        text = error or self._encoding_error(texts) or texts.for_model
+        if not self._text_fields and (problem := self._why_no_text(row, fields)):
+            return replace(row, text=error or RowError("no_text", problem))
+
+        if error is None:
+            error = self._encoding_error(texts)
+        text = error or texts.for_model
         return _JoinedRow(row.place, row.fields, text, row.size, texts, file=row.file)
 
     def _fields_to_mask(self, row: InputRow) -> Mapping[str, Any]:
         names = row.kept_names(self.layout.added)
         return {name: row.fields[name] for name in names if name not in self._binary_columns}
 
+    def _why_no_text(self, row: InputRow, fields: Mapping[str, Any]) -> str | None:
+        """Say why the data of a row with no text field may be in the names of its fields."""
+        has_values = any(isinstance(value, str | list | dict) for value in fields.values())
+        if not (has_values or self._has_schema):
+            return _NO_TEXT_FIELD
+        is_in_a_table = row.file and format_by_name(Path(row.file)) == "csv"
+        if is_in_a_table and not self._names.is_header(fields):
+            return _NO_HEADER
+        return None
+
     def _encoding_error(self, texts: RowTexts) -> RowError | None:
-        for leaf in () if ENCODED in self._redactor.keep else (*texts.texts, *texts.others):
+        if ENCODED in self._redactor.keep:
+            return None
+        for leaf in texts.texts + texts.others:
             if encoding := whole_encoding(leaf.text):
                 problem = f"its text is {encoding}, in which names cannot be found"
                 return RowError("unreadable", f"{problem}. Save it as plain text.")
         return None
 
-    def _left_out(self, row: InputRow, error: RowError) -> OutputRow:
-        """Write a bad row with its numbers and the fields that are kept, such as an id."""
+    def _bad_row(self, row: InputRow, error: RowError) -> OutputRow:
+        """Write a bad row with only its numbers and the fields that are kept, such as an id."""
         error = RowError(error.code, _MESSAGES.get(error.code, error.message))
         # A file's name may be a person's.
-        place = row.place
         if not self._kept.has("file"):
-            place = place.removeprefix(f"{row.file}, ")
-        if not isinstance(row, _JoinedRow):
-            # If a text is not where it should be, it may be in any field, or be a field's name.
-            kept = {name: row.fields[name] for name in row.fields if self._kept.has(name)}
-            if self._has_schema:
-                blank = dict.fromkeys(row.fields.keys() - kept.keys())
-                return OutputRow(replace(row, place=place), error, self._extractor.model_id, blank)
-            return OutputRow(InputRow(place, kept, error, 0), error, self._extractor.model_id)
-        blank = dict.fromkeys(self._binary_columns)
-        for leaf in row.texts.texts:
-            blank[leaf.column] = None
-        for leaf in row.texts.others:
+            row = replace(row, place=row.place.removeprefix(f"{row.file}, "))
+        if isinstance(row, _JoinedRow):
+            return OutputRow(row, error, self._model_id, self._blanks(row.texts))
+
+        # If a text is not where it should be, it may be in any field, or be a field's name.
+        kept = {name: row.fields[name] for name in row.fields if self._kept.has(name)}
+        if self._has_schema:
+            blanks = dict.fromkeys(row.fields.keys() - kept.keys())
+            return OutputRow(row, error, self._model_id, blanks)
+        return OutputRow(InputRow(row.place, kept, error, 0), error, self._model_id)
+
+    def _blanks(self, texts: RowTexts) -> dict[str, None]:
+        """Give null to each field of a bad row that could hold something to mask."""
+        blanks = dict.fromkeys(self._binary_columns)
+        for leaf in texts.texts:
+            blanks[leaf.column] = None
+        for leaf in texts.others:
             if leaf.has_words or leaf.is_field_name or self._redactor.replacements(leaf.text, []):
-                blank[leaf.column] = None
-        return OutputRow(replace(row, place=place), error, self._extractor.model_id, blank)
+                blanks[leaf.column] = None
+        return blanks

@@ -42,7 +42,7 @@ class InputRow:
         return kept_names(self.fields, added, model_is_ours=model_is_ours)
 
     def kept_fields(self, added: Sequence[str] = ADDED) -> dict[str, Any]:
-        """The fields that pass through, under their names in the output."""
+        """Return the fields that pass through, under their names in the output."""
         return {new: self.fields[old] for old, new in self.kept_names(added).items()}
 
 
@@ -79,11 +79,21 @@ class Layout:
     """What a job's output holds besides the input's fields."""
 
     added: tuple[str, ...] = ADDED
-    # The fields of an item in the list that `added` begins with.
+    # The fields of one entity or redaction.
     item: tuple[str, ...] = Entity.__slots__
     text_fields: tuple[str, ...] = ("text",)
     # What a field of the input is called in the output.
     rename: Callable[[str], str] = str
+
+    @property
+    def list_name(self) -> str:
+        """The field with a row's answer: "entities" or "redactions"."""
+        return self.added[0]
+
+    @property
+    def is_masked(self) -> bool:
+        """Whether the job replaces the input's values."""
+        return self.added == ADDED_BY_REDACT
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,20 +106,27 @@ class OutputRow:
     replaced: Mapping[str, Any] = field(default_factory=dict)
 
     def added(self, layout: Layout) -> dict[str, Any]:
-        """The added fields. A bad row's list is null, and so unlike that of a text with nothing."""
-        flags = {"calibrated": False} if "calibrated" in layout.added else {}
-        if not isinstance(self.answer, RowError):
-            return {layout.added[0]: self.answer, **flags, "model": self.model}
-        error = {"code": self.answer.code, "message": f"{self.row.place}: {self.answer.message}"}
-        if self.answer.raw is not None:
-            error["raw"] = self.answer.raw
-        return {layout.added[0]: None, **flags, "model": self.model, "error": error}
+        """Return the fields that the job adds. A bad row's list is null, and never just empty."""
+        added: dict[str, Any] = {layout.list_name: self.answer}
+        if "calibrated" in layout.added:
+            added["calibrated"] = False
+        added["model"] = self.model
+        if isinstance(self.answer, RowError):
+            added[layout.list_name] = None
+            message = f"{self.row.place}: {self.answer.message}"
+            added["error"] = {"code": self.answer.code, "message": message}
+            if self.answer.raw is not None:
+                added["error"]["raw"] = self.answer.raw
+        return added
 
     def fields(self, layout: Layout) -> dict[str, Any]:
+        """Return the whole row as it is written."""
         fields = {}
-        for old, new in self.row.kept_names(layout.added).items():
-            values = self.replaced if old in self.replaced else self.row.fields
-            fields[layout.rename(new)] = values[old]
+        for old_name, new_name in self.row.kept_names(layout.added).items():
+            if old_name in self.replaced:
+                fields[layout.rename(new_name)] = self.replaced[old_name]
+            else:
+                fields[layout.rename(new_name)] = self.row.fields[old_name]
         return fields | self.added(layout)
 
 
@@ -117,39 +134,50 @@ OutputChunks = Iterable[list[OutputRow]]
 
 
 def chunks_of(source: BulkInput) -> Iterator[Chunk]:
+    """Cut an input into chunks, each of which ends with the row that reaches a limit."""
     rows: list[InputRow] = []
-    characters = size = count = 0
-    for count, row in enumerate(source.rows, start=1):
+    characters = size = rows_read = 0
+    for row in source.rows:
         rows.append(row)
-        characters += len(row.text) if isinstance(row.text, str) else 0
+        rows_read += 1
         size += row.size
+        if isinstance(row.text, str):
+            characters += len(row.text)
         if characters >= _CHUNK_CHARACTERS or len(rows) >= _CHUNK_ROWS or size >= _CHUNK_SIZE:
-            yield Chunk(rows, source.share(count))
-            rows, characters, size = [], 0, 0
+            yield Chunk(rows, source.share(rows_read))
+            rows = []
+            characters = size = 0
     if rows:
-        yield Chunk(rows, source.share(count))
+        yield Chunk(rows, source.share(rows_read))
 
 
 def ends_as_ours(columns: Sequence[str], list_name: str) -> bool:
     """Tell whether a table ends in the columns of a job whose list is `list_name`."""
-    endings = (ADDED, ADDED_IF_UNCALIBRATED, ADDED_BY_REDACT)
-    return any(end[0] == list_name and tuple(columns[-len(end) :]) == end for end in endings)
+    for ending in (ADDED, ADDED_IF_UNCALIBRATED, ADDED_BY_REDACT):
+        if ending[0] == list_name and tuple(columns[-len(ending) :]) == ending:
+            return True
+    return False
 
 
 def kept_names(
     names: Collection[str], added: Sequence[str], *, model_is_ours: bool
 ) -> dict[str, str]:
-    """Map each input field to its name in the output, which gains the fields `added`.
+    """Map each input field that passes through to its name in the output.
 
     What an earlier job wrote does not pass, and `predict` replaces any `entities`. Any other field
-    with a name in `added` is the user's own, and moves aside.
+    with a name in `added` is the user's, and gets the prefix `input_`.
+
+    Args:
+        names: The input's fields.
+        added: The fields that this job adds.
+        model_is_ours: Whether the input's `model` looks as an earlier job would have written it.
     """
-    is_ours = model_is_ours and (ADDED[0] in names or ADDED_BY_REDACT[0] in names)
+    is_ours = model_is_ours and ("entities" in names or "redactions" in names)
     dropped = {"entities"}.intersection(added)
     if is_ours:
         dropped.update(added)
         # The `entities` beside an earlier `redactions` is the user's.
-        if ADDED_BY_REDACT[0] not in names:
+        if "redactions" not in names:
             dropped.add("entities")
         if ("entities", "calibrated") in pairwise(names):
             dropped.add("calibrated")

@@ -2,23 +2,23 @@
 
 import logging
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
-from surespan.artifacts.locate import ModelName, locate
+from surespan.artifacts.locate import Location, ModelName, locate
 from surespan.backends.base import Device
-from surespan.bulk.answers import AnswerChunks, in_process
+from surespan.bulk.answers import MakeEngine, in_process
 from surespan.bulk.cluster import on_cluster
+from surespan.bulk.earlier_output import TASKS, keep_receipt, output_of
 from surespan.bulk.folders import check_outputs, open_source
 from surespan.bulk.job import BulkJob, Task
 from surespan.bulk.journal import Journal, work_folder
-from surespan.bulk.own_output import TASKS, keep_receipt, output_of
 from surespan.bulk.reading import ReadOptions, suffix_of
-from surespan.bulk.rows import ADDED_BY_REDACT, chunks_of
+from surespan.bulk.rows import chunks_of
 from surespan.bulk.writing import OutputFormat, output_format, write_rows
 from surespan.errors import InputError
 from surespan.extractor import Extractor
@@ -51,10 +51,10 @@ class JobOptions:
     progress: bool
 
     def __post_init__(self) -> None:
-        counts = {"max-bad-rows": (self.max_bad_rows, 0), "workers": (self.workers, 1)}
-        for name, (count, least) in counts.items():
-            if count is not None and count < least:
-                raise InputError(f"--{name} is {count}. Give a number of at least {least}.")
+        if self.max_bad_rows is not None and self.max_bad_rows < 0:
+            raise InputError(f"--max-bad-rows is {self.max_bad_rows}. Give a number of at least 0.")
+        if self.workers is not None and self.workers < 1:
+            raise InputError(f"--workers is {self.workers}. Give a number of at least 1.")
         if self.workers is not None and self.ray is None:
             raise InputError("--workers is for --ray. One process already uses every core.")
 
@@ -66,37 +66,36 @@ def run_job(
     make_task: Callable[[Extractor], T],
     options: JobOptions,
 ) -> tuple[BulkJob, T]:
-    """Write the task's rows, and log how it went. A stopped run goes on from where it was."""
+    """Write a task's rows, and log how it went. A stopped run goes on from where it was.
+
+    Args:
+        model: As `Extractor.load` takes it.
+        source: A file, a folder, or "-" for standard input.
+        out_name: A file, or "-" for standard output.
+        make_task: Gives the task, once the model is open.
+        options: How to read, run and write.
+
+    Returns:
+        The job, which has the counts, and its task.
+    """
     out = Path(out_name)
-    written_as = output_format(out, options.out_format)
+    out_format = output_format(out, options.out_format)
     rules = Rules.read(options.rules) if options.rules else None
     location = locate(model)
-    targets = [Path(path) for path in (out, options.review) if path and path != STANDARD]
-    check_outputs(source, targets, keep=[*location.own_files(), *(rules.files if rules else ())])
-    if options.review:
-        check_output(options.review, TASKS, overwrite=options.overwrite)
+    targets = _checked_targets(source, out, location, rules, options)
 
     with ExitStack() as stack:
         opened = stack.enter_context(open_source(source, options.reading))
-        if options.ray is None:
-            extractor = Extractor.load(location, options.device, options.precision, rules=rules)
-            engine_for: Callable[..., AnswerChunks] = partial(in_process, extractor)
-        else:
-            extractor, engine_for = stack.enter_context(
-                on_cluster(
-                    options.ray, location, options.device, options.precision, options.workers, rules
-                )
-            )
+        extractor, make_engine = stack.enter_context(_open_model(location, rules, options))
         task = make_task(extractor)
-        opened, engine = task.prepared(opened), engine_for(query=task.query)
+        opened = task.prepared(opened)
+        engine = make_engine(task.query)
+        if task.layout.is_masked:
+            out_format = _masked_format(out, options.out_format, is_prose=opened.is_prose)
 
-        list_name = task.layout.added[0]
-        if task.layout.added == ADDED_BY_REDACT:
-            written_as = _masked_format(out, options.out_format, is_prose=opened.is_prose)
-
-        folder, journal = None, None
+        folder = journal = None
         if out != STANDARD and not is_stream(out):
-            check_output(out_name, output_of(list_name), overwrite=options.overwrite)
+            check_output(out_name, output_of(task.layout.list_name), overwrite=options.overwrite)
             folder = stack.enter_context(work_folder(out))
             journal = Journal(folder, extractor.model_id, task.query)
             engine = partial(journal.answered, engine=engine)
@@ -105,19 +104,13 @@ def run_job(
             extractor=extractor,
             task=task,
             max_bad_rows=options.max_bad_rows,
-            protected=None if options.overwrite else next(filter(has_content, targets), None),
+            protected=_protected(targets, overwrite=options.overwrite),
         )
-        chunks = job.run(engine(chunks_of(opened)), progress=options.progress)
-        if out == STANDARD:
-            stream = sys.stdout.buffer
-        else:
-            draft = folder and folder / "draft"
-            stream = stack.enter_context(atomic_binary_file(out, sources=[source], draft=draft))
         write_rows(
-            chunks,
-            stream,
+            job.run(engine(chunks_of(opened)), progress=options.progress),
+            stack.enter_context(_open_output(out, source, folder)),
             out=out,
-            format=written_as,
+            format=out_format,
             source=opened,
             layout=task.layout,
             scratch=folder,
@@ -126,20 +119,84 @@ def run_job(
 
     if journal:
         job.resumed = journal.resumed
-        keep_receipt(out, list_name)
-    job.report("standard output" if out == STANDARD else str(out), is_text=written_as == "text")
-    drift = job.drift()
-    if drift and drift.familiar is False:
-        flags = [*options.reading.flags(), *model_flags(options.precision, options.device)]
-        logger.warning("%s", drift.message(review_arguments(location.name, source, flags)))
+        keep_receipt(out, task.layout.list_name)
+    shown_as = "standard output" if out == STANDARD else str(out)
+    job.report(shown_as, is_text=out_format == "text")
+    _warn_of_drift(job, location, source, options)
     return job, task
 
 
+def _checked_targets(
+    source: Path, out: Path, location: Location, rules: Rules | None, options: JobOptions
+) -> list[Path]:
+    """List the files that the job writes, and refuse any that would replace one that it reads."""
+    targets = []
+    if out != STANDARD:
+        targets.append(out)
+    if options.review:
+        targets.append(Path(options.review))
+    files_read = list(location.own_files())
+    if rules:
+        files_read += rules.files
+    check_outputs(source, targets, keep=files_read)
+    if options.review:
+        check_output(options.review, TASKS, overwrite=options.overwrite)
+    return targets
+
+
+def _protected(targets: list[Path], *, overwrite: bool) -> Path | None:
+    """Return a target whose content would be lost if the input turned out to be empty."""
+    if not overwrite:
+        for target in targets:
+            if has_content(target):
+                return target
+    return None
+
+
+@contextmanager
+def _open_model(
+    location: Location, rules: Rules | None, options: JobOptions
+) -> Iterator[tuple[Extractor, MakeEngine]]:
+    if options.ray is None:
+        extractor = Extractor.load(location, options.device, options.precision, rules=rules)
+        yield extractor, partial(in_process, extractor)
+        return
+    with on_cluster(
+        options.ray,
+        location,
+        device=options.device,
+        precision=options.precision,
+        workers=options.workers,
+        rules=rules,
+    ) as opened:
+        yield opened
+
+
+@contextmanager
+def _open_output(out: Path, source: Path, folder: Path | None) -> Iterator[BinaryIO]:
+    """Open standard output, or a draft that takes the place of `out` once it is whole."""
+    if out == STANDARD:
+        yield sys.stdout.buffer
+        return
+    draft = folder / "draft" if folder else None
+    with atomic_binary_file(out, sources=[source], draft=draft) as stream:
+        yield stream
+
+
 def _masked_format(out: Path, asked: OutputFormat, *, is_prose: bool) -> str:
-    """Prose comes back as text, unless a format of rows is named."""
-    if asked == "auto" and not is_prose and suffix_of(out) == ".txt":
+    """Choose the format of `redact`. Prose comes back as text, unless one of rows is named."""
+    if is_prose:
+        return output_format(out, asked, fallback="text")
+    if asked == "auto" and suffix_of(out) == ".txt":
         raise InputError(
             f"the input is rows or a folder, and {out} names one text. End --out in .jsonl, .csv "
             "or .parquet."
         )
-    return output_format(out, asked, other="text" if is_prose else "jsonl")
+    return output_format(out, asked)
+
+
+def _warn_of_drift(job: BulkJob, location: Location, source: Path, options: JobOptions) -> None:
+    drift = job.drift()
+    if drift and drift.familiar is False:
+        flags = [*options.reading.flags(), *model_flags(options.precision, options.device)]
+        logger.warning("%s", drift.message(review_arguments(location.name, source, flags)))

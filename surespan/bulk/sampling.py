@@ -16,8 +16,17 @@ _OVERHEAD = 100
 
 
 def texts_of(rows: Iterable[InputRow], name: str) -> Iterator[str]:
-    """Yield each text that is not blank, and say how many rows had none."""
-    good, bad, first_error = 0, 0, "It has no rows, or only blank ones."
+    """Yield each text that is not blank, and warn at the end of the rows that had none.
+
+    Args:
+        rows: An input's rows.
+        name: What messages call the input.
+
+    Raises:
+        InputError: No row has a text.
+    """
+    good = bad = 0
+    first_error = "It has no rows, or only blank ones."
     for row in rows:
         if not isinstance(row.text, str):
             if not bad:
@@ -33,13 +42,25 @@ def texts_of(rows: Iterable[InputRow], name: str) -> Iterator[str]:
 
 
 def sample_texts(texts: Iterable[str], *, size: int, random: Random) -> list[str]:
-    """Read a stream once, and return texts of about `size` bytes from it, in random order."""
+    """Read a stream once, and return a sample of its texts in random order.
+
+    Args:
+        texts: Any number of texts, each of which has the same chance.
+        size: About how many bytes of memory the sample may take.
+        random: What draws it.
+    """
+    # A heap of random keys, of which the highest stay.
     kept: list[tuple[float, str]] = []
     held = 0
     for text in texts:
         heapq.heappush(kept, (random.random(), text))
-        held += len(text) + _OVERHEAD
+        held += _cost(text)
         # The text that passes the size stays, or a long one would have less chance than a short.
-        while held - len(kept[0][1]) - _OVERHEAD >= size:
-            held -= len(heapq.heappop(kept)[1]) + _OVERHEAD
+        while held - _cost(kept[0][1]) >= size:
+            _, dropped = heapq.heappop(kept)
+            held -= _cost(dropped)
     return [text for _, text in sorted(kept, reverse=True)]
+
+
+def _cost(text: str) -> int:
+    return len(text) + _OVERHEAD

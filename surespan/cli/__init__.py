@@ -19,6 +19,7 @@ from surespan.version import __version__
 COMMANDS = (
     "extract",
     "serve",
+    "build",
     "predict",
     "redact",
     "check",

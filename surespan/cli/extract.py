@@ -34,16 +34,16 @@ def extract(
     """Find the entities in some texts. `predict` is for files."""
     if not texts or texts == ["-"]:
         texts = [_standard_input()]
-    elif path := next(filter(os.path.lexists, texts), None):
-        advice = "Name a model with --model, and give a file as standard input or to `predict`."
-        print(f"{path!r} is read as a text, and not as a path. {advice}", file=sys.stderr)
+    else:
+        _warn_of_a_path(texts)
     extractor = Extractor.load(model, device, precision, rules=rules)
     select = extractor.selector(threshold, comma_list(labels))
     found = list(map(select, texts, extractor.find(texts)))
     if as_json:
-        with_source = bool(select.rules)
-        listed = ([entity.as_dict(with_source=with_source) for entity in own] for own in found)
-        results = [{"entities": own} for own in listed]
+        results = []
+        for entities in found:
+            listed = [entity.as_dict(with_source=bool(select.rules)) for entity in entities]
+            results.append({"entities": listed})
         print(json.dumps({**extractor.stamp, "results": results}))
         return
     is_coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
@@ -52,8 +52,15 @@ def extract(
             print()
         if is_coloured:
             print(_highlighted(text, entities, [*extractor.all_labels, *DETECTORS]))
-        rows = [[entity.text, entity.label, _confidence(entity)] for entity in entities]
-        print(table(rows) if rows else "No entities.")
+        print(_listing(entities))
+
+
+def _warn_of_a_path(texts: Sequence[str]) -> None:
+    for text in texts:
+        if os.path.lexists(text):
+            advice = "Name a model with --model, and give a file as standard input or to `predict`."
+            print(f"{text!r} is read as a text, and not as a path. {advice}", file=sys.stderr)
+            return
 
 
 def _standard_input() -> str:
@@ -64,22 +71,31 @@ def _standard_input() -> str:
     return text
 
 
-def _confidence(entity: Entity) -> str:
-    return "rule" if entity.source == "rule" else f"{entity.confidence:.2f}"
+def _listing(entities: Sequence[Entity]) -> str:
+    if not entities:
+        return "No entities."
+    rows = []
+    for entity in entities:
+        confidence = "rule" if entity.source == "rule" else f"{entity.confidence:.2f}"
+        rows.append([entity.text, entity.label, confidence])
+    return table(rows)
 
 
 def _highlighted(text: str, entities: Sequence[Entity], labels: Sequence[str]) -> str:
-    """Of entities that overlap, the first and longest is marked."""
-    parts, reached = [], 0
-    for entity in sorted(entities, key=lambda own: (own.start, -own.end)):
+    """Colour each entity by its label. Of those that overlap, the first and longest is marked."""
+    parts = []
+    reached = 0
+    for entity in sorted(entities, key=lambda entity: (entity.start, -entity.end)):
         if entity.start >= reached:
             colour = _COLOURS[labels.index(entity.label) % len(_COLOURS)]
-            marked = typer.style(_harmless(entity.text), fg=colour, bold=True)
-            parts += [_harmless(text[reached : entity.start]), marked]
+            parts.append(_escaped(text[reached : entity.start]))
+            parts.append(typer.style(_escaped(entity.text), fg=colour, bold=True))
             reached = entity.end
-    return "".join([*parts, _harmless(text[reached:].rstrip())])
+    parts.append(_escaped(text[reached:].rstrip()))
+    return "".join(parts)
 
 
-def _harmless(text: str) -> str:
-    """A text must not steer the terminal."""
-    return "\n".join(map(printable, text.expandtabs().replace("\r\n", "\n").split("\n")))
+def _escaped(text: str) -> str:
+    """Escape control characters but line breaks, so that a text cannot steer the terminal."""
+    lines = text.expandtabs().replace("\r\n", "\n").split("\n")
+    return "\n".join(map(printable, lines))

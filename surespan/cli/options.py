@@ -88,10 +88,15 @@ SetOption = Annotated[
 
 
 def exit_if_incomplete(bad_rows: int, accepted: int | None) -> None:
-    """Exit with 1 if rows are missing from an output, unless the user set a limit for them."""
+    """Raise GateError, which exits with 1, if rows are missing from an output.
+
+    Args:
+        bad_rows: How many are.
+        accepted: The user's --max-bad-rows. The job has already stopped if there were more.
+    """
     if bad_rows and accepted is None:
         raise GateError(
-            f"the output is incomplete, with {counted(bad_rows, 'bad row')}. Mend the input, or "
+            f"the output is incomplete, with {counted(bad_rows, 'bad row')}. Fix the input, or "
             f"accept that with --max-bad-rows {bad_rows}."
         )
 
@@ -100,8 +105,11 @@ def comma_list(values: str | list[str] | None) -> list[str] | None:
     """Join the items of an option that may be repeated, each time with commas."""
     if values is None:
         return None
-    return list(as_list(values if isinstance(values, str) else ",".join(values)))
+    if not isinstance(values, str):
+        values = ",".join(values)
+    return list(as_list(values))
 
 
 def label_pairs(value: list[str] | None) -> dict[str, str]:
+    """Read the values of --label-map, such as person=PER,city=LOC."""
     return reading.label_pairs(comma_list(value) or [], "--label-map", ",")

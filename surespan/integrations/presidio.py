@@ -67,11 +67,11 @@ class SurespanRecognizer(LocalRecognizer):
         name: str | None = None,
         context: Sequence[str] | None = None,
     ) -> None:
-        if isinstance(model, Extractor) and rules:
+        if not isinstance(model, Extractor):
+            model = Extractor.load(model, rules=rules)
+        elif rules:
             raise InputError("rules is for a model's name. Give them to Extractor.load instead.")
-        self.extractor = (
-            model if isinstance(model, Extractor) else Extractor.load(model, rules=rules)
-        )
+        self.extractor = model
         self.extractor.check_filters(None, list(names or ()))
         known = {**PRESIDIO_NAMES, **(names or {})}
         self._names = {label: known.get(label, label) for label in self.extractor.all_labels}
@@ -87,11 +87,18 @@ class SurespanRecognizer(LocalRecognizer):
         )
 
     def load(self) -> None:
-        """The model is open already."""
+        """Do nothing, as the model is open already."""
 
     def analyze(
         self, text: str, entities: Sequence[str] | None, nlp_artifacts: NlpArtifacts | None = None
     ) -> list[RecognizerResult]:
+        """Find the entities of one text, as Presidio's analyzer asks.
+
+        Args:
+            text: A text of any length.
+            entities: Presidio's names of those to find, or None for all that are supported.
+            nlp_artifacts: Not used, as the model cuts the text itself.
+        """
         wanted = set(entities or self.supported_entities) & set(self.supported_entities)
         labels = [label for label, name in self._names.items() if name in wanted]
         [found] = self.extractor.extract([text], labels=labels, near_misses=self._near_misses)

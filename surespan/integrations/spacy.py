@@ -14,7 +14,9 @@ from surespan.io.files import PathName, write_text
 from surespan.rules import Rules
 from surespan.spans import Entity
 
-_MODEL, _RULES = "model", "rules.json"
+# Their names in a saved pipeline.
+_MODEL = "model"
+_RULES = "rules.json"
 
 
 @Language.factory(
@@ -40,7 +42,15 @@ def make_component(
     precision: str,
 ) -> "SurespanComponent":
     """Make the component. Its settings are those of `Extractor.load` and `Extractor.extract`."""
-    return SurespanComponent(name, model, rules, labels, threshold, device, precision)
+    return SurespanComponent(
+        name,
+        model,
+        rules=rules,
+        labels=labels,
+        threshold=threshold,
+        device=device,
+        precision=precision,
+    )
 
 
 class SurespanComponent:
@@ -48,21 +58,31 @@ class SurespanComponent:
 
     The model is opened at its first use, since `spacy.load` makes a component before it says
     where the saved files are.
+
+    Args:
+        name: The component's name in the pipeline, and the key of its spans.
+        model, rules, device, precision: As `Extractor.load` takes them.
+        labels, threshold: As `Extractor.extract` takes them.
     """
 
     def __init__(
         self,
         name: str,
         model: str,
+        *,
         rules: str | None,
         labels: Sequence[str] | None,
         threshold: float | None,
         device: Device,
         precision: str,
     ) -> None:
-        self.name, self._model, self._rules = name, model, rules
-        self._labels, self._threshold = labels, threshold
-        self._device, self._precision = device, precision
+        self.name = name
+        self._model = model
+        self._rules = rules
+        self._labels = labels
+        self._threshold = threshold
+        self._device = device
+        self._precision = precision
         self._extractor: Extractor | None = None
         _add_extensions()
 
@@ -78,6 +98,7 @@ class SurespanComponent:
         return next(self.pipe([doc]))
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int = 128) -> Iterator[Doc]:
+        """Annotate documents in place and yield them, with `batch_size` of them in each call."""
         _add_extensions()
         for batch in minibatch(docs, batch_size):  # type: ignore[no-untyped-call]
             texts = [doc.text for doc in batch]
@@ -91,16 +112,15 @@ class SurespanComponent:
         for span, entity in reversed(list(zip(spans, entities, strict=True))):
             span._.confidence = entity.confidence
         doc.spans[self.name] = spans
-        # As with spaCy's own `ner`, what an earlier component found or blocked stays. A blocked
-        # token has the tag B and no type.
-        blocked = [doc[t.i : t.i + 1] for t in doc if t.ent_iob_ == "B" and not t.ent_type]
-        free = [span for span in spans if all(token.ent_iob_ in ("", "O") for token in span)]
-        doc.set_ents([*doc.ents, *filter_spans(free)], blocked=blocked)
+        # As with spaCy's `ner`, what an earlier component found or blocked stays.
+        free = [span for span in spans if _is_free(span)]
+        doc.set_ents([*doc.ents, *filter_spans(free)], blocked=_blocked(doc))
         return doc
 
     def to_disk(self, path: PathName, *, exclude: Iterable[str] = ()) -> None:
         """Save the run or bundle and the rules. A checkpoint is opened again by its name."""
-        folder, extractor = Path(path), self.extractor
+        folder = Path(path)
+        extractor = self.extractor
         folder.mkdir(parents=True, exist_ok=True)
         manifest = extractor.manifest
         if manifest.files and extractor.origin:
@@ -111,8 +131,11 @@ class SurespanComponent:
             write_text(folder / _RULES, extractor.rules.as_json(), sources=extractor.rules.files)
 
     def from_disk(self, path: PathName, *, exclude: Iterable[str] = ()) -> "SurespanComponent":
+        """Open the model and the rules that `to_disk` saved in the folder `path`."""
         folder = Path(path)
-        model = folder / _MODEL if (folder / _MODEL).is_dir() else self._model
+        model: Path | str = folder / _MODEL
+        if not (folder / _MODEL).is_dir():
+            model = self._model
         rules = None
         if self._rules:
             rules = Rules.from_json((folder / _RULES).read_text("utf-8"))
@@ -123,14 +146,27 @@ class SurespanComponent:
 
 
 def _widened(doc: Doc, entity: Entity) -> Span:
-    """The tokens that an entity touches."""
+    """Return the tokens that an entity touches."""
     span = doc.char_span(entity.start, entity.end, entity.label, alignment_mode="expand")
     assert span is not None
     return span
 
 
+def _is_free(span: Span) -> bool:
+    return all(token.ent_iob_ in ("", "O") for token in span)
+
+
+def _blocked(doc: Doc) -> list[Span]:
+    """List the tokens that may be in no entity, which have the tag B and no type."""
+    blocked = []
+    for token in doc:
+        if token.ent_iob_ == "B" and not token.ent_type:
+            blocked.append(doc[token.i : token.i + 1])
+    return blocked
+
+
 def _add_extensions() -> None:
-    """They belong to a process, and a pickled component may be in a new one."""
+    """Register our attributes. They belong to a process, and a pickle may be in a new one."""
     if not Span.has_extension("confidence"):
         Span.set_extension("confidence", default=None)
     if not Doc.has_extension("surespan"):

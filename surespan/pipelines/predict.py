@@ -7,9 +7,9 @@ from pathlib import Path
 
 from surespan.artifacts.locate import ModelName
 from surespan.backends.base import Device
+from surespan.bulk.label_studio import ReviewTasks
 from surespan.bulk.predicting import Predicting
 from surespan.bulk.reading import InputFormat, ReadOptions
-from surespan.bulk.review import Review
 from surespan.bulk.running import JobOptions, run_job
 from surespan.bulk.writing import OutputFormat
 from surespan.errors import InputError
@@ -65,7 +65,11 @@ def predict(
         max_bad_rows: Raise InputError past this many.
         review, review_size: A file for this many of the least certain texts, for Label Studio.
         ray, workers: A Ray cluster's address, and how many workers to run there.
+        progress: Whether to show a bar on a terminal, and elsewhere log a line now and then.
         overwrite: Whether to replace a file that is no earlier output of this job.
+
+    Returns:
+        The counts. A bad row raises nothing, so check `bad_rows`.
     """
     if review_size < 1:
         raise InputError(f"--review-size is {review_size}. Give a number of at least 1.")
@@ -86,11 +90,11 @@ def predict(
     )
 
     def make_task(extractor: Extractor) -> Predicting:
-        doubts = None
+        tasks = None
         if review:
-            doubts = Review(Path(review), review_size, extractor.model_id, source=Path(source))
+            tasks = ReviewTasks(Path(review), review_size, extractor.model_id, source=Path(source))
         select = extractor.selector(threshold, labels, near_misses=near_misses)
-        return Predicting(extractor, select, text_field, doubts)
+        return Predicting(extractor, select, text_field, tasks)
 
     job, task = run_job(model, Path(source), out, make_task, options)
     reviewed = len(task.review or ())

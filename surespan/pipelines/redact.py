@@ -15,6 +15,7 @@ from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.io.files import PathName
 from surespan.redaction import Style
+from surespan.redaction.redactor import Redactor
 
 logger = logging.getLogger(__name__)
 
@@ -62,18 +63,23 @@ def redact(
             field where the rows have no `text`.
         keep_field: A field that passes unchanged, or a path such as "messages.role", or several.
         model, source, out, and the rest: As `predict` takes them.
+
+    Returns:
+        The counts. A bad row raises nothing, so check `bad_rows`.
     """
-    fields, kept = _distinct(text_field or ()), _distinct(keep_field)
-    if both := [name for key, name in fields.items() if key in kept]:
-        raise InputError(f"{both[0]!r} is a text field and is kept. Name it as one of the two.")
+    text_fields = _distinct(text_field or ())
+    kept_fields = _distinct(keep_field)
+    for key, name in text_fields.items():
+        if key in kept_fields:
+            raise InputError(f"{name!r} is a text field and is kept. Name it as one of the two.")
     options = JobOptions(
         reading=ReadOptions(
             format=format,
-            text_field=next(iter(fields.values()), ReadOptions.text_field),
+            text_field=next(iter(text_fields.values()), ReadOptions.text_field),
             encoding=encoding,
             may_quote=False,
             prose="document",
-            needs_text=bool(fields),
+            needs_text=bool(text_fields),
         ),
         overwrite=overwrite,
         out_format=out_format,
@@ -88,18 +94,31 @@ def redact(
 
     def make_task(extractor: Extractor) -> Redacting:
         redactor = extractor.redactor(labels, keep=keep, style=style, threshold=threshold)
-        query = redactor.query
-        if query.doubtful:
-            # A name that the model takes for a kept label is not masked, so no goal holds.
-            covered = () if redactor.keep.intersection(extractor.labels) else query.doubtful
-            logger.info("%s", extractor.decoder.masking.promise(covered, query.lowest))
-        return Redacting(extractor, redactor, list(fields.values()), list(kept.values()))
+        _log_promise(extractor, redactor)
+        return Redacting(
+            extractor,
+            redactor,
+            text_fields=list(text_fields.values()),
+            keep_fields=list(kept_fields.values()),
+        )
 
     job, _ = run_job(model, Path(source), out, make_task, options)
     return RedactCounts(job.rows, job.bad_rows, job.resumed, job.extractor.model_id)
 
 
+def _log_promise(extractor: Extractor, redactor: Redactor) -> None:
+    """Say what share of names is known to be masked, if the model masks any label."""
+    covered_labels = redactor.query.doubtful
+    if not covered_labels:
+        return
+    # A name that the model takes for a kept label is not masked, so no goal holds.
+    if redactor.keep.intersection(extractor.labels):
+        covered_labels = ()
+    logger.info("%s", extractor.decoder.masking.promise(covered_labels, redactor.query.lowest))
+
+
 def _distinct(names: str | Sequence[str]) -> dict[str, str]:
     """Key the names of fields by the form in which two spellings are equal."""
-    listed = [names] if isinstance(names, str) else names
-    return {name.strip().casefold(): name for name in listed}
+    if isinstance(names, str):
+        names = [names]
+    return {name.strip().casefold(): name for name in names}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from surespan.heads.base import is_nameable
@@ -23,6 +24,7 @@ class Mark(NamedTuple):
 
     @classmethod
     def of(cls, entity: Entity) -> "Mark":
+        """Mark an entity at every threshold, and a doubtful word up to its probability."""
         score = entity.confidence if entity.near_miss else SURE
         return cls(entity.start, entity.end, entity.label, score)
 
@@ -34,70 +36,99 @@ class Masked(NamedTuple):
     name: str
 
 
+@dataclass(slots=True)
+class _Group:
+    """Marks that become one span, in order of start."""
+
+    marks: list[Mark]
+    end: int
+
+
 def recurrences(
     text: str, found: Sequence[Entity], is_common: Callable[[str], bool]
 ) -> Iterator[Mark]:
     """Yield each place where a name, or a word of a person's name, stands in any case.
 
-    `is_common` knows the everyday lower-case words, so that "May" does not take "may" with it.
+    Args:
+        text: The text to search.
+        found: What is to be masked in it so far.
+        is_common: Knows the everyday lower-case words, so that "May" does not take "may" with it.
     """
-    sources: dict[str, Mark] = {}
-    as_found = set()
+    # By its folded form, the surest mark of each name.
+    surest: dict[str, Mark] = {}
+    spellings = set()
     for entity in found:
         mark = Mark.of(entity)
         for name in _names(entity, is_common):
-            as_found.add(name)
-            if (key := fold(name)) and (key not in sources or sources[key].score < mark.score):
-                sources[key] = mark
-    if not sources:
+            spellings.add(name)
+            folded = fold(name)
+            if folded and (folded not in surest or surest[folded].score < mark.score):
+                surest[folded] = mark
+    if not surest:
         return
-    marks = list(sources.values())
-    for number, start, end in TermMatcher(sources).find(text):
-        if text[start:end] in as_found or not is_common(text[start:end]):
+    marks = list(surest.values())
+    for number, start, end in TermMatcher(surest).find(text):
+        spelling = text[start:end]
+        if spelling in spellings or not is_common(spelling):
             yield Mark(start, end, marks[number].label, marks[number].score)
 
 
-def _names(entity: Entity, is_common: Callable[[str], bool]) -> list[str]:
+def _names(entity: Entity, is_common: Callable[[str], bool]) -> Iterator[str]:
+    """Yield what to look for elsewhere: an entity's text, and each word of a person's name."""
+
     def stands_alone(word: str) -> bool:
         return sum(map(str.isalpha, word)) > 1 and not is_common(word)
 
     if entity.near_miss:
-        return [entity.text] if stands_alone(entity.text) else []
-    words = []
+        if stands_alone(entity.text):
+            yield entity.text
+        return
+    yield entity.text
     if is_person(entity.label):
-        words = [word.strip(',"') for word in entity.text.replace("-", " ").split()]
-    return [entity.text, *filter(stands_alone, words)]
+        for written in entity.text.replace("-", " ").split():
+            word = written.strip(',"')
+            if stands_alone(word):
+                yield word
 
 
 def merged(text: str, marks: Sequence[Mark]) -> list[Masked]:
-    """Join the marks that overlap, and a doubtful word with a neighbour of its label.
+    """Join the marks of a text that overlap, and a doubtful word with a neighbour of its label.
 
-    A span has the label of its surest and then longest mark, and equal names have one label.
+    Returns:
+        Spans in order. Each has the label of its surest and then longest mark, and equal names
+        have one label.
     """
-    groups: list[list[Mark]] = []
-    ends: list[int] = []
-    for mark in sorted(marks, key=lambda mark: (mark.start, -mark.end, -mark.score)):
-        if groups and mark.end <= ends[-1]:
-            groups[-1].append(mark)
-        elif groups and (mark.start < ends[-1] or _goes_on(text, groups[-1], ends[-1], mark)):
-            groups[-1].append(mark)
-            ends[-1] = mark.end
-        else:
-            groups.append([mark])
-            ends.append(mark.end)
-
     masked = []
-    labels: dict[str, str] = {}
-    for group, end in zip(groups, ends, strict=True):
-        start, chief = group[0].start, max(group, key=lambda m: (m.score, m.end - m.start))
-        is_sure = chief.score == SURE
-        if is_sure or is_nameable(text, start, end):
-            name = fold(text[chief.start : chief.end] if is_sure else text[start:end])
-            masked.append(Masked(Span(start, end, labels.setdefault(name, chief.label)), name))
+    label_of_name: dict[str, str] = {}
+    for group in _groups(text, marks):
+        start = group.marks[0].start
+        best = max(group.marks, key=lambda mark: (mark.score, mark.end - mark.start))
+        if best.score == SURE:
+            name = fold(text[best.start : best.end])
+        elif is_nameable(text, start, group.end):
+            name = fold(text[start : group.end])
+        else:
+            continue
+        label = label_of_name.setdefault(name, best.label)
+        masked.append(Masked(Span(start, group.end, label), name))
     return masked
 
 
-def _goes_on(text: str, group: list[Mark], end: int, mark: Mark) -> bool:
-    last = group[-1]
-    is_doubtful = mark.score < SURE or (last.score < SURE and group[0].score < SURE)
-    return is_doubtful and last.label == mark.label and text[end : mark.start] in ("", " ")
+def _groups(text: str, marks: Sequence[Mark]) -> list[_Group]:
+    groups: list[_Group] = []
+    for mark in sorted(marks, key=lambda mark: (mark.start, -mark.end, -mark.score)):
+        if groups and _belongs_to(groups[-1], mark, text):
+            groups[-1].marks.append(mark)
+            groups[-1].end = max(groups[-1].end, mark.end)
+        else:
+            groups.append(_Group([mark], mark.end))
+    return groups
+
+
+def _belongs_to(group: _Group, mark: Mark, text: str) -> bool:
+    if mark.start < group.end:
+        return True
+    first, last = group.marks[0], group.marks[-1]
+    is_doubtful = mark.score < SURE or (last.score < SURE and first.score < SURE)
+    is_adjacent = text[group.end : mark.start] in ("", " ")
+    return is_doubtful and is_adjacent and last.label == mark.label

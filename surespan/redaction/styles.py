@@ -1,10 +1,9 @@
 """What is written in the place of a redaction."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from itertools import count
 from typing import Any, Literal
 
 from surespan.redaction.marks import Masked
@@ -12,6 +11,8 @@ from surespan.spans import Span
 from surespan.tags import is_person
 
 Style = Literal["label", "mask", "pseudonym"]
+# A span, and the placeholder that is written in its place.
+Replacement = tuple[Span, str]
 
 MASK = "[REDACTED]"
 _PSEUDONYM = re.compile(r"\[[^\[\]\s]+_[0-9]+\]")
@@ -25,41 +26,60 @@ class Redacted:
     redactions: list[Span]
 
     def as_dict(self) -> dict[str, Any]:
-        return {"text": self.text, "redactions": list(map(asdict, self.redactions))}
+        """Return the fields as a reply or a row has them."""
+        return {"text": self.text, "redactions": [asdict(span) for span in self.redactions]}
 
 
-def with_placeholders(text: str, masked: Sequence[Masked], style: Style) -> list[tuple[Span, str]]:
-    """Pair each span of `text` with what stands for it."""
+def with_placeholders(text: str, masked: Sequence[Masked], style: Style) -> list[Replacement]:
+    """Pair each span with what is written in its place.
+
+    Args:
+        text: The text that the spans are in.
+        masked: The spans, in order, each with the name in it.
+        style: "label" writes [PER], "mask" [REDACTED], and "pseudonym" [PER_1].
+    """
     if style == "pseudonym":
-        names = [(span.label, name) for span, name in masked]
-        return list(zip((span for span, _ in masked), _pseudonyms(text, names), strict=True))
-    return [(span, MASK if style == "mask" else f"[{span.label}]") for span, _ in masked]
+        return _with_pseudonyms(text, masked)
+    if style == "mask":
+        return [(span, MASK) for span, _ in masked]
+    return [(span, f"[{span.label}]") for span, _ in masked]
 
 
-def replaced(text: str, replacements: Sequence[tuple[Span, str]]) -> Redacted:
-    """Replace spans, which are in order and do not overlap."""
-    parts, reached = [], 0
+def replaced(text: str, replacements: Sequence[Replacement]) -> Redacted:
+    """Replace spans of a text, which are in order and do not overlap."""
+    parts = []
+    spans = []
+    reached = 0
     for span, placeholder in replacements:
         parts += [text[reached : span.start], placeholder]
+        spans.append(span)
         reached = span.end
-    return Redacted("".join([*parts, text[reached:]]), [span for span, _ in replacements])
+    parts.append(text[reached:])
+    return Redacted("".join(parts), spans)
 
 
-def _pseudonyms(text: str, names: Sequence[tuple[str, str]]) -> Iterator[str]:
+def _with_pseudonyms(text: str, masked: Sequence[Masked]) -> list[Replacement]:
     """Number the names of each label. "Keller" is "Maria Keller" if there is no other Keller."""
-    in_full = defaultdict(set)
-    for label, name in names:
-        if is_person(label) and " " in name:
+    # By label and word, the people's names that have that word.
+    full_names = defaultdict(set)
+    for span, name in masked:
+        if is_person(span.label) and " " in name:
             for word in name.split():
-                in_full[label, word].add(name)
+                full_names[span.label, word].add(name)
+
     # A text that was masked before has some already.
     taken = set(_PSEUDONYM.findall(text))
-    numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
-    given: dict[tuple[str, str], str] = {}
-    for label, name in names:
-        if len(in_full[label, name]) == 1:
-            [name] = in_full[label, name]
-        if (label, name) not in given:
-            unused = (f"[{label}_{number}]" for number in numbers[label])
-            given[label, name] = next(own for own in unused if own not in taken)
-        yield given[label, name]
+    last_number: Counter[str] = Counter()
+    pseudonyms: dict[tuple[str, str], str] = {}
+    replacements = []
+    for span, name in masked:
+        label = span.label
+        if len(full_names[label, name]) == 1:
+            [name] = full_names[label, name]
+        while (label, name) not in pseudonyms:
+            last_number[label] += 1
+            pseudonym = f"[{label}_{last_number[label]}]"
+            if pseudonym not in taken:
+                pseudonyms[label, name] = pseudonym
+        replacements.append((span, pseudonyms[label, name]))
+    return replacements

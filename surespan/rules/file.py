@@ -1,5 +1,6 @@
 """A rules file, and the name lists that it points to."""
 
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -11,12 +12,17 @@ from surespan.records import Record
 from surespan.rules.lists import read_terms
 from surespan.rules.typed_lists import with_bare_names, with_given_name_first
 
+# Yields the start and end of each match of one rule in a text.
+Finder = Callable[[str], Iterator[tuple[int, int]]]
+# The labels of the built-in detectors.
 Builtin = Literal["EMAIL", "PHONE", "URL", "IP_ADDRESS", "IBAN", "CREDIT_CARD"]
 # A comma would part it in `--labels`.
 Label = Annotated[str, Field(pattern=r"^[^\s,]+$")]
 
 
 class Pattern(Record):
+    """A regular expression in RE2's syntax, and the label of its matches."""
+
     label: Label
     regex: str
     ignore_case: bool = False
@@ -55,12 +61,16 @@ class Terms(Record):
 
 
 class NameList(Terms):
+    """Terms to report under a label."""
+
     label: Label
     ignore_case: bool = True
 
     def written_out(self, folder: Path) -> Self:
+        """Return a copy with every term in `terms`, and with the other forms of each name."""
         listed = super().written_out(folder)
-        terms = [*self.terms, *with_bare_names(listed.terms[len(self.terms) :])]
+        from_file = listed.terms[len(self.terms) :]
+        terms = self.terms + with_bare_names(from_file)
         return listed.model_copy(update={"terms": with_given_name_first(terms)})
 
 
@@ -73,6 +83,8 @@ class Never(Terms):
 
 
 class RulesFile(Record):
+    """The keys of a rules file."""
+
     builtin: Annotated[list[Builtin], BeforeValidator(as_list)] = Field(default_factory=list)
     # The countries whose numbers PHONE finds without a + and a country code.
     phone_regions: Annotated[list[str], BeforeValidator(as_list)] = Field(default=["US"])
@@ -87,7 +99,11 @@ def read_rules(path: Path) -> tuple[RulesFile, list[Path]]:
     rules = validated(RulesFile, values, what=f"rules in {path}")
     if not (rules.builtin or rules.patterns or rules.lists or rules.never):
         raise InputError(f"{path} has no rules. Write one, such as `builtin: [EMAIL]`.")
-    files = [path.parent / own.file for own in (*rules.lists, *rules.never) if own.file]
-    lists = [own.written_out(path.parent) for own in rules.lists]
-    never = [own.written_out(path.parent) for own in rules.never]
-    return rules.model_copy(update={"lists": lists, "never": never}), [path, *files]
+    folder = path.parent
+    files = [path]
+    for terms in (*rules.lists, *rules.never):
+        if terms.file:
+            files.append(folder / terms.file)
+    lists = [names.written_out(folder) for names in rules.lists]
+    never = [terms.written_out(folder) for terms in rules.never]
+    return rules.model_copy(update={"lists": lists, "never": never}), files

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from surespan.errors import InputError
-from surespan.io.csv_lines import SEPARATORS, Dialect, find_column, find_header, split_records
+from surespan.io.csv_lines import Dialect, find_column, find_header, split_records
 from surespan.io.csv_rows import column_names, read_csv
 from surespan.io.files import check_readable
 from surespan.io.json_rows import PLAIN, read_json_document
@@ -25,12 +25,22 @@ _COLUMN_WORD = re.compile(
     r"|account|holder|owner|organi[sz]ation|org|product|project|brand|place|location|entity|value"
     r"|term|word|keyword|text|title|column|id|email|kunde|firma)s?|compan(y|ies)|cit(y|ies)|people|staff"
 )
-_HEADER_LINES, _TITLE_LINES = 30, 3
+# A named column's header is looked for in this many lines, and any other below this many.
+_HEADER_LINES = 30
+_TITLE_LINES = 3
 _FEWEST_TO_COMPARE = 3
 
 
 def read_terms(path: Path, column: str | None) -> list[str]:
-    """Read a list's terms. `column` names those of a table, or of JSON objects."""
+    """Read a list's terms.
+
+    Args:
+        path: Text, JSON, or a table, as its content and name show.
+        column: The column of a table that has the terms, or the key of JSON objects.
+
+    Raises:
+        InputError: The list is empty, or could be read in two ways.
+    """
     check_readable(path)
     with open_input(path) as file:
         text, guess = read_text(file, None, SAVE_AS_UTF_8)
@@ -46,7 +56,7 @@ def read_terms(path: Path, column: str | None) -> list[str]:
     elif column:
         terms = _named_column(_ended_lines(text), column, path)
     elif suffix in (".csv", ".tsv"):
-        terms = _without_header(list(_only_column(_ended_lines(text), suffix, path)), path)
+        terms = _without_header(list(_only_column(text, suffix, path)), path)
     else:
         terms = typed_terms(split_lines(text), str(path))
         if len(terms) > 1 and _NAME_WORD.fullmatch(terms[0].casefold()):
@@ -67,7 +77,8 @@ def _strings(value: Any, column: str | None, place: str) -> Iterator[str]:
     """Yield the terms of a JSON value: an object's are under `column`, or under its only key."""
     unread = [value]
     while unread:
-        match value := unread.pop():
+        value = unread.pop()
+        match value:
             case str():
                 yield value
             case list():
@@ -107,10 +118,18 @@ def _named_column(lines: list[Line], column: str, path: Path) -> list[str]:
     return [row.value[name] for row in stop_at_bad_row(rows, str(path))]
 
 
-def _only_column(lines: list[Line], suffix: str, path: Path) -> Iterator[str]:
-    text = "".join(line for _, line in lines)
-    separator = "\t" if suffix == ".tsv" else next((s for s in "\t;|" if s in text), SEPARATORS[0])
-    for record in split_records(lines, Dialect(separator, padded=True), name=str(path)):
+def _separator(text: str, suffix: str) -> str:
+    if suffix == ".tsv":
+        return "\t"
+    for separator in "\t;|":
+        if separator in text:
+            return separator
+    return ","
+
+
+def _only_column(text: str, suffix: str, path: Path) -> Iterator[str]:
+    dialect = Dialect(_separator(text, suffix), padded=True)
+    for record in split_records(_ended_lines(text), dialect, name=str(path)):
         place = f"{path}, line {record.first}"
         if record.cells is None or record.last > record.first:
             raise InputError(f"{place}: a quote is not closed. Write one term on each line.")
@@ -119,7 +138,9 @@ def _only_column(lines: list[Line], suffix: str, path: Path) -> Iterator[str]:
                 f"{place}: {record.width} columns, {record.cells!r:.200}. Name that of the terms "
                 "with `column`, or write one term on each line, in quotes if it has a comma."
             )
-        yield from (cell for cell in record.cells if cell.strip())
+        for cell in record.cells:
+            if cell.strip():
+                yield cell
 
 
 def _without_header(cells: list[str], path: Path) -> list[str]:
@@ -127,10 +148,11 @@ def _without_header(cells: list[str], path: Path) -> list[str]:
     for index, cell in enumerate(cells[: _TITLE_LINES + 1]):
         if _is_header(cell):
             logger.info("%s: took %r for the header, and not for a term.", path, cell[:60])
-            return [*cells[:index], *cells[index + 1 :]]
-    first, *others = cells or [""]
-    is_odd = len(first.split()) == 1 and all(len(cell.split()) > 1 for cell in others)
-    if is_odd and len(others) >= _FEWEST_TO_COMPARE:
+            return cells[:index] + cells[index + 1 :]
+    if len(cells) <= _FEWEST_TO_COMPARE:
+        return cells
+    first, *others = cells
+    if len(first.split()) == 1 and all(len(cell.split()) > 1 for cell in others):
         raise InputError(
             f"{path} starts with {first[:60]!r}, which is unlike the other terms. If it is the "
             "header, give it as `column`. If it is a term, put the header `name` above it."
@@ -140,7 +162,8 @@ def _without_header(cells: list[str], path: Path) -> list[str]:
 
 def _is_header(cell: str) -> bool:
     """Tell whether a cell is made of words for columns, or is two words of which one is `name`."""
-    words = re.split(r"[\s_-]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell.strip()).casefold())
-    names = [word for word in words if _NAME_WORD.fullmatch(word)]
-    others = [word for word in words if word not in names and not _COLUMN_WORD.fullmatch(word)]
-    return not others or (len(words) == 2 and bool(names))
+    without_camel_case = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell.strip())
+    words = re.split(r"[\s_-]+", without_camel_case.casefold())
+    if len(words) == 2 and any(_NAME_WORD.fullmatch(word) for word in words):
+        return True
+    return all(_NAME_WORD.fullmatch(word) or _COLUMN_WORD.fullmatch(word) for word in words)

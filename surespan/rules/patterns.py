@@ -10,7 +10,8 @@ from surespan.io.text import encodable
 from surespan.rules.file import Pattern
 
 # One search is linear in the text, but each of many matches can read to its end, as in `a*b|a`.
-_SECONDS, _SECONDS_FOR_A_CHARACTER = 0.5, 2e-5
+_SECONDS = 0.5
+_SECONDS_FOR_A_CHARACTER = 2e-5
 _GROUP = "entity"
 
 
@@ -20,7 +21,8 @@ class UserPattern:
     def __init__(self, pattern: Pattern) -> None:
         self._name = f"the pattern {pattern.regex!r:.80} of {pattern.label}"
         options = re2.Options()
-        options.log_errors, options.case_sensitive = False, not pattern.ignore_case
+        options.log_errors = False
+        options.case_sensitive = not pattern.ignore_case
         try:
             self._compiled = re2.compile(encodable(pattern.regex), options)
         except re2.error as error:
@@ -42,6 +44,7 @@ class UserPattern:
         self._group = self._compiled.groupindex.get(_GROUP, 0)
 
     def __call__(self, text: str) -> Iterator[tuple[int, int]]:
+        """Yield the start and end of each match, or raise SlowPatternError past a time limit."""
         allowed = _SECONDS + _SECONDS_FOR_A_CHARACTER * len(text)
         deadline = time.thread_time() + allowed
         for match in self._compiled.finditer(encodable(text)):

@@ -2,18 +2,16 @@
 
 import copy
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol, Self, TypeVar, get_args
 
 from surespan.errors import InputError
 from surespan.io.files import PathName
-from surespan.rules.file import Builtin, RulesFile, Terms, read_rules
+from surespan.rules.file import Builtin, Finder, RulesFile, Terms, read_rules
 from surespan.spans import Entity, RuleMatch
 from surespan.text.terms import TermMatcher, fold
 
-Finder = Callable[[str], Iterator[tuple[int, int]]]
 # The labels of the built-in detectors.
 DETECTORS: tuple[Builtin, ...] = get_args(Builtin)
 
@@ -39,20 +37,23 @@ class Rules:
     """
 
     def __init__(self, written: RulesFile, files: Sequence[Path] = ()) -> None:
-        # Here, as RE2 is slow to import.
+        # Imported here, as RE2 would slow the start of every command.
         from surespan.rules.patterns import UserPattern
 
-        self.written, self.files = written, list(files)
+        self.written = written
+        self.files = list(files)
         # In this order they win a tie.
-        self._finders: list[tuple[str, Finder]] = [
-            *((own.label, UserPattern(own)) for own in written.patterns),
-            *((own.label, _term_finder(own)) for own in written.lists),
-            *self._detectors(written.builtin),
-        ]
-        self._never = [(own.label, _term_finder(own)) for own in written.never]
+        self._finders: list[tuple[str, Finder]] = []
+        for pattern in written.patterns:
+            self._finders.append((pattern.label, UserPattern(pattern)))
+        for names in written.lists:
+            self._finders.append((names.label, _term_finder(names)))
+        self._finders += self._detectors(written.builtin)
+        self._never = [(terms.label, _term_finder(terms)) for terms in written.never]
 
     @property
     def labels(self) -> list[str]:
+        """The labels that a match can have, sorted."""
         return sorted({label for label, _ in self._finders})
 
     def with_detectors(self, names: Iterable[Builtin]) -> Self:
@@ -64,10 +65,11 @@ class Rules:
         return wider
 
     def _detectors(self, names: Iterable[Builtin]) -> list[tuple[str, Finder]]:
-        # Here, as their libraries take a tenth of a second to import.
-        from surespan.rules.builtin import builtin_finder
+        # Imported here, as their libraries take a tenth of a second.
+        from surespan.rules.builtin import builtin_finders
 
-        return [(name, builtin_finder(name, self.written.phone_regions)) for name in names]
+        finders = builtin_finders(self.written.phone_regions)
+        return [(name, finders[name]) for name in names]
 
     @classmethod
     def read(cls, path: PathName) -> Self:
@@ -75,15 +77,16 @@ class Rules:
         return cls(*read_rules(Path(path).expanduser()))
 
     def as_json(self) -> str:
-        """The rules with their lists, for a process that may not have the files."""
+        """Write the rules with their lists, for a process that may not have the files."""
         return json.dumps(self.written.model_dump())
 
     @classmethod
     def from_json(cls, written: str) -> Self:
+        """Compile what `as_json` wrote."""
         return cls(RulesFile.model_validate(json.loads(written)))
 
     def check_labels(self, of_model: Sequence[str]) -> None:
-        """Refuse a `never` that could have no effect."""
+        """Refuse a `never` that could have no effect, given the labels `of_model`."""
         known = sorted({*of_model, *self.labels, *DETECTORS})
         for label, _ in self._never:
             if label is not None and label not in known:
@@ -93,42 +96,62 @@ class Rules:
                 )
 
     def matches(self, text: str) -> list[Entity]:
-        """Every match of every rule, overlapping ones included."""
-        return [
-            RuleMatch(text[start:end], label, start, end)
-            for label, finder in self._finders
-            for start, end in finder(text)
-        ]
+        """Find every match of every rule, overlapping ones included."""
+        matches: list[Entity] = []
+        for label, finder in self._finders:
+            for start, end in finder(text):
+                matches.append(RuleMatch(text[start:end], label, start, end))
+        return matches
 
-    def allowed(self, text: str, entities: list[S]) -> list[S]:
-        """Leave out the entities that lie wholly inside terms of `never`."""
-        for label, finder in self._never if entities else ():
-            free = set(outside(text, list(finder(text)), entities))
-            entities = [e for e in entities if label not in (None, e.label) or e in free]
-        return entities
+    def allowed(self, text: str, spans: list[S]) -> list[S]:
+        """Leave out the spans of a text that lie wholly inside terms of `never`."""
+        if not spans:
+            return spans
+        for label, finder in self._never:
+            not_inside = outside(text, list(finder(text)), spans)
+            if label is None:
+                spans = not_inside
+            else:
+                spared = set(not_inside)
+                spans = [span for span in spans if span.label != label or span in spared]
+        return spans
 
     def apply(self, text: str, found: Iterable[Entity]) -> list[Entity]:
-        """Join the matches with the model's entities, in order of position.
+        """Join the matches in a text with what the model `found` there, in order of position.
 
         Where a match overlaps another or an entity, the longer stays, and of equals the match.
         Near misses take no part in that.
         """
-        by_rule, by_any, kept = bytearray(len(text)), bytearray(len(text)), []
         entities = self.allowed(text, [*self.matches(text), *found])
-        for entity in sorted(entities, key=lambda entity: entity.start - entity.end):
-            start, end, is_match = entity.start, entity.end, entity.source == "rule"
-            if not entity.near_miss:
-                if 1 in (by_any if is_match else by_rule)[start:end]:
-                    continue
-                _cover(by_any, start, end)
-                if is_match:
-                    _cover(by_rule, start, end)
-            kept.append(entity)
+        longest_first = sorted(entities, key=lambda entity: entity.start - entity.end)
+        # A 1 for each character that is taken so far.
+        taken_by_match = bytearray(len(text))
+        taken_by_any = bytearray(len(text))
+        kept = []
+        for entity in longest_first:
+            start, end = entity.start, entity.end
+            if entity.near_miss:
+                kept.append(entity)
+            elif entity.source == "rule":
+                if 1 not in taken_by_any[start:end]:
+                    kept.append(entity)
+                    _cover(taken_by_any, start, end)
+                    _cover(taken_by_match, start, end)
+            # The model's entities may overlap each other, as nested ones do.
+            elif 1 not in taken_by_match[start:end]:
+                kept.append(entity)
+                _cover(taken_by_any, start, end)
         return sorted(kept, key=lambda entity: (entity.start, entity.end))
 
 
 def outside(text: str, stretches: Sequence[tuple[int, int]], spans: list[S]) -> list[S]:
-    """Leave out the spans that lie wholly inside the stretches."""
+    """Leave out the spans that lie wholly inside some stretches.
+
+    Args:
+        text: What both are offsets in.
+        stretches: Each one's start and end. Those that touch or overlap count as one.
+        spans: Anything with a start, an end and a label.
+    """
     if not stretches:
         return spans
     covered = bytearray(len(text))
@@ -142,8 +165,14 @@ def _cover(covered: bytearray, start: int, end: int) -> None:
 
 
 def _term_finder(listed: Terms) -> Finder:
-    terms = set(map(partial(fold, ignore_case=listed.ignore_case), listed.terms)) - {""}
+    terms = {fold(term, ignore_case=listed.ignore_case) for term in listed.terms}
+    terms.discard("")
     if not terms:
         raise InputError(f"the terms {listed.terms!r:.60} are blank. Write at least one.")
     matcher = TermMatcher(terms, ignore_case=listed.ignore_case)
-    return lambda text: ((start, end) for _, start, end in matcher.find(text))
+
+    def find(text: str) -> Iterator[tuple[int, int]]:
+        for _, start, end in matcher.find(text):
+            yield start, end
+
+    return find

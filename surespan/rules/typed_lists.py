@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from surespan.errors import InputError
 from surespan.io.csv_lines import Dialect, split_records
@@ -33,14 +34,25 @@ _DECORATION = re.compile(
 _STRAY_SHARE = 1 / 3
 
 
+@dataclass
+class _ListLine:
+    """A line without its bullet or number, and the terms that it holds if it is a list itself."""
+
+    number: int
+    text: str
+    items: list[str]
+
+
 def with_given_name_first(terms: Sequence[str]) -> list[str]:
     """Add `Maria Keller` for each `Keller, Maria`."""
     added = []
     for term in terms:
-        parts = _SUFFIX.sub("", term).split(",") if "," in term else []
-        if len(parts) == 2 and not any(map(str.isdigit, term)):
-            surname, given = (part.strip() for part in parts)
-            added.append(f"{given} {surname}")
+        if "," not in term or any(map(str.isdigit, term)):
+            continue
+        parts = _SUFFIX.sub("", term).split(",")
+        if len(parts) == 2:
+            surname, given = parts
+            added.append(f"{given.strip()} {surname.strip()}")
     return [*terms, *added]
 
 
@@ -52,63 +64,106 @@ def with_bare_names(terms: Sequence[str]) -> list[str]:
         names = bare.split(" and ")
         if not all(" " in name for name in names):
             names = [bare]
-        added += [name for name in names if name != term and any(map(str.isalpha, name))]
+        for name in names:
+            if name != term and any(map(str.isalpha, name)):
+                added.append(name)
     return [*terms, *added]
 
 
 def typed_terms(lines: Sequence[Line], name: str) -> list[str]:
-    """Read one term from each line of the file `name`, or one run of terms between separators."""
-    filled = [(number, line.strip()) for number, line in lines if line.strip()]
-    filled = [line for line in filled if not _HEADING.fullmatch(line[1])]
-    numbers = [number for number, _ in filled]
-    texts = _without_numbers([_BULLET.sub("", text) for _, text in filled])
-    items = list(map(_items, texts))
-    if any(len(found) == 1 and _is_surname_first(found[0]) for found in items):
-        # Beside `Keller, Maria`, the line `van Dijk, Anna Lena` is one name too.
-        items = [
-            [_without_end(text)] if len(found) == 2 and _is_surname_first(text) else found
-            for text, found in zip(texts, items, strict=True)
-        ]
-    several = [index for index, found in enumerate(items) if len(found) > 1]
-    if several and all(text[-1:] in f",{_SEPARATORS}" for text in texts[:-1]):
-        return _items(_LEAD_IN.sub("", " ".join(texts)))
-    is_table = any("\t" in texts[index] for index in several)
-    if is_table or (several and len(several) >= _STRAY_SHARE * len(texts)):
+    """Read one term from each line, or one run of terms between separators.
+
+    Args:
+        lines: A file's lines with their numbers.
+        name: What messages call the file.
+
+    Raises:
+        InputError: Many lines could each be one term, several, or a table's row.
+    """
+    listed = _list_lines(lines)
+    _join_surnames_first(listed)
+    ambiguous = [line for line in listed if len(line.items) > 1]
+    if ambiguous:
+        is_one_run = all(line.text[-1:] in f",{_SEPARATORS}" for line in listed[:-1])
+        if is_one_run:
+            run = " ".join(line.text for line in listed)
+            return _items(_LEAD_IN.sub("", run))
+        _report_ambiguous(ambiguous, len(listed), name)
+
+    terms = []
+    for line in listed:
+        if len(line.items) > 1 and not _QUOTED.fullmatch(_without_end(line.text)):
+            terms.append(_without_end(line.text))
+        else:
+            terms += line.items
+    return terms
+
+
+def _list_lines(lines: Sequence[Line]) -> list[_ListLine]:
+    """Drop blank lines and headings, and take the bullets or numbers off the others."""
+    numbers = []
+    texts = []
+    for number, line in lines:
+        text = line.strip()
+        if text and not _HEADING.fullmatch(text):
+            numbers.append(number)
+            texts.append(_BULLET.sub("", text))
+    if _is_numbered(texts):
+        texts = [_without_number(text) for text in texts]
+    numbered = zip(numbers, texts, strict=True)
+    return [_ListLine(number, text, _items(text)) for number, text in numbered]
+
+
+def _join_surnames_first(listed: list[_ListLine]) -> None:
+    """Take a line such as `van Dijk, Anna Lena` for one name, if another is `Keller, Maria`."""
+    if not any(len(line.items) == 1 and _is_surname_first(line.items[0]) for line in listed):
+        return
+    for line in listed:
+        if len(line.items) == 2 and _is_surname_first(line.text):
+            line.items = [_without_end(line.text)]
+
+
+def _report_ambiguous(ambiguous: list[_ListLine], line_count: int, name: str) -> None:
+    """Refuse a list with many lines that could be several terms, and warn of one with a few."""
+    first = ambiguous[0]
+    is_table = any("\t" in line.text for line in ambiguous)
+    if is_table or len(ambiguous) >= _STRAY_SHARE * line_count:
         raise InputError(
-            f"{name}, line {numbers[several[0]]}: {texts[several[0]][:80]!r} could be one term, "
-            f"{len(items[several[0]])} terms or a table's row. Write one term on each line, in "
+            f"{name}, line {first.number}: {first.text[:80]!r} could be one term, "
+            f"{len(first.items)} terms or a table's row. Write one term on each line, in "
             "quotes if it has commas, or name a table's `column`."
         )
-    if several:
-        logger.warning(
-            "%s, line %d: read %r as one term. If it is several, give each a line.",
-            name,
-            numbers[several[0]],
-            texts[several[0]][:80],
-        )
-    for index in several:
-        if not _QUOTED.fullmatch(_without_end(texts[index])):
-            items[index] = [_without_end(texts[index])]
-    return [term for found in items for term in found]
+    logger.warning(
+        "%s, line %d: read %r as one term. If it is several, give each a line.",
+        name,
+        first.number,
+        first.text[:80],
+    )
 
 
 def _is_surname_first(text: str) -> bool:
     return bool(_SURNAME_FIRST.fullmatch(_SUFFIX.sub("", _without_end(text))))
 
 
-def _without_numbers(texts: list[str]) -> list[str]:
-    """Take off the numbers of a numbered list, but not a street's or a telephone's."""
-    matches = [_NUMBER.match(text) for text in texts]
-    found = [match for match in matches if match]
-    numbers = [int(match["number"]) for match in found]
-    if all(match["bare"] for match in found):
-        is_numbered = len(texts) > 1 and numbers == list(range(1, len(texts) + 1))
-    else:
-        counts_up = len(numbers) > 1 and numbers[1] == numbers[0] + 1
-        is_numbered = 2 * len(found) > len(texts) and (counts_up or numbers[0] <= 1)
-    if not is_numbered:
-        return texts
-    return [text[m.end() :] if m else text for text, m in zip(texts, matches, strict=True)]
+def _is_numbered(texts: list[str]) -> bool:
+    """Tell a numbered list from one of streets or telephone numbers."""
+    numbers = []
+    has_punctuation = False
+    for text in texts:
+        if match := _NUMBER.match(text):
+            numbers.append(int(match["number"]))
+            if not match["bare"]:
+                has_punctuation = True
+    if not has_punctuation:
+        return len(texts) > 1 and numbers == list(range(1, len(texts) + 1))
+    counts_up = len(numbers) > 1 and numbers[1] == numbers[0] + 1
+    return 2 * len(numbers) > len(texts) and (counts_up or numbers[0] <= 1)
+
+
+def _without_number(text: str) -> str:
+    if match := _NUMBER.match(text):
+        return text[match.end() :]
+    return text
 
 
 def _without_end(text: str) -> str:
@@ -127,13 +182,19 @@ def _items(line: str) -> list[str]:
             return items
     if line.startswith("[") and line.endswith("]") and "," in line:
         line = line[1:-1]
-    separator = next((own for own in _SEPARATORS if own in line), None)
-    if separator is None and not _has_commas_between_terms(line):
-        return [line]
-    dialect = Dialect(separator or ",", padded=True)
-    [record] = split_records([(1, line)], dialect)
-    items = []
-    for cell in record.cells or line.split(dialect.separator):
+    for separator in _SEPARATORS:
+        if separator in line:
+            return _split(line, separator)
+    if _has_commas_between_terms(line):
+        return _split(line, ",")
+    return [line]
+
+
+def _split(line: str, separator: str) -> list[str]:
+    """Split at a separator, but not inside quotes or before a suffix such as `Inc.`."""
+    [record] = split_records([(1, line)], Dialect(separator, padded=True))
+    items: list[str] = []
+    for cell in record.cells or line.split(separator):
         if items and _SUFFIX.fullmatch(f",{cell}"):
             items[-1] += f", {cell}"
         elif cell.strip():

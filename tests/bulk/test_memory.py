@@ -1,6 +1,5 @@
 import pytest
-
-from tools.predict_memory import peak_megabytes
+from benchmarks.predict_memory import peak_megabytes
 
 
 @pytest.mark.parametrize("formats", ["jsonl:csv", "csv:jsonl", "parquet:parquet"])

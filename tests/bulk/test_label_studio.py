@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from surespan import Entity, Span
-from surespan.bulk.review import Review, labeling_config
+from surespan.bulk.label_studio import ReviewTasks, labeling_config
 from surespan.bulk.rows import InputRow
 from surespan.corpus import read_corpus
 from surespan.io.text import encodable
@@ -70,7 +70,7 @@ def test_any_text_with_nested_entities_round_trips(tmp_path_factory, parts):
     spans = (Span(len(before), end, "ORG"), Span(end - 1, end, "LOC"))
     entities = [Entity(text[s.start : s.end], s.label, s.start, s.end, 0.5) for s in spans]
     path = tmp_path_factory.getbasetemp() / "review.json"
-    review = Review(path, 1, "m", source=path)
+    review = ReviewTasks(path, 1, "m", source=path)
     review.consider(InputRow("line 1", {}, text, 1), entities)
     review.write([])
     path.write_text(json.dumps(accepted(json.loads(path.read_bytes()))))

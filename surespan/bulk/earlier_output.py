@@ -25,7 +25,11 @@ _JSON_START = re.compile(r'\s*(\[\s*)?(\{\s*"|\]\s*$)')
 
 
 def output_of(list_name: str) -> OutputKind:
-    """Describe what the job whose list is `list_name` wrote, in any format, and nobody changed."""
+    """Describe a file that a job wrote, in any format, and that nobody has changed.
+
+    Args:
+        list_name: "entities" for `predict`, or "redactions" for `redact`.
+    """
 
     def matches(path: Path) -> bool:
         try:
@@ -38,7 +42,7 @@ def output_of(list_name: str) -> OutputKind:
 
 
 def keep_receipt(path: Path, list_name: str) -> None:
-    """Note what was written, if the cache takes it. Only that shows a label changed in place."""
+    """Store an output's hash, if the cache takes it. Only that shows a label changed in place."""
     with suppress(OSError):
         receipt = _receipt(path)
         receipt.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -50,16 +54,17 @@ def _receipt(path: Path) -> Path:
 
 
 def _are_open_tasks(path: Path) -> bool:
-    """Label Studio's export of the same tasks has more keys, and a person's labels in them."""
+    """Tell our tasks from Label Studio's export, which has more keys and a person's labels."""
     try:
         with open_input(path) as file:
             rows = read_json_document(file.decode("utf-8").stream, PLAIN, name=file.name)
-            return all(
-                isinstance(row.value, dict) and row.value.keys() == {"data", "predictions"}
-                for row in rows
-            )
+            return all(_is_open_task(row.value) for row in rows)
     except InputError:
         return False
+
+
+def _is_open_task(task: Any) -> bool:
+    return isinstance(task, dict) and task.keys() == {"data", "predictions"}
 
 
 TASKS = OutputKind("a file of unanswered tasks", _are_open_tasks)
@@ -70,6 +75,7 @@ def _has_our_rows(path: Path, list_name: str) -> bool:
         with open_input(path) as file:
             if file.head.startswith(b"PAR1"):
                 require("pyarrow", extra="parquet", purpose=f"Reading {path}")
+                # Imported here, as it needs the [parquet] extra.
                 from surespan.io.parquet import read_parquet
 
                 schema, _, _ = read_parquet(path, name=file.name, constants={})
@@ -78,21 +84,29 @@ def _has_our_rows(path: Path, list_name: str) -> bool:
             if _JSON_START.match(text.head):
                 rows = read_json_document(text.stream, PLAIN, name=file.name)
                 return all(_is_our_row(row.value, list_name) for row in rows)
-            first_line = text.head.partition("\r\n")[0]
-            headers = (next(csv.reader([first_line], delimiter=s), []) for s in SEPARATORS)
-            return any(ends_as_ours(header, list_name) for header in headers)
+            return _is_our_header(text.head.partition("\r\n")[0], list_name)
     except (InputError, csv.Error):
         return False
 
 
+def _is_our_header(line: str, list_name: str) -> bool:
+    for separator in SEPARATORS:
+        header = next(csv.reader([line], delimiter=separator), [])
+        if ends_as_ours(header, list_name):
+            return True
+    return False
+
+
 def _is_our_row(row: Any, list_name: str) -> bool:
-    """A row to which a person has added an entity, a verdict or a field is no longer ours."""
-    if not (isinstance(row, dict) and MODEL_ID.fullmatch(str(row.get("model")))):
+    """Tell our row from one to which a person has added an entity, a verdict or a field."""
+    if not isinstance(row, dict) or not MODEL_ID.fullmatch(str(row.get("model"))):
         return False
-    if not ends_as_ours([*(name for name in row if name != "error"), "error"], list_name):
+    # In JSON, only a bad row has an `error`.
+    names = [name for name in row if name != "error"]
+    if not ends_as_ours([*names, "error"], list_name):
+        return False
+    items = row[list_name] or []
+    if not isinstance(items, list):
         return False
     required, optional = _ITEM_KEYS[list_name]
-    items = row[list_name] or []
-    return isinstance(items, list) and all(
-        isinstance(item, dict) and item.keys() - optional == required for item in items
-    )
+    return all(isinstance(item, dict) and item.keys() - optional == required for item in items)

@@ -28,15 +28,23 @@ class _Doubt:
     task: dict[str, Any] = field(compare=False)
 
 
-class Review:
+class ReviewTasks:
     """Holds the `size` distinct texts whose least confident entity is lowest.
 
     A text's lowest confidence, unlike the chance of any error in it, does not favour long texts
     for their many easy entities.
+
+    Args:
+        path: The file to write.
+        size: The most texts to hold.
+        model: The model's id, which each task records.
+        source: The input. The file is no more open to others than that is.
     """
 
     def __init__(self, path: Path, size: int, model: str, *, source: Path) -> None:
-        self._path, self._size, self._model = path, size, model
+        self._path = path
+        self._size = size
+        self._model = model
         self._source = source
         self._heap: list[_Doubt] = []
         self._texts: set[str] = set()
@@ -46,6 +54,7 @@ class Review:
         return len(self._heap)
 
     def consider(self, row: InputRow, entities: list[Entity]) -> None:
+        """Keep a row with its entities if it is among the least certain so far."""
         self._seen += 1
         if not entities or not isinstance(row.text, str) or row.text in self._texts:
             return
@@ -83,7 +92,7 @@ def labeling_config(labels: Iterable[str]) -> str:
 
 
 def _data(row: InputRow) -> dict[str, Any]:
-    """A task's data, with the row's strings and integers, so an id or `document` comes back."""
+    """Return a task's data, with the row's strings and integers, so that an id comes back."""
     data: dict[str, Any] = {"text": row.text}
     for name, value in row.kept_fields().items():
         if isinstance(value, str) and value != row.text:
