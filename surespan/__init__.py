@@ -26,7 +26,7 @@ else:
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # `training`, `export`, `eval` and `serving` are top-level folders in the repository. A checkout
-# links them in here and a wheel copies them, but a bento drops the links.
+# links them in here and a wheel copies them, but by default git on Windows makes no links.
 if not (Path(__file__).parent / "serving").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
 
