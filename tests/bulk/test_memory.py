@@ -1,4 +1,5 @@
 import pytest
+
 from benchmarks.predict_memory import peak_megabytes
 
 
