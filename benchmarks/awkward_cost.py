@@ -1,6 +1,6 @@
 """Time and peak memory of `extract` on one text of N and of 10N characters, for awkward kinds.
 
-    python benchmarks/awkward_cost.py BUNDLE [--characters 200000] [--kinds prose marks] [--with-model]
+    python benchmarks/awkward_cost.py BUNDLE [--characters 200000] [--kinds prose] [--with-model]
 
 The model's cost is linear in the pieces and would hide the rest, so a lookup table stands in for it
 unless --with-model is given. Each figure is from a process of its own, and memory is what the call

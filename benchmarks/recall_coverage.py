@@ -1,6 +1,6 @@
 """How often does a threshold from --target-recall really mask that share?
 
-    python benchmarks/recall_coverage.py MODEL corpus.jsonl --labels PER --documents 100 --targets 0.98
+    python benchmarks/recall_coverage.py MODEL CORPUS --labels PER --documents 100 --targets 0.98
 
 The corpus stands for the population. Each trial draws whole documents from it with replacement,
 finds the threshold on them, and measures the masked share on the whole corpus. The model keeps its

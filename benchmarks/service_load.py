@@ -32,7 +32,7 @@ import pytest
 from surespan import Extractor
 from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.locate import locate
-from surespan.artifacts.store import Versions
+from surespan.artifacts.store import add_to_store
 from surespan.corpus import read_corpus
 from surespan.eval.bench.server import Server, local_server
 from surespan.pipelines.retrain import rollback
@@ -216,15 +216,11 @@ async def watch(client: Client, server: Server, options: argparse.Namespace) -> 
 
 
 def _promote(bundle: str, *, is_broken: bool = False) -> str:
-    folder, versions = locate(bundle).folder, Versions(WATCHED)
-    with versions.locked():
-        version = versions.add(folder, read_manifest(folder))
-        if is_broken:
-            (version.folder / "config.json").write_text("{}")
-        if current := versions.latest():
-            versions.note(version, replaced=current.tag)
-        versions.make_latest(version)
-    return version.tag
+    folder = locate(bundle).folder
+    tag = add_to_store(folder, read_manifest(folder), WATCHED)
+    if is_broken:
+        (locate(tag).folder / "config.json").write_text("{}")
+    return tag
 
 
 def _for_seconds(seconds: float) -> Iterator[int]:
