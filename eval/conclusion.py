@@ -42,7 +42,10 @@ class Conclusion:
 
     @property
     def text(self) -> str:
-        return " ".join(filter(None, [self.headline, *self.findings, self.remedy]))
+        sentences = [self.headline, *self.findings]
+        if self.remedy:
+            sentences.append(self.remedy)
+        return " ".join(sentences)
 
 
 def conclude(outcomes: Outcomes, raw: Outcomes, corpus: Corpus, manifest: Manifest) -> Conclusion:
@@ -55,12 +58,18 @@ def conclude(outcomes: Outcomes, raw: Outcomes, corpus: Corpus, manifest: Manife
     findings = []
     if not manifest.is_calibrated:
         findings.append("This model is uncalibrated: its confidences are raw scores.")
-    before, after = raw.scores().ece, outcomes.scores().ece
+    before = raw.scores().ece
+    after = outcomes.scores().ece
     if before is None or after is None:
         return Conclusion("undecided", [*findings, "The model finds no entity in it."], None)
 
-    draws, document = np.ones_like(outcomes.example), corpus.document_numbers()[outcomes.example]
-    answers = Answers(outcomes.label, outcomes.confidence, outcomes.correct, draws, document)
+    answers = Answers(
+        labels=outcomes.label,
+        confidence=outcomes.confidence,
+        correct=outcomes.correct,
+        draws=np.ones_like(outcomes.example),
+        document=corpus.document_numbers()[outcomes.example],
+    )
     assessment = assess(answers)
     whole = assessment.groups[0]
     findings.append(
@@ -74,10 +83,19 @@ def conclude(outcomes: Outcomes, raw: Outcomes, corpus: Corpus, manifest: Manife
             f"{100 * after:.1f} after."
         )
     confidence = "undecided" if assessment.conclusion == "answer more" else assessment.conclusion
+    remedy = None
+    if verb := _earlier_use(corpus, manifest):
+        findings.append(f"But the model was {verb} on this very data: judge it on other text.")
+    elif is_worse or not manifest.is_calibrated or confidence == "does not hold":
+        remedy = _REMEDY
+    return Conclusion(confidence, findings, remedy, agrees_overall=whole.gap < GAP)
+
+
+def _earlier_use(corpus: Corpus, manifest: Manifest) -> str | None:
+    """Say whether the model was "trained" or "calibrated" on this corpus, or return None."""
     fingerprint = corpus.fingerprint()
-    for role, verb in (("train", "trained"), ("calibration", "calibrated")):
-        if manifest.data.get(role) == fingerprint:
-            findings.append(f"But the model was {verb} on this very data: judge it on other text.")
-            return Conclusion(confidence, findings, None, whole.gap < GAP)
-    needs_a_fit = is_worse or not manifest.is_calibrated or confidence == "does not hold"
-    return Conclusion(confidence, findings, _REMEDY if needs_a_fit else None, whole.gap < GAP)
+    if manifest.data.get("train") == fingerprint:
+        return "trained"
+    if manifest.data.get("calibration") == fingerprint:
+        return "calibrated"
+    return None

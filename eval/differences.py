@@ -51,6 +51,7 @@ class Difference:
 
 
 def evidence_check(entities: int, needed: int) -> Check:
+    """Return the check that a gate compared at least the `needed` number of entities."""
     return Check.of(entities, "at_least", needed, "count")
 
 
@@ -67,8 +68,10 @@ def paired_difference(
     Returns:
         None if there is no gold entity, or one side has no such figure.
     """
-    examples, entities = np.arange(len(document)), len(first.gold_label)
-    ours, theirs = (_Sums.of(side, metric, len(examples)) for side in (first, second))
+    examples = np.arange(len(document))
+    entities = len(first.gold_label)
+    ours = _Sums.of(first, metric, len(examples))
+    theirs = _Sums.of(second, metric, len(examples))
     once = np.ones(len(examples), dtype=np.intp)
     value = ours.figure(once) - theirs.figure(once)
     if math.isnan(value) or not entities:
@@ -85,7 +88,8 @@ def paired_difference(
 
 def _draws(unit: NDArray[np.intp]) -> Iterator[NDArray[np.intp]]:
     """Draw whole units, and yield how many times each example is in the draw."""
-    rng, units = np.random.default_rng(0), int(unit.max()) + 1
+    rng = np.random.default_rng(0)
+    units = int(unit.max()) + 1
     for _ in range(sampling.RESAMPLES):
         yield np.bincount(rng.integers(units, size=units), minlength=units)[unit]
 
@@ -94,22 +98,27 @@ def _draws(unit: NDArray[np.intp]) -> Iterator[NDArray[np.intp]]:
 class _Sums:
     """Each example's part in a metric's two sums, so that a draw has only to weigh them."""
 
-    above: NDArray[np.float64]
-    below: NDArray[np.intp]
+    # `[examples, BINS]`. Only ECE uses more than the first bin.
+    numerator: NDArray[np.float64]
+    # `[examples]`.
+    denominator: NDArray[np.intp]
 
     @classmethod
     def of(cls, outcomes: Outcomes, metric: Metric, examples: int) -> Self:
-        below = np.bincount(outcomes.example, minlength=examples)
-        cell, amount = outcomes.example * BINS, outcomes.confidence - outcomes.correct
+        denominator = np.bincount(outcomes.example, minlength=examples)
+        cell = outcomes.example * BINS
+        amount = outcomes.confidence - outcomes.correct
         if metric == "ece":
             cell += bin_of(outcomes.confidence)
         if metric == "f1":
             amount = 2 * outcomes.correct.astype(np.float64)
-            below += np.bincount(outcomes.gold_example, minlength=examples)
-        above = np.bincount(cell, weights=amount, minlength=examples * BINS)
-        return cls(above.reshape(examples, BINS).astype(np.float64), below)
+            denominator += np.bincount(outcomes.gold_example, minlength=examples)
+        numerator = np.bincount(cell, weights=amount, minlength=examples * BINS)
+        return cls(numerator.reshape(examples, BINS).astype(np.float64), denominator)
 
     def figure(self, times: NDArray[np.intp]) -> float:
         """Return the metric with each example counted so many times, or NaN if there is none."""
-        total = times @ self.below
-        return float(np.abs(times @ self.above).sum() / total) if total else math.nan
+        total = times @ self.denominator
+        if not total:
+            return math.nan
+        return float(np.abs(times @ self.numerator).sum() / total)

@@ -3,7 +3,7 @@
 import logging
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,8 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Breakdown:
+    """The scores of all labels together, and of each."""
+
     overall: Scores
     labels: dict[str, Scores]
 
@@ -43,6 +45,8 @@ class Breakdown:
 
 @dataclass(frozen=True)
 class Slice:
+    """The scores of the examples that have one value in a field."""
+
     scores: Scores
     ece_floor: float | None
 
@@ -85,10 +89,11 @@ class Evaluation:
         return self.scores.overall
 
     def as_dict(self) -> dict[str, Any]:
-        stamp: dict[str, Any] = {"model": self.model}
+        """Return what `evaluate --json` prints. Metrics are fractions."""
+        figures: dict[str, Any] = {"model": self.model}
         if not self.calibrated:
-            stamp["calibrated"] = False
-        return stamp | {
+            figures["calibrated"] = False
+        figures |= {
             "mc_dropout": self.mc_dropout,
             "examples": len(self.corpus.examples),
             **self.scores.as_dict(),
@@ -97,20 +102,29 @@ class Evaluation:
             "ece_floor": self.ece_floor,
             "sentence_ece": self.sentence_ece,
             "uncalibrated": asdict(self.uncalibrated.scores()),
-            "conclusion": self.conclusion and self.conclusion.confidence,
-            "explanation": self.conclusion and self.conclusion.text,
+            "conclusion": None,
+            "explanation": None,
             "inexpressible": self.inexpressible,
             "mistakes": count_kinds(find_mistakes(self.entities, self.corpus.examples)),
             "thresholds": self.thresholds,
-            "at_threshold": self.at_threshold and self.at_threshold.as_dict(),
-            "masking": self.masking and asdict(self.masking),
-            "near_misses": self.near_misses and asdict(self.near_misses),
+            "at_threshold": None,
+            "masking": None,
+            "near_misses": None,
             "by": self.by,
-            "slices": {
-                value: {**asdict(part.scores), "ece_floor": part.ece_floor}
-                for value, part in self.slices.items()
-            },
+            "slices": {},
         }
+        if self.conclusion:
+            figures["conclusion"] = self.conclusion.confidence
+            figures["explanation"] = self.conclusion.text
+        if self.at_threshold:
+            figures["at_threshold"] = self.at_threshold.as_dict()
+        if self.masking:
+            figures["masking"] = asdict(self.masking)
+        if self.near_misses:
+            figures["near_misses"] = asdict(self.near_misses)
+        for value, part in self.slices.items():
+            figures["slices"][value] = {**asdict(part.scores), "ece_floor": part.ece_floor}
+        return figures
 
 
 def evaluate(
@@ -125,64 +139,96 @@ def evaluate(
     resamples: int = RESAMPLES,
     progress: bool = False,
 ) -> Evaluation:
-    """Score a model on a corpus. The arguments are those of `pipelines.evaluate.evaluate`.
+    """Score a model on a corpus.
 
-    `mc_dropout` passes, drawn from `seed`, stand in for the model's calibration and thresholds,
-    which were fitted to single passes.
+    Args:
+        extractor: The model.
+        corpus: The labelled text.
+        threshold: Also report at this one; by default, at those stored with the model.
+        by: A field of the records to slice by.
+        mc_dropout, seed: A number of passes with dropout to average, and their seed. They stand
+            in for the model's calibration and thresholds, which were fitted to single passes.
+        masking: Whether people are shown what `redact` masks, for a model with no recall goal.
+        resamples: How many draws the intervals come from.
+        progress: Whether to show a bar on a terminal.
     """
     labels = check_labels(extractor, corpus)
     extractor.check_filters(threshold, None)
     corpus.warn_if_biased()
-    values = np.array(corpus.field_values(by) if by else [], dtype=np.str_)
+    slice_values = corpus.field_values(by) if by else []
     document = corpus.document_numbers()
     if document.max() + 1 < FEWEST_DOCUMENTS:
         logger.warning("Intervals need %d documents or more to be trusted.", FEWEST_DOCUMENTS)
-    model, plain = extractor.model_id, extractor.changed(calibration=Calibration())
-    calibrated = extractor.manifest.is_calibrated
-    scored = single = extractor.score(corpus.texts, progress=progress)
+
+    plain = extractor.changed(calibration=Calibration())
+    scored = extractor.score(corpus.texts, progress=progress)
+    uncalibrated = outcomes_of(plain, scored, corpus)
+    model = extractor
     if mc_dropout is not None:
-        extractor = plain
+        model = plain
         scored = score_with_dropout(
             plain, corpus.texts, passes=mc_dropout, seed=seed, progress=progress
         )
-    entities = entities_of(extractor, scored, corpus)
-    outcomes, raw = judge(entities, corpus.gold), outcomes_of(plain, single, corpus)
-    conclusion = None if mc_dropout else conclude(outcomes, raw, corpus, extractor.manifest)
+    entities = entities_of(model, scored, corpus)
+    outcomes = judge(entities, corpus.gold)
 
-    def breakdown(part: Outcomes) -> Breakdown:
-        return Breakdown(part.scores(), {label: part.of_label(label).scores() for label in labels})
+    thresholds = {}
+    for label, lowest in model.thresholds(threshold).items():
+        if label in labels:
+            thresholds[label] = lowest
+    at_threshold = None
+    if thresholds:
+        at_threshold = _breakdown(outcomes.at(thresholds), labels)
 
-    thresholds = {k: v for k, v in extractor.thresholds(threshold).items() if k in labels}
-    parts = {str(value): outcomes.of_examples(values == value) for value in np.unique(values)}
-    return Evaluation(
-        model=model,
+    evaluation = Evaluation(
+        model=extractor.model_id,
         corpus=corpus,
         entities=entities,
         outcomes=outcomes,
-        uncalibrated=raw,
-        scores=breakdown(outcomes),
+        uncalibrated=uncalibrated,
+        scores=_breakdown(outcomes, labels),
         intervals=bootstrap_intervals(outcomes, document, resamples=resamples),
         ece_floor=ece_floor(outcomes.confidence),
         sentence_ece=sentence_ece(outcomes, _sentence_numbers(scored, entities)),
-        inexpressible=count_inexpressible(extractor, scored, corpus),
+        inexpressible=count_inexpressible(model, scored, corpus),
         thresholds=thresholds,
-        at_threshold=breakdown(outcomes.at(thresholds)) if thresholds else None,
+        at_threshold=at_threshold,
         by=by,
-        slices={k: Slice(part.scores(), ece_floor(part.confidence)) for k, part in parts.items()},
+        slices=_slices(outcomes, slice_values),
         mc_dropout=mc_dropout,
         seqeval=seqeval_scores(corpus, entities),
-        masking=None if mc_dropout else _masking(extractor, scored, corpus, labels),
-        near_misses=None if mc_dropout else _near_misses(extractor, scored, corpus),
-        shows_masking=masking or extractor.decoder.masking.goal is not None,
-        calibrated=calibrated,
-        conclusion=conclusion,
+        shows_masking=masking or model.decoder.masking.goal is not None,
+        calibrated=extractor.manifest.is_calibrated,
     )
+    if mc_dropout:
+        return evaluation
+    return replace(
+        evaluation,
+        masking=_masking(model, scored, corpus, labels),
+        near_misses=_near_misses(model, scored, corpus),
+        conclusion=conclude(outcomes, uncalibrated, corpus, model.manifest),
+    )
+
+
+def _breakdown(outcomes: Outcomes, labels: list[str]) -> Breakdown:
+    by_label = {label: outcomes.of_label(label).scores() for label in labels}
+    return Breakdown(outcomes.scores(), by_label)
+
+
+def _slices(outcomes: Outcomes, values: list[str]) -> dict[str, Slice]:
+    """Score the examples of each value apart. `values` has one for each example, or none at all."""
+    value_of_example = np.array(values, dtype=np.str_)
+    slices = {}
+    for value in np.unique(value_of_example):
+        part = outcomes.of_examples(value_of_example == value)
+        slices[str(value)] = Slice(part.scores(), ece_floor(part.confidence))
+    return slices
 
 
 def _masking(
     extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus, labels: list[str]
 ) -> MaskingScores:
-    """For the labels of the model's recall goal, if it has one that the corpus can judge."""
+    """Score masking, for the labels of the model's recall goal if the corpus can judge them."""
     goal = extractor.decoder.masking.goal
     if goal and set(goal.labels) <= set(labels):
         labels = goal.labels
@@ -190,13 +236,22 @@ def _masking(
 
 
 def _near_misses(extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus) -> Scores:
-    found = extractor.decoder.decode(scored, Query(near_misses=True))
-    judged = ([e for e in own if e.near_miss and corpus.judges(e.label)] for own in found)
-    return judge(judged, corpus.gold).scores()
+    near_misses = []
+    for found in extractor.decoder.decode(scored, Query(near_misses=True)):
+        near_misses.append([entity for entity in _judged(found, corpus) if entity.near_miss])
+    return judge(near_misses, corpus.gold).scores()
+
+
+def _judged(entities: list[Entity], corpus: Corpus) -> list[Entity]:
+    return [entity for entity in entities if corpus.judges(entity.label)]
 
 
 def check_labels(extractor: Extractor, corpus: Corpus) -> list[str]:
-    """Return the model's labels that the corpus can judge. Predictions can judge none."""
+    """Return the model's labels that the corpus can judge.
+
+    Raises:
+        InputError: If the corpus has a label that the model lacks, or holds predictions.
+    """
     corpus.require_gold()
     if corpus.scope is not None:
         extractor.check_filters(None, corpus.scope)
@@ -218,27 +273,38 @@ def check_labels(extractor: Extractor, corpus: Corpus) -> list[str]:
 def entities_of(
     extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus
 ) -> list[list[Entity]]:
-    return [[e for e in own if corpus.judges(e.label)] for own in extractor.decode_all(scored)]
+    """Decode a scored corpus into each text's entities, of the labels that the corpus judges."""
+    return [_judged(found, corpus) for found in extractor.decode_all(scored)]
 
 
 def outcomes_of(extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus) -> Outcomes:
+    """Decode a scored corpus, and judge its entities. No threshold applies.
+
+    Args:
+        extractor: The model, under the rules and the calibration to decode with.
+        scored: What `extractor.score` gives for the corpus's texts.
+        corpus: The gold spans.
+    """
     return judge(entities_of(extractor, scored, corpus), corpus.gold)
 
 
 def count_inexpressible(extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus) -> int:
-    return sum(
-        len(extractor.head.inexpressible(item.text, item.sentences, spans))
-        for item, spans in zip(scored, corpus.gold, strict=True)
-    )
+    """Count the gold entities that no tagging of the model's words could give."""
+    count = 0
+    for item, spans in zip(scored, corpus.gold, strict=True):
+        count += len(extractor.head.inexpressible(item.text, item.sentences, spans))
+    return count
 
 
 def _sentence_numbers(
     scored: Sequence[ScoredText], entities: Sequence[Sequence[Entity]]
 ) -> NDArray[np.intp]:
-    numbers: list[int] = []
+    """Return the number of each entity's sentence, counted through all the texts."""
+    numbers = []
     before = 0
     for item, found in zip(scored, entities, strict=True):
         starts = [sentence.starts[0] for sentence in item.sentences]
-        numbers += [before + bisect_right(starts, entity.start) for entity in found]
+        for entity in found:
+            numbers.append(before + bisect_right(starts, entity.start))
         before += len(starts)
     return np.array(numbers, dtype=np.intp)

@@ -1,8 +1,9 @@
 """How much of the gold mentions a redaction hides, and how much else."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import regex
@@ -34,25 +35,27 @@ class Cover:
     word_example: NDArray[np.intp]
 
     @classmethod
-    def of(
-        cls, corpus: Corpus, labels: Sequence[str], masked: Iterable[Iterable[Stretch]]
-    ) -> "Cover":
-        """Judge what is `masked` in each text. It does not matter under which label."""
-        mentions, examples, of_mentions, of_words, word_examples = [], [], [], [], []
+    def of(cls, corpus: Corpus, labels: Sequence[str], masked: Iterable[Iterable[Stretch]]) -> Self:
+        """Judge what is masked in a corpus. It does not matter under which label.
+
+        Args:
+            corpus: The texts and their gold spans.
+            labels: Those whose mentions are to be masked. Any other word is not.
+            masked: For each text, its masked stretches.
+        """
+        mentions, examples, of_mentions = [], [], []
+        of_words, word_examples = [], []
         for number, (example, stretches) in enumerate(zip(corpus.examples, masked, strict=True)):
-            level, is_gold = [0.0] * len(example.text), bytearray(len(example.text))
-            for start, end, score in sorted(stretches, key=lambda stretch: stretch[2]):
-                level[start:end] = [score] * (end - start)
-            for space in _SPACE.finditer(example.text):
-                level[space.start() : space.end()] = [np.inf] * len(space[0])
+            level = _levels(example.text, stretches)
+            in_mention = [False] * len(example.text)
             for span in example.entities:
                 if span.label in labels:
                     mentions.append(span)
                     examples.append(number)
                     of_mentions.append(min(level[span.start : span.end]))
-                    is_gold[span.start : span.end] = b"\1" * (span.end - span.start)
+                    in_mention[span.start : span.end] = [True] * (span.end - span.start)
             for word in _WORD.finditer(example.text):
-                if 1 not in is_gold[word.start() : word.end()]:
+                if not any(in_mention[word.start() : word.end()]):
                     of_words.append(max(level[word.start() : word.end()]))
                     word_examples.append(number)
         return cls(
@@ -62,6 +65,16 @@ class Cover:
             np.array(of_words),
             np.array(word_examples, dtype=np.intp),
         )
+
+
+def _levels(text: str, stretches: Iterable[Stretch]) -> list[float]:
+    """Return the highest threshold at which each character is masked. Spaces always are."""
+    level = [0.0] * len(text)
+    for start, end, score in sorted(stretches, key=lambda stretch: stretch[2]):
+        level[start:end] = [score] * (end - start)
+    for space in _SPACE.finditer(text):
+        level[space.start() : space.end()] = [np.inf] * len(space[0])
+    return level
 
 
 @dataclass(frozen=True)
@@ -78,6 +91,8 @@ class Leak:
 
 @dataclass(frozen=True)
 class MaskingScores:
+    """What is masked of the gold mentions with `labels`, and of the other words."""
+
     labels: list[str]
     threshold: float | None
     mentions: int
@@ -90,10 +105,12 @@ class MaskingScores:
     leaks: list[Leak]
 
     def commonest_leaks(self, count: int) -> list[tuple[Leak, int]]:
-        """The first leak of each name with how often it leaks, the most often first."""
-        first = {(leak.text, leak.label): leak for leak in reversed(self.leaks)}
-        times = Counter((leak.text, leak.label) for leak in self.leaks)
-        return [(first[name], own) for name, own in times.most_common(count)]
+        """Return the first leak of each name with how often it leaks, the most often first."""
+        by_name = defaultdict(list)
+        for leak in self.leaks:
+            by_name[leak.text, leak.label].append(leak)
+        commonest = sorted(by_name.values(), key=len, reverse=True)[:count]
+        return [(leaks[0], len(leaks)) for leaks in commonest]
 
 
 def measure_masking(
@@ -114,28 +131,51 @@ def score_redactions(
     redactions: Sequence[Sequence[Span]],
     threshold: float | None = None,
 ) -> MaskingScores:
-    """Score the spans that any system masked in each text against the mentions with `labels`."""
-    cover = Cover.of(corpus, labels, ([(s.start, s.end, 1) for s in own] for own in redactions))
+    """Score the spans that any system masked against a corpus's mentions.
+
+    Args:
+        corpus: The texts and their gold spans.
+        labels: Those whose mentions are to be masked.
+        redactions: For each text, the masked spans.
+        threshold: The one that they were masked at, to record with the scores.
+    """
+    masked = []
+    for spans in redactions:
+        masked.append([(span.start, span.end, 1.0) for span in spans])
+    cover = Cover.of(corpus, labels, masked)
     is_masked = cover.of_mentions > 0
+
     label_of = np.array([span.label for span in cover.mentions], dtype=np.str_)
+    by_label = {}
+    for label in np.unique(label_of).tolist():
+        by_label[label] = float(is_masked[label_of == label].mean())
     leaks = []
     for index in np.flatnonzero(~is_masked):
-        span, number = cover.mentions[index], cover.example[index]
-        text = corpus.examples[number].text[span.start : span.end]
-        left = "".join(
-            "#" if any(own.start <= at < own.end for own in redactions[number]) else character
-            for at, character in enumerate(text, span.start)
-        )
-        leaks.append(Leak(corpus.place(number), text, left, span.label, span.start, span.end))
+        number = cover.example[index]
+        leaks.append(_leak(corpus, number, cover.mentions[index], redactions[number]))
     return MaskingScores(
         labels=list(labels),
         threshold=threshold,
         mentions=len(is_masked),
-        masked_share=float(is_masked.mean()) if len(is_masked) else None,
+        masked_share=_share(is_masked),
         interval=share_interval(is_masked, corpus.document_numbers()[cover.example]),
-        by_label={
-            own: float(is_masked[label_of == own].mean()) for own in sorted(set(label_of.tolist()))
-        },
-        over_masking=float((cover.of_words > 0).mean()) if len(cover.of_words) else None,
+        by_label=by_label,
+        over_masking=_share(cover.of_words > 0),
         leaks=leaks,
     )
+
+
+def _leak(corpus: Corpus, example: int, mention: Span, redactions: Sequence[Span]) -> Leak:
+    text = corpus.examples[example].text[mention.start : mention.end]
+    left = list(text)
+    for span in redactions:
+        for offset in range(max(span.start, mention.start), min(span.end, mention.end)):
+            left[offset - mention.start] = "#"
+    place = corpus.place(example)
+    return Leak(place, text, "".join(left), mention.label, mention.start, mention.end)
+
+
+def _share(is_masked: NDArray[np.bool_]) -> float | None:
+    if not len(is_masked):
+        return None
+    return float(is_masked.mean())

@@ -18,6 +18,8 @@ Choice = NDArray[np.bool_] | NDArray[np.intp]
 
 @dataclass(frozen=True)
 class Scores:
+    """Each of METRICS, and then the counts of entities behind them."""
+
     f1: float | None
     precision: float | None
     recall: float | None
@@ -66,21 +68,31 @@ class Outcomes:
         return self.take(self.confidence >= lowest)
 
     def difference(self, other: Self, metric: str) -> float | None:
-        ours, theirs = getattr(self.scores(), metric), getattr(other.scores(), metric)
-        return None if ours is None or theirs is None else float(ours - theirs)
+        """Return one of METRICS less that of `other`, or None if either has no such figure."""
+        ours = getattr(self.scores(), metric)
+        theirs = getattr(other.scores(), metric)
+        if ours is None or theirs is None:
+            return None
+        return float(ours - theirs)
 
     def scores(self) -> Scores:
-        confidence, correct = self.confidence, self.correct
-        gold, predicted, hits = len(self.gold_label), len(correct), int(correct.sum())
-        ece, mce = calibration_errors(confidence, correct) if predicted else (None, None)
+        gold = len(self.gold_label)
+        predicted = len(self.correct)
+        hits = int(self.correct.sum())
+        ece = mce = auprc = None
+        if predicted:
+            ece, mce = calibration_errors(self.confidence, self.correct)
+        if hits:
+            auprc = average_precision(self.confidence, self.correct)
+        squared_error = float(((self.confidence - self.correct) ** 2).sum())
         return Scores(
             f1=_ratio(2 * hits, gold + predicted),
             precision=_ratio(hits, predicted),
             recall=_ratio(hits, gold),
             ece=ece,
             mce=mce,
-            auprc=average_precision(confidence, correct) if hits else None,
-            brier=_ratio(float(((confidence - correct) ** 2).sum()), predicted),
+            auprc=auprc,
+            brier=_ratio(squared_error, predicted),
             gold=gold,
             predicted=predicted,
             correct=hits,
@@ -88,21 +100,31 @@ class Outcomes:
 
 
 def judge(predicted: Iterable[Sequence[Entity]], gold: Iterable[Sequence[Span]]) -> Outcomes:
-    """Match entities with gold spans. One is correct when its label, start and end all match."""
-    wanted = [set(spans) for spans in gold]
-    found = [
-        (index, entity)
-        for index, (entities, _) in enumerate(zip(predicted, wanted, strict=True))
-        for entity in entities
-    ]
-    spans = [(index, span) for index, spans in enumerate(wanted) for span in sorted(spans)]
+    """Match entities with gold spans. One is correct when its label, start and end all match.
+
+    Args:
+        predicted: Each example's entities.
+        gold: Each example's gold spans.
+    """
+    example, label, confidence, correct = [], [], [], []
+    gold_example, gold_label = [], []
+    for number, (entities, spans) in enumerate(zip(predicted, gold, strict=True)):
+        wanted = set(spans)
+        for entity in entities:
+            example.append(number)
+            label.append(entity.label)
+            confidence.append(entity.confidence)
+            correct.append(entity.span in wanted)
+        for span in sorted(wanted):
+            gold_example.append(number)
+            gold_label.append(span.label)
     return Outcomes(
-        example=np.array([index for index, _ in found], dtype=np.intp),
-        label=np.array([entity.label for _, entity in found], dtype=np.str_),
-        confidence=np.array([entity.confidence for _, entity in found], dtype=np.float64),
-        correct=np.array([entity.span in wanted[i] for i, entity in found], dtype=np.bool_),
-        gold_example=np.array([index for index, _ in spans], dtype=np.intp),
-        gold_label=np.array([span.label for _, span in spans], dtype=np.str_),
+        example=np.array(example, dtype=np.intp),
+        label=np.array(label, dtype=np.str_),
+        confidence=np.array(confidence, dtype=np.float64),
+        correct=np.array(correct, dtype=np.bool_),
+        gold_example=np.array(gold_example, dtype=np.intp),
+        gold_label=np.array(gold_label, dtype=np.str_),
     )
 
 
@@ -114,7 +136,7 @@ def bin_of(confidence: NDArray[np.float64]) -> NDArray[np.intp]:
 def calibration_errors(
     confidence: NDArray[np.float64], correct: NDArray[np.bool_]
 ) -> tuple[float, float]:
-    """ECE and MCE, pooled over all the entities."""
+    """Return ECE and MCE, pooled over all the entities, of which there is at least one."""
     bins = bin_of(confidence)
     counts = np.bincount(bins, minlength=BINS)
     gaps = np.abs(np.bincount(bins, weights=confidence - correct, minlength=BINS))
@@ -122,14 +144,19 @@ def calibration_errors(
 
 
 def average_precision(confidence: NDArray[np.float64], correct: NDArray[np.bool_]) -> float:
-    """Average precision as scikit-learn has it, without the checks that would slow a bootstrap."""
+    """Return scikit-learn's average precision, without the checks that would slow a bootstrap."""
     _, level, entities = np.unique(-confidence, return_inverse=True, return_counts=True)
     hits = np.bincount(level, weights=correct)
     return float(hits @ (hits.cumsum() / entities.cumsum()) / hits.sum())
 
 
 def sentence_ece(outcomes: Outcomes, sentence: NDArray[np.intp]) -> float | None:
-    """ECE inside each sentence that has a prediction, averaged. Not comparable with pooled ECE."""
+    """Average the ECE inside each sentence that has a prediction. It is unlike pooled ECE.
+
+    Args:
+        outcomes: The judged entities.
+        sentence: The number of each entity's sentence.
+    """
     if not len(sentence):
         return None
     _, sentence, counts = np.unique(sentence, return_inverse=True, return_counts=True)

@@ -24,24 +24,40 @@ class Mistake:
 def find_mistakes(
     predicted: Sequence[Sequence[Entity]], examples: Sequence[Example]
 ) -> list[Mistake]:
+    """List each example's wrong entities, and then its missed ones.
+
+    Args:
+        predicted: Each example's entities.
+        examples: The texts and their gold spans.
+    """
     mistakes = []
     for entities, example in zip(predicted, examples, strict=True):
-        gold, right = set(example.entities), {entity.span for entity in entities}
-        touched = gold & right
+        gold = set(example.entities)
         # A gold span that some entity got right explains no other.
-        unfound = sorted(gold - right)
+        unfound = sorted(gold - {entity.span for entity in entities})
+        untouched = set(unfound)
         for entity in entities:
             if entity.span in gold:
                 continue
-            under = [s for s in unfound if s.start < entity.end and entity.start < s.end]
-            same_edges = any((s.start, s.end) == (entity.start, entity.end) for s in under)
-            kind: Kind = "boundary" if under else "spurious"
-            if same_edges:
-                kind = "type"
-            mistakes.append(Mistake(kind, example.text, entity, tuple(under)))
-            touched.update(under)
-        mistakes += [Mistake("missed", example.text, None, (s,)) for s in sorted(gold - touched)]
+            touched = [span for span in unfound if _overlap(span, entity.span)]
+            mistakes.append(Mistake(_kind(entity, touched), example.text, entity, tuple(touched)))
+            untouched.difference_update(touched)
+        for span in sorted(untouched):
+            mistakes.append(Mistake("missed", example.text, None, (span,)))
     return mistakes
+
+
+def _overlap(first: Span, second: Span) -> bool:
+    return first.start < second.end and second.start < first.end
+
+
+def _kind(wrong: Entity, touched: list[Span]) -> Kind:
+    if not touched:
+        return "spurious"
+    for span in touched:
+        if span.start == wrong.start and span.end == wrong.end:
+            return "type"
+    return "boundary"
 
 
 def count_kinds(mistakes: Sequence[Mistake]) -> dict[str, int]:
@@ -55,10 +71,19 @@ def confusions(
     """Count (gold label, predicted label) pairs. None stands for no span with those edges."""
     counts: Counter[tuple[str | None, str | None]] = Counter()
     for entities, example in zip(predicted, examples, strict=True):
-        gold, found = set(example.entities), {entity.span for entity in entities}
-        counts.update((span.label, span.label) for span in gold & found)
-        wrong: dict[tuple[int, int], tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-        for span in sorted(gold ^ found):
-            wrong[span.start, span.end][span in found].append(span.label)
-        counts.update(pair for labels in wrong.values() for pair in zip_longest(*labels))
+        gold = set(example.entities)
+        found = {entity.span for entity in entities}
+        for span in gold & found:
+            counts[span.label, span.label] += 1
+        missed = _labels_by_edges(gold - found)
+        wrong = _labels_by_edges(found - gold)
+        for edges in missed.keys() | wrong.keys():
+            counts.update(zip_longest(missed[edges], wrong[edges]))
     return counts
+
+
+def _labels_by_edges(spans: set[Span]) -> defaultdict[tuple[int, int], list[str]]:
+    labels = defaultdict(list)
+    for span in sorted(spans):
+        labels[span.start, span.end].append(span.label)
+    return labels

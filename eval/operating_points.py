@@ -25,23 +25,28 @@ Goals = dict[str, OperatingPoint | None]
 
 
 def threshold_choices(outcomes: Outcomes, labels: Iterable[str]) -> list[tuple[str | None, Goals]]:
-    """The points for all labels together, under None, and then for each."""
-    by_label = [(label, operating_points(outcomes.of_label(label))) for label in labels]
-    return [(None, operating_points(outcomes)), *by_label]
+    """Return the points for all labels together, under None, and then for each."""
+    choices: list[tuple[str | None, Goals]] = [(None, operating_points(outcomes))]
+    for label in labels:
+        choices.append((label, operating_points(outcomes.of_label(label))))
+    return choices
 
 
 def operating_points(outcomes: Outcomes) -> Goals:
-    """The lowest threshold with the best F1, and with each of PRECISIONS. None is out of reach."""
-    everything, right = np.sort(outcomes.confidence), np.sort(outcomes.confidence[outcomes.correct])
-    kept = len(everything) - np.searchsorted(everything, _GRID)
-    hits = len(right) - np.searchsorted(right, _GRID)
+    """Find the lowest threshold with the best F1, and with each of PRECISIONS, or None."""
+    everything = np.sort(outcomes.confidence)
+    right = np.sort(outcomes.confidence[outcomes.correct])
     gold = len(outcomes.gold_label)
-    points = [
-        OperatingPoint(threshold, hit / count, hit / gold, 2 * hit / (count + gold), count)
-        for threshold, count, hit in zip(_GRID.tolist(), kept.tolist(), hits.tolist(), strict=True)
-        if hit
-    ]
+    points = []
+    for threshold in _GRID.tolist():
+        kept = len(everything) - int(np.searchsorted(everything, threshold))
+        hits = len(right) - int(np.searchsorted(right, threshold))
+        if hits:
+            f1 = 2 * hits / (kept + gold)
+            points.append(OperatingPoint(threshold, hits / kept, hits / gold, f1, kept))
+
     goals = {"best F1": max(points, key=lambda point: point.f1, default=None)}
     for goal in PRECISIONS:
-        goals[f"{goal:.0%} precision"] = next((p for p in points if p.precision >= goal), None)
+        reaching = (point for point in points if point.precision >= goal)
+        goals[f"{goal:.0%} precision"] = next(reaching, None)
     return goals

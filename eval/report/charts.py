@@ -9,47 +9,56 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from surespan.eval.evaluate import Evaluation
-from surespan.eval.metrics import BINS, bin_of
+from surespan.eval.metrics import BINS, Outcomes, bin_of
 from surespan.io.outputs import marked
 
 DIAGRAM = marked("a reliability diagram", rb"(?s)\A<\?xml.*>share of entities that are right<")
-_BEFORE, _AFTER, _GUIDE = "#d1751d", "#1f66b0", "#888888"
+_BEFORE = "#d1751d"
+_AFTER = "#1f66b0"
+_GUIDE = "#888888"
 # A bin with fewer entities says little, and is drawn hollow.
 _FEW = 20
 
 
 def reliability_diagram(evaluation: Evaluation) -> str:
+    """Draw the share of right entities against confidence, above the count in each bin."""
     figure = Figure(figsize=(5.2, 5.2), layout="constrained")
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[4, 1])
     top.plot([0, 1], [0, 1], color=_GUIDE, linestyle="--", linewidth=1)
     raw = evaluation.uncalibrated
-    curves = [
-        ("before calibration", raw, _BEFORE, 0.3),
-        ("after calibration", evaluation.outcomes, _AFTER, 0.7),
-    ]
     if evaluation.mc_dropout:
-        curves = [("one pass", raw, _BEFORE, 0.3), ("MC dropout", evaluation.outcomes, _AFTER, 0.7)]
-    elif not evaluation.calibrated:
-        curves = [("uncalibrated", raw, _BEFORE, 0.5)]
-    for name, outcomes, colour, shift in curves:
-        ece = outcomes.scores().ece
-        if ece is None:
-            continue
-        bins = bin_of(outcomes.confidence)
-        used, counts = np.unique(bins, return_counts=True)
-        stated = np.bincount(bins, weights=outcomes.confidence)[used] / counts
-        right = np.bincount(bins, weights=outcomes.correct)[used] / counts
-        top.plot(stated, right, color=colour, label=f"{name}: ECE {100 * ece:.1f}")
-        faces = ["white" if count < _FEW else colour for count in counts]
-        top.scatter(stated, right, facecolors=faces, edgecolors=colour, zorder=3, clip_on=False)
-        bottom.bar((used + shift) / BINS, counts, width=0.4 / BINS, color=colour, log=True)
-        _legend_above(top, columns=1)
+        _draw_curve(top, bottom, raw, "one pass", _BEFORE, bar_at=0.3)
+        _draw_curve(top, bottom, evaluation.outcomes, "MC dropout", _AFTER, bar_at=0.7)
+    elif evaluation.calibrated:
+        _draw_curve(top, bottom, raw, "before calibration", _BEFORE, bar_at=0.3)
+        _draw_curve(top, bottom, evaluation.outcomes, "after calibration", _AFTER, bar_at=0.7)
+    else:
+        _draw_curve(top, bottom, raw, "uncalibrated", _BEFORE, bar_at=0.5)
     top.set(xlim=(0, 1), ylim=(0, 1), ylabel="share of entities that are right")
     bottom.set(xlabel=f"confidence (hollow: fewer than {_FEW} entities)", ylabel="entities")
     return svg_of(figure)
 
 
+def _draw_curve(
+    top: Axes, bottom: Axes, outcomes: Outcomes, name: str, colour: str, *, bar_at: float
+) -> None:
+    """Draw one reliability curve and its counts. `bar_at` places a bar in its bin, from 0 to 1."""
+    ece = outcomes.scores().ece
+    if ece is None:
+        return
+    bins = bin_of(outcomes.confidence)
+    used, counts = np.unique(bins, return_counts=True)
+    stated = np.bincount(bins, weights=outcomes.confidence)[used] / counts
+    right = np.bincount(bins, weights=outcomes.correct)[used] / counts
+    top.plot(stated, right, color=colour, label=f"{name}: ECE {100 * ece:.1f}")
+    faces = np.where(counts < _FEW, "white", colour).tolist()
+    top.scatter(stated, right, facecolors=faces, edgecolors=colour, zorder=3, clip_on=False)
+    bottom.bar((used + bar_at) / BINS, counts, width=0.4 / BINS, color=colour, log=True)
+    _legend_above(top, columns=1)
+
+
 def threshold_chart(evaluation: Evaluation) -> str:
+    """Draw precision and recall against the threshold."""
     outcomes = evaluation.outcomes
     order = np.argsort(-outcomes.confidence)
     hits = np.cumsum(outcomes.correct[order])
@@ -77,6 +86,7 @@ def _legend_above(axes: Axes, *, columns: int) -> None:
 
 
 def svg_of(figure: Figure) -> str:
+    """Return a figure as the text of an SVG file."""
     drawn = io.StringIO()
     # With a fixed salt and no date, the same figures give the same file. Text is left for the
     # viewer to draw, as Matplotlib's font lacks most scripts.

@@ -1,7 +1,7 @@
 """Filling the report's template. Jinja escapes every value, so that users' text stays text."""
 
 import base64
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,10 +55,6 @@ def render_report(evaluation: Evaluation, comparison: GateResults | None = None)
     """
     examples = evaluation.corpus.examples
     mistakes = find_mistakes(evaluation.entities, examples)
-    wrong = [(mistake, mistake.entity) for mistake in mistakes if mistake.entity]
-    wrong.sort(key=lambda pair: -pair[1].confidence)
-    labelled = {label: s.f1 or 0 for label, s in evaluation.scores.labels.items() if s.gold}
-
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -75,33 +71,62 @@ def render_report(evaluation: Evaluation, comparison: GateResults | None = None)
         thresholds=_data_url(threshold_chart(evaluation)),
         confusions=confusions(evaluation.entities, examples),
         kinds=count_kinds(mistakes),
-        weakest=min(labelled, key=labelled.__getitem__) if len(labelled) > 1 else None,
+        weakest=_weakest_label(evaluation),
         choices=threshold_choices(evaluation.outcomes, evaluation.scores.labels),
-        wrong=[_excerpt(own, entity.span) for own, entity in wrong[:_SHOWN_MISTAKES]],
+        wrong=_most_confident(mistakes),
         shown=_SHOWN_MISTAKES,
         missed=_most_missed(mistakes),
     )
     return _UNPRINTABLE.sub("\ufffd", page)
 
 
+def _weakest_label(evaluation: Evaluation) -> str | None:
+    """Return the label with the lowest F1, if several have gold entities."""
+    f1 = {}
+    for label, scores in evaluation.scores.labels.items():
+        if scores.gold:
+            f1[label] = scores.f1 or 0
+    if len(f1) < 2:
+        return None
+    return min(f1, key=lambda label: f1[label])
+
+
+def _most_confident(mistakes: list[Mistake]) -> list[_Excerpt]:
+    """Return the wrong entities that have the highest confidence, in that order."""
+    wrong = [(mistake, mistake.entity) for mistake in mistakes if mistake.entity]
+    wrong.sort(key=lambda pair: -pair[1].confidence)
+    return [_excerpt(mistake, entity.span) for mistake, entity in wrong[:_SHOWN_MISTAKES]]
+
+
 def _most_missed(mistakes: list[Mistake]) -> list[tuple[_Excerpt, int]]:
-    """One example of each missed name, with how often it was missed, the most often first."""
-    missed = [_excerpt(own, own.gold[0]) for own in mistakes if own.kind == "missed"]
-    counts = Counter((own.marked, own.label) for own in missed)
-    first = {(own.marked, own.label): own for own in reversed(missed)}
-    return [(first[name], count) for name, count in counts.most_common(_SHOWN_MISTAKES)]
+    """Return an example of each missed name, with how often it was missed, the most often first."""
+    by_name = defaultdict(list)
+    for mistake in mistakes:
+        if mistake.kind == "missed":
+            excerpt = _excerpt(mistake, mistake.gold[0])
+            by_name[excerpt.marked, excerpt.label].append(excerpt)
+    commonest = sorted(by_name.values(), key=len, reverse=True)[:_SHOWN_MISTAKES]
+    return [(excerpts[0], len(excerpts)) for excerpts in commonest]
 
 
 def _excerpt(mistake: Mistake, span: Span) -> _Excerpt:
-    text, start, end = mistake.text, max(0, span.start - _CONTEXT), span.end + _CONTEXT
+    text = mistake.text
+    start = max(0, span.start - _CONTEXT)
+    end = span.end + _CONTEXT
+    before = text[start : span.start]
+    if start > 0:
+        before = "…" + before
+    after = text[span.end : end]
+    if end < len(text):
+        after += "…"
     return _Excerpt(
         kind=mistake.kind,
         label=span.label,
         entity=mistake.entity,
-        before="…" * (start > 0) + text[start : span.start],
+        before=before,
         marked=text[span.start : span.end],
-        after=text[span.end : end] + "…" * (end < len(text)),
-        gold=[(text[own.start : own.end], own.label) for own in mistake.gold],
+        after=after,
+        gold=[(text[gold.start : gold.end], gold.label) for gold in mistake.gold],
     )
 
 

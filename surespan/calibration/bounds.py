@@ -11,19 +11,26 @@ Counts = NDArray[np.number]
 
 
 def shown_share(entities: Counts, right: Counts, least_effect: float) -> float:
-    """The share of right entities that a sample shows, with a design effect of at least this."""
+    """Return the share of right entities that a sample shows, at a confidence of `LEVEL`.
+
+    Args:
+        entities, right: How many entities each document has, and how many of them are right.
+        least_effect: The lowest design effect to assume, whatever the sample's is.
+    """
     if (entities == right).all():
         return lower_bound(entities, right, least_effect)
     # A sample that happens to lack hard documents looks both good and even, which is when a bound
     # fails. So its worst document counts twice.
     worst = np.argmax(entities * right.sum() / entities.sum() - right)
-    entities, right = np.append(entities, entities[worst]), np.append(right, right[worst])
+    entities = np.append(entities, entities[worst])
+    right = np.append(right, right[worst])
     return lower_bound(entities, right, max(least_effect, design_effect(entities, right)))
 
 
 def design_effect(entities: Counts, right: Counts) -> float:
-    """How many entities are worth one independent entity, as mistakes repeat in a document."""
-    share, documents = right.sum() / entities.sum(), len(entities)
+    """Return how many entities are worth one independent one, as a document repeats mistakes."""
+    share = right.sum() / entities.sum()
+    documents = len(entities)
     if documents < 2 or share in (0, 1):
         # Nothing shows that a document's entities are not all right or wrong together.
         return float((entities**2).sum() / entities.sum())
@@ -32,10 +39,11 @@ def design_effect(entities: Counts, right: Counts) -> float:
 
 
 def lower_bound(entities: Counts, right: Counts, effect: float) -> float:
-    """Korn and Graubard's bound: Clopper-Pearson on the effective number of entities."""
+    """Return Korn and Graubard's bound: Clopper-Pearson on the effective number of entities."""
     if len(entities) < 2 or not right.any():
         return 0.0
-    total, share = entities.sum(), right.sum() / entities.sum()
+    total = entities.sum()
+    share = right.sum() / total
     by_entities, by_documents = special.stdtrit([total - 1, len(entities) - 1], LEVEL)
     size = total / effect * (by_entities / by_documents) ** 2
     return float(special.betaincinv(size * share, size * (1 - share) + 1, 1 - LEVEL))

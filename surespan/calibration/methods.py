@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from surespan.backends.base import Logits
 from surespan.calibration.sample import FOLDS, Sample
-from surespan.calibration.span_model import PENALTIES, fit_span_model
+from surespan.calibration.span_model import PENALTIES, fit_span_calibration
 from surespan.calibration.temperature import HIGHEST, solve_temperature, tune_temperature
 from surespan.confidence import Calibration, Method
 
@@ -39,6 +39,14 @@ class Fitted:
     held_out: NDArray[np.float64] | None
     # Fits another sample in the same way.
     refit: Callable[[Sample], Calibration] | None = None
+    # Whether the sample was too small for any fit.
+    is_fallback: bool = False
+
+    def confidence_of_originals(self, sample: Sample) -> NDArray[np.float64]:
+        """Return the confidence of each span that is no copy, held out where that is possible."""
+        if self.held_out is None:
+            return self.calibration.confidence(sample.originals().candidates)
+        return self.held_out[~sample.is_copy]
 
 
 def fit_method(
@@ -50,41 +58,49 @@ def fit_method(
     seen: frozenset[str] = frozenset(),
     search: Callable[[Logits, NDArray[np.intp]], float] = tune_temperature,
 ) -> Fitted:
-    """Choose and fit a calibration, or keep `fallback` if the sample is too small.
+    """Choose a calibration by its cross-validated Brier score, and fit it to the whole sample.
 
-    `base` is a span calibration from other data, which the fit may build on. `search` finds T.
+    Args:
+        sample: The judged spans and words.
+        method: The kind of calibration, or "auto" for any.
+        fallback: What to keep if the sample is too small.
+        base: A span calibration from other data, which the fit may build on.
+        seen: Hashes of the model's training mentions, which then become a feature.
+        search: Finds the temperature from logits `[words, tags]` and gold tags `[words]`.
     """
     options = _options(sample.originals(), method, base)
     if not options:
-        return Fitted(fallback, None)
-    best, held_out = options[0], None
+        return Fitted(fallback, None, is_fallback=True)
+
+    best = options[0]
+    held_out = None
     if len(sample.documents) >= FOLDS:
-        scores = _cross_validate(sample, options, seen)
-        errors = {option: (scores[option] - sample.correct) ** 2 for option in options}
-        brier = {option: np.average(errors[option], weights=sample.weight) for option in options}
+        confidences = _cross_validate(sample, options, seen)
+        brier = {option: _brier(sample, confidences[option]) for option in options}
         # Options go from simple to flexible, and a tie goes to the first.
-        best = min(options, key=brier.__getitem__)
-        held_out = scores[best]
+        best = min(options, key=lambda option: brier[option])
+        held_out = confidences[best]
         if method == "auto":
-            lowest = {o.method: brier[o] for o in sorted(options, key=lambda o: -brier[o])}
-            listed = ", ".join(f"{name} {100 * value:.2f}" for name, value in lowest.items())
-            logger.info("Cross-validated Brier: %s.", listed)
+            _log_best_of_each_method(brier)
+    if best.method == "none":
+        return Fitted(Calibration(), held_out)
+
+    if best.base:
+        logger.info("The model's own span calibrator was adjusted to this data.")
+        temperature = best.base.temperature
+    else:
+        temperature = search(sample.word_logits, sample.word_tags)
+        if temperature > 0.98 * HIGHEST:
+            logger.warning("The temperature is at its limit: the model does not suit this data.")
 
     def refit(other: Sample) -> Calibration:
         return _fit(other, best, solve_temperature(other.word_logits, other.word_tags), seen)
 
-    if best.method == "none":
-        return Fitted(Calibration(), held_out)
-    if best.base:
-        logger.info("The model's own span calibrator was adjusted to this data.")
-        return Fitted(_fit(sample, best, best.base.temperature, seen), held_out, refit)
-    temperature = search(sample.word_logits, sample.word_tags)
-    if temperature > 0.98 * HIGHEST:
-        logger.warning("The temperature is at its limit: the model does not suit this data.")
     return Fitted(_fit(sample, best, temperature, seen), held_out, refit)
 
 
 def _options(sample: Sample, method: Method, base: Calibration | None) -> list[_Option]:
+    """List the fits that the sample is large enough for, from simple to flexible."""
     if method == "none":
         return [_Option("none")]
     if shortfall := _shortfall(sample, "temperature"):
@@ -99,20 +115,27 @@ def _options(sample: Sample, method: Method, base: Calibration | None) -> list[_
         simple.insert(0, _Option("none"))
     if method == "temperature":
         return simple
-    adjusted = [_Option("span", penalty, base) for penalty in PENALTIES if base]
+
     if shortfall := _shortfall(sample, "span"):
-        if adjusted:
+        if base:
             logger.warning("Falling back to a slight change of the calibration: %s.", shortfall)
-            return adjusted[:1]
+            return [_Option("span", max(PENALTIES), base)]
         logger.warning("Falling back from the span calibrator to temperature: %s.", shortfall)
         return simple
-    spans = adjusted + [_Option("span", penalty) for penalty in PENALTIES]
-    return spans if method == "span" else simple + spans
+    spans = [_Option("span", penalty) for penalty in PENALTIES]
+    if base:
+        adjusted = [_Option("span", penalty, base) for penalty in PENALTIES]
+        spans = adjusted + spans
+    if method == "span":
+        return spans
+    return simple + spans
 
 
 def _shortfall(sample: Sample, method: str) -> str | None:
+    """Say why a sample is too small for a method, or return None if it is not."""
     entities, of_each = NEEDS[method]
-    right, wrong = int(sample.correct.sum()), int((~sample.correct).sum())
+    right = int(sample.correct.sum())
+    wrong = len(sample.correct) - right
     if right + wrong < entities or min(right, wrong) < of_each:
         return (
             f"the model finds {right} right and {wrong} wrong entities in the data, and a fit "
@@ -129,13 +152,27 @@ def _shortfall(sample: Sample, method: str) -> str | None:
 def _cross_validate(
     sample: Sample, options: list[_Option], seen: frozenset[str]
 ) -> dict[_Option, NDArray[np.float64]]:
-    scores = {option: np.zeros(len(sample.candidates)) for option in options}
+    """Return, for each option, each span's confidence under a fit to the other folds."""
+    confidences = {option: np.zeros(len(sample.candidates)) for option in options}
     for rest, held_out in sample.folds():
-        candidates = [sample.candidates[index] for index in np.flatnonzero(held_out)]
+        candidates = sample.candidates_at(held_out)
         temperature = solve_temperature(rest.word_logits, rest.word_tags)
         for option in options:
-            scores[option][held_out] = _fit(rest, option, temperature, seen).confidence(candidates)
-    return scores
+            calibration = _fit(rest, option, temperature, seen)
+            confidences[option][held_out] = calibration.confidence(candidates)
+    return confidences
+
+
+def _brier(sample: Sample, confidence: NDArray[np.float64]) -> float:
+    return float(np.average((confidence - sample.correct) ** 2, weights=sample.weight))
+
+
+def _log_best_of_each_method(brier: dict[_Option, float]) -> None:
+    by_method = {}
+    # From the worst to the best, so that each method's best comes last and stays.
+    for option in sorted(brier, key=lambda option: -brier[option]):
+        by_method[option.method] = f"{option.method} {100 * brier[option]:.2f}"
+    logger.info("Cross-validated Brier: %s.", ", ".join(by_method.values()))
 
 
 def _fit(sample: Sample, option: _Option, temperature: float, seen: frozenset[str]) -> Calibration:
@@ -143,9 +180,8 @@ def _fit(sample: Sample, option: _Option, temperature: float, seen: frozenset[st
         return Calibration()
     if option.method == "temperature":
         return Calibration(method="temperature", temperature=temperature)
-    base = option.base
-    temperature = base.temperature if base else temperature
-    model = fit_span_model(
-        sample, temperature, penalty=option.penalty, seen=seen, base=base.span if base else None
+    if option.base:
+        temperature = option.base.temperature
+    return fit_span_calibration(
+        sample, temperature, penalty=option.penalty, seen=seen, base=option.base
     )
-    return Calibration(method="span", features=model.version, temperature=temperature, span=model)

@@ -38,9 +38,13 @@ class Evidence:
     of_words: NDArray[np.float64]
 
     def counts(self, threshold: float) -> tuple[Counts, Counts]:
-        """The mentions of each document that has any, and those of them that are masked."""
+        """Count the mentions of each document that has any, and those that are masked."""
         _, document = np.unique(self.document, return_inverse=True)
         return np.bincount(document), np.bincount(document, weights=self.of_mentions >= threshold)
+
+    def over_masking(self, threshold: float) -> float:
+        """Return the share of the other words that is masked."""
+        return float((self.of_words >= threshold).sum() / max(len(self.of_words), 1))
 
 
 def check_target_recall(target: float) -> None:
@@ -55,7 +59,18 @@ def fit_masking(
     labels: Sequence[str],
     target: float,
 ) -> Masking:
-    """Find the threshold that masks `target` of the mentions with `labels`, or raise GateError."""
+    """Find the masking threshold that can be shown to hide a share of the mentions.
+
+    Args:
+        extractor: The calibrated model.
+        scored: What `extractor.score` gives for the corpus's texts.
+        corpus: The gold mentions.
+        labels: Those whose mentions are to be masked.
+        target: The share, as a fraction.
+
+    Raises:
+        GateError: With what would help, if no threshold can.
+    """
     extractor = extractor.changed(masking=None)
     cover = cover_of(extractor, scored, corpus, labels)
     evidence = Evidence(cover.of_mentions, corpus.document_numbers()[cover.example], cover.of_words)
@@ -71,12 +86,15 @@ def cover_of(
 ) -> Cover:
     """Find what `redact` would mask, on the model's word alone, at every threshold."""
     mask = extractor.redactor(labels, threshold=_GRID[0])
-    marks = map(mask.marks, corpus.texts, extractor.decoder.decode(scored, mask.query))
-    return Cover.of(corpus, labels, ([(m.start, m.end, m.score) for m in own] for own in marks))
+    found = extractor.decoder.decode(scored, mask.query)
+    masked = []
+    for text, entities in zip(corpus.texts, found, strict=True):
+        masked.append([(mark.start, mark.end, mark.score) for mark in mask.marks(text, entities)])
+    return Cover.of(corpus, labels, masked)
 
 
 def find_masking_threshold(evidence: Evidence, target: float) -> float:
-    """Raise GateError, with what would help, if no threshold can be shown to reach `target`."""
+    """Return a threshold that is shown to reach `target`, or raise GateError with a remedy."""
     out_of_reach = (
         f"recall {target} cannot be shown at {LEVEL:.0%} confidence, so nothing was written."
     )
@@ -86,8 +104,9 @@ def find_masking_threshold(evidence: Evidence, target: float) -> float:
             f"{out_of_reach} That needs mentions in at least {FEWEST_DOCUMENTS} documents, and the "
             f"data has them in {documents}. Give more documents."
         )
-    cost = {own: (evidence.of_words >= own).sum() / max(len(evidence.of_words), 1) for own in _GRID}
-    grid = [own for own in _GRID[:-1] if cost[own] <= _MOST_OVER_MASKING] + _GRID[-1:]
+    cost = {threshold: evidence.over_masking(threshold) for threshold in _GRID}
+    grid = [threshold for threshold in _GRID[:-1] if cost[threshold] <= _MOST_OVER_MASKING]
+    grid.append(_GRID[-1])
     # At a low threshold there are too few leaks to tell how they cluster.
     least_effect = design_effect(*evidence.counts(_GRID[-1]))
     found = None
@@ -96,10 +115,9 @@ def find_masking_threshold(evidence: Evidence, target: float) -> float:
             break
         found = threshold
     if found is None:
-        raise GateError(
-            f"{out_of_reach} {_remedy(*evidence.counts(grid[0]), least_effect, target)}"
-        )
-    return min(own for own in grid if cost[own] <= cost[found] + _MARGIN)
+        mentions, masked = evidence.counts(grid[0])
+        raise GateError(f"{out_of_reach} {_remedy(mentions, masked, least_effect, target)}")
+    return min(threshold for threshold in grid if cost[threshold] <= cost[found] + _MARGIN)
 
 
 def _remedy(mentions: Counts, masked: Counts, least_effect: float, target: float) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import optimize, special
 
+from surespan.calibration.logistic import fit_logistic
 from surespan.calibration.sample import Sample
-from surespan.confidence import SpanModel
-from surespan.confidence.features import LABEL_FEATURES, plain_log_odds, span_features
+from surespan.confidence import Calibration, SpanModel
+from surespan.confidence.features import LABEL_FEATURES, span_features
 
 # The ridge penalties that cross-validation chooses from, strongest first.
 PENALTIES = (100.0, 10.0, 1.0)
@@ -16,79 +16,79 @@ PENALTIES = (100.0, 10.0, 1.0)
 _BIAS_PENALTY = 0.25
 
 
-def fit_span_model(
+def fit_span_calibration(
     sample: Sample,
     temperature: float,
     *,
     penalty: float,
     seen: frozenset[str] = frozenset(),
-    base: SpanModel | None = None,
-) -> SpanModel:
-    """Fit a span calibrator, with a penalty towards `base` or else plain temperature scaling."""
-    usual = base.usual_familiarity if base else None
-    if usual is None:
-        familiarity = [candidate.traits.familiarity for candidate in sample.candidates]
-        usual = round(float(np.average(familiarity, weights=sample.weight)), 6)
-    features = span_features(sample.candidates, temperature, seen, usual)
-    span_labels = sample.labels
-    labels = np.unique(span_labels)
-    has_label = span_labels[:, None] == labels
+    base: Calibration | None = None,
+) -> Calibration:
+    """Fit a span calibrator, as a penalised change of an earlier one.
+
+    Args:
+        sample: The judged spans.
+        temperature: The one at which the features are read from the logits.
+        penalty: The ridge penalty on the change of each weight.
+        seen: Hashes of the model's training mentions, which then become a feature.
+        base: The calibration to change. Without one, that is plain temperature scaling.
+    """
+    old = SpanModel.neutral()
+    if base and base.span:
+        old = base.span
+    usual_familiarity = old.usual_familiarity
+    if usual_familiarity is None:
+        usual_familiarity = _mean_familiarity(sample)
+    features = span_features(sample.candidates, temperature, seen, usual_familiarity)
+
+    # The columns: each feature, each label, and then each of LABEL_FEATURES for each label.
+    labels = np.unique(sample.labels)
+    has_label = sample.labels[:, None] == labels
     by_label = [features[name][:, None] * has_label for name in LABEL_FEATURES]
     columns = np.column_stack([*features.values(), has_label, *by_label])
-    # Only wide columns are scaled: stretching a rare flag would free it from the penalty.
+    offset = old.log_odds(features, sample.candidates)
+    bias_change, changes = _fit_changes(sample, columns, offset, penalty)
+
+    feature_changes = changes[: len(features)]
+    label_changes, *slope_changes = changes[len(features) :].reshape(-1, len(labels))
+    label_weights = {}
+    for name, change in zip(LABEL_FEATURES, slope_changes, strict=True):
+        label_weights[name] = _added(old.label_weights.get(name, {}), labels.tolist(), change)
+    model = SpanModel(
+        bias=round(bias_change + old.bias, 6),
+        weights=_added(old.weights, features, feature_changes),
+        label_biases=_added(old.label_biases, labels.tolist(), label_changes),
+        seen=seen,
+        usual_familiarity=usual_familiarity,
+        label_weights=label_weights,
+    )
+    return Calibration(method="span", features=model.version, temperature=temperature, span=model)
+
+
+def _mean_familiarity(sample: Sample) -> float:
+    familiarity = [candidate.traits.familiarity for candidate in sample.candidates]
+    return round(float(np.average(familiarity, weights=sample.weight)), 6)
+
+
+def _fit_changes(
+    sample: Sample, columns: NDArray[np.float64], offset: NDArray[np.float64], penalty: float
+) -> tuple[float, NDArray[np.float64]]:
+    """Return the bias, and each column's weight, that best correct the log odds `offset`."""
     centre = np.average(columns, axis=0, weights=sample.weight)
+    # Only wide columns are scaled: stretching a rare flag would free it from the penalty.
     scale = np.maximum(columns.std(axis=0), 1)
     design = np.column_stack([np.ones(len(columns)), (columns - centre) / scale])
-    ridge = np.array([_BIAS_PENALTY, *[penalty] * columns.shape[1]])
-    offset = base.log_odds(features, sample.candidates) if base else plain_log_odds(features)
-    bias, *scaled = logistic(design, offset, sample.correct, sample.weight, ridge)
-
-    change = np.array(scaled) / scale
-    biases, *slopes = change[len(features) :].reshape(-1, len(labels))
-    old_slopes = base.label_weights if base else {}
-    return SpanModel(
-        bias=round(bias - change @ centre + (base.bias if base else 0), 6),
-        weights=_added(base.weights if base else {}, features, change[: len(features)]),
-        label_biases=_added(base.label_biases if base else {}, labels.tolist(), biases),
-        seen=seen,
-        usual_familiarity=usual,
-        label_weights={
-            name: _added(old_slopes.get(name, {}), labels.tolist(), own)
-            for name, own in zip(LABEL_FEATURES, slopes, strict=True)
-        },
-    )
+    ridge = np.full(design.shape[1], penalty, dtype=np.float64)
+    ridge[0] = _BIAS_PENALTY
+    fit = fit_logistic(design, sample.correct, offset=offset, importance=sample.weight, ridge=ridge)
+    weights = fit[1:] / scale
+    return fit[0] - weights @ centre, weights
 
 
 def _added(
-    old: dict[str, float], names: Iterable[str], change: NDArray[np.float64]
+    old: dict[str, float], names: Iterable[str], changes: NDArray[np.float64]
 ) -> dict[str, float]:
-    pairs = zip(names, change.tolist(), strict=True)
-    return old | {name: round(old.get(name, 0) + value, 6) for name, value in pairs}
-
-
-def logistic(
-    design: NDArray[np.float64],
-    offset: NDArray[np.float64],
-    correct: NDArray[np.bool_],
-    importance: NDArray[np.float64],
-    ridge: NDArray[np.float64],
-) -> NDArray[np.float64]:
-    """Ridge logistic regression with an offset, which scikit-learn's does not take."""
-
-    def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        odds = offset + design @ weights
-        value = importance @ (np.logaddexp(0, odds) - correct * odds) + ridge @ weights**2 / 2
-        return float(value), design.T @ (
-            importance * (special.expit(odds) - correct)
-        ) + ridge * weights
-
-    def curvature(weights: NDArray[np.float64]) -> NDArray[np.float64]:
-        chance = special.expit(offset + design @ weights)
-        return np.asarray(
-            (design.T * (importance * chance * (1 - chance))) @ design + np.diag(ridge)
-        )
-
-    start = np.zeros(len(ridge))
-    return np.asarray(
-        optimize.minimize(loss, start, jac=True, hess=curvature, method="trust-exact").x
-    )
+    new = dict(old)
+    for name, change in zip(names, changes.tolist(), strict=True):
+        new[name] = round(old.get(name, 0) + change, 6)
+    return new

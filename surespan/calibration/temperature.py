@@ -12,11 +12,13 @@ from surespan.backends.base import Logits
 from surespan.confidence import log_softmax
 
 TRIALS = 100
-LOWEST, HIGHEST, STEP = 0.001, 5.0, 0.001
+LOWEST = 0.001
+HIGHEST = 5.0
+STEP = 0.001
 
 
 def word_loss(logits: Logits, tags: NDArray[np.intp], temperature: float) -> float:
-    """Mean cross-entropy of logits `[words, tags]` against gold tags `[words]`."""
+    """Return the mean cross-entropy of logits `[words, tags]` against gold tags `[words]`."""
     return float(-log_softmax(logits, temperature)[np.arange(len(tags)), tags].mean())
 
 
@@ -29,7 +31,13 @@ def solve_temperature(logits: Logits, tags: NDArray[np.intp]) -> float:
 
 
 def tune_temperature(logits: Logits, tags: NDArray[np.intp], *, seed: int = 0) -> float:
-    """The temperature with the least loss. The first trial is 1, so none worse can win."""
+    """Find the temperature with the least loss. The first trial is 1, so none worse can win.
+
+    Args:
+        logits: The model's, `[words, tags]`.
+        tags: The gold tag ids, `[words]`.
+        seed: Of Optuna's sampler.
+    """
 
     def objective(trial: optuna.Trial) -> float:
         return word_loss(logits, tags, trial.suggest_float("t", LOWEST, HIGHEST, step=STEP))
@@ -43,6 +51,7 @@ def tune_temperature(logits: Logits, tags: NDArray[np.intp], *, seed: int = 0) -
 
 @contextmanager
 def quiet_optuna() -> Iterator[None]:
+    """Hide the line that Optuna logs for each trial."""
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:

@@ -5,6 +5,7 @@ first false claim can only be made at one place in that order, so the whole sear
 rate of a single test. Taking the best cut on the sample would miss the target about half the time.
 """
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,16 +15,21 @@ from numpy.typing import NDArray
 
 from surespan.calibration.bounds import LEVEL, Counts, design_effect, lower_bound, shown_share
 from surespan.calibration.sample import Sample
-from surespan.confidence import Threshold
+from surespan.confidence import Calibration, Threshold
 from surespan.errors import GateError, InputError
 from surespan.eval.sampling import FEWEST_DOCUMENTS
 from surespan.review.answers import Answers
 
+logger = logging.getLogger(__name__)
+
+# From strict to lenient: steps of 0.001 down to 0.9, and then of 0.005.
 _GRID = np.concatenate([np.arange(999, 900, -1), np.arange(900, -1, -5)]) / 1000
 
 
 @dataclass(frozen=True)
 class Goal:
+    """The precision to reach, over all labels together or for each."""
+
     precision: float
     per_label: bool = False
 
@@ -34,29 +40,49 @@ class Goal:
             )
 
 
+def warn_of_dropped_thresholds(old: Calibration, goal: Goal | None) -> None:
+    """Warn if a new fit takes away a model's thresholds, and has no goal to find others for."""
+    if old.threshold and goal is None:
+        logger.warning("The old thresholds are dropped; --target-precision finds new ones.")
+
+
 def choose_thresholds(
     goal: Goal, sample: Sample | Answers, held_out: NDArray[np.float64], labels: Sequence[str]
 ) -> Threshold:
-    """Find thresholds for `labels`, or raise GateError with the precision that is reachable."""
+    """Find the lowest thresholds that can be shown to reach a goal.
+
+    Args:
+        goal: The precision to reach.
+        sample: Each entity's label, truth and document.
+        held_out: Each entity's confidence under a fit that did not see its document.
+        labels: The labels that get a threshold.
+
+    Raises:
+        GateError: With the precision that is reachable, if the goal is not.
+    """
     out_of_reach = (
         f"precision {goal.precision} cannot be shown at {LEVEL:.0%} confidence, so nothing was "
         "written."
     )
-    or_leave_out = ", or leave a label out with --labels" if goal.per_label else ""
+    # The labels that share a threshold, under what messages call them.
+    groups = {"overall": list(labels)}
+    or_leave_out = ""
+    if goal.per_label:
+        groups = {f"for {label}": [label] for label in labels}
+        or_leave_out = ", or leave a label out with --labels"
+
     by_label: dict[str, float] = {}
     reachable = []
-    groups = [[label] for label in labels] if goal.per_label else [list(labels)]
-    for group in groups:
-        mine = np.isin(sample.labels, group)
-        where = f"for {group[0]}" if goal.per_label else "overall"
-        documents = len(np.unique(sample.document[mine]))
+    for where, group in groups.items():
+        in_group = np.isin(sample.labels, group)
+        documents = len(np.unique(sample.document[in_group]))
         if documents < FEWEST_DOCUMENTS:
             raise GateError(
                 f"{out_of_reach} That needs entities in at least {FEWEST_DOCUMENTS} documents, and "
                 f"{where} the model finds them in {documents}. Give more documents{or_leave_out}."
             )
         search = find_threshold(
-            held_out[mine], sample.correct[mine], sample.document[mine], goal.precision
+            held_out[in_group], sample.correct[in_group], sample.document[in_group], goal.precision
         )
         if search.threshold is None:
             reachable.append(f"{math.floor(1000 * search.reachable) / 1000} {where}")
@@ -89,15 +115,24 @@ def find_threshold(
     document: NDArray[np.intp],
     target: float,
 ) -> ThresholdSearch:
-    """Search over entities, none of whose confidences comes from a fit that saw its document."""
+    """Find the lowest threshold at which some entities show a precision.
+
+    Args:
+        confidence: Each entity's, under a fit that did not see its document.
+        correct: Whether each entity is right.
+        document: The number of each entity's document.
+        target: The precision, as a fraction.
+    """
     if not len(confidence):
         return ThresholdSearch(None, 0.0)
     _, document = np.unique(document, return_inverse=True)
 
     def counts(threshold: float, worth: NDArray[np.generic]) -> tuple[Counts, Counts]:
+        """Count the entities that each document keeps, if any, and sum their `worth`."""
         kept = confidence >= threshold
         entities = np.bincount(document, weights=kept)
-        return entities[entities > 0], np.bincount(document, weights=kept * worth)[entities > 0]
+        totals = np.bincount(document, weights=kept * worth)
+        return entities[entities > 0], totals[entities > 0]
 
     # Above a strict threshold there are too few mistakes to tell how they cluster.
     least_effect = design_effect(*counts(0, correct))

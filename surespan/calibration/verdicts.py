@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surespan.calibration.adjustment import cross_validated, fit_adjustment
-from surespan.calibration.thresholds import Goal, choose_thresholds
-from surespan.confidence.profile import profile_of
+from surespan.calibration.thresholds import Goal, choose_thresholds, warn_of_dropped_thresholds
+from surespan.confidence import Threshold
+from surespan.confidence.profile import Profile, profile_of
 from surespan.errors import InputError
-from surespan.extractor import Extractor
+from surespan.extractor import Extractor, ScoredText
 from surespan.formatting import counted
 from surespan.review.answers import Answers, Predictions
 from surespan.review.verdicts import (
@@ -18,11 +20,13 @@ from surespan.review.verdicts import (
     VerdictRecord,
     fingerprint,
     population_of,
+    texts_in,
     was_fitted_to,
 )
 
 logger = logging.getLogger(__name__)
 
+# Standard errors on each side of a 95% interval.
 _Z = 1.96
 
 
@@ -51,58 +55,104 @@ def fit_verdicts(
     goal: Goal | None = None,
     progress: bool = False,
 ) -> VerdictFit:
-    """Adjust a model's calibration to the records of the verdict file `name`."""
-    old, used = extractor.manifest, fingerprint(records)
+    """Adjust a model's calibration to yes-or-no answers. Earlier thresholds are dropped.
+
+    Args:
+        extractor: The model whose entities were reviewed. It runs once on each text.
+        records: The lines of a verdict file.
+        name: What messages call that file.
+        goal: The precision to find thresholds for.
+        progress: Whether to show a bar on a terminal.
+
+    Raises:
+        GateError: If the answers cannot show that the goal is reached.
+    """
+    old = extractor.manifest
     if was_fitted_to(old, records):
         raise InputError(
             f"this model was already fitted to answers in {name}, which would count twice. "
             "Give the model that it was made from."
         )
-    predictions = Predictions(extractor, records, name=name, progress=progress)
-    before = predictions.answers()
-    if len(before) < FEWEST_TO_FIT:
-        raise InputError(
-            f"{name} has {counted(len(before), 'answer')}, and a fit needs {FEWEST_TO_FIT}. Answer "
-            'more with `surespan review`, or set "correct" to true or false.'
-        )
-    calibration = fit_adjustment(before).applied_to(old.calibration)
-    after, at_threshold = cross_validated(before), None
-    if goal:
-        repeated = after.take(np.repeat(np.arange(len(after)), after.draws))
-        labels = np.unique(after.labels).tolist()
-        threshold = choose_thresholds(goal, repeated, repeated.confidence, labels)
-        calibration = calibration.model_copy(update={"threshold": threshold})
-        kept = repeated.confidence >= [threshold.by_label[label] for label in repeated.labels]
-        at_threshold = float(repeated.correct[kept].mean()), float(kept[repeated.correct].mean())
-        if unjudged := sorted(set(extractor.labels) - set(labels)):
-            logger.warning("No answer is on %s, which get no threshold.", ", ".join(unjudged))
-    elif old.calibration.threshold:
-        logger.warning("The old thresholds are dropped; --target-precision finds new ones.")
+    scored = extractor.score(texts_in(records), progress=progress)
+    before = _answers(extractor, scored, records, name)
+    after = cross_validated(before)
 
-    adjusted = extractor.changed(calibration=calibration, data={**old.data, "calibration": used})
-    texts = list(predictions.by_text)
-    profile = profile_of(extractor.encoder.tokenizer, texts, adjusted.extract(texts, threshold=0))
-    if population := population_of(records):
-        # The verdicts' texts all have an entity, and so are unlike an input in which few do.
-        scores = {"entities": profile.entities, "confidence": profile.confidence}
-        profile = population.profile.model_copy(update=scores)
-    errors = [(own.confidence - own.correct) ** 2 for own in (before, after)]
-    gain, reach = before.mean(errors[0] - errors[1]), _Z * _error_of_gain(before, after)
+    warn_of_dropped_thresholds(old.calibration, goal)
+    calibration = fit_adjustment(before).applied_to(old.calibration)
+    at_threshold = None
+    if goal:
+        threshold, at_threshold = _fit_thresholds(extractor, goal, after)
+        calibration = calibration.model_copy(update={"threshold": threshold})
+
+    fingerprints = {**old.data, "calibration": fingerprint(records)}
+    adjusted = extractor.changed(calibration=calibration, data=fingerprints)
     return VerdictFit(
-        adjusted.changed(profiles=[profile]),
+        adjusted.changed(profiles=[_profile(adjusted, scored, records)]),
         answers=len(before),
         precision=before.mean(before.correct),
         claimed=(before.mean(before.confidence), after.mean(after.confidence)),
-        brier=(before.mean(errors[0]), before.mean(errors[1])),
-        brier_gain=(gain - reach, gain + reach),
+        brier=(before.mean(_squared_errors(before)), after.mean(_squared_errors(after))),
+        brier_gain=_brier_gain(before, after),
         at_threshold=at_threshold,
     )
 
 
-def _error_of_gain(before: Answers, after: Answers) -> float:
-    """The standard error of the fall in Brier score."""
-    old, new = before.confidence, after.confidence
-    seen = before.standard_error((old - before.correct) ** 2 - (new - before.correct) ** 2)
-    # A lucky run of yeses has no spread of its own, so take at least that of the old calibration.
+def _answers(
+    extractor: Extractor, scored: Sequence[ScoredText], records: Sequence[VerdictRecord], name: str
+) -> Answers:
+    """Set the answers beside the model's confidences, and check that they are enough for a fit."""
+    predictions = Predictions(name)
+    predictions.add(texts_in(records), extractor.decode_all(scored))
+    predictions.match(records)
+    answers = predictions.answers()
+    if len(answers) < FEWEST_TO_FIT:
+        raise InputError(
+            f"{name} has {counted(len(answers), 'answer')}, and a fit needs {FEWEST_TO_FIT}. "
+            'Answer more with `surespan review`, or set "correct" to true or false.'
+        )
+    return answers
+
+
+def _fit_thresholds(
+    extractor: Extractor, goal: Goal, answers: Answers
+) -> tuple[Threshold, tuple[float, float]]:
+    """Return the thresholds, their precision, and the share of right entities that they keep."""
+    draws = answers.take(np.repeat(np.arange(len(answers)), answers.draws))
+    labels = np.unique(answers.labels).tolist()
+    threshold = choose_thresholds(goal, draws, draws.confidence, labels)
+    if unjudged := sorted(set(extractor.labels) - set(labels)):
+        logger.warning("No answer is on %s, which get no threshold.", ", ".join(unjudged))
+    kept = draws.confidence >= [threshold.by_label[label] for label in draws.labels]
+    precision = float(draws.correct[kept].mean())
+    right_kept = float(kept[draws.correct].mean())
+    return threshold, (precision, right_kept)
+
+
+def _profile(
+    adjusted: Extractor, scored: Sequence[ScoredText], records: Sequence[VerdictRecord]
+) -> Profile:
+    """Describe the reviewed text, with the confidences that the adjusted model gives it."""
+    profile = profile_of(adjusted.encoder.tokenizer, texts_in(records), adjusted.decode_all(scored))
+    population = population_of(records)
+    if population is None:
+        return profile
+    # The verdicts' texts all have an entity, and so are unlike an input in which few do.
+    scores = {"entities": profile.entities, "confidence": profile.confidence}
+    return population.profile.model_copy(update=scores)
+
+
+def _squared_errors(answers: Answers) -> NDArray[np.float64]:
+    return (answers.confidence - answers.correct) ** 2
+
+
+def _brier_gain(before: Answers, after: Answers) -> tuple[float, float]:
+    """Return the 95% interval of the fall in Brier score."""
+    falls = _squared_errors(before) - _squared_errors(after)
+    # A lucky run of yeses has no spread, so take at least the spread that the old calibration
+    # leads one to expect.
+    old = before.confidence
     weight = before.draws / before.draws.sum()
-    return max(seen, float(np.sqrt((weight**2 * 4 * (new - old) ** 2 * old * (1 - old)).sum())))
+    expected_variance = (weight**2 * 4 * (after.confidence - old) ** 2 * old * (1 - old)).sum()
+    standard_error = max(before.standard_error(falls), float(np.sqrt(expected_variance)))
+    gain = before.mean(falls)
+    return gain - _Z * standard_error, gain + _Z * standard_error

@@ -1,9 +1,9 @@
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from surespan.cli.calibration_text import adjustment_text, fit_text, written_text
 from surespan.cli.options import (
     DeviceOption,
     LabelMapOption,
@@ -16,18 +16,26 @@ from surespan.cli.options import (
     comma_list,
     label_pairs,
 )
-from surespan.cli.tables import curve_table, masking_text, thresholds_text
 from surespan.confidence import Method
 from surespan.errors import InputError
-from surespan.formatting import points, table
 from surespan.pipelines import calibrate as pipeline
 
-if TYPE_CHECKING:
-    from surespan.calibration.labels import Fit
-    from surespan.calibration.verdicts import VerdictFit
+# The options that not every source of a calibration takes.
+_FOR_DATA = [
+    "--labels",
+    "--label-map",
+    "--seen-in",
+    "--target-recall",
+    "--max-f1-loss",
+    "--teacher-share",
+    "--method",
+    "--upgrade",
+]
+_FOR_A_FIT = ["--target-precision", "--save-preset", "--per-label"]
 
 
 def calibrate(
+    context: typer.Context,
     model: ModelArgument,
     out: Annotated[Path, typer.Option(help="A bundle gives a bundle, anything else a run.")],
     data: Annotated[
@@ -81,24 +89,13 @@ def calibrate(
             "give --data to fit a calibration, --verdicts to adjust one, or --preset alone to "
             "apply one."
         )
-    for_data: dict[str, object] = {
-        "--labels": labels,
-        "--label-map": label_map,
-        "--seen-in": seen_in,
-        "--target-recall": target_recall,
-        "--max-f1-loss": max_f1_loss,
-        "--teacher-share": teacher_share,
-    }
-    for_data |= {"--method": None if method == "auto" else method, "--upgrade": upgrade or None}
-    for_a_fit = {"--target-precision": target_precision, "--save-preset": save_preset}
-    for_a_fit |= {"--per-label": per_label or None}
     if preset:
-        _refuse({**for_data, **for_a_fit}, "Give --preset alone")
+        _refuse(context, _FOR_DATA + _FOR_A_FIT, "Give --preset alone")
         manifest = pipeline.apply_preset(
             model, preset=preset, out=out, precision=precision, device=device, overwrite=overwrite
         )
     elif verdicts:
-        _refuse(for_data, "Leave it out with --verdicts")
+        _refuse(context, _FOR_DATA, "Leave it out with --verdicts")
         adjusted = pipeline.apply_verdicts(
             model,
             verdicts=verdicts,
@@ -112,7 +109,7 @@ def calibrate(
             progress=True,
         )
         manifest = adjusted.extractor.manifest
-        _print_adjustment(adjusted)
+        print(adjustment_text(adjusted))
     else:
         fit = pipeline.calibrate(
             model,
@@ -135,90 +132,13 @@ def calibrate(
             progress=True,
         )
         manifest = fit.extractor.manifest
-        if fit.curve:
-            print(curve_table(fit.curve, "F1"))
-        _print_fit(fit)
-    head = f"{manifest.scheme} tags" if manifest.scheme else "the MRC head"
-    case = ", case restored" if manifest.case_rule else ""
-    context = ", context between mentions" if manifest.context_rule else ""
-    print(
-        f"Wrote the {manifest.kind} {out}: method {manifest.calibration.method}, temperature "
-        f"{manifest.calibration.temperature}, {manifest.word_rule} words, {head}{case}{context}."
-    )
+        print(fit_text(fit))
+    print(written_text(manifest, out))
 
 
-def _refuse(options: Mapping[str, object], remedy: str) -> None:
-    if given := [name for name, value in options.items() if value is not None]:
-        raise InputError(f"{given[0]} is for a fit to --data. {remedy}.")
-
-
-def _print_adjustment(fit: "VerdictFit") -> None:
-    (low, high), (before, after) = fit.brier_gain, fit.brier
-    print(
-        f"Of {fit.answers} answers, {fit.precision:.1%} are yes. The model claimed "
-        f"{fit.claimed[0]:.1%}, and now claims {fit.claimed[1]:.1%}."
-    )
-    finding = "That is within the noise of so few answers, so they show no gain."
-    if low > 0:
-        finding = "That is a gain beyond the noise."
-    elif high < 0:
-        finding = "That is a small loss: keep the model that you had."
-    print(
-        f"Brier {points(before)} before and {points(after)} after (cross-validated; the fall is "
-        f"{points(low)} to {points(high)} at 95%). {finding}"
-    )
-    if fit.at_threshold:
-        print(
-            f"At {thresholds_text(fit.extractor.thresholds())}, precision is "
-            f"{fit.at_threshold[0]:.1%}, and {fit.at_threshold[1]:.1%} of the right entities are "
-            "kept. This holds only for text like this."
-        )
-
-
-def _print_fit(fit: "Fit") -> None:
-    before, after, kept = fit.before, fit.after, fit.at_threshold
-    f1 = points(after.f1)
-    if before.f1 != after.f1:
-        f1 = f"{points(before.f1)} under the old rules, and {f1} under the new"
-    print(
-        f"F1 {f1}. ECE {points(before.ece)} with the old calibration, and "
-        f"{points(after.ece)} with the new"
-        f"{' (cross-validated)' if fit.held_out else ''}."
-    )
-    if len(fit.corpora) > 1 or fit.corpora[0].lower_case_f1:
-        print(_corpora_table(fit))
-    if kept:
-        print(
-            f"At {thresholds_text(fit.extractor.thresholds())}, precision goes from "
-            f"{points(after.precision)} to {points(kept.precision)}, and recall from "
-            f"{points(after.recall)} to {points(kept.recall)}. This holds only for text like this."
-        )
-    masking = fit.extractor.manifest.masking
-    if fit.masking and masking and masking.goal:
-        print(
-            f"{masking_text(fit.masking)} That shows a recall of "
-            f"{masking.goal.target_recall} at {masking.goal.confidence_level:.0%} confidence, only "
-            "for text like this."
-        )
-
-
-def _corpora_table(fit: "Fit") -> str:
-    def change(old: float | None, new: float | None) -> str:
-        return f"{points(old)} -> {points(new)}"
-
-    rows = [["", "F1", "in lower case", "ECE", "Brier", "ECE if left out", "Brier if left out"]]
-    for own in fit.corpora:
-        before, after, left_out = own.before, own.after, own.left_out
-        rows.append(
-            [
-                own.name,
-                change(before.f1, after.f1),
-                change(*own.lower_case_f1) if own.lower_case_f1 else "-",
-                change(before.ece, after.ece),
-                change(before.brier, after.brier),
-                points(left_out.ece if left_out else None),
-                points(left_out.brier if left_out else None),
-            ]
-        )
-    measured = [column for column in zip(*rows, strict=True) if set(column[1:]) != {"-"}]
-    return table([list(row) for row in zip(*measured, strict=True)])
+def _refuse(context: typer.Context, options: list[str], remedy: str) -> None:
+    """Raise if one of these options has another value than its default."""
+    for parameter in context.command.params:
+        option = parameter.opts[0]
+        if option in options and context.params[str(parameter.name)] not in (parameter.default, ()):
+            raise InputError(f"{option} is for a fit to --data. {remedy}.")

@@ -1,15 +1,12 @@
 """Results as text for people. Figures are points out of 100."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from surespan.artifacts.manifest import Parity
+from surespan.eval.calibration.routing import Curve
 from surespan.eval.masking import MaskingScores
 from surespan.export.limits import lacks_only_data
 from surespan.formatting import counted, points, table
-
-if TYPE_CHECKING:
-    from surespan.eval.calibration.routing import Curve
 
 
 def parity_tables(results: Mapping[str, Parity]) -> str:
@@ -18,16 +15,21 @@ def parity_tables(results: Mapping[str, Parity]) -> str:
 
 def _parity_table(precision: str, result: Parity) -> str:
     rows = [["check", "value", "limit", ""]]
-    rows += [[name, *check.cells()] for name, check in result.checks.items()]
-    verdict = "passed" if result.passed else "FAILED"
+    for name, check in result.checks.items():
+        rows.append([name, *check.cells()])
     if lacks_only_data(result):
         verdict = "NOT SHOWN to pass, for lack of data,"
+    elif result.passed:
+        verdict = "passed"
+    else:
+        verdict = "FAILED"
     entities = counted(result.entities, "entity", "entities")
     heading = f"{precision} {verdict} on {result.provider}, over {entities}"
-    thin = " (fewer than 1,000, so the evidence is thin)" if result.thin_evidence else ""
     if not result.entities:
-        thin = " (so there is no evidence that it finds the same ones)"
-    return f"{heading}{thin}\n{table(rows)}"
+        heading += " (so there is no evidence that it finds the same ones)"
+    elif result.thin_evidence:
+        heading += " (fewer than 1,000, so the evidence is thin)"
+    return f"{heading}\n{table(rows)}"
 
 
 def thresholds_text(by_label: Mapping[str, float]) -> str:
@@ -45,7 +47,7 @@ def masking_text(scores: MaskingScores) -> str:
     )
 
 
-def curve_table(curve: "Curve", measure: str) -> str:
+def curve_table(curve: Curve, measure: str) -> str:
     rows = [["to the teacher %", measure, "speed", ""]]
     for point in curve.points:
         mark = "chosen" if point == curve.chosen else ""

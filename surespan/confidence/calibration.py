@@ -36,32 +36,50 @@ class SpanModel(Record):
     usual_familiarity: float | None = None
     label_weights: dict[str, dict[str, float]] = Field(default_factory=dict)
 
+    @classmethod
+    def neutral(cls) -> Self:
+        """Return the model that leaves every confidence as it is."""
+        weights = dict.fromkeys(SCORE_FEATURES + SURFACE_FEATURES, 0.0)
+        return cls(bias=0, weights=weights, label_biases={})
+
     @property
     def version(self) -> Literal["span/1", "span/2"]:
         return "span/1" if self.usual_familiarity is None else "span/2"
 
     @model_validator(mode="after")
     def _weighs_the_features(self) -> Self:
-        expected = {*SCORE_FEATURES, *SURFACE_FEATURES, *([SEEN_FEATURE] if self.seen else [])}
+        expected = set(SCORE_FEATURES + SURFACE_FEATURES)
+        if self.seen:
+            expected.add(SEEN_FEATURE)
         if self.version == "span/2":
             expected.update(TRAIT_FEATURES)
-        if odd := sorted((expected ^ set(self.weights)) | (set(self.label_weights) - expected)):
-            raise ValueError(f"the weights do not match the features in {', '.join(odd)}")
+        mismatched = expected.symmetric_difference(self.weights)
+        mismatched.update(set(self.label_weights) - expected)
+        if mismatched:
+            names = ", ".join(sorted(mismatched))
+            raise ValueError(f"the weights do not match the features in {names}")
         return self
 
     def log_odds(
         self, features: dict[str, NDArray[np.float64]], candidates: Sequence[Candidate] | Candidates
     ) -> NDArray[np.float64]:
-        own = Candidates.of(candidates).labels
-        numbers = {label: number for number, label in enumerate(set(own))}
-        weights = np.array([self._weights_for(label) for label in numbers])
-        terms = weights[list(map(numbers.__getitem__, own))].T
+        """Return the log odds `[candidates]` that each span is right.
+
+        Args:
+            features: What `span_features` gives for the candidates.
+            candidates: At least one.
+        """
+        labels = Candidates.of(candidates).labels
+        row_of = {label: row for row, label in enumerate(set(labels))}
+        weights = np.array([self._weights_for(label) for label in row_of])
+        # `[1 + features, candidates]`: the bias, and then each feature times its weight.
+        terms = weights[[row_of[label] for label in labels]].T
         terms[1:] *= [features[name] for name in self.weights]
         # Added in one order, since a sum's or a product's rounding depends on the batch's size.
         return np.asarray(plain_log_odds(features) + terms.cumsum(axis=0)[-1])
 
     def _weights_for(self, label: str) -> list[float]:
-        """The bias and then each feature's weight, with the label's own share of them."""
+        """Return the bias and then each feature's weight, with what this label adds to them."""
         weights = dict(self.weights)
         for name, by_label in self.label_weights.items():
             weights[name] += by_label.get(label, 0.0)
@@ -103,17 +121,20 @@ class Calibration(Record):
         return self
 
     def without_mentions(self) -> Self:
+        """Return a copy that does not hold the hashes of the training mentions."""
         if self.span is None:
             return self
-        weights = {name: w for name, w in self.span.weights.items() if name != SEEN_FEATURE}
+        weights = dict(self.span.weights)
+        weights.pop(SEEN_FEATURE, None)
         span = self.span.model_copy(update={"weights": weights, "seen": frozenset()})
         return self.model_copy(update={"span": span})
 
     def confidence(self, candidates: Sequence[Candidate] | Candidates) -> NDArray[np.float64]:
-        """Each candidate's confidence, which depends on that candidate alone."""
+        """Return each candidate's confidence, which depends on that candidate alone."""
         if not candidates:
             return np.zeros(0)
-        model, candidates = self.span, Candidates.of(candidates)
+        model = self.span
+        candidates = Candidates.of(candidates)
         if model is None:
             return np.exp(span_features(candidates, self.temperature)["span"])
         features = span_features(candidates, self.temperature, model.seen, model.usual_familiarity)

@@ -31,7 +31,7 @@ class Candidate:
     """A decoded span before it has a confidence.
 
     `logits` `[words, tags]` and `tags` `[words]` cover the span and, where the sentence has one,
-    a word on each side; `inside` `[words]` marks the span's own. `outside` is the tag id of O.
+    a word on each side; `inside` `[words]` marks those in the span. `outside` is the tag id of O.
     """
 
     span: Span
@@ -77,32 +77,53 @@ class Candidates:
 
     @classmethod
     def of(cls, candidates: "Sequence[Candidate] | Self") -> Self:
+        """Join single candidates into arrays. Those that are joined already stay as they are."""
         if isinstance(candidates, Candidates):
             return candidates
+        starts, ends, labels, texts = [], [], [], []
+        logits, tags, inside, surface, traits = [], [], [], [], []
+        for candidate in candidates:
+            starts.append(candidate.span.start)
+            ends.append(candidate.span.end)
+            labels.append(candidate.span.label)
+            texts.append(candidate.text)
+            logits.append(candidate.logits)
+            tags.append(candidate.tags)
+            inside.append(candidate.inside)
+            surface.append(candidate.surface)
+            traits.append(candidate.traits)
+        sizes = np.array([len(of_candidate) for of_candidate in tags])
         evidence = Evidence(
-            logits=np.concatenate([own.logits for own in candidates]),
-            tags=np.concatenate([own.tags for own in candidates]),
-            inside=np.concatenate([own.inside for own in candidates]),
-            starts=np.cumsum([0, *(len(own.tags) for own in candidates[:-1])]),
+            logits=np.concatenate(logits),
+            tags=np.concatenate(tags),
+            inside=np.concatenate(inside),
+            starts=sizes.cumsum() - sizes,
             outside=candidates[0].outside,
         )
         return cls(
-            starts=[own.span.start for own in candidates],
-            ends=[own.span.end for own in candidates],
-            labels=[own.span.label for own in candidates],
-            texts=[own.text for own in candidates],
+            starts=starts,
+            ends=ends,
+            labels=labels,
+            texts=texts,
             evidence=evidence,
-            surface=np.array([own.surface for own in candidates], dtype=np.float64).T,
-            traits=np.array([own.traits for own in candidates], dtype=np.float64).T,
+            surface=np.array(surface, dtype=np.float64).T,
+            traits=np.array(traits, dtype=np.float64).T,
         )
 
     def __iter__(self) -> Iterator[Candidate]:
-        logits, tags, inside, starts, outside = self.evidence
-        borders = [*starts.tolist(), len(tags)]
-        surface, traits = self.surface.T.tolist(), self.traits.T.tolist()
-        for index, span in enumerate(map(Span, self.starts, self.ends, self.labels)):
-            own = slice(borders[index], borders[index + 1])
-            described = tuple(surface[index]), Traits(*traits[index])
+        evidence = self.evidence
+        borders = [*evidence.starts.tolist(), len(evidence.tags)]
+        surface = self.surface.T.tolist()
+        traits = self.traits.T.tolist()
+        for index, text in enumerate(self.texts):
+            words = slice(borders[index], borders[index + 1])
             yield Candidate(
-                span, self.texts[index], logits[own], tags[own], inside[own], outside, *described
+                span=Span(self.starts[index], self.ends[index], self.labels[index]),
+                text=text,
+                logits=evidence.logits[words],
+                tags=evidence.tags[words],
+                inside=evidence.inside[words],
+                outside=evidence.outside,
+                surface=tuple(surface[index]),
+                traits=Traits(*traits[index]),
             )

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import regex
@@ -27,32 +28,45 @@ _AS_SPELT = WordTests(str.islower, lambda word: word.lower() in _PERSONAL)
 
 
 def describe(batch: WordBatch, found: Decoded, familiarity: NDArray[np.float64]) -> Candidates:
-    """Give a head's spans their text and features. `familiarity` is the head's, by sentence."""
+    """Give a head's spans their offsets, text and features.
+
+    Args:
+        batch: The words of some texts.
+        found: The spans that the head decoded in them.
+        familiarity: The head's measure of each sentence, `[sentences]`.
+    """
     sentences = batch.sentence_of[found.first].tolist()
     starts = [batch.starts[first] for first in found.first.tolist()]
     ends = batch.ends((found.stop - 1).tolist())
-    texts = [batch.texts[n][a:b] for n, a, b in zip(sentences, starts, ends, strict=True)]
-    surface, traits = _surface(batch, found), _traits(batch, found, texts, familiarity)
+    texts = []
+    for sentence, start, end in zip(sentences, starts, ends, strict=True):
+        texts.append(batch.texts[sentence][start:end])
+    surface = _surface(batch, found)
+    traits = _traits(batch, found, texts, familiarity)
     return Candidates(starts, ends, found.labels, texts, found.evidence, surface, traits)
 
 
 def _surface(batch: WordBatch, found: Decoded) -> NDArray[np.float64]:
-    """SURFACE_FEATURES `[features, spans]`."""
-    first, stop, sentence = found.first, found.stop, batch.sentence_of[found.first]
+    """Return the values of SURFACE_FEATURES, `[features, spans]`."""
+    first, stop = found.first, found.stop
+    sentence = batch.sentence_of[first]
     tests = _AS_WRITTEN(batch.written)
+    starts_lower, has_capital = tests[0], tests[4]
+    # How many words of each span's sentence pass each of the first four tests.
     lower, digit, upper, not_upper = batch.by_sentence(tests[:4])[:, sentence]
     characters = np.fromiter(map(len, batch.written), np.intp, len(batch.written))
-    opening, size, has_capital = batch.firsts[sentence], batch.sizes[sentence], tests[4]
+    opening = batch.firsts[sentence]
+    size = batch.sizes[sentence]
     # A sentence's first word has a capital in any case.
-    before = has_capital[first - 1] & (first > opening + 1)
-    after = has_capital.take(stop, mode="clip") & (stop < opening + size)
+    capital_before = has_capital[first - 1] & (first > opening + 1)
+    capital_after = has_capital.take(stop, mode="clip") & (stop < opening + size)
     return np.array(
         [
             np.log(stop - first),
             np.log(_by_span(characters, found)),
             np.log(_by_span(batch.piece_counts, found) / (stop - first)),
-            tests[0][first],
-            before | after,
+            starts_lower[first],
+            capital_before | capital_after,
             (upper > 0) & (not_upper == 0),
             lower / size,
             digit / size,
@@ -63,22 +77,22 @@ def _surface(batch: WordBatch, found: Decoded) -> NDArray[np.float64]:
 def _traits(
     batch: WordBatch, found: Decoded, texts: list[str], familiarity: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    """The fields of `Traits`, `[features, spans]`."""
-    sentence, words = batch.sentence_of[found.first], found.stop - found.first
+    """Return the fields of `Traits`, `[features, spans]`."""
+    sentence = batch.sentence_of[found.first]
+    words = found.stop - found.first
     numbers = sentence.tolist()
     is_lower, is_personal = _AS_SPELT(batch.spellings)
     informal = batch.by_sentence(is_personal) > 0
     for number in set(numbers):
-        own = batch.sentences[number]
-        text = batch.texts[number][own.starts[0] : own.starts[-1] + len(own.written[-1])]
-        has_symbol = not text.isascii() and _SYMBOL.search(text)
-        if has_symbol or "http" in text or _INFORMAL.search(text):
+        if _has_informal_signs(batch, number):
             informal[number] = True
 
-    names = [(batch.parts[n], text.lower()) for n, text in zip(numbers, texts, strict=True)]
-    labelled = list(zip(names, found.labels, strict=True))
-    mentions = np.array(list(map(Counter(names).__getitem__, names)))
-    agreeing = np.array(list(map(Counter(labelled).__getitem__, labelled)))
+    # Mentions count together if they have the same words, and lie in the same part of a text.
+    names = []
+    for number, text in zip(numbers, texts, strict=True):
+        names.append((batch.parts[number], text.lower()))
+    mentions = _occurrences(names)
+    agreeing = _occurrences(list(zip(names, found.labels, strict=True)))
     traits = {
         "familiarity": familiarity[sentence],
         "informal": informal[sentence],
@@ -89,6 +103,21 @@ def _traits(
         "disagreeing_share": 1 - agreeing / mentions,
     }
     return np.array([traits[name] for name in Traits._fields])
+
+
+def _has_informal_signs(batch: WordBatch, number: int) -> bool:
+    sentence = batch.sentences[number]
+    end = sentence.starts[-1] + len(sentence.written[-1])
+    text = batch.texts[number][sentence.starts[0] : end]
+    if not text.isascii() and _SYMBOL.search(text):
+        return True
+    return "http" in text or _INFORMAL.search(text) is not None
+
+
+def _occurrences(keys: Sequence[Hashable]) -> NDArray[np.intp]:
+    """Count how often each of the keys occurs among them."""
+    counts = Counter(keys)
+    return np.array([counts[key] for key in keys])
 
 
 def _by_span(counts: NDArray[np.intp] | NDArray[np.bool_], found: Decoded) -> NDArray[np.intp]:

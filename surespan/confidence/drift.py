@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from surespan.confidence.profile import WORD_SHARES, Profile
 from surespan.formatting import counted
 
@@ -45,12 +47,11 @@ class Drift:
     def as_dict(self) -> dict[str, Any]:
         """Return what `check --json` prints."""
         printed = {"familiar": self.familiar, "distance": self.distance, "reasons": self.reasons}
-        unusual: dict[str, Any] = {}
         if not self.calibrated:
-            unusual["calibrated"] = False
+            printed["calibrated"] = False
         if self.bad_rows:
-            unusual["bad_rows"] = self.bad_rows
-        return printed | unusual
+            printed["bad_rows"] = self.bad_rows
+        return printed
 
     def message(self, review_arguments: Sequence[str]) -> str:
         """Say what was found and what to do next, which is `surespan review` on these arguments."""
@@ -77,33 +78,50 @@ class Drift:
 
 
 def compare(text: Profile, calibration: Sequence[Profile]) -> Drift:
-    """Compare text with the corpora of a calibration. What lies between them is familiar too."""
+    """Compare text with the corpora of a calibration. What lies between them is familiar too.
+
+    Args:
+        text: The profile of the new text, with the model's entities in it.
+        calibration: One for each corpus, as a manifest stores them.
+    """
     if text.words < FEWEST_WORDS:
         reason = f"It has {counted(text.words, 'word')}, and a comparison needs {FEWEST_WORDS}."
         return Drift(None, None, [reason])
-    distances = {name: _effect(name, text, calibration) / _ASPECTS[name][0] for name in _ASPECTS}
-    far = sorted((name for name in distances if distances[name] > 1), key=lambda n: -distances[n])
-    reasons = [_reason(name, text, calibration) for name in far]
-    return Drift(not far, round(max(distances.values()), 3), reasons, text.entities > 0)
+    distances = {}
+    for name, (unit, _) in _ASPECTS.items():
+        distances[name] = _effect(name, text, calibration) / unit
+    farthest_first = sorted(distances, key=lambda name: -distances[name])
+    reasons = [_reason(name, text, calibration) for name in farthest_first if distances[name] > 1]
+    return Drift(
+        familiar=not reasons,
+        distance=round(max(distances.values()), 3),
+        reasons=reasons,
+        has_entities=text.entities > 0,
+    )
 
 
 def _effect(name: str, text: Profile, calibration: Sequence[Profile]) -> float:
-    """How far one share lies outside the corpora's, less a standard error on each side."""
+    """Return how far one share lies outside the corpora's, less a standard error on each side."""
+    low, high = _interval(name, text)
+    intervals = np.array([_interval(name, profile) for profile in calibration])
+    return float(max(0, low - intervals.max(), intervals.min() - high))
 
-    def interval(profile: Profile) -> tuple[float, float]:
-        # On this scale, the standard error of a share depends on the count alone.
-        angle = 2 * math.asin(math.sqrt(getattr(profile, name)))
-        count = profile.words if name in WORD_SHARES else profile.entities
-        error = 1 / math.sqrt(count) if count else math.inf
-        return angle - error, angle + error
 
-    low, high = interval(text)
-    lows, highs = zip(*map(interval, calibration), strict=True)
-    return float(max(0, low - max(highs), min(lows) - high))
+def _interval(name: str, profile: Profile) -> tuple[float, float]:
+    """Return a share on the scale of Cohen's h, less and plus a standard error."""
+    count = profile.words if name in WORD_SHARES else profile.entities
+    if not count:
+        return -math.inf, math.inf
+    angle = 2 * math.asin(math.sqrt(getattr(profile, name)))
+    # On this scale, the standard error of a share depends on the count alone.
+    error = 1 / math.sqrt(count)
+    return angle - error, angle + error
 
 
 def _reason(name: str, text: Profile, calibration: Sequence[Profile]) -> str:
+    _, sentence = _ASPECTS[name]
+    found = sentence.format(f"{getattr(text, name):.1%}")
     shares = [getattr(profile, name) for profile in calibration]
-    usual = " to ".join(dict.fromkeys(f"{share:.1%}" for share in (min(shares), max(shares))))
-    found = _ASPECTS[name][1].format(f"{getattr(text, name):.1%}")
+    lowest, highest = f"{min(shares):.1%}", f"{max(shares):.1%}"
+    usual = lowest if lowest == highest else f"{lowest} to {highest}"
     return f"{found}, against {usual} in the calibration data."

@@ -11,7 +11,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from surespan.confidence.candidates import Candidate, Candidates, Traits
+from surespan.confidence.candidates import Candidate, Candidates, Evidence, Traits
 
 # Probabilities nearer than this to 0 or 1 are noise of fp32 arithmetic.
 _TINY = 1e-6
@@ -50,7 +50,7 @@ LABEL_FEATURES = ("familiarity", "informal", "odds", "capitals")
 
 
 def log_softmax(logits: NDArray[np.float32], temperature: float = 1.0) -> NDArray[np.float64]:
-    """Log probabilities over the last axis."""
+    """Return log probabilities over the last axis."""
     scaled = logits.astype(np.float64) / temperature
     scaled -= scaled.max(axis=-1, keepdims=True)
     scaled -= np.log(np.exp(scaled).sum(axis=-1, keepdims=True))
@@ -58,6 +58,7 @@ def log_softmax(logits: NDArray[np.float32], temperature: float = 1.0) -> NDArra
 
 
 def mention_hash(mention: str, label: str) -> str:
+    """Hash a mention and its label, whatever its case and spaces."""
     key = f"{label}\t{''.join(mention.casefold().split())}"
     return hashlib.sha256(key.encode("utf-8", "surrogatepass")).hexdigest()[:12]
 
@@ -68,12 +69,36 @@ def span_features(
     seen: Collection[str] = (),
     usual_familiarity: float | None = None,
 ) -> dict[str, NDArray[np.float64]]:
-    """Each feature's values `[candidates]`, for at least one candidate.
+    """Return each feature's values `[candidates]`, by name.
 
-    They are those of `span/2` if there is a `usual_familiarity`.
+    Args:
+        candidates: At least one.
+        temperature: The one at which the logits are read.
+        seen: Hashes of the training mentions. If there are any, SEEN_FEATURE is added.
+        usual_familiarity: The mean in the calibration data. With one, the features are those of
+            `span/2`, and else those of `span/1`.
     """
     candidates = Candidates.of(candidates)
-    logits, tags, inside, starts, outside_tag = candidates.evidence
+    features = _score_features(candidates.evidence, temperature)
+    features.update(zip(SURFACE_FEATURES, candidates.surface, strict=True))
+    if usual_familiarity is not None:
+        features.update(zip(Traits._fields, candidates.traits, strict=True))
+        features["familiarity"] = features["familiarity"] - usual_familiarity
+        # Counted from a probability of 0.95. Past 0.998, more says nothing.
+        odds = np.minimum(plain_log_odds(features), 6) - 3
+        features["odds"] = odds
+        features["odds_by_familiarity"] = odds * features["familiarity"]
+        features["odds_if_informal"] = odds * features["informal"]
+    if seen:
+        mentions = zip(candidates.texts, candidates.labels, strict=True)
+        known = [mention_hash(text, label) in seen for text, label in mentions]
+        features[SEEN_FEATURE] = np.array(known, dtype=np.float64)
+    return features
+
+
+def _score_features(evidence: Evidence, temperature: float) -> dict[str, NDArray[np.float64]]:
+    """Return the values of SCORE_FEATURES, in their order."""
+    logits, tags, inside, starts, outside_tag = evidence
     chosen = np.arange(len(logits)), tags
     logs = log_softmax(logits, temperature)
 
@@ -83,34 +108,23 @@ def span_features(
     weakest = np.minimum.reduceat(np.where(inside, logits[chosen], np.inf), starts)
     floor = math.log(_TINY)
     not_span = _log_complement(span)
-    scores = (
-        span,
-        not_span,
-        np.maximum(neighbours, floor),
-        _log_complement(neighbours),
-        _log_complement(span + neighbours),
-        np.maximum(outside, floor),
-        weakest.astype(np.float64) / temperature,
-        *(np.maximum(span - not_span - bend, 0) for bend in (0, 2, 4)),
-    )
-    features = dict(
-        zip(SCORE_FEATURES + SURFACE_FEATURES, (*scores, *candidates.surface), strict=True)
-    )
-    if usual_familiarity is not None:
-        features |= zip(Traits._fields, candidates.traits, strict=True)
-        features["familiarity"] = features["familiarity"] - usual_familiarity
-        # Counted from a probability of 0.95. Past 0.998, more says nothing.
-        features["odds"] = odds = np.minimum(plain_log_odds(features), 6) - 3
-        features["odds_by_familiarity"] = odds * features["familiarity"]
-        features["odds_if_informal"] = odds * features["informal"]
-    if seen:
-        known = [own in seen for own in map(mention_hash, candidates.texts, candidates.labels)]
-        features[SEEN_FEATURE] = np.array(known, dtype=np.float64)
-    return features
+    odds = span - not_span
+    return {
+        "span": span,
+        "not_span": not_span,
+        "neighbours": np.maximum(neighbours, floor),
+        "not_neighbours": _log_complement(neighbours),
+        "not_both": _log_complement(span + neighbours),
+        "outside": np.maximum(outside, floor),
+        "weakest_logit": weakest.astype(np.float64) / temperature,
+        "odds_over_0": np.maximum(odds, 0),
+        "odds_over_2": np.maximum(odds - 2, 0),
+        "odds_over_4": np.maximum(odds - 4, 0),
+    }
 
 
 def plain_log_odds(features: dict[str, NDArray[np.float64]]) -> NDArray[np.float64]:
-    """The log odds of the product of the tag probabilities, which a span model corrects."""
+    """Return the log odds of the tag probabilities' product, which a span model corrects."""
     return features["span"] - features["not_span"]
 
 

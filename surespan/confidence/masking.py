@@ -21,7 +21,7 @@ class RecallGoal(Record):
 class Masking(Record):
     """A word is masked if its probability of a masked label, at `temperature`, is `threshold`.
 
-    The temperature is its own, so that a later fit of the confidence leaves the goal intact.
+    It has a separate temperature, so that a later fit of the confidence leaves the goal intact.
     """
 
     temperature: float = Field(gt=0)
@@ -30,7 +30,8 @@ class Masking(Record):
 
     def promise(self, labels: Collection[str], threshold: float) -> str:
         """Say what is known about masking these labels at a threshold."""
-        goal, at = self.goal, f"Masking at threshold {threshold:g}"
+        goal = self.goal
+        at = f"Masking at threshold {threshold:g}"
         if goal and set(goal.labels) <= set(labels) and threshold <= self.threshold:
             return (
                 f"{at}, which masks {100 * goal.target_recall:g}% of {', '.join(goal.labels)} or "

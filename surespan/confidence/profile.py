@@ -79,6 +79,8 @@ class Profiler:
         self._confidence *= self._counts["entities"] / max(entities, 1)
 
     def profile(self) -> Profile:
+        """Return the shares of all that was counted so far."""
+
         def share(part: float, whole: int) -> float:
             return round(min(part / max(whole, 1), 1), 4)
 
@@ -91,26 +93,39 @@ class Profiler:
         )
 
     def _kinds_of(self, stretch: str) -> list[str]:
-        """What to count for a stretch between spaces."""
-        kinds = [kind for word in _WORD.findall(stretch) for kind in self._kinds_of_word(word)]
+        """List what to count for a stretch between spaces."""
+        kinds = []
+        for word in _WORD.findall(stretch):
+            kinds += self._kinds_of_word(word)
         return kinds + ["chat"] * len(_CHAT.findall(stretch))
 
-    def _kinds_of_word(self, word: str) -> tuple[str, ...]:
-        kinds = {
-            "words": True,
-            "capitalised": word[0].isupper(),
-            "capitals": len(word) > 1 and word.isupper(),
-            "numbers": word[0].isdigit(),
-            "other_script": bool(_OTHER_SCRIPT.match(word)),
-            "rare": word.isalpha() and word.islower() and len(self._tokenizer.pieces(word)) > 1,
-            "personal": word.lower() in _PERSONAL,
-        }
-        return tuple(kind for kind, applies in kinds.items() if applies)
+    def _kinds_of_word(self, word: str) -> list[str]:
+        kinds = ["words"]
+        if word[0].isupper():
+            kinds.append("capitalised")
+        if len(word) > 1 and word.isupper():
+            kinds.append("capitals")
+        if word[0].isdigit():
+            kinds.append("numbers")
+        if _OTHER_SCRIPT.match(word):
+            kinds.append("other_script")
+        if word.isalpha() and word.islower() and len(self._tokenizer.pieces(word)) > 1:
+            kinds.append("rare")
+        if word.lower() in _PERSONAL:
+            kinds.append("personal")
+        return kinds
 
 
 def profile_of(
     tokenizer: PieceTokenizer, texts: Iterable[str], entities: Iterable[Iterable[Entity]]
 ) -> Profile:
+    """Describe some texts and their entities.
+
+    Args:
+        tokenizer: The model's, which says what words are rare.
+        texts: The body of text.
+        entities: For each text, all that the model found, whatever their confidence.
+    """
     profiler = Profiler(tokenizer)
     for text, found in zip(texts, entities, strict=True):
         profiler.add(text, found)

@@ -5,28 +5,26 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from surespan.artifacts.folder import check_target, stored_manifest
 from surespan.artifacts.lineage import same_weights
 from surespan.artifacts.locate import Location, ModelName, locate
 from surespan.artifacts.manifest import Manifest
 from surespan.backends.base import Device
+from surespan.calibration.labels import Fit, fit_labels
+from surespan.calibration.preset import with_preset
+from surespan.calibration.thresholds import Goal
+from surespan.calibration.verdicts import VerdictFit, fit_verdicts
 from surespan.confidence import Method
 from surespan.confidence.preset import PRESET, Preset
-from surespan.corpus import read_corpus
+from surespan.corpus import Corpus, read_corpus
 from surespan.errors import InputError
+from surespan.eval.calibration.routing import Curve, RoutingGoal, choose_routing
 from surespan.extractor import Extractor
-from surespan.extras import require
 from surespan.io.files import PathName
 from surespan.io.outputs import check_output
 from surespan.pipelines.save import save_artifact
 from surespan.review.verdicts import read_verdicts
-
-if TYPE_CHECKING:
-    from surespan.calibration.labels import Fit
-    from surespan.calibration.thresholds import Goal
-    from surespan.calibration.verdicts import VerdictFit
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +49,7 @@ def calibrate(
     device: Device = "auto",
     overwrite: bool = False,
     progress: bool = False,
-) -> "Fit":
+) -> Fit:
     """Fit a model's confidence. A bundle gives a bundle, and anything else a run.
 
     Args:
@@ -68,42 +66,29 @@ def calibrate(
         save_preset: A file to write the fitted numbers to as well.
         upgrade: Move the model to the newest rules for text, which changes its entities.
         overwrite: Let `out` replace another model, and `save_preset` a file that is no preset.
-    """
-    require("optuna", "scipy", extra="eval", purpose="calibrating")
-    from surespan.calibration.labels import fit_labels
-    from surespan.eval.calibration.routing import RoutingGoal, choose_routing
+        progress: Whether to show a bar on a terminal.
 
-    goal, routing = _goal(target_precision, per_label), RoutingGoal(max_f1_loss, teacher_share)
-    names = [data] if isinstance(data, str | os.PathLike) else list(data)
-    if not names:
-        raise InputError("data is empty. Name at least one labelled file.")
-    corpora = [read_corpus(name, labels=labels, label_map=label_map) for name in names]
+    Raises:
+        GateError: If the data cannot show that a goal is reached. Nothing is then written.
+    """
+    goal = _goal(target_precision, per_label)
+    routing = RoutingGoal(max_f1_loss, teacher_share)
+    corpora = _read_corpora(data, labels, label_map)
+    inputs: list[Path] = []
     for corpus in corpora:
-        corpus.require_gold()
-    train = read_corpus(seen_in) if seen_in else None
-    inputs = [file for corpus in [*corpora, train] if corpus for file in corpus.files]
+        inputs += corpus.files
+    train = None
+    if seen_in:
+        train = read_corpus(seen_in)
+        inputs += train.files
+
     source, extractor = _open(
         model, out, device, precision, overwrite, sets_goal=target_recall is not None
     )
     _check_preset_target(save_preset, out, [*inputs, *source.own_files()], overwrite)
     old = extractor.manifest
-    for corpus in corpora:
-        if corpus.fingerprint() == old.data.get("train"):
-            logger.warning(
-                "The model was trained on %s, so a fit to it is too sure on any other text. "
-                "Calibrate on text that the model has not seen.",
-                corpus.name,
-            )
-    # Rules stay once they were trained with, calibrated under or passed a gate.
-    is_settled = old.training or old.cascade or old.calibration.method != "none"
-    choose_rules, curve = old.kind == "run" and not is_settled, None
-    if routing != RoutingGoal():
-        if len(corpora) > 1:
-            raise InputError(
-                f"a cascade's rule is for one kind of text, and --data names {len(corpora)} files. "
-                "Give one."
-            )
-        extractor, curve = choose_routing(extractor, corpora[0], routing, progress=progress)
+    _warn_if_trained_on(old, corpora)
+    extractor, curve = _route(extractor, corpora, routing, progress)
     fit = fit_labels(
         extractor,
         corpora,
@@ -111,7 +96,7 @@ def calibrate(
         goal=goal,
         target_recall=target_recall,
         seen_in=train,
-        choose_rules=choose_rules,
+        choose_rules=not _has_settled_rules(old),
         upgrade=upgrade,
         progress=progress,
     )
@@ -133,16 +118,15 @@ def apply_verdicts(
     device: Device = "auto",
     overwrite: bool = False,
     progress: bool = False,
-) -> "VerdictFit":
+) -> VerdictFit:
     """Adjust a model's confidence to yes-or-no answers on its entities.
 
     Args:
+        model: As `Extractor.load` takes it, with `precision` and `device`.
         verdicts: A verdict file on a random sample of them, as `review` writes one.
-        model, out, target_precision, per_label, save_preset, overwrite: As `calibrate` takes them.
+        out, target_precision, per_label, save_preset, overwrite, progress: As `calibrate` takes
+            them.
     """
-    require("scipy", extra="eval", purpose="calibrating")
-    from surespan.calibration.verdicts import fit_verdicts
-
     goal = _goal(target_precision, per_label)
     records = read_verdicts(Path(verdicts))
     source, extractor = _open(model, out, device, precision, overwrite)
@@ -172,23 +156,63 @@ def apply_preset(
     """
     stored = Preset.read(Path(preset))
     source, extractor = _open(model, out, device, precision, overwrite)
-    old = extractor.manifest
-    new = old.with_preset(stored)
-    if old.kind == "bundle" and new.window != old.window:
-        raise InputError(
-            f"{preset} has another window than {source.name} was exported with. Apply it to the "
-            "run, and export that."
-        )
-    calibrated = Extractor(new, extractor.encoder.tokenizer, extractor.backend)
-    return _save(old, calibrated, source, out, overwrite=overwrite)
+    return _save(
+        extractor.manifest, with_preset(extractor, stored), source, out, overwrite=overwrite
+    )
 
 
-def _goal(target_precision: float | None, per_label: bool) -> "Goal | None":
-    from surespan.calibration.thresholds import Goal
-
-    if per_label and target_precision is None:
+def _goal(target_precision: float | None, per_label: bool) -> Goal | None:
+    if target_precision is not None:
+        return Goal(target_precision, per_label)
+    if per_label:
         raise InputError("--per-label applies to a goal. Add --target-precision.")
-    return None if target_precision is None else Goal(target_precision, per_label)
+    return None
+
+
+def _read_corpora(
+    data: PathName | Sequence[PathName],
+    labels: Collection[str] | None,
+    label_map: Mapping[str, str] | None,
+) -> list[Corpus]:
+    if isinstance(data, str | os.PathLike):
+        data = [data]
+    corpora = [read_corpus(name, labels=labels, label_map=label_map) for name in data]
+    if not corpora:
+        raise InputError("data is empty. Name at least one labelled file.")
+    for corpus in corpora:
+        corpus.require_gold()
+    return corpora
+
+
+def _warn_if_trained_on(manifest: Manifest, corpora: list[Corpus]) -> None:
+    for corpus in corpora:
+        if corpus.fingerprint() == manifest.data.get("train"):
+            logger.warning(
+                "The model was trained on %s, so a fit to it is too sure on any other text. "
+                "Calibrate on text that the model has not seen.",
+                corpus.name,
+            )
+
+
+def _has_settled_rules(manifest: Manifest) -> bool:
+    """Tell whether the model was trained with its rules, calibrated under them or passed a gate."""
+    if manifest.kind == "bundle" or manifest.training or manifest.cascade:
+        return True
+    return manifest.calibration.method != "none"
+
+
+def _route(
+    extractor: Extractor, corpora: list[Corpus], goal: RoutingGoal, progress: bool
+) -> tuple[Extractor, Curve | None]:
+    """Choose a cascade's rule anew, if there is a goal for it."""
+    if goal == RoutingGoal():
+        return extractor, None
+    if len(corpora) > 1:
+        raise InputError(
+            f"a cascade's rule is for one kind of text, and --data names {len(corpora)} files. "
+            "Give one."
+        )
+    return choose_routing(extractor, corpora[0], goal, progress=progress)
 
 
 def _check_preset_target(
@@ -209,12 +233,14 @@ def _open(
     *,
     sets_goal: bool = False,
 ) -> tuple[Location, Extractor]:
+    """Load the model, and check before any fit that its calibrated copy may replace `out`."""
     source = locate(model)
     extractor = Extractor.load(source, device=device, precision=precision, warn=False)
     manifest = extractor.manifest
     check_target(Path(out), manifest.kind, replaces=same_weights(manifest), overwrite=overwrite)
     replaced = stored_manifest(Path(out))
-    if replaced and _has_goal(replaced) and not (overwrite or sets_goal or _has_goal(manifest)):
+    keeps_goal = sets_goal or _has_recall_goal(manifest)
+    if replaced and _has_recall_goal(replaced) and not keeps_goal and not overwrite:
         raise InputError(
             f"{out} has a recall goal, which this calibration would lose. Calibrate {out} itself, "
             "choose another --out, or add --overwrite."
@@ -222,7 +248,7 @@ def _open(
     return source, extractor
 
 
-def _has_goal(manifest: Manifest) -> bool:
+def _has_recall_goal(manifest: Manifest) -> bool:
     return bool(manifest.masking and manifest.masking.goal)
 
 
@@ -235,8 +261,10 @@ def _save(
     *,
     overwrite: bool,
 ) -> Manifest:
+    # A model that has no preset to give is refused before anything is written.
     preset = calibrated.manifest.preset() if save_preset else None
     if old.kind == "bundle":
+        # `parity` compares a bundle with its run under the settings that it was exported with.
         exported_with = old.refitted_from or old.calibration.without_mentions()
         calibrated = calibrated.changed(refitted_from=exported_with)
         if calibrated.manifest.rules() != old.rules():

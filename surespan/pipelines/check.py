@@ -1,5 +1,6 @@
 """Unlabelled text to whether it is like the text that a model was calibrated on."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -39,6 +40,7 @@ def check(
     Args:
         model: As `Extractor.load` takes it, with `precision` and `device`.
         source, format, text_field, encoding: As `predict` takes them.
+        progress: Whether to show a bar on a terminal.
     """
     options = ReadOptions(format=format, text_field=text_field, encoding=encoding)
     with open_source(Path(source), options) as opened:
@@ -52,13 +54,15 @@ def check(
                 "from `surespan review` with --verdicts."
             )
         rows = CountedRows(opened.rows)
-        stretches = (
-            text[start : start + _LONGEST]
-            for text in texts_of(rows, input_name(Path(source)))
-            for start in range(0, len(text), _LONGEST)
-        )
+        stretches = _stretches(texts_of(rows, input_name(Path(source))))
         texts = sample_texts(stretches, size=_SAMPLE_SIZE, random=Random(0))
     entities = extractor.extract(texts, threshold=0, progress=progress)
     profile = profile_of(extractor.encoder.tokenizer, texts, entities)
     drift = compare(profile, manifest.profiles)
     return replace(drift, calibrated=manifest.is_calibrated, bad_rows=rows.bad)
+
+
+def _stretches(texts: Iterable[str]) -> Iterator[str]:
+    for text in texts:
+        for start in range(0, len(text), _LONGEST):
+            yield text[start : start + _LONGEST]

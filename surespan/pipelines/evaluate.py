@@ -45,6 +45,7 @@ def evaluate(
         masking: Whether the report shows what `redact` masks, for a model with no recall goal.
         report, diagram: Files for the HTML page, and for its reliability diagram as SVG.
         overwrite: Whether those may replace files of another kind.
+        progress: Whether to show a bar on a terminal.
     """
     require("matplotlib", extra="eval", purpose="evaluating")
     corpus = read_corpus(data, labels=labels, label_map=label_map)
@@ -63,21 +64,28 @@ def evaluate(
         progress=progress,
     )
     if report or diagram:
-        from surespan.eval.report import reliability_diagram, render_report
-
-        for path, render in ((report, render_report), (diagram, reliability_diagram)):
-            if path:
-                write_text(Path(path), render(result), sources=[corpus.name, *corpus.files])
+        _write_outputs(result, report, diagram)
     return result
 
 
 def _check_outputs(
     report: PathName | None, diagram: PathName | None, inputs: list[Path], overwrite: bool
 ) -> None:
-    from surespan.eval.report import DIAGRAM, REPORT
+    from surespan.eval.report import DIAGRAM, REPORT  # Needs the [eval] extra.
 
     if report and diagram and Path(report).resolve() == Path(diagram).resolve():
         raise InputError(f"--report and --diagram are both {report}. Give each its own file.")
-    for target, kind in ((report, REPORT), (diagram, DIAGRAM)):
-        if target:
-            check_output(target, kind, inputs=inputs, overwrite=overwrite)
+    if report:
+        check_output(report, REPORT, inputs=inputs, overwrite=overwrite)
+    if diagram:
+        check_output(diagram, DIAGRAM, inputs=inputs, overwrite=overwrite)
+
+
+def _write_outputs(result: Evaluation, report: PathName | None, diagram: PathName | None) -> None:
+    from surespan.eval.report import reliability_diagram, render_report  # Needs the [eval] extra.
+
+    sources: list[PathName] = [result.corpus.name, *result.corpus.files]
+    if report:
+        write_text(Path(report), render_report(result), sources=sources)
+    if diagram:
+        write_text(Path(diagram), reliability_diagram(result), sources=sources)

@@ -59,14 +59,14 @@ def review(
         count: How many entities `out` is to have. None is 100, or those that it has already.
         labels: The only labels to draw.
         recall: How many whole texts to show too, with the question whether a name was missed.
+        seed: Of the draw.
         page: Whether to serve the page until it is finished. If not, `out` is only written.
         port, open_page: The page's port, or 0 for a free one, and what to do with its address.
         overwrite: Whether to replace an `out` that is no review of this text.
+        progress: Whether to show a bar on a terminal.
     """
-    source, options = (
-        Path(source),
-        ReadOptions(format=format, text_field=text_field, encoding=encoding),
-    )
+    source = Path(source)
+    options = ReadOptions(format=format, text_field=text_field, encoding=encoding)
     file = VerdictFile(Path(out), source=source)
     _check_options(file.path, count, recall, port)
     location = locate(model)
@@ -82,17 +82,13 @@ def review(
         texts: list[str] = []
         bad_rows = 0
         # A review of standard input goes on without it, unless there is more to draw.
-        drawn = len(drawn_in(file.records))
-        if source != STANDARD or drawn < (count or drawn or COUNT) or recall:
-            with open_source(source, options) as opened:
-                rows = CountedRows(opened.rows)
-                stream = _of_this_review(texts_of(rows, input_name(source)), file, overwrite)
-                texts = sample_texts(stream, size=_SAMPLE_SIZE, random=random)
-            bad_rows = rows.bad
+        if source != STANDARD or recall or len(drawn_in(file.records)) < _wanted(count, file):
+            texts, bad_rows = _sample_input(source, options, file, random, overwrite)
 
-        records, before = file.records, len(file.records)
+        records = file.records
+        before = len(records)
         labels = _same_labels(labels, file)
-        count = count or len(drawn_in(records)) or COUNT
+        count = _wanted(count, file)
         supply = draw_entities(
             extractor, texts, records, count=count, labels=labels, random=random, progress=progress
         )
@@ -102,19 +98,23 @@ def review(
                 f"the model finds no {' or '.join(labels or ['entity'])} in {input_name(source)}, "
                 "so there is nothing to review. --recall N asks what it missed."
             )
-        predictions = Predictions(extractor, records, name=str(file.path), progress=progress)
+        predictions = Predictions(str(file.path))
+        predictions.follow(records, extractor, progress=progress)
         if not before:
             records[0].drawn_from = describe_population(extractor, texts, labels)
         if len(records) > before:
             file.save()
 
+    input_flags = options.flags()
+    if labels:
+        input_flags.append(f"--labels={','.join(labels)}")
     advisor = Advisor(
         model=location,
         manifest=extractor.manifest,
         source=source,
         out=file.path,
         model_flags=model_flags(precision, device),
-        input_flags=options.flags() + ([f"--labels={','.join(labels)}"] if labels else []),
+        input_flags=input_flags,
         bad_rows=bad_rows,
         seed=seed,
         port=port,
@@ -122,11 +122,12 @@ def review(
     questions = Questions(
         file,
         predictions,
-        supply if texts else None,
+        extractor,
+        supply=supply if texts else None,
         labels=labels or extractor.labels,
-        meanings=extractor.manifest.descriptions,
     )
     if page:
+        # FastAPI and uvicorn are slow to import, and only the page needs them.
         from surespan.review.server import serve_page
 
         # Count now what the result may ask for, or the last answer would wait for the model.
@@ -150,13 +151,32 @@ def _resume(file: VerdictFile, overwrite: bool) -> None:
     """Read the earlier answers. Another kind of file is refused, unless it is to be replaced."""
     try:
         file.refresh()
-        if has_content(file.path) and not any(r.entities or r.nothing_missed for r in file.records):
+        asks = any(record.entities or record.nothing_missed for record in file.records)
+        if has_content(file.path) and not asks:
             raise InputError(f"{file.path} is no verdict file, as it asks no question")
     except InputError as error:
         if not overwrite:
             remedy = "It is kept: give another --out, or replace it with --overwrite."
             raise InputError(f"{str(error).rstrip('.')}. {remedy}") from None
         file.records = []
+
+
+def _wanted(count: int | None, file: VerdictFile) -> int:
+    """Return how many entities the file is to have."""
+    if count is not None:
+        return count
+    return len(drawn_in(file.records)) or COUNT
+
+
+def _sample_input(
+    source: Path, options: ReadOptions, file: VerdictFile, random: Random, overwrite: bool
+) -> tuple[list[str], int]:
+    """Return a sample of the input's texts in random order, and the number of its bad rows."""
+    with open_source(source, options) as opened:
+        rows = CountedRows(opened.rows)
+        stream = _of_this_review(texts_of(rows, input_name(source)), file, overwrite)
+        texts = sample_texts(stream, size=_SAMPLE_SIZE, random=random)
+    return texts, rows.bad
 
 
 def _same_labels(labels: Collection[str] | None, file: VerdictFile) -> Collection[str] | None:
@@ -177,7 +197,8 @@ def _of_this_review(texts: Iterable[str], file: VerdictFile, overwrite: bool) ->
     known = {record.text for record in file.records}
     is_ours = not known
     for text in texts:
-        is_ours = is_ours or text in known
+        if text in known:
+            is_ours = True
         yield text
     if is_ours:
         return

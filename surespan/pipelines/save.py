@@ -21,7 +21,14 @@ def save_artifact(
 ) -> Manifest:
     """Save the extractor that was loaded or trained from `source`, replacing `out` in one step.
 
-    `replaces` and `overwrite` are as `check_target` takes them.
+    Args:
+        extractor: The model, with the manifest to store.
+        source: Where its graphs or its tokenizer are copied from.
+        out: The folder to write.
+        replaces, overwrite: As `check_target` takes them.
+
+    Returns:
+        The manifest as it was written.
     """
     manifest = extractor.manifest
     with atomic_artifact(out, manifest.kind, replaces=replaces, overwrite=overwrite) as draft:
@@ -40,7 +47,7 @@ def write_files(extractor: Extractor, source: Location, folder: Path) -> None:
 
 
 def _save_checkpoint(extractor: Extractor, source: Location, folder: Path) -> None:
-    from surespan.backends import pytorch
+    from surespan.backends import pytorch  # Needs the [train] extra.
 
     assert isinstance(extractor.backend, pytorch.TorchBackend)
     tokenizer = pytorch.load_tagging_tokenizer(source)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -42,13 +41,21 @@ class Advisor:
         model = self.model
         if model.folder == Path(model.name).expanduser():
             model = replace(model, name=str(model.folder.absolute()))
-        source = self.source if self._is_piped else self.source.absolute()
+        source = self.source
+        if not self._is_piped:
+            source = source.absolute()
         return replace(self, model=model, source=source, out=self.out.absolute(), port=0)
 
     def advise(
         self, assessment: Assessment, records: Sequence[VerdictRecord], *, waiting: int
     ) -> Advice:
-        """Choose the next step, given the number of questions that are `waiting` for an answer."""
+        """Choose the next step.
+
+        Args:
+            assessment: What the answers so far show.
+            records: The lines of the verdict file.
+            waiting: How many questions have no answer yet, and were not skipped.
+        """
         if waiting:
             are_open = counted(waiting, "question is", "questions are")
             return Advice(f"{are_open} open. To go on:", self._review(as_argument(self.out)))
@@ -80,19 +87,23 @@ class Advisor:
         return input_argument(self.source) == "-"
 
     def _on_the_input(self, advice: str, command: str) -> Advice:
-        piped = ", with the text on standard input again" if self._is_piped else ""
-        return Advice(f"{advice}{piped}:", command)
+        if self._is_piped:
+            advice += ", with the text on standard input again"
+        return Advice(f"{advice}:", command)
 
     def _review(self, out: str, *flags: str) -> str:
-        port = [f"--port={self.port}"] if self.port else []
-        return self._command("review", out, *port, *flags)
+        if self.port:
+            return self._command("review", out, f"--port={self.port}", *flags)
+        return self._command("review", out, *flags)
 
     def _extended(self, records: Sequence[VerdictRecord], more: int) -> str:
         return self._review(as_argument(self.out), "--count", str(len(drawn_in(records)) + more))
 
     def _predict(self) -> str:
-        accepted = [f"--max-bad-rows={self.bad_rows}"] if self.bad_rows else []
-        return self._command("predict", self._beside("-entities", ".jsonl"), *accepted)
+        out = self._beside("-entities", ".jsonl")
+        if self.bad_rows:
+            return self._command("predict", out, f"--max-bad-rows={self.bad_rows}")
+        return self._command("predict", out)
 
     def _command(self, name: str, out: str, *flags: str) -> str:
         arguments = [as_argument(self.model.name), input_argument(self.source), "--out", out]
@@ -101,9 +112,8 @@ class Advisor:
     def _calibrate(self, advice: str) -> Advice:
         files = ["--verdicts", as_argument(self.out), "--out", self._beside("-model")]
         command = command_line("calibrate", as_argument(self.model.name), *files, *self.model_flags)
-        if find_spec("scipy") is None:
-            advice += ", after `pip install '.[eval]'` in surespan's folder"
         return Advice(f"{advice}:", command)
 
     def _beside(self, ending: str, suffix: str = "") -> str:
+        """Name a new file or folder after the verdict file, and beside it."""
         return unused_name(self.out.parent, self.out.stem + ending, suffix)

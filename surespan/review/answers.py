@@ -1,8 +1,9 @@
 """Verdicts beside the confidences that a model gives their entities."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.formatting import counted
-from surespan.review.verdicts import Verdict, VerdictRecord
+from surespan.review.verdicts import Verdict, VerdictRecord, texts_in, verdicts_in
 from surespan.spans import Entity, Span
 
 logger = logging.getLogger(__name__)
@@ -31,72 +32,99 @@ class Answers:
         return len(self.correct)
 
     def take(self, chosen: NDArray[np.bool_] | NDArray[np.intp]) -> Self:
-        return type(self)(*(getattr(self, own.name)[chosen] for own in fields(self)))
+        """Select some answers, by a mask or by indices, which may repeat."""
+        return type(self)(
+            labels=self.labels[chosen],
+            confidence=self.confidence[chosen],
+            correct=self.correct[chosen],
+            draws=self.draws[chosen],
+            document=self.document[chosen],
+        )
 
     def mean(self, values: NDArray[np.float64] | NDArray[np.bool_]) -> float:
+        """Average a value of each answer, which counts as often as it was drawn."""
         return float(np.average(values, weights=self.draws))
 
     def standard_error(self, values: NDArray[np.float64]) -> float:
-        """That of `mean`, allowing for the answers on one text being alike."""
+        """Return that of `mean`, allowing for the answers on one text being alike."""
         deviations = self.draws * (values - self.mean(values)) / self.draws.sum()
         by_text = np.bincount(self.document, weights=deviations)
         return float(np.sqrt(max((by_text**2).sum(), (deviations**2).sum())))
 
 
 class Predictions:
-    """What a model finds in the texts of a verdict file, which holds no confidences itself."""
+    """What a model finds in the texts of a verdict file, which holds no confidences itself.
 
-    def __init__(
-        self, extractor: Extractor, records: Sequence[VerdictRecord], *, name: str, progress: bool
-    ) -> None:
-        self._extractor, self._name, self._progress = extractor, name, progress
+    Args:
+        name: What messages call the file.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
         self.by_text: dict[str, dict[Span, Entity]] = {}
-        self.follow(records)
+        # The verdicts on entities that the model finds, each with its text.
+        self.verdicts: list[tuple[str, Verdict]] = []
 
-    def follow(self, records: Sequence[VerdictRecord]) -> None:
-        """Take the file's records as they are now, and run the model on any text that is new."""
-        self.records, name = records, self._name
-        texts = list(dict.fromkeys(r.text for r in records if r.text not in self.by_text))
-        found = self._extractor.extract(texts, threshold=0, progress=self._progress)
+    def follow(
+        self, records: Sequence[VerdictRecord], extractor: Extractor, *, progress: bool = False
+    ) -> None:
+        """Run the model on any text of the records that is new, and then `match` them."""
+        new = [text for text in texts_in(records) if text not in self.by_text]
+        self.add(new, extractor.extract(new, threshold=0, progress=progress))
+        self.match(records)
+
+    def add(self, texts: Sequence[str], found: Sequence[Sequence[Entity]]) -> None:
+        """Keep all that the model found in each text, whatever its confidence."""
         for text, entities in zip(texts, found, strict=True):
             self.by_text[text] = {entity.span: entity for entity in entities}
-        total = sum(len(record.entities) for record in records)
-        strays = total - len(self.verdicts())
-        if strays > total / 2:
-            raise InputError(
-                f"this model does not find {strays} of the {total} entities in {name}. Use the "
-                "model that they were drawn from, with offsets in code points."
-            )
-        if strays:
-            left_out = counted(strays, "entity", "entities")
-            logger.warning("Leaving out %s of %s that this model does not find.", left_out, name)
 
-    def verdicts(self) -> list[tuple[str, Verdict]]:
-        """The verdicts on entities that the model finds, each with its text."""
-        return [
-            (record.text, verdict)
-            for record in self.records
-            for verdict in record.entities
-            if verdict.span in self.by_text[record.text]
-        ]
+    def match(self, records: Sequence[VerdictRecord]) -> None:
+        """Take the verdicts of records whose texts were added. Most must be on entities found."""
+        matched = []
+        unmatched = 0
+        for text, verdict in verdicts_in(records):
+            if verdict.span in self.by_text[text]:
+                matched.append((text, verdict))
+            else:
+                unmatched += 1
+        if unmatched > len(matched):
+            raise InputError(
+                f"this model does not find {unmatched} of the {unmatched + len(matched)} entities "
+                f"in {self._name}. Use the model that they were drawn from, with offsets in code "
+                "points."
+            )
+        if unmatched:
+            left_out = counted(unmatched, "entity", "entities")
+            logger.warning(
+                "Leaving out %s of %s that this model does not find.", left_out, self._name
+            )
+        self.verdicts = matched
 
     def answers(self) -> Answers:
-        """The verdicts that were given. An entity that the file repeats counts as one answer."""
-        given: dict[tuple[str, Span], list[Verdict]] = {}
-        for text, verdict in self.verdicts():
-            if verdict.correct is not None:
-                given.setdefault((text, verdict.span), []).append(verdict)
-        for (text, span), same in given.items():
-            if len({verdict.correct for verdict in same}) > 1:
+        """Return the verdicts that were given. An entity that the file repeats is one answer."""
+        correct: dict[tuple[str, Span], bool] = {}
+        draws: Counter[tuple[str, Span]] = Counter()
+        for text, verdict in self.verdicts:
+            if verdict.correct is None:
+                continue
+            span = verdict.span
+            if correct.setdefault((text, span), verdict.correct) != verdict.correct:
                 raise InputError(
                     f"{self._name} has both a yes and a no on {text[span.start : span.end]!r:.60} "
                     f"in {text!r:.60}. Remove one."
                 )
-        number = {text: index for index, text in enumerate(self.by_text)}
+            draws[text, span] += verdict.draws
+
+        number_of = {text: number for number, text in enumerate(self.by_text)}
+        labels, confidence, document = [], [], []
+        for text, span in correct:
+            labels.append(span.label)
+            confidence.append(self.by_text[text][span].confidence)
+            document.append(number_of[text])
         return Answers(
-            labels=np.array([span.label for _, span in given], dtype=np.str_),
-            confidence=np.array([self.by_text[text][span].confidence for text, span in given]),
-            correct=np.array([same[0].correct for same in given.values()], dtype=np.bool_),
-            draws=np.array([sum(v.draws for v in same) for same in given.values()], dtype=np.intp),
-            document=np.array([number[text] for text, _ in given], dtype=np.intp),
+            labels=np.array(labels, dtype=np.str_),
+            confidence=np.array(confidence),
+            correct=np.array(list(correct.values()), dtype=np.bool_),
+            draws=np.array(list(draws.values()), dtype=np.intp),
+            document=np.array(document, dtype=np.intp),
         )

@@ -63,7 +63,8 @@ class _GroupTest:
 
     def is_in_doubt(self) -> bool:
         """Tell whether this group stands in the way of saying that the confidence holds."""
-        claimed, is_wide = self.group.claimed, self.group.gap >= self.limit
+        claimed = self.group.claimed
+        is_wide = self.group.gap >= self.limit
         low, high = wilson_interval(self.group.observed, self.size)
         if self.must_be_shown:
             return is_wide or max(claimed - low, high - claimed) >= TOLERANCE
@@ -109,7 +110,9 @@ class Assessment:
         """Ask for no more answers than the input has entities `left`."""
         if left >= self.more:
             return self
-        return replace(self, conclusion="answer more" if left else "undecided", more=left)
+        if left:
+            return replace(self, conclusion="answer more", more=left)
+        return replace(self, conclusion="undecided", more=0)
 
 
 def assess(answers: Answers) -> Assessment:
@@ -119,7 +122,9 @@ def assess(answers: Answers) -> Assessment:
     tests = _tests(answers)
     groups = [test.group for test in tests]
     conclusion = _conclusion(tests, len(answers))
-    more = _more_needed(tests, len(answers)) if conclusion == "answer more" else 0
+    more = 0
+    if conclusion == "answer more":
+        more = _more_needed(tests, len(answers))
     return Assessment(conclusion, more, groups, _reason(conclusion, tests))
 
 
@@ -137,19 +142,22 @@ def wilson_interval(share: float, size: float) -> tuple[float, float]:
 
 
 def percent_range(interval: tuple[float, float]) -> str:
-    return "{:.0%} to {:.0%}".format(*interval)
+    low, high = interval
+    return f"{low:.0%} to {high:.0%}"
 
 
 def _tests(answers: Answers) -> list[_GroupTest]:
-    """Test each group at its own gap. In the whole, a small one's would be hidden or cancelled."""
+    """Test each group by itself, as the whole would hide or cancel the gap of a small one."""
     tests = [_test(answers, "all", "all the entities", GAP, must_be_shown=True)]
     for name, (low, high) in _BANDS.items():
         band = answers.take((low <= answers.confidence) & (answers.confidence < high))
+        if not len(band):
+            continue
         subject = f"those with confidence {name}"
-        if len(band) and name == _TOP_BAND:
+        if name == _TOP_BAND:
             is_common = band.draws.sum() >= _LEAST_TOP_SHARE * answers.draws.sum()
             tests.append(_test(band, name, subject, GAP, must_be_shown=bool(is_common)))
-        elif len(band):
+        else:
             tests.append(_test(band, name, subject, TOLERANCE))
     labels = np.unique(answers.labels).tolist()
     # The labels share one chance of a false alarm, however many they are.
@@ -169,7 +177,8 @@ def _test(
     evidence: float = _EVIDENCE,
     must_be_shown: bool = False,
 ) -> _GroupTest:
-    claimed, observed = answers.mean(answers.confidence), answers.mean(answers.correct)
+    claimed = answers.mean(answers.confidence)
+    observed = answers.mean(answers.correct)
     size = _effective_size(answers)
     group = Group(name, len(answers), claimed, observed, wilson_interval(observed, size))
     return _GroupTest(group, subject, size, limit, evidence, must_be_shown)
@@ -195,50 +204,65 @@ def _more_needed(tests: list[_GroupTest], answers: int) -> int:
 
 
 def _reason(conclusion: Conclusion, tests: list[_GroupTest]) -> str:
-    whole, *parts = tests
+    whole = tests[0]
     if whole.group.answers < FEWEST_ANSWERS:
         return f"A conclusion needs {FEWEST_ANSWERS} of them."
     if conclusion == "holds":
-        bound = f"On all such text the gap is very likely under {100 * TOLERANCE:.0f} points"
-        if any(test.must_be_shown for test in parts):
-            return f"{bound}, overall and at confidence {_TOP_BAND}."
-        rare = sum(test.group.answers for test in parts if test.limit == GAP)
-        return (
-            f"{bound} overall. Confidence {_TOP_BAND} is too rare to judge, with "
-            f"{counted(rare, 'entity', 'entities')}."
-        )
+        return _why_it_holds(tests)
     if conclusion == "does not hold":
-        deciding = [test for test in tests if test.is_off()]
+        deciding = next(test for test in tests if test.is_off())
         finding = "That gap is too large to be chance."
     else:
-        deciding = [test for test in tests if test.is_in_doubt()]
-        low, high = deciding[0].group.interval
-        finding = "That can neither show a gap nor rule one out."
-        if not low <= deciding[0].group.claimed <= high:
+        deciding = next(test for test in tests if test.is_in_doubt())
+        low, high = deciding.group.interval
+        if low <= deciding.group.claimed <= high:
+            finding = "That can neither show a gap nor rule one out."
+        else:
             finding = "That suggests a gap, and does not show it yet."
-    if deciding[0] is whole:
+    if deciding is whole:
         return finding
-    return f"{deciding[0].figures()} {finding}"
+    return f"{deciding.figures()} {finding}"
+
+
+def _why_it_holds(tests: list[_GroupTest]) -> str:
+    bound = f"On all such text the gap is very likely under {100 * TOLERANCE:.0f} points"
+    in_top_band = 0
+    for test in tests:
+        if test.group.name == _TOP_BAND:
+            if test.must_be_shown:
+                return f"{bound}, overall and at confidence {_TOP_BAND}."
+            in_top_band = test.group.answers
+    return (
+        f"{bound} overall. Confidence {_TOP_BAND} is too rare to judge, with "
+        f"{counted(in_top_band, 'entity', 'entities')}."
+    )
 
 
 def _divergence(observed: float, claimed: float) -> float:
     """Return the log likelihood ratio of one answer. Unlike a z score, it suits claims near 1."""
-    pairs = ((observed, claimed), (1 - observed, 1 - claimed))
-    return sum(share * math.log(share / max(chance, 1e-4)) for share, chance in pairs if share > 0)
+    ratio = 0.0
+    for share, chance in ((observed, claimed), (1 - observed, 1 - claimed)):
+        if share > 0:
+            ratio += share * math.log(share / max(chance, 1e-4))
+    return ratio
 
 
 def _effective_size(answers: Answers) -> float:
-    """How many independent answers of one confidence these are worth, for measuring the gap.
+    """Return how many independent answers of one confidence these are worth, to measure the gap.
 
     Fewer where mistakes repeat within a text, and more where confidence foretells the answers.
     """
-    weight, confidence = answers.draws / answers.draws.sum(), answers.confidence
+    weight = answers.draws / answers.draws.sum()
+    confidence = answers.confidence
     errors = answers.correct - confidence
     deviations = (errors - answers.mean(errors)) ** 2
     if_independent = float((weight**2 * deviations).sum())
-    clustering = answers.standard_error(errors) ** 2 / if_independent if if_independent else 1
-    # What confidence foretells must show both in its own spread and in the answers.
-    claimed, observed = answers.mean(confidence), answers.mean(answers.correct)
+    clustering = 1.0
+    if if_independent:
+        clustering = answers.standard_error(errors) ** 2 / if_independent
+    # What confidence foretells must show both in its spread and in the answers.
+    claimed = answers.mean(confidence)
+    observed = answers.mean(answers.correct)
     promised = claimed * (1 - claimed) / max(answers.mean(confidence * (1 - confidence)), 1e-9)
     shown = observed * (1 - observed) / max(answers.mean(deviations), 1e-9)
     return float(max(1, min(promised, shown)) / (weight**2).sum() / clustering)

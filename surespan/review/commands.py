@@ -17,12 +17,16 @@ def command_line(*words: str) -> str:
 def as_argument(name: PathName) -> str:
     """Spell a path or a model's name so that it is not taken for an option."""
     spelt = os.fspath(name)
-    return f"./{spelt}" if spelt.startswith("-") and spelt != "-" else spelt
+    if spelt.startswith("-") and spelt != "-":
+        return f"./{spelt}"
+    return spelt
 
 
 def input_argument(source: Path) -> str:
     """Spell an input. A pipe's name dies with the command, and standard input takes its place."""
-    return "-" if source == STANDARD or is_stream(source) else as_argument(source)
+    if source == STANDARD or is_stream(source):
+        return "-"
+    return as_argument(source)
 
 
 def unused_name(folder: Path, stem: str, suffix: str = "") -> str:
@@ -36,8 +40,12 @@ def unused_name(folder: Path, stem: str, suffix: str = "") -> str:
 
 def model_flags(precision: str, device: str) -> list[str]:
     """Return the options that open a model in the same way again."""
-    chosen = {"precision": precision, "device": device}
-    return [f"--{name}={value}" for name, value in chosen.items() if value != "auto"]
+    flags = []
+    if precision != "auto":
+        flags.append(f"--precision={precision}")
+    if device != "auto":
+        flags.append(f"--device={device}")
+    return flags
 
 
 def review_arguments(model: str, source: Path, flags: Iterable[str]) -> list[str]:

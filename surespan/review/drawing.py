@@ -1,6 +1,7 @@
 """Drawing the entities to ask about, each with the same chance."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from random import Random
 
@@ -19,7 +20,8 @@ logger = logging.getLogger(__name__)
 _POOL = 3
 _POOL_CHARACTERS = 1_000_000
 _CHARACTERS_AT_A_TIME = 10_000
-_PROFILED_WORDS, _PROFILED_TEXTS = 50_000, 100
+_PROFILED_WORDS = 50_000
+_PROFILED_TEXTS = 100
 
 
 class Supply:
@@ -32,11 +34,14 @@ class Supply:
         labels: Collection[str] | None,
         progress: bool,
     ) -> None:
-        self._extractor, self._texts, self._labels = extractor, texts, labels
+        self._extractor = extractor
+        self._texts = texts
+        self._labels = labels
         self._progress = progress
         self._found: list[tuple[str, Span]] = []
         self._distinct: set[tuple[str, Span]] = set()
-        self._texts_read = self._characters_read = 0
+        self._texts_read = 0
+        self._characters_read = 0
 
     def pool(self, count: int) -> list[tuple[str, Span]]:
         """Return all the entities of enough texts to draw `count` from."""
@@ -55,21 +60,24 @@ class Supply:
         return min(most, len(self._distinct - drawn))
 
     def _read_until(self, is_enough: Callable[[], bool]) -> None:
-        total, disable = len(self._texts), None if self._progress else True
+        total = len(self._texts)
+        # With None, tqdm shows its bar only on a terminal.
+        disable = None if self._progress else True
         with tqdm(total=total, desc="Finding entities", leave=False, disable=disable) as bar:
             while self._texts_read < total and not is_enough():
                 texts = self._next_texts()
                 found = self._extractor.extract(texts, threshold=0, labels=self._labels)
                 for text, entities in zip(texts, found, strict=True):
-                    spans = [(text, entity.span) for entity in entities]
-                    self._found += spans
-                    self._distinct.update(spans)
+                    for entity in entities:
+                        self._found.append((text, entity.span))
+                        self._distinct.add((text, entity.span))
+                    self._characters_read += len(text)
                 self._texts_read += len(texts)
-                self._characters_read += sum(map(len, texts))
                 bar.update(len(texts))
 
     def _next_texts(self) -> Sequence[str]:
-        end, characters = self._texts_read, 0
+        end = self._texts_read
+        characters = 0
         while end < len(self._texts) and characters < _CHARACTERS_AT_A_TIME:
             characters += len(self._texts[end])
             end += 1
@@ -88,32 +96,44 @@ def draw_entities(
 ) -> Supply:
     """Add unanswered entities to `records` until they have `count`, and return where more are.
 
-    `texts` are in random order.
+    Args:
+        extractor: The model whose entities are drawn.
+        texts: The input, in random order.
+        records: The verdict file's lines so far.
+        count: How many distinct entities they are to have.
+        labels: The only labels to draw, or None for all.
+        random: The source of chance.
+        progress: Whether to show a bar on a terminal.
     """
-    supply, known = Supply(extractor, texts, labels, progress), drawn_in(records)
+    supply = Supply(extractor, texts, labels, progress)
+    known = drawn_in(records)
     if len(known) >= count:
         return supply
     pool = supply.pool(count)
     random.shuffle(pool)
-    drawn: dict[str, dict[Span, int]] = {}
+    # How often each entity of a text came up, which is more than once if the input repeats it.
+    drawn: dict[str, Counter[Span]] = {}
     total = len(known)
     for text, span in pool:
         if total == count:
             break
-        if (text, span) not in known:
-            draws = drawn.setdefault(text, {})
-            total += span not in draws
-            draws[span] = draws.get(span, 0) + 1
+        if (text, span) in known:
+            continue
+        times = drawn.setdefault(text, Counter())
+        if span not in times:
+            total += 1
+        times[span] += 1
     if 0 < total < count:
         entities = counted(total, "entity", "entities")
         logger.warning("The model finds only %s to ask about, and not %d.", entities, count)
 
     # Texts with many entities tend to be drawn first, and a review may be left half done.
     for text in random.sample(list(drawn), len(drawn)):
-        verdicts = [
-            Verdict(start=span.start, end=span.end, label=span.label, correct=None, draws=draws)
-            for span, draws in sorted(drawn[text].items())
-        ]
+        verdicts = []
+        for span, draws in sorted(drawn[text].items()):
+            verdicts.append(
+                Verdict(start=span.start, end=span.end, label=span.label, correct=None, draws=draws)
+            )
         records.append(VerdictRecord(text=text, entities=verdicts))
     return supply
 

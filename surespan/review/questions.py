@@ -1,9 +1,10 @@
 """A review in progress: the next question, the saving of an answer, and the outcome."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from surespan.extractor import Extractor
 from surespan.formatting import counted
 from surespan.review.advice import Advisor
 from surespan.review.answers import Predictions
@@ -41,7 +42,7 @@ class ReviewOutcome:
     bad_rows: int = 0
 
     def rows(self) -> list[list[str]]:
-        """The table of claimed and observed precision, with its heading."""
+        """Return the table of claimed and observed precision, with its heading."""
         rows = [["entities", "answers", "claimed", "observed", "90% interval"]]
         for group in self.assessment.groups:
             shares = [
@@ -53,11 +54,12 @@ class ReviewOutcome:
         return rows
 
     def notes(self) -> list[str]:
+        """Return what a reader of the table should also know, as sentences."""
         notes = []
         if not self.calibrated:
             notes.append("This model is uncalibrated, so what it claims are its raw scores.")
         if self.bad_rows:
-            notes.append(f"Passed over in the input: {counted(self.bad_rows, 'bad row')}.")
+            notes.append(f"Left out of the input: {counted(self.bad_rows, 'bad row')}.")
         if self.skipped:
             notes.append(f"Skipped, and in no figure: {self.skipped}.")
         if self.whole_texts:
@@ -81,21 +83,26 @@ class Questions:
 
     Args:
         file, predictions: The verdict file, and what the model finds in its texts.
+        extractor: That model, for any text that another review adds to the file.
         supply: Where more entities would come from, or None if the input was not read.
-        labels, meanings: The labels that are asked about, and the model's words for them.
+        labels: Those that are asked about.
     """
 
     def __init__(
         self,
         file: VerdictFile,
         predictions: Predictions,
-        supply: Supply | None,
+        extractor: Extractor,
         *,
+        supply: Supply | None,
         labels: Collection[str],
-        meanings: Mapping[str, str],
     ) -> None:
-        self._file, self._predictions, self._supply = file, predictions, supply
-        self._labels, self._meanings = labels, _USUAL_MEANINGS | dict(meanings)
+        self._file = file
+        self._predictions = predictions
+        self._extractor = extractor
+        self._supply = supply
+        self._labels = labels
+        self._meanings = _USUAL_MEANINGS | extractor.manifest.descriptions
         self._list_questions()
 
     def __len__(self) -> int:
@@ -109,24 +116,29 @@ class Questions:
             if version not in (None, self._file.version) or not is_awaited:
                 raise StaleReplyError
             _, question = self._all[number]
-            was = question.correct, question.skipped
+            earlier = question.correct, question.skipped
             question.correct = {"yes": True, "no": False}.get(reply)
             question.skipped = reply == "skip"
             try:
                 self._file.save()
             except BaseException:
-                question.correct, question.skipped = was
+                question.correct, question.skipped = earlier
                 raise
 
     def state(self, advisor: Advisor) -> dict[str, Any]:
         """Return what the page shows. It holds no confidence while a question is open."""
         self._refresh()
         waiting = self._open()
-        state: dict[str, Any] = {"done": len(self) - len(waiting), "total": len(self)}
-        state["version"] = self._file.version
+        state: dict[str, Any] = {
+            "done": len(self) - len(waiting),
+            "total": len(self),
+            "version": self._file.version,
+            "undo": None,
+        }
         # Every question before the first open one has a reply.
-        previous = (waiting[0] if waiting else len(self)) - 1
-        state["undo"] = previous if previous >= 0 else None
+        replied = min(waiting, default=len(self))
+        if replied:
+            state["undo"] = replied - 1
         if waiting:
             return state | {"question": self._question(waiting[0])}
         outcome = self.outcome(advisor)
@@ -141,16 +153,24 @@ class Questions:
         return state | {"result": result}
 
     def outcome(self, advisor: Advisor) -> ReviewOutcome:
+        """Return where the review stands, by the file as it is now."""
         self._refresh()
-        assessment, waiting = self._assessment(), len(self._open())
-        read = [own.correct for _, own in self._whole if own.correct is not None]
+        assessment = self._assessment()
+        waiting = len(self._open())
+        skipped = 0
+        nothing_missed = []
+        for _, question in self._all:
+            if question.correct is None and question.skipped:
+                skipped += 1
+            if question.correct is not None and isinstance(question, WholeText):
+                nothing_missed.append(question.correct)
         advice = advisor.advise(assessment, self._file.records, waiting=waiting)
         return ReviewOutcome(
             assessment=assessment,
             open=waiting,
-            skipped=sum(own.skipped and own.correct is None for _, own in self._all),
-            whole_texts=len(read),
-            with_a_miss=read.count(False),
+            skipped=skipped,
+            whole_texts=len(nothing_missed),
+            with_a_miss=nothing_missed.count(False),
             advice=advice.text,
             next_command=advice.command,
             calibrated=advisor.manifest.is_calibrated,
@@ -160,7 +180,7 @@ class Questions:
     def _assessment(self) -> Assessment:
         """Judge the answers, and ask for no more than the file and the input can give."""
         assessment = assess(self._predictions.answers())
-        waiting = sum(isinstance(self._all[number][1], Verdict) for number in self._open())
+        waiting = sum(_is_open(verdict) for _, verdict in self._predictions.verdicts)
         if self._supply is None or assessment.more <= waiting:
             return assessment
         undrawn = self._supply.undrawn(self._file.records, most=assessment.more - waiting)
@@ -170,21 +190,18 @@ class Questions:
         """Take up what another review, or a person with an editor, has written meanwhile."""
         self._file.refresh()
         if self._file.records is not self._listed:
-            self._predictions.follow(self._file.records)
+            self._predictions.follow(self._file.records, self._extractor)
             self._list_questions()
 
     def _list_questions(self) -> None:
         self._listed = self._file.records
-        self._whole = [(r.text, r.nothing_missed) for r in self._file.records if r.nothing_missed]
-        self._all: list[tuple[str, Verdict | WholeText]] = [
-            *self._predictions.verdicts(),
-            *self._whole,
-        ]
+        self._all: list[tuple[str, Verdict | WholeText]] = list(self._predictions.verdicts)
+        for record in self._file.records:
+            if record.nothing_missed:
+                self._all.append((record.text, record.nothing_missed))
 
     def _open(self) -> list[int]:
-        return [
-            n for n, (_, own) in enumerate(self._all) if own.correct is None and not own.skipped
-        ]
+        return [number for number, (_, question) in enumerate(self._all) if _is_open(question)]
 
     def _question(self, number: int) -> dict[str, Any]:
         text, question = self._all[number]
@@ -194,19 +211,26 @@ class Questions:
             kinds = [self._meanings.get(label, label) for label in self._labels]
             return {"number": number, "labels": kinds, "pieces": shown}
         shown = _marked(text, [question.span], question.start - _CONTEXT, question.end + _CONTEXT)
-        label, meaning = question.label, self._meanings.get(question.label)
-        return {"number": number, "label": label, "meaning": meaning, "pieces": shown}
+        meaning = self._meanings.get(question.label)
+        return {"number": number, "label": question.label, "meaning": meaning, "pieces": shown}
+
+
+def _is_open(question: Verdict | WholeText) -> bool:
+    return question.correct is None and not question.skipped
 
 
 def _marked(text: str, spans: list[Span], start: int, end: int) -> list[tuple[str, str | None]]:
     """Cut a stretch of text into pieces, each with its label or None. An outer span wins."""
-    pieces: list[tuple[str, str | None]] = [("…" * (start > 0), None)]
+    pieces: list[tuple[str, str | None]] = []
+    if start > 0:
+        pieces.append(("…", None))
     reached = max(start, 0)
     for span in sorted(spans, key=lambda span: (span.start, -span.end)):
         if span.start >= reached:
-            pieces += [
-                (text[reached : span.start], None),
-                (text[span.start : span.end], span.label),
-            ]
+            pieces.append((text[reached : span.start], None))
+            pieces.append((text[span.start : span.end], span.label))
             reached = span.end
-    return [*pieces, (text[reached:end] + "…" * (end < len(text)), None)]
+    pieces.append((text[reached:end], None))
+    if end < len(text):
+        pieces.append(("…", None))
+    return pieces

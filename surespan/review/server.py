@@ -31,15 +31,22 @@ class _Answer(BaseModel):
 
 
 def _same_origin(request: Request) -> None:
-    own = f"http://{request.url.netloc}"
-    if request.headers.get("origin", own) != own:
+    page_origin = f"http://{request.url.netloc}"
+    if request.headers.get("origin", page_origin) != page_origin:
         raise HTTPException(403, "only the review's own page may use it.")
 
 
 def serve_page(
     questions: Questions, advisor: Advisor, *, port: int, open_page: Callable[[str], object]
 ) -> None:
-    """Serve until the page says that it is finished, or until Ctrl-C."""
+    """Serve until the page says that it is finished, or until Ctrl-C.
+
+    Args:
+        questions: The review, which saves each reply.
+        advisor: Suggests the command that the page shows at the end.
+        port: On loopback, or 0 for any that is free.
+        open_page: Is called with the page's address, in a thread of its own.
+    """
     # Every route lies under it, so no other page or user of this machine can read or answer.
     secret = secrets.token_urlsafe(24)
     app = FastAPI(openapi_url=None, redirect_slashes=False, dependencies=[Depends(_same_origin)])

@@ -1,6 +1,6 @@
 """The verdict file: JSON Lines of texts, with a yes or no on some of the entities found in each."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Self
@@ -22,13 +22,13 @@ FEWEST_TO_FIT = 10
 _SHAPE = '{"text": "...", "entities": [{"start": 0, "end": 5, "label": "PER", "correct": true}]}'
 
 
-class _Open(BaseModel):
+class _Extensible(BaseModel):
     """Other programs write these files too, so their fields are kept."""
 
     model_config = ConfigDict(extra="allow", strict=True)
 
 
-class Verdict(_Open):
+class Verdict(_Extensible):
     """A predicted span, and whether it is exactly right. `correct` is None until it is answered."""
 
     start: int = Field(ge=0)
@@ -44,14 +44,14 @@ class Verdict(_Open):
         return Span(self.start, self.end, self.label)
 
 
-class WholeText(_Open):
+class WholeText(_Extensible):
     """Whether the model marked every name in a text that was drawn as a whole."""
 
     correct: bool | None
     skipped: bool = False
 
 
-class Population(_Open):
+class Population(_Extensible):
     """What a review drew from: the labels, or None for all, and the words of its input."""
 
     labels: list[str] | None
@@ -59,7 +59,7 @@ class Population(_Open):
     profile: Profile
 
 
-class VerdictRecord(_Open):
+class VerdictRecord(_Extensible):
     """One line of a verdict file."""
 
     text: str
@@ -79,6 +79,7 @@ class VerdictRecord(_Open):
 
 
 def read_verdicts(path: Path) -> list[VerdictRecord]:
+    """Read a verdict file, as JSON Lines or as one JSON list. A bad line raises InputError."""
     check_readable(path)
     with open_input(path) as file:
         text = file.decode(None)
@@ -104,7 +105,8 @@ class VerdictFile:
     """
 
     def __init__(self, path: Path, *, source: Path) -> None:
-        self.path, self._source = path, source
+        self.path = path
+        self._source = source
         self.records: list[VerdictRecord] = []
         self.version = ""
         self._was_saved = False
@@ -115,40 +117,67 @@ class VerdictFile:
 
     def refresh(self) -> None:
         """Read the file again if it has changed. `records` is then a new list."""
-        if has_content(self.path) and (version := sha256_of(self.path)) != self.version:
-            self.records, self.version = read_verdicts(self.path), version
+        if not has_content(self.path):
+            return
+        version = sha256_of(self.path)
+        if version != self.version:
+            self.records = read_verdicts(self.path)
+            self.version = version
 
     def save(self) -> None:
         """Replace the file in one step, so that a kill loses no earlier answer."""
-        lines = (to_json(record.model_dump(exclude_defaults=True)) for record in self.records)
-        # Once it is as closed as its input it stands for that, which may be a folder of any size.
-        guard = self.path if self._was_saved and self.path.exists() else self._source
-        write_text(self.path, "".join(f"{line}\n" for line in lines), sources=[guard])
-        self.version, self._was_saved = sha256_of(self.path), True
+        lines = [
+            to_json(record.model_dump(exclude_defaults=True)) + "\n" for record in self.records
+        ]
+        # The file gets no wider access than its input. After the first save it has that access
+        # itself, which spares a look at an input folder of any size.
+        source = self._source
+        if self._was_saved and self.path.exists():
+            source = self.path
+        write_text(self.path, "".join(lines), sources=[source])
+        self.version = sha256_of(self.path)
+        self._was_saved = True
+
+
+def texts_in(records: Iterable[VerdictRecord]) -> list[str]:
+    """Return the records' texts in order, each once."""
+    return list(dict.fromkeys(record.text for record in records))
+
+
+def verdicts_in(records: Iterable[VerdictRecord]) -> Iterator[tuple[str, Verdict]]:
+    """Yield every verdict, answered or not, with its text."""
+    for record in records:
+        for verdict in record.entities:
+            yield record.text, verdict
 
 
 def drawn_in(records: Iterable[VerdictRecord]) -> set[tuple[str, Span]]:
     """Return the entities that the records ask about, each with its text."""
-    return {(record.text, verdict.span) for record in records for verdict in record.entities}
+    return {(text, verdict.span) for text, verdict in verdicts_in(records)}
 
 
 def population_of(records: Iterable[VerdictRecord]) -> Population | None:
-    return next((record.drawn_from for record in records if record.drawn_from), None)
+    """Return what the review drew from. A file from another program may not say."""
+    for record in records:
+        if record.drawn_from:
+            return record.drawn_from
+    return None
 
 
 def fingerprint(records: Iterable[VerdictRecord], *, first: int | None = None) -> Fingerprint:
     """Identify the answers that were given, or the `first` of them, without holding any text."""
-    answered = [
-        (record.text, verdict.start, verdict.end, verdict.label, verdict.correct)
-        for record in records
-        for verdict in record.entities
-        if verdict.correct is not None
-    ][:first]
-    texts = {text for text, *_ in answered}
+    answered = []
+    texts = set()
+    for text, verdict in verdicts_in(records):
+        if len(answered) == first:
+            break
+        if verdict.correct is not None:
+            answered.append((text, verdict.start, verdict.end, verdict.label, verdict.correct))
+            texts.add(text)
     return Fingerprint(sha256=digest(sorted(answered)), examples=len(texts), entities=len(answered))
 
 
 def was_fitted_to(manifest: Manifest, records: Iterable[VerdictRecord]) -> bool:
-    """Whether a model's calibration came from this review, as it is or before it was extended."""
+    """Tell whether a model's calibration came from this review, now or before it was extended."""
     used = manifest.data.get("calibration")
     return used is not None and used == fingerprint(records, first=used.entities)

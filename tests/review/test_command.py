@@ -117,7 +117,7 @@ def test_where_it_holds_the_next_command_works_even_past_a_bad_row(
     answer_as_claimed(tmp_path / "v", on_onnx)
     said = cli(*command, "--precision=fp32").out
     assert "The confidence holds" in said
-    assert "Passed over in the input: 1 bad row." in said
+    assert "Left out of the input: 1 bad row." in said
     assert "--precision=fp32" in suggested(said)
     assert cli(*suggested(said)).code == 0
     assert len(read_jsonl(tmp_path / "v-entities.jsonl")) == len(rows) + 1

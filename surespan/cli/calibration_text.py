@@ -1,0 +1,117 @@
+"""What `calibrate` prints. Figures are points out of 100."""
+
+from pathlib import Path
+
+from surespan.artifacts.manifest import Manifest
+from surespan.calibration.comparison import CorpusFit
+from surespan.calibration.labels import Fit
+from surespan.calibration.verdicts import VerdictFit
+from surespan.cli.tables import curve_table, masking_text, thresholds_text
+from surespan.formatting import points, table
+
+
+def fit_text(fit: Fit) -> str:
+    """Describe a fit to labelled text."""
+    parts = []
+    if fit.curve:
+        parts.append(curve_table(fit.curve, "F1"))
+    parts.append(_overall_change(fit))
+    if len(fit.corpora) > 1 or fit.corpora[0].lower_case_f1:
+        parts.append(_corpora_table(fit.corpora))
+    if kept := fit.at_threshold:
+        parts.append(
+            f"At {thresholds_text(fit.extractor.thresholds())}, precision goes from "
+            f"{points(fit.after.precision)} to {points(kept.precision)}, and recall from "
+            f"{points(fit.after.recall)} to {points(kept.recall)}. This holds only for text like "
+            "this."
+        )
+    masking = fit.extractor.manifest.masking
+    if fit.masking and masking and masking.goal:
+        parts.append(
+            f"{masking_text(fit.masking)} That shows a recall of {masking.goal.target_recall} at "
+            f"{masking.goal.confidence_level:.0%} confidence, only for text like this."
+        )
+    return "\n".join(parts)
+
+
+def adjustment_text(fit: VerdictFit) -> str:
+    """Describe a fit to verdicts."""
+    claimed_before, claimed_after = fit.claimed
+    brier_before, brier_after = fit.brier
+    least_gain, most_gain = fit.brier_gain
+    if least_gain > 0:
+        finding = "That is a gain beyond the noise."
+    elif most_gain < 0:
+        finding = "That is a small loss: keep the model that you had."
+    else:
+        finding = "That is within the noise of so few answers, so they show no gain."
+    lines = [
+        f"Of {fit.answers} answers, {fit.precision:.1%} are yes. The model claimed "
+        f"{claimed_before:.1%}, and now claims {claimed_after:.1%}.",
+        f"Brier {points(brier_before)} before and {points(brier_after)} after (cross-validated; "
+        f"the fall is {points(least_gain)} to {points(most_gain)} at 95%). {finding}",
+    ]
+    if fit.at_threshold:
+        precision, right_kept = fit.at_threshold
+        lines.append(
+            f"At {thresholds_text(fit.extractor.thresholds())}, precision is {precision:.1%}, and "
+            f"{right_kept:.1%} of the right entities are kept. This holds only for text like this."
+        )
+    return "\n".join(lines)
+
+
+def written_text(manifest: Manifest, out: Path) -> str:
+    """Say what was written, with its method and its rules."""
+    facts = [
+        f"method {manifest.calibration.method}",
+        f"temperature {manifest.calibration.temperature}",
+        f"{manifest.word_rule} words",
+    ]
+    if manifest.scheme:
+        facts.append(f"{manifest.scheme} tags")
+    else:
+        facts.append("the MRC head")
+    if manifest.case_rule:
+        facts.append("case restored")
+    if manifest.context_rule:
+        facts.append("context between mentions")
+    return f"Wrote the {manifest.kind} {out}: {', '.join(facts)}."
+
+
+def _overall_change(fit: Fit) -> str:
+    f1 = points(fit.after.f1)
+    if fit.before.f1 != fit.after.f1:
+        f1 = f"{points(fit.before.f1)} under the old rules, and {f1} under the new"
+    ece = (
+        f"{points(fit.before.ece)} with the old calibration, and {points(fit.after.ece)} with the "
+        "new"
+    )
+    if fit.held_out:
+        ece += " (cross-validated)"
+    return f"F1 {f1}. ECE {ece}."
+
+
+def _corpora_table(corpora: list[CorpusFit]) -> str:
+    """Give each corpus a row. A column that none has a figure for is left out."""
+    rows = [["", "F1", "in lower case", "ECE", "Brier", "ECE if left out", "Brier if left out"]]
+    for corpus in corpora:
+        rows.append(_corpus_row(corpus))
+    measured = [column for column in zip(*rows, strict=True) if set(column[1:]) != {"-"}]
+    return table(list(zip(*measured, strict=True)))
+
+
+def _corpus_row(corpus: CorpusFit) -> list[str]:
+    lower_case = "-"
+    if corpus.lower_case_f1:
+        lower_case = _change(*corpus.lower_case_f1)
+    left_out = ["-", "-"]
+    if corpus.left_out:
+        left_out = [points(corpus.left_out.ece), points(corpus.left_out.brier)]
+    f1 = _change(corpus.before.f1, corpus.after.f1)
+    ece = _change(corpus.before.ece, corpus.after.ece)
+    brier = _change(corpus.before.brier, corpus.after.brier)
+    return [corpus.name, f1, lower_case, ece, brier, *left_out]
+
+
+def _change(old: float | None, new: float | None) -> str:
+    return f"{points(old)} -> {points(new)}"
