@@ -10,6 +10,8 @@ from surespan.corpus import Corpus
 from surespan.eval.evaluate import outcomes_of
 from surespan.extractor import Extractor, ScoredText
 from surespan.tags import possible_schemes
+from surespan.text.sentences import PROSE
+from surespan.text.words import FINE, TREEBANK
 
 logger = logging.getLogger(__name__)
 
@@ -85,8 +87,8 @@ def settle_rules(
 
 def with_newest_rules(extractor: Extractor) -> Extractor:
     """Move to the newest version of the sentence rule, and of the model's kind of word rule."""
-    kind = extractor.manifest.word_rule.partition("/")[0]
-    return extractor.changed(sentence_rule="prose/2", word_rule=f"{kind}/2")
+    is_treebank = extractor.manifest.word_rule.startswith("treebank/")
+    return extractor.changed(sentence_rule=PROSE, word_rule=TREEBANK if is_treebank else FINE)
 
 
 def choose_case_and_context(

@@ -25,6 +25,7 @@ from surespan.io.files import PathName
 from surespan.io.outputs import check_output
 from surespan.pipelines.save import save_artifact
 from surespan.review.verdicts import read_verdicts
+from surespan.text.sentences import PROSE
 
 logger = logging.getLogger(__name__)
 
@@ -101,7 +102,7 @@ def calibrate(
         progress=progress,
     )
     _save(old, fit.extractor, source, out, save_preset, overwrite=overwrite)
-    if fit.extractor.manifest.sentence_rule == "prose/1":
+    if fit.extractor.manifest.sentence_rule != PROSE:
         logger.info("--upgrade would move this model to newer rules for case, tables and mail.")
     return replace(fit, curve=curve)
 

@@ -1,20 +1,24 @@
 import numpy as np
 import pytest
 
-from surespan import Example, Extractor, Span
+from surespan import Example, Extractor, InputError, Span
 from surespan.calibration.labels import fit_labels
+from surespan.calibration.preset import with_preset
 from surespan.calibration.temperature import solve_temperature, tune_temperature
 from surespan.confidence import log_softmax
 from surespan.corpus import Corpus, read_corpus
 from surespan.eval.evaluate import evaluate
 from tests.support import DEV, spans
+from tests.support.outcomes import count_rows
 
 CORPUS = read_corpus(DEV)
 
 
 def labelled_by(extractor):
     found = spans(extractor.extract(CORPUS.texts))
-    return Corpus("own", [Example(t, tuple(s)) for t, s in zip(CORPUS.texts, found, strict=True)])
+    return Corpus(
+        "model-labelled", [Example(t, tuple(s)) for t, s in zip(CORPUS.texts, found, strict=True)]
+    )
 
 
 @pytest.mark.parametrize("truth", [0.5, 2.5])
@@ -30,13 +34,11 @@ def test_the_search_recovers_a_known_temperature(truth, full_temperature_trials,
 
 @pytest.mark.parametrize("method", ["temperature", "span"])
 def test_logits_are_computed_once_and_spans_do_not_change(on_onnx, monkeypatch, method):
-    forward, calls = on_onnx.backend.forward, []
-    monkeypatch.setattr(on_onnx.backend, "forward", lambda *a: calls.append(a) or forward(*a))
     on_onnx = on_onnx.changed(case_rule=None)
     expected = spans(on_onnx.extract(CORPUS.texts))
-    one_pass = len(calls)
+    rows = count_rows(on_onnx.backend, monkeypatch)
     fit = fit_labels(on_onnx.changed(calibration={}), CORPUS, method=method)
-    assert len(calls) == 2 * one_pass
+    assert sum(rows) == len({tuple(row) for row in on_onnx.encode(CORPUS.texts).rows})
     assert fit.extractor.manifest.calibration.method == method
     assert fit.extractor.manifest.calibration.temperature > 1
     assert fit.after.ece < fit.before.ece
@@ -71,6 +73,16 @@ def test_little_data_falls_back_and_says_so(on_onnx, caplog, texts, message):
     fit = fit_labels(on_onnx.changed(calibration={}), few, method="span")
     assert fit.extractor.manifest.calibration.method == ("none" if texts == 3 else "temperature")
     assert message in caplog.text
+
+
+def test_a_preset_gives_a_run_its_window_and_cannot_change_that_of_a_bundle(on_pytorch, on_onnx):
+    preset = on_onnx.manifest.preset()
+    assert with_preset(on_onnx.changed(calibration={}), preset).model_id == on_onnx.model_id
+    window = preset.window.model_copy(update={"size": preset.window.size - 1})
+    narrower = preset.model_copy(update={"window": window})
+    assert with_preset(on_pytorch, narrower).manifest.window == window
+    with pytest.raises(InputError, match="another window"):
+        with_preset(on_onnx, narrower)
 
 
 def test_an_entity_that_words_cannot_express_is_counted_as_a_miss(on_onnx):

@@ -84,21 +84,23 @@ def test_each_corpus_is_judged_on_its_own_labels_and_left_out_in_turn(on_onnx):
     second = replace(CORPUS, examples=CORPUS.examples[50:]).relabelled(labels=["PER", "LOC"])
     plain = on_onnx.changed(calibration={})
     fit = fit_labels(plain, [first, second], method="temperature")
-    for own, corpus, other in zip(fit.corpora, (first, second), (second, first), strict=True):
-        assert own.before == evaluate(plain, corpus).overall
+    for scores, corpus, other in zip(fit.corpora, (first, second), (second, first), strict=True):
+        assert scores.before == evaluate(plain, corpus).overall
         elsewhere = fit_labels(plain, other, method="temperature").extractor
-        assert own.left_out.brier == pytest.approx(
+        assert scores.left_out.brier == pytest.approx(
             evaluate(elsewhere, corpus).overall.brier, abs=0.01
         )
-        assert own.left_out.brier != own.after.brier
+        assert scores.left_out.brier != own.after.brier
     assert fit.after.gold == first.labels.total() + second.labels.total()
 
 
 def test_the_command_takes_several_files_each_with_its_labels(cli, bundle, tmp_path):
     renamed = tmp_path / "renamed.jsonl"
     write_corpus(CORPUS.relabelled(label_map={"PER": "person", "LOC": "city"}), renamed)
-    own = f"{renamed}::labels=PER+LOC,label_map=person=PER+city=LOC"
-    result = cli("calibrate", bundle, "--data", TRAIN, "--data", own, "--out", tmp_path / "out")
+    with_labels = f"{renamed}::labels=PER+LOC,label_map=person=PER+city=LOC"
+    result = cli(
+        "calibrate", bundle, "--data", TRAIN, "--data", with_labels, "--out", tmp_path / "out"
+    )
     assert result.code == 0, result.err
     assert "ECE if left out" in result.out
     entities = read_corpus(TRAIN).labels.total() + CORPUS.labels["PER"] + CORPUS.labels["LOC"]

@@ -136,11 +136,11 @@ def test_auto_does_no_harm_to_a_calibrated_model(seed):
 
 def test_a_held_out_confidence_ignores_the_truth_of_its_own_document():
     sample, _ = sample_with(2000, seed=0, temperature=2)
-    own = sample.document == 7
-    flipped = sample.correct ^ own
+    in_document = sample.document == 7
+    flipped = sample.correct ^ in_document
     other = replace(sample, correct=flipped, word_tags=flipped.astype(int))
     before, after = (fitted(s, "temperature").held_out for s in (sample, other))
-    assert (before[own] == after[own]).all()
+    assert (before[in_document] == after[own]).all()
     assert (before != after).mean() > 0.5
 
 

@@ -5,10 +5,11 @@ import zipfile
 
 import pytest
 
+from surespan.artifacts.folder import read_manifest
 from surespan.corpus import read_corpus
 from tests.support import DEV, ROOT, read_jsonl
 from tests.support.server import assert_answers_as, serving
-from tests.support.verdicts import answer_all
+from tests.support.verdicts import answer_all, suggested
 
 pytestmark = pytest.mark.environments
 
@@ -33,7 +34,7 @@ def test_the_wheel_holds_every_module_and_installs_only_surespan():
     assert packed == expected
 
 
-@pytest.mark.parametrize("module", ["torch", "transformers", "sklearn"])
+@pytest.mark.parametrize("module", ["torch", "transformers", "sklearn", "matplotlib"])
 def test_the_heavy_libraries_are_absent(module, tmp_path):
     assert "ModuleNotFoundError" in base("python", "-c", f"import {module}", cwd=tmp_path).stderr
 
@@ -65,26 +66,48 @@ def test_other_commands_name_their_extra(run, bundle, tmp_path):
         ("train", "parity", run, bundle, "--data", DEV),
         ("train", "predict", run, DEV, "--out", "x"),
         ("eval", "evaluate", bundle, "--data", DEV),
-        ("eval", "calibrate", bundle, "--data", DEV, "--out", "x"),
     ]:
         result = base("surespan", *arguments, cwd=tmp_path)
         assert (result.returncode, result.stderr.count("\n")) == (2, 1)
         assert f"[{extra}] extra" in result.stderr
 
 
-def test_the_eval_extra_recalibrates_and_reports_without_torch(bundle, tmp_path):
+def test_it_checks_reviews_and_calibrates_to_the_verdicts(bundle, tmp_path):
+    """The README's path from a user's text to a model that is calibrated on it."""
+
+    def said(*arguments):
+        result = base("surespan", *arguments, cwd=tmp_path)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    review = [*suggested(said("check", bundle, DEV)), "--no-page"]
+    said(*review)
+    answer_all(tmp_path / "verdicts.jsonl", lambda number: number % 10 > 0)
+    calibrate = suggested(said(*review))
+    assert calibrate[:4] == ["calibrate", str(bundle), "--verdicts", "verdicts.jsonl"]
+    assert "90.0% are yes" in said(*calibrate, "--target-precision", "0.7")
+    assert read_manifest(tmp_path / calibrate[-1]).calibration.threshold.target_precision == 0.7
+
+
+def test_it_calibrates_to_labels_and_from_a_preset(bundle, tmp_path):
+    for options in (
+        ["--data", DEV, "--method", "temperature", "--save-preset", "preset.json", "--out", "fit"],
+        ["--preset", "preset.json", "--out", "copy"],
+    ):
+        result = base("surespan", "calibrate", bundle, *options, cwd=tmp_path)
+        assert result.returncode == 0, result.stderr
+    fitted = read_manifest(tmp_path / "fit").calibration
+    assert fitted != read_manifest(bundle).calibration
+    assert read_manifest(tmp_path / "copy").calibration == fitted
+
+
+def test_the_eval_extra_reports_without_torch(bundle, tmp_path):
     def there(program, *arguments):
         command = [ROOT / ".venv-eval" / "bin" / program, *arguments]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).returncode
 
     assert there("python", "-c", "import torch") == 1
-    assert there("surespan", "calibrate", bundle, "--data", DEV, "--out", "new") == 0
-    assert base("surespan", "check", bundle, DEV, cwd=tmp_path).returncode == 0
-    review = ["review", bundle, DEV, "--out", "verdicts", "--no-page"]
-    assert base("surespan", *review, cwd=tmp_path).returncode == 0
-    answer_all(tmp_path / "verdicts", lambda number: number % 2 == 0)
-    assert there("surespan", "calibrate", bundle, "--verdicts", "verdicts", "--out", "mine") == 0
-    assert there("surespan", "evaluate", "new", "--data", DEV, "--report", "report.html") == 0
+    assert there("surespan", "evaluate", bundle, "--data", DEV, "--report", "report.html") == 0
     assert "Reliability" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 

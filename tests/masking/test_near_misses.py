@@ -53,12 +53,14 @@ def test_probabilities_are_the_sums_over_all_allowed_sequences(prefixes, scheme,
     logits = [rng.normal(0, 2, (count, len(names))).astype(np.float32) for count in lengths]
     batch = WordBatch([(text, [sentence_at(text, places)]) for text, places in map(words, lengths)])
     expected, of_words, before = {}, np.zeros(sum(lengths)), 0
-    for own in logits:
-        for (first, stop, label), share in by_counting(tagger, names, scheme, own / 2).items():
+    for of_sentence in logits:
+        for (first, stop, label), share in by_counting(
+            tagger, names, scheme, of_sentence / 2
+        ).items():
             of_words[before + first : before + stop] += share * (label == "PER")
             if share >= 0.01:
                 expected[before + first, before + stop, label] = share
-        before += len(own)
+        before += len(of_sentence)
 
     *spans, shares = tagger.likely_spans(batch, logits, 2, 0.01)
     found = dict(zip(zip(*spans, strict=True), shares, strict=True))
@@ -75,21 +77,23 @@ def extractor(request, on_onnx):
 def test_they_come_beside_the_same_entities_and_are_bounded(extractor):
     texts = [*TEXTS, "", " ".join(TEXTS).replace(".", "")]
     found = extractor.extract(texts, near_misses=True)
-    assert [[e for e in own if not e.near_miss] for own in found] == extractor.extract(texts)
-    assert sum(entity.near_miss for own in found for entity in own) > 20
-    for text, own in zip(texts, found, strict=True):
-        assert len({entity.span for entity in own}) == len(own)
-        assert [entity.start for entity in own] == sorted(entity.start for entity in own)
-        assert all(text[e.start : e.end] == e.text and 0 <= e.confidence <= 1 for e in own)
-        assert max(Counter(e.start for e in own if e.near_miss).values(), default=0) <= 3
-        assert all(("near_miss" in entity.as_dict()) == entity.near_miss for entity in own)
+    assert [[e for e in entities if not e.near_miss] for entities in found] == extractor.extract(
+        texts
+    )
+    assert sum(entity.near_miss for entities in found for entity in entities) > 20
+    for text, entities in zip(texts, found, strict=True):
+        assert len({entity.span for entity in entities}) == len(entities)
+        assert [entity.start for entity in entities] == sorted(entity.start for entity in entities)
+        assert all(text[e.start : e.end] == e.text and 0 <= e.confidence <= 1 for e in entities)
+        assert max(Counter(e.start for e in entities if e.near_miss).values(), default=0) <= 3
+        assert all(("near_miss" in entity.as_dict()) == entity.near_miss for entity in entities)
 
 
 def test_they_do_not_depend_on_the_batch(extractor):
     scored = extractor.score(TEXTS)
     query = extractor.selector(None, None, near_misses=True).query
     together = extractor.decoder.decode(scored, query)
-    assert together == [extractor.decoder.decode([own], query)[0] for own in scored]
+    assert together == [extractor.decoder.decode([item], query)[0] for item in scored]
 
 
 def test_nothing_is_computed_for_them_unless_they_are_asked_for(on_onnx, monkeypatch):
@@ -101,7 +105,7 @@ def test_nothing_is_computed_for_them_unless_they_are_asked_for(on_onnx, monkeyp
 
 def test_a_callers_threshold_hides_them_and_a_stored_one_adds_to_them(on_onnx):
     every = on_onnx.extract(TEXTS, near_misses=True)
-    kept = [[entity for entity in own if entity.confidence >= 0.3] for own in every]
+    kept = [[entity for entity in entities if entity.confidence >= 0.3] for entities in every]
     assert on_onnx.extract(TEXTS, near_misses=True, threshold=0.3) == kept != every
 
     by_label = dict.fromkeys(on_onnx.labels, 0.7)
@@ -111,8 +115,10 @@ def test_a_callers_threshold_hides_them_and_a_stored_one_adds_to_them(on_onnx):
     calibration = on_onnx.manifest.calibration.model_copy(update={"threshold": stored})
     strict = on_onnx.changed(calibration=calibration)
     found = strict.extract(TEXTS, near_misses=True)
-    assert [{e.span for e in own} for own in found] == [{e.span for e in own} for own in every]
-    assert [[e for e in own if not e.near_miss] for own in found] == strict.extract(TEXTS)
+    assert [{e.span for e in entities} for entities in found] == [
+        {e.span for e in entities} for entities in every
+    ]
+    assert [[e for e in entities if not e.near_miss] for entities in found] == strict.extract(TEXTS)
 
 
 def test_their_own_calibrator_beats_the_heads_probability_on_other_text(checkpoint, tmp_path):
@@ -122,7 +128,9 @@ def test_their_own_calibrator_beats_the_heads_probability_on_other_text(checkpoi
     def ece(extractor):
         found = extractor.extract(other.texts[:200], near_misses=True)
         return (
-            judge([[e for e in own if e.near_miss] for own in found], other.gold[:200]).scores().ece
+            judge([[e for e in entities if e.near_miss] for entities in found], other.gold[:200])
+            .scores()
+            .ece
         )
 
     assert Extractor.load(tmp_path / "run").manifest.near_misses == fitted.manifest.near_misses

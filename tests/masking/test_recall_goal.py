@@ -70,7 +70,7 @@ def test_the_search_judges_what_redact_does(on_onnx, threshold):
     corpus = read_corpus(DEV)
     cover = cover_of(on_onnx, on_onnx.score(corpus.texts), corpus, ["PER"])
     redacted = on_onnx.redact(corpus.texts, labels=["PER"], threshold=threshold)
-    scores = score_redactions(corpus, ["PER"], [own.redactions for own in redacted])
+    scores = score_redactions(corpus, ["PER"], [result.redactions for result in redacted])
     assert scores.masked_share == (cover.of_mentions >= threshold).mean()
     assert scores.over_masking == (cover.of_words >= threshold).mean()
 

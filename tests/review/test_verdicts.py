@@ -17,7 +17,9 @@ from surespan.pipelines.check import check
 from surespan.pipelines.review import review
 from surespan.review.answers import Answers
 from surespan.review.drawing import draw_entities
+from surespan.review.verdicts import read_verdicts, texts_in
 from tests.support import DEV, RELEASED, TRAIN, confidences, read_jsonl, spans, write_jsonl
+from tests.support.outcomes import count_rows
 from tests.support.verdicts import answer_all, simulated
 
 TEXTS = read_corpus(DEV).texts
@@ -33,12 +35,12 @@ def ece_after(count, **truth):
     rng = np.random.default_rng(0)
     rest = simulated(rng, 20_000, **truth)
     fits = [fit_adjustment(simulated(rng, count, **truth)).confidence(rest) for _ in range(20)]
-    errors = [calibration_errors(own, rest.correct)[0] for own in (rest.confidence, *fits)]
-    return errors[0], np.mean(errors[1:])
+    after = [calibration_errors(confidence, rest.correct)[0] for confidence in fits]
+    return calibration_errors(rest.confidence, rest.correct)[0], np.mean(after)
 
 
 @pytest.mark.parametrize("truth", [{"shift": -1}, {"slope": 0.4}, {"shift": 2}])
-def test_two_hundred_answers_mend_a_calibration(truth):
+def test_two_hundred_answers_correct_a_calibration(truth):
     before, after = ece_after(200, **truth)
     assert before > 0.1
     assert after < before / 3
@@ -63,7 +65,7 @@ def test_the_stored_calibration_is_the_adjusted_one(kind, on_onnx, bundle, tmp_p
     assert kind in (old.manifest.calibration.method, old.manifest.calibration.features)
     adjustment = Adjustment(0.7, -0.4, {"PER": 0.5, "ORG": -0.3})
     new = old.changed(calibration=adjustment.applied_to(old.manifest.calibration))
-    before, after = (own.extract(TEXTS, threshold=0) for own in (old, new))
+    before, after = old.extract(TEXTS, threshold=0), new.extract(TEXTS, threshold=0)
     labels = np.array([entity.label for entities in before for entity in entities])
     expected = adjustment.confidence(Answers(labels, np.array(confidences(before)), *[None] * 3))
     assert spans(after) == spans(before)
@@ -92,6 +94,21 @@ def test_it_writes_a_bundle_that_knows_the_new_text(cli, bundle, run, on_onnx, t
     answer_all(file, lambda number: number % 5 > 0)
     again = cli("calibrate", tmp_path / "new", "--verdicts", file, "--out", tmp_path / "again")
     assert "would count twice" in again.err
+
+
+def test_the_model_runs_once_and_the_profile_has_the_new_confidences(
+    on_onnx, verdicts, monkeypatch
+):
+    records = read_verdicts(verdicts)
+    texts = texts_in(records)
+    rows = count_rows(on_onnx.backend, monkeypatch)
+    adjusted = fit_verdicts(on_onnx, records, name="verdicts").extractor
+    assert sum(rows) == len(on_onnx.encode(texts).rows)
+
+    [profile] = adjusted.manifest.profiles
+    new = np.mean(confidences(adjusted.extract(texts, threshold=0)))
+    old = np.mean(confidences(on_onnx.extract(texts, threshold=0)))
+    assert profile.confidence == round(new, 4) != round(old, 4)
 
 
 def test_answers_that_agree_show_no_gain(cli, bundle, on_onnx, verdicts, tmp_path):
@@ -165,7 +182,8 @@ def test_a_bad_file_is_refused(damage, why, cli, bundle, verdicts, tmp_path):
 def test_verdicts_are_no_corpus_and_take_no_options_of_one(cli, bundle, verdicts, tmp_path):
     assert "is no corpus" in cli("evaluate", bundle, "--data", verdicts).err
     command = ["calibrate", bundle, "--verdicts", verdicts, "--out", tmp_path / "new"]
-    assert "--upgrade is for a fit to --data" in cli(*command, "--upgrade").err
+    for option in ("--upgrade", "--method=span", "--labels=PER", "--target-recall=0"):
+        assert f"{option.partition('=')[0]} is for a fit to --data" in cli(*command, option).err
     assert cli(*command, "--data", DEV).code == 2
 
 

@@ -1,4 +1,4 @@
-"""Made-up predictions whose truth is known."""
+"""Made-up predictions whose truth is known, and a count of the work behind real ones."""
 
 import numpy as np
 
@@ -7,6 +7,18 @@ from surespan.calibration.sample import Sample
 from surespan.confidence import Candidate, log_softmax
 from surespan.confidence.features import SURFACE_FEATURES
 from surespan.eval.metrics import Outcomes
+
+
+def count_rows(backend, monkeypatch):
+    """Return a list that gets the number of rows in each batch that the backend runs from now."""
+    forward, sizes = backend.forward, []
+
+    def counting(pieces, *arguments, **options):
+        sizes.append(len(pieces))
+        return forward(pieces, *arguments, **options)
+
+    monkeypatch.setattr(backend, "forward", counting)
+    return sizes
 
 
 def outcomes_with(confidence, correct):
