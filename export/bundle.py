@@ -10,7 +10,8 @@ from pathlib import Path
 from surespan.artifacts.folder import atomic_artifact, copy_files, read_manifest, write_manifest
 from surespan.artifacts.lineage import same_job
 from surespan.artifacts.locate import Location, locate
-from surespan.artifacts.manifest import PRECISIONS, STUDENT, Manifest, Parity
+from surespan.artifacts.manifest import PRECISIONS, Manifest, Parity
+from surespan.artifacts.stages import StageSpec
 from surespan.backends import pytorch
 from surespan.backends.base import Device
 from surespan.corpus import Corpus
@@ -26,7 +27,6 @@ from surespan.extras import library_versions
 logger = logging.getLogger(__name__)
 
 GRAPHS = {"fp32": "model.onnx", "fp16": "model.fp16.onnx", "int8": "model.int8.onnx"}
-_OF_STUDENT = {precision: file.replace("model", STUDENT) for precision, file in GRAPHS.items()}
 
 
 def build_bundle(
@@ -41,48 +41,38 @@ def build_bundle(
     overwrite: bool = False,
     progress: bool = False,
 ) -> Manifest:
-    """Export and gate `run`, which `original` has loaded on PyTorch, and write the bundle.
+    """Export a run, gate each precision, and write the bundle.
 
-    Each of `precisions` must pass its gate. With None all are tried, and only fp32 must.
+    Args:
+        run, original: The run's folder, and the same model loaded on PyTorch.
+        corpus, device: The labelled text that the gate runs the graphs on, and where.
+        out: The bundle's folder.
+        precisions: Those that must pass, as fp32 must. With None, each is kept if it passes.
+        exporter: The library that traces the model.
+        overwrite: Replace a model in `out` that is not from the same weights or training.
+        progress: Whether to show bars on a terminal.
+
+    Raises:
+        GateError: If a precision that must pass fails. `out` is then left as it was.
     """
+    wanted = list(PRECISIONS)
+    if precisions is not None:
+        wanted = [name for name in PRECISIONS if name == "fp32" or name in precisions]
     earlier = same_job(original.manifest)
     with atomic_artifact(out, "bundle", replaces=earlier, overwrite=overwrite) as draft:
         logger.info("Exporting with %s.", exporter)
-        wanted = [p for p in PRECISIONS if p == "fp32" or precisions is None or p in precisions]
-        files: dict[str, dict[str, str]] = {original.manifest.head: GRAPHS}
-        if original.manifest.cascade:
-            files[STUDENT] = _OF_STUDENT
-        for name, own in files.items():
-            # A second copy: exporters patch it, and the gate must compare with an untouched one.
-            load = pytorch.load_student if name == STUDENT else pytorch.load_model
-            _write_graph(load(run), original.manifest, exporter, draft / own["fp32"])
-            for precision in wanted[1:]:
-                write_precision(draft / own["fp32"], precision, draft / own[precision])
-        # The config and every tokenizer file, so that other libraries can open the bundle too.
-        copied = [name for name in original.manifest.files if ".safetensors" not in name]
-        copy_files(copied, run.folder, draft)
-        manifest = original.manifest.changed(
-            kind="bundle",
-            exporter=exporter,
-            graphs={p: {name: own[p] for name, own in files.items()} for p in wanted},
-            libraries=library_versions(),
-        )
-        write_manifest(draft, manifest)
+        manifest = _write_draft(run, original.manifest, draft, precisions=wanted, exporter=exporter)
 
-        gate, results = ParityGate(original, corpus, progress=progress), {}
+        gate = ParityGate(original, corpus, progress=progress)
+        results = {}
         for precision in wanted:
             logger.info("Comparing the %s graph with PyTorch on %s.", precision, corpus.name)
             result = gate.check(locate(draft), precision, device=device)
             if precision == "int8" and _is_worth_mixing(result):
                 manifest, result = _try_mixed(draft, manifest, original, corpus, result, progress)
             results[precision] = result
-            if result.passed and corpus.labels and not result.entities:
-                raise GateError(
-                    f"the model finds no entity in {corpus.name}, which has "
-                    f"{corpus.labels.total()}, so {out} was not written. Train it for more "
-                    "--epochs or on more data."
-                )
             if result.passed:
+                _require_entities(result, corpus, out)
                 continue
             failed = why_it_failed(precision, result)
             if precision == "fp32":
@@ -91,6 +81,46 @@ def build_bundle(
                 raise GateError(f"{failed}. {out} was not written. Leave {precision} out.")
             logger.warning("Left out: %s.", failed)
         return _without_failed(draft, manifest, results)
+
+
+def _write_draft(
+    run: Location, manifest: Manifest, draft: Path, *, precisions: list[str], exporter: Exporter
+) -> Manifest:
+    """Write a whole bundle into `draft`, with no results of a gate yet."""
+    graphs: dict[str, dict[str, str]] = {precision: {} for precision in precisions}
+    for stage in reversed(manifest.stages):
+        fp32 = draft / _graph_file(manifest, stage, "fp32")
+        # A second copy: exporters patch it, and the gate must compare with an untouched one.
+        _write_graph(pytorch.load_stage(run, stage), manifest, exporter, fp32)
+        for precision in precisions:
+            file = _graph_file(manifest, stage, precision)
+            graphs[precision][stage.graph] = file
+            if precision != "fp32":
+                write_precision(fp32, precision, draft / file)
+    # The config and every tokenizer file, so that other libraries can open the bundle too.
+    copied = [name for name in manifest.files if ".safetensors" not in name]
+    copy_files(copied, run.folder, draft)
+    manifest = manifest.changed(
+        kind="bundle", exporter=exporter, graphs=graphs, libraries=library_versions()
+    )
+    write_manifest(draft, manifest)
+    return manifest
+
+
+def _graph_file(manifest: Manifest, stage: StageSpec, precision: str) -> str:
+    """Name a graph's file. The last stage has the name that other libraries look for."""
+    if stage == manifest.stages[-1]:
+        return GRAPHS[precision]
+    return GRAPHS[precision].replace("model", stage.graph)
+
+
+def _require_entities(passed: Parity, corpus: Corpus, out: Path) -> None:
+    if corpus.labels and not passed.entities:
+        raise GateError(
+            f"the model finds no entity in {corpus.name}, which has "
+            f"{corpus.labels.total()}, so {out} was not written. Train it for more "
+            "--epochs or on more data."
+        )
 
 
 def copy_without(bundle: Path, failed: Mapping[str, Parity], out: Path) -> None:
@@ -103,8 +133,11 @@ def copy_without(bundle: Path, failed: Mapping[str, Parity], out: Path) -> None:
 
 def _without_failed(draft: Path, manifest: Manifest, results: dict[str, Parity]) -> Manifest:
     """Record the results in `draft`, and delete each graph that did not pass."""
-    passed = {p: graphs for p, graphs in manifest.graphs.items() if results[p].passed}
-    for precision in results.keys() - passed.keys():
+    passed = {}
+    for precision, result in results.items():
+        if result.passed and precision in manifest.graphs:
+            passed[precision] = manifest.graphs[precision]
+            continue
         for path in draft.glob(f"*.{precision}.onnx*"):
             path.unlink()
     if "int8" not in passed:
@@ -114,8 +147,11 @@ def _without_failed(draft: Path, manifest: Manifest, results: dict[str, Parity])
 
 def _is_worth_mixing(result: Parity) -> bool:
     """Tell whether an int8 graph failed, on data that could show a better one to be good."""
-    fewest = FEWEST_TO_DECIDE if lacks_only_data(result) else FEWEST_ENTITIES
-    return not result.passed and result.entities >= fewest
+    if result.passed:
+        return False
+    if lacks_only_data(result):
+        return result.entities >= FEWEST_TO_DECIDE
+    return result.entities >= FEWEST_ENTITIES
 
 
 def _try_mixed(
@@ -142,6 +178,7 @@ def _write_graph(model: pytorch.Model, manifest: Manifest, exporter: Exporter, g
     sample = [reference.pieces for reference in manifest.references]
     try:
         with _silence():
+            # The two need different versions of transformers, so only one can be imported.
             if exporter == "optimum":
                 from surespan.export.with_optimum import write_graph
             else:

@@ -9,21 +9,22 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from surespan.artifacts.locate import Location
-from surespan.artifacts.manifest import FITTED, STUDENT, Check, Parity
-from surespan.backends.base import Backend, Device
-from surespan.backends.cascade import CascadeBackend
+from surespan.artifacts.manifest import FITTED, Check, Manifest, Parity
+from surespan.backends.base import Device, Stage
 from surespan.backends.loading import open_model
-from surespan.backends.onnx.on_cpu import CpuBackend
+from surespan.backends.onnx.choice import runs_precision
+from surespan.backends.onnx.on_cpu import CpuStage
 from surespan.backends.references import LOGIT_TOLERANCE, PROBE_TEXTS, largest_gap, reference_gap
 from surespan.corpus import Corpus
 from surespan.corpus.dev_set import by_sentence
 from surespan.errors import BackendError
+from surespan.eval.agreement import confidence_changes, span_agreement
 from surespan.eval.metrics import Outcomes, judge
 from surespan.eval.sampling import FEWEST_DOCUMENTS
 from surespan.export.limits import LIMITS, entity_checks
 from surespan.export.precisions.rounding import write_rounding_graph
 from surespan.export.routes import SharedRoutes
-from surespan.extractor import Extractor, ScoredText
+from surespan.extractor import Extractor, ScoredText, sentence_logits
 from surespan.spans import Entity
 
 logger = logging.getLogger(__name__)
@@ -43,7 +44,13 @@ class _Answers:
 
 
 class ParityGate:
-    """Runs each side, with its own settings, on a corpus and on built-in shapes."""
+    """Runs each side, under the settings in its manifest, on a corpus and on built-in shapes.
+
+    Args:
+        original: The model on PyTorch.
+        corpus: Labelled text.
+        progress: Whether to show a bar on a terminal.
+    """
 
     def __init__(self, original: Extractor, corpus: Corpus, *, progress: bool = False) -> None:
         self._original = original
@@ -53,24 +60,35 @@ class ParityGate:
         self._original_logits: dict[tuple[str, ...], list[ScoredText]] = {}
 
     def check(self, bundle: Location, precision: str, *, device: Device) -> Parity:
-        """Compare one graph with PyTorch. It runs on `device`, or on the CPU if it is int8."""
-        device = "cpu" if precision == "int8" else device
-        provider, gap = "no provider", None
+        """Compare a bundle's graphs of one precision with PyTorch.
+
+        Args:
+            bundle: The bundle that was exported from the original.
+            precision: One that the bundle has.
+            device: Where the graphs run. The CPU takes a precision that this device lacks.
+        """
+        if not runs_precision(device, precision):
+            device = "cpu"
+        provider = "no provider"
+        gap = None
         try:
             # Not Extractor.load: here a graph that misses its references is a result, not an error.
             candidate = Extractor(*open_model(bundle, device=device, precision=precision))
-            if precision == "fp16" and candidate.backend.device == "cpu":
-                candidate = _rounding(candidate, bundle)
+            if precision == "fp16" and not candidate.backend.is_gpu:
+                candidate = _with_gpu_rounding(candidate, bundle)
             routes = SharedRoutes()
-            provider, scored = candidate.backend.provider, self._score(routes.join(candidate))
-            sides = (self._original, candidate)
-            # A teacher that is never asked now may be, once the bundle is calibrated again.
-            backend = candidate.backend
-            every = backend.at(0) if isinstance(backend, CascadeBackend) else backend
-            gap = max(reference_gap(side.manifest, every) for side in sides)
+            scored = self._score(routes.join(candidate))
+            provider = candidate.backend.provider
+            # A stage that no row reaches now may be reached once the bundle is calibrated again.
+            every_stage = candidate.backend.with_threshold(0)
+            gap = max(
+                reference_gap(self._original.manifest, every_stage),
+                reference_gap(candidate.manifest, every_stage),
+            )
         except BackendError as error:
             logger.error("The graph does not run: %s", error)
-            checks, entities = {"failed_runs": Check.of(1, "at_most", 0, "count")}, 0
+            checks = {"failed_runs": Check.of(1, "at_most", 0, "count")}
+            entities = 0
         else:
             checks, entities = self._checks_of(candidate, scored, gap, routes)
         return Parity(
@@ -86,15 +104,9 @@ class ParityGate:
     def _checks_of(
         self, candidate: Extractor, scored: list[ScoredText], gap: float, routes: SharedRoutes
     ) -> tuple[dict[str, Check], int]:
-        """The checks, and the number of entities that they rest on."""
-        original, precision = self._original, candidate.backend.precision
-        if candidate.manifest.refitted_from is not None:
-            refitted = {name: getattr(candidate.manifest, name) for name in FITTED}
-            if candidate.manifest.upgraded_from == original.manifest.rules():
-                refitted |= candidate.manifest.rules()
-            if (ours := original.manifest.cascade) and (theirs := candidate.manifest.cascade):
-                refitted["cascade"] = ours.model_copy(update={"threshold": theirs.threshold})
-            original = original.changed(**refitted)
+        """Return the checks, and the number of entities that they rest on."""
+        precision = candidate.backend.precision
+        original = _refitted_like(candidate.manifest, self._original)
         expected = self._answers(original, self._logits_of(routes.join(original)))
         found = self._answers(candidate, scored)
         checks = self._entity_checks(expected, found, precision)
@@ -103,23 +115,20 @@ class ParityGate:
             checks["doubt_change"] = Check.of(statistics.fmean(changes), "at_most", limit)
         # These catch what entities cannot show, such as a label that the data lacks.
         if precision == "fp32":
-            logits = ([a for item in s.scored for a in item.logits] for s in (expected, found))
-            checks["logit_change"] = Check.of(
-                largest_gap(*logits), "at_most", LOGIT_CHANGE, "logit"
-            )
+            logit_gap = largest_gap(sentence_logits(expected.scored), sentence_logits(found.scored))
+            checks["logit_change"] = Check.of(logit_gap, "at_most", LOGIT_CHANGE, "logit")
             checks["reference_change"] = Check.of(gap, "at_most", LOGIT_TOLERANCE, "logit")
-        old, new = original.manifest.settings(), candidate.manifest.settings()
-        changed = sum(old.get(name) != new.get(name) for name in old | new)
+        changed = _count_changed_settings(original.manifest, candidate.manifest)
         checks["settings_changed"] = Check.of(changed, "at_most", 0, "count")
         return checks, len(expected.outcomes.correct)
 
     def _logits_of(self, original: Extractor) -> list[ScoredText]:
         """Score with PyTorch, once for all the precisions that read text by the same rules.
 
-        A cascade is scored anew each time, as it follows the routes of that precision.
+        A model with several stages is scored anew each time, as it follows that precision's routes.
         """
         rules = tuple(original.manifest.rules().values())
-        if rules not in self._original_logits or original.manifest.cascade:
+        if rules not in self._original_logits or len(original.manifest.stages) > 1:
             self._original_logits[rules] = self._score(original)
         return self._original_logits[rules]
 
@@ -130,22 +139,46 @@ class ParityGate:
         return scored
 
     def _answers(self, side: Extractor, scored: list[ScoredText]) -> _Answers:
-        entities, gold = side.decode_all(scored), self._corpus.gold
+        entities = side.decode_all(scored)
+        gold = self._corpus.gold
         return _Answers(scored, entities, judge(entities[: len(gold)], gold))
 
     def _entity_checks(
         self, expected: _Answers, found: _Answers, precision: str
     ) -> dict[str, Check]:
-        changes = _confidence_changes(expected, found)
-        summarise = max if precision == "fp32" else statistics.fmean
+        changes = confidence_changes(expected.entities, found.entities)
+        if not changes:
+            confidence_change = None
+        elif precision == "fp32":
+            confidence_change = max(changes)
+        else:
+            confidence_change = statistics.fmean(changes)
         return entity_checks(
             expected.outcomes,
             found.outcomes,
             precision,
-            agreement=_agreement(expected, found),
-            confidence_change=summarise(changes) if changes else None,
+            agreement=span_agreement(expected.entities, found.entities),
+            confidence_change=confidence_change,
             document=self._corpus.document_numbers(),
         )
+
+
+def _refitted_like(bundle: Manifest, original: Extractor) -> Extractor:
+    """Give the original whatever `calibrate` has changed in its bundle since the export."""
+    if bundle.refitted_from is None:
+        return original
+    refitted = {name: getattr(bundle, name) for name in FITTED}
+    if bundle.upgraded_from == original.manifest.rules():
+        refitted |= bundle.rules()
+    if len(bundle.stages) == len(original.manifest.stages):
+        refitted["routing"] = bundle.routing
+    return original.changed(**refitted)
+
+
+def _count_changed_settings(original: Manifest, bundle: Manifest) -> int:
+    old = original.settings()
+    new = bundle.settings()
+    return sum(old.get(name) != new.get(name) for name in old | new)
 
 
 def _as_evidence(corpus: Corpus) -> Corpus:
@@ -156,25 +189,20 @@ def _as_evidence(corpus: Corpus) -> Corpus:
     return replace(corpus, examples=list(distinct.values()))
 
 
-def _rounding(candidate: Extractor, bundle: Location) -> Extractor:
-    """Give an fp16 graph on a CPU the rounding and the overflow that it has on a GPU."""
+def _with_gpu_rounding(candidate: Extractor, bundle: Location) -> Extractor:
+    """Give fp16 graphs on a CPU the rounding and the overflow that they have on a GPU."""
     manifest = candidate.manifest
 
-    def rounding(name: str, plain: Backend) -> Backend:
+    def rounding_stage(index: int, plain: Stage) -> Stage:
+        file = manifest.graphs["fp16"][manifest.stages[index].graph]
         with tempfile.TemporaryDirectory() as scratch:
             graph = Path(scratch, "model.onnx")
-            write_rounding_graph(bundle.folder / manifest.graphs["fp16"][name], graph)
-            backend = CpuBackend(graph, "fp16")
-        backend.may_pad = plain.may_pad
-        return backend
+            write_rounding_graph(bundle.folder / file, graph)
+            stage = CpuStage(graph, "fp16")
+        stage.may_pad = plain.may_pad
+        return stage
 
-    if isinstance(plain := candidate.backend, CascadeBackend):
-        student = rounding(STUDENT, plain.student)
-        backend: Backend = CascadeBackend(
-            student, lambda: rounding(manifest.head, plain.open_teacher()), plain.threshold
-        )
-    else:
-        backend = rounding(manifest.head, plain)
+    backend = candidate.backend.with_stages(rounding_stage)
     return Extractor(manifest, candidate.encoder.tokenizer, backend)
 
 
@@ -187,16 +215,3 @@ def shape_batches(window: int) -> list[list[str]]:
 
     mixed = [run_on(count) for count in (2, 3, 5, 8, 13, 21, 34)]
     return [[PROBE_TEXTS[0]], [*PROBE_TEXTS, *mixed], [run_on(window)], [run_on(3 * window)]]
-
-
-def _agreement(expected: _Answers, found: _Answers) -> float | None:
-    spans = ([entity.span for entity in entities] for entities in expected.entities)
-    return judge(found.entities, spans).scores().f1
-
-
-def _confidence_changes(expected: _Answers, found: _Answers) -> list[float]:
-    changes = []
-    for ours, theirs in zip(expected.entities, found.entities, strict=True):
-        known = {entity.span: entity.confidence for entity in ours}
-        changes += [abs(e.confidence - known[e.span]) for e in theirs if e.span in known]
-    return changes

@@ -1,42 +1,54 @@
-"""Making two copies of a cascade route alike, so that a row on the threshold fails no gate."""
+"""Making two copies of a model route alike, so that a row on the threshold fails no gate."""
+
+from functools import partial
 
 import numpy as np
 
-from surespan.backends.base import Ids, Logits
-from surespan.backends.cascade import CascadeBackend, Doubts
+from surespan.backends.backend import Backend, Doubts
+from surespan.backends.base import Ids, Logits, Rows
 from surespan.extractor import Extractor
+
+# By the index of a stage and the pieces of a row.
+_DoubtByRow = dict[tuple[int, tuple[int, ...]], float]
 
 
 class SharedRoutes:
     """The first side to see a row routes it for both. Their doubts are compared apart."""
 
     def __init__(self) -> None:
-        self._first: dict[bytes, float] = {}
-        self._sides: list[dict[bytes, float]] = []
+        self._deciding: _DoubtByRow = {}
+        self._sides: list[_Following] = []
 
     def join(self, side: Extractor) -> Extractor:
-        if not isinstance(side.backend, CascadeBackend):
-            return side
-        self._sides.append({})
-        backend = _Following(side.backend, self._first, self._sides[-1])
+        """Return the same model, routing its rows as the other side does."""
+        backend = _Following(side.backend, self._deciding)
+        self._sides.append(backend)
         return Extractor(side.manifest, side.encoder.tokenizer, backend)
 
     def doubt_changes(self) -> list[float]:
-        """For each row that both sides have routed."""
-        if len(self._sides) != 2:
-            return []
-        ours, theirs = self._sides
-        return [abs(doubt - theirs[row]) for row, doubt in ours.items() if row in theirs]
+        """Return how far the two sides' doubts differ, for each row that both have routed."""
+        first, second = self._sides
+        changes = []
+        for row, doubt in first.measured.items():
+            if row in second.measured:
+                changes.append(abs(doubt - second.measured[row]))
+        return changes
 
 
-class _Following(CascadeBackend):
-    def __init__(
-        self, real: CascadeBackend, first: dict[bytes, float], own: dict[bytes, float]
-    ) -> None:
-        super().__init__(real.student, real.open_teacher, real.threshold)
-        self._first, self._own = first, own
+class _Following(Backend):
+    """Records the doubts that it measures, and routes by those in `deciding` where it has any."""
 
-    def doubts(self, pieces: Ids, mask: Ids, logits: Logits) -> Doubts:
-        rows = [row[real > 0].tobytes() for row, real in zip(pieces, mask, strict=True)]
-        self._own.update(zip(rows, super().doubts(pieces, mask, logits).tolist(), strict=True))
-        return np.array([self._first.setdefault(row, self._own[row]) for row in rows])
+    def __init__(self, real: Backend, deciding: _DoubtByRow) -> None:
+        later = [partial(real.stage, index) for index in range(1, real.stage_count)]
+        super().__init__(real.stage(0), later, threshold=real.threshold)
+        self._deciding = deciding
+        self.measured: _DoubtByRow = {}
+
+    def doubts(self, index: int, rows: Rows, logits: Logits, mask: Ids) -> Doubts:
+        measured = super().doubts(index, rows, logits, mask)
+        deciding = []
+        for row, doubt in zip(rows, measured.tolist(), strict=True):
+            key = index, tuple(row)
+            self.measured[key] = doubt
+            deciding.append(self._deciding.setdefault(key, doubt))
+        return np.array(deciding)

@@ -11,11 +11,10 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 from surespan.artifacts.locate import ModelName, locate
 from surespan.artifacts.manifest import Manifest
-from surespan.backends.base import Backend, Device, Logits, run_rows
-from surespan.backends.cascade import CascadeBackend
+from surespan.backends.backend import Backend
+from surespan.backends.base import Device, Logits, Stage
 from surespan.backends.loading import Origin, check_references, encoder_for, open_model
 from surespan.backends.overlap import overlapped
-from surespan.confidence import Candidate
 from surespan.decoder import ENTITIES, Decoder, EncodedTexts, Query, ScoredText
 from surespan.errors import InputError
 from surespan.io.files import PathName
@@ -31,7 +30,7 @@ from surespan.text.batch import PART, part_number
 from surespan.text.encoder import Sentence
 from surespan.text.pieces import PieceTokenizer
 
-__all__ = ["EncodedTexts", "Extraction", "Extractor", "ScoredText"]
+__all__ = ["EncodedTexts", "Extraction", "Extractor", "ScoredText", "sentence_logits"]
 
 logger = logging.getLogger(__name__)
 
@@ -87,7 +86,12 @@ class Extractor:
         rules: Rules | None = None,
         origin: Origin | None = None,
     ) -> None:
-        self.manifest, self.backend, self.rules, self.origin = manifest, backend, rules, origin
+        if isinstance(backend, Stage):  # TRANSITION
+            backend = Backend(backend)
+        self.manifest = manifest
+        self.backend = backend
+        self.rules = rules
+        self.origin = origin
         self.encoder = encoder_for(manifest, tokenizer)
         self.decoder = Decoder(manifest)
         self.head = self.decoder.head
@@ -221,7 +225,7 @@ class Extractor:
 
         def answer(parts: _Turn) -> Iterator[tuple[int, list[Entity]]]:
             encoded = EncodedTexts([(texts[index], sentences) for index, sentences in parts])
-            logits = run_rows(self.backend, encoded.rows, progress=progress)
+            logits = self.backend.run(encoded.rows, progress=progress).logits
             entities = self.decoder.decode(encoded.scored(logits), query)
             return zip([index for index, _ in parts], entities, strict=True)
 
@@ -352,22 +356,14 @@ class Extractor:
     def score(self, texts: Iterable[str], *, progress: bool = False) -> list[ScoredText]:
         """Run the model, which is the costly half of `extract`. Any calibration can decode this."""
         encoded = self.encode(texts)
-        return encoded.scored(run_rows(self.backend, encoded.rows, progress=progress))
+        return encoded.scored(self.backend.run(encoded.rows, progress=progress).logits)
 
     def encode(self, texts: Iterable[str]) -> EncodedTexts:
         """Cut texts into sentences, words, pieces and windows."""
         return EncodedTexts([(text, self.encoder.encode(text)) for text in _checked(texts)])
 
-    def candidates(self, scored: ScoredText) -> list[Candidate]:
-        """Decode the spans of a scored text, which no calibration changes."""
-        return self.decoder.candidates([scored])[0]
-
-    def decode(self, scored: ScoredText) -> list[Entity]:
-        """Return every entity of a scored text with its confidence, and apply no threshold."""
-        return self.decode_all([scored])[0]
-
     def decode_all(self, scored: Sequence[ScoredText]) -> list[list[Entity]]:
-        """`decode` of each text, in far less time than one by one."""
+        """Return every entity of each scored text with its confidence, and apply no threshold."""
         return self.decoder.decode(scored)
 
     def inexpressible(self, example: Example) -> list[Span]:
@@ -378,9 +374,9 @@ class Extractor:
     def changed(self, **fields: Any) -> Self:
         """Return an extractor on the same loaded model, with these manifest fields replaced."""
         manifest = self.manifest.changed(**fields)
-        backend, cascade = self.backend, manifest.cascade
-        if cascade and isinstance(backend, CascadeBackend) and cascade != self.manifest.cascade:
-            backend = backend.at(cascade.threshold)
+        backend = self.backend
+        if manifest.routing != self.manifest.routing:
+            backend = backend.with_threshold(manifest.routing.threshold)
         return type(self)(manifest, self.encoder.tokenizer, backend, self.rules, self.origin)
 
     def __reduce__(self) -> tuple[Callable[..., "Extractor"], tuple[Any, ...]]:
@@ -388,6 +384,14 @@ class Extractor:
             raise InputError("this extractor was never saved. Pickle one from Extractor.load.")
         manifest, rules = self.manifest.model_dump_json(), self.rules and self.rules.as_json()
         return _unpickled, (self.origin, self.backend.precision, manifest, rules)
+
+
+def sentence_logits(scored: Iterable[ScoredText]) -> list[Logits]:
+    """List the logits of every sentence of these texts."""
+    logits: list[Logits] = []
+    for text in scored:
+        logits.extend(text.logits)
+    return logits
 
 
 def _unpickled(*pickled: Any) -> Extractor:

@@ -1,13 +1,10 @@
-"""Choosing how much of the text a cascade sends to its teacher."""
+"""Choosing the threshold of doubt from which a row goes on to a model's next stage."""
 
 import logging
-import time
 from dataclasses import dataclass
 
 import numpy as np
 
-from surespan.backends.base import Backend, Logits, run_rows
-from surespan.backends.cascade import CascadeBackend, doubt
 from surespan.corpus import Corpus
 from surespan.errors import InputError
 from surespan.eval.evaluate import outcomes_of
@@ -26,7 +23,8 @@ class RoutingGoal:
     teacher_share: float | None = None
 
     def __post_init__(self) -> None:
-        loss, share = self.max_f1_loss, self.teacher_share
+        loss = self.max_f1_loss
+        share = self.teacher_share
         if loss is not None and share is not None:
             raise InputError("--max-f1-loss and --teacher-share each choose the rule. Give one.")
         if loss is not None and not 0 <= loss <= 100:
@@ -37,12 +35,19 @@ class RoutingGoal:
 
 @dataclass(frozen=True)
 class Point:
-    """A threshold, or None for the student alone. `speed` is an estimate, against the teacher's."""
+    """What one threshold gives. With None, the first stage answers every row."""
 
     threshold: float | None
-    teacher_share: float
+    # For each stage, the share of the pieces that reach it.
+    shares: tuple[float, ...]
     f1: float
+    # An estimate, with the last stage alone as 1.
     speed: float
+
+    @property
+    def teacher_share(self) -> float:
+        """The share of the pieces that reach the last stage."""
+        return self.shares[-1]
 
 
 @dataclass(frozen=True)
@@ -56,57 +61,84 @@ class Curve:
 def choose_routing(
     extractor: Extractor, corpus: Corpus, goal: RoutingGoal, *, progress: bool = False
 ) -> tuple[Extractor, Curve]:
-    """Return the cascade under the rule that meets `goal` on a corpus, and the whole curve."""
-    backend, cascade = extractor.backend, extractor.manifest.cascade
-    if not (cascade and isinstance(backend, CascadeBackend)):
+    """Choose the threshold that meets a goal. Each stage runs once over the corpus.
+
+    Args:
+        extractor: A model with several stages.
+        corpus: The labelled text that F1 is measured on.
+        goal: The F1 that may be lost, or the share for the last stage.
+        progress: Whether to show a bar on a terminal.
+
+    Returns:
+        The model under that threshold, and the whole curve.
+    """
+    manifest = extractor.manifest
+    if len(manifest.stages) == 1:
         raise InputError("this model has no student to route to. `surespan distill` makes one.")
     corpus.require_entities()
-    encoded = extractor.encode(corpus.texts)
-    ours, our_seconds = _timed(backend.student, encoded.rows, progress)
-    theirs, their_seconds = _timed(backend.open_teacher(), encoded.rows, progress)
-    sizes = np.array(list(map(len, ours)))
-    doubts = np.concatenate([doubt(own[None], np.ones((1, len(own)), np.int64)) for own in ours])
+    routes = _Routes(extractor, corpus, progress=progress)
 
-    def point(threshold: float | None) -> Point:
-        is_sent = doubts >= (np.inf if threshold is None else threshold)
-        logits = [b if sent else a for a, b, sent in zip(ours, theirs, is_sent, strict=True)]
-        f1 = outcomes_of(extractor, encoded.scored(logits), corpus).scores().f1
-        share = float(sizes[is_sent].sum() / sizes.sum())
-        return Point(threshold, share, f1 or 0.0, 1 / (our_seconds / their_seconds + share))
-
-    def threshold_for(share: float) -> float | None:
-        if share in (0, 1):
-            return 0 if share else None
-        return float(f"{np.quantile(doubts.repeat(sizes), 1 - share):.4g}")
-
-    shares = sorted({0, *_SHARES, 1, goal.teacher_share or 0})
-    by_threshold = {own: point(own) for own in dict.fromkeys(map(threshold_for, shares))}
-    points = list(by_threshold.values())
+    points: dict[float | None, Point] = {}
+    for share in sorted({0, *_SHARES, 1, goal.teacher_share or 0}):
+        threshold = routes.threshold_for(share)
+        if threshold not in points:
+            points[threshold] = routes.point(threshold)
+    curve = list(points.values())
     if goal.teacher_share is not None:
-        chosen = by_threshold[threshold_for(goal.teacher_share)]
+        chosen = points[routes.threshold_for(goal.teacher_share)]
     else:
-        chosen = _fastest_within(points, (goal.max_f1_loss or 0) / 100)
-    routed = cascade.model_copy(
-        update={"threshold": chosen.threshold, "teacher_share": chosen.teacher_share}
-    )
-    masking = extractor.manifest.masking
-    if masking and routed.threshold != cascade.threshold:
+        chosen = _fastest_within(curve, (goal.max_f1_loss or 0) / 100)
+
+    routed = manifest.with_routing(chosen.threshold, chosen.shares)
+    if routed.masking and routed.routing != manifest.routing:
         logger.warning("The recall goal held under the old rule; --target-recall finds it anew.")
-        masking = None
-    return extractor.changed(cascade=routed, masking=masking), Curve(points, chosen)
+        routed = routed.changed(masking=None)
+    return extractor.changed(**dict(routed)), Curve(curve, chosen)
+
+
+class _Routes:
+    """Every stage's answers on a corpus, from which those under any threshold follow."""
+
+    def __init__(self, extractor: Extractor, corpus: Corpus, *, progress: bool) -> None:
+        self._extractor = extractor
+        self._corpus = corpus
+        self._encoded = extractor.encode(corpus.texts)
+        self._sizes = np.array([len(row) for row in self._encoded.rows])
+        self._traces = extractor.backend.trace(self._encoded.rows, progress=progress)
+        # [stages - 1, rows]: the highest threshold under which a row gets past each early stage.
+        self._least_doubts = np.minimum.accumulate([trace.doubts for trace in self._traces[:-1]])
+
+    def threshold_for(self, share: float) -> float | None:
+        """Return the threshold that sends about this share of the pieces to the last stage."""
+        if share == 0:
+            return None
+        if share == 1:
+            return 0
+        piece_doubts = self._least_doubts[-1].repeat(self._sizes)
+        return float(f"{np.quantile(piece_doubts, 1 - share):.4g}")
+
+    def point(self, threshold: float | None) -> Point:
+        answered_by = np.zeros(len(self._sizes), dtype=np.intp)
+        if threshold is not None:
+            answered_by = (self._least_doubts >= threshold).sum(axis=0)
+        logits = [self._traces[stage].logits[row] for row, stage in enumerate(answered_by)]
+        outcomes = outcomes_of(self._extractor, self._encoded.scored(logits), self._corpus)
+
+        shares = []
+        seconds = 0.0
+        for index, trace in enumerate(self._traces):
+            share = float(self._sizes[answered_by >= index].sum() / self._sizes.sum())
+            shares.append(share)
+            seconds += share * trace.added_seconds
+        speed = self._traces[-1].seconds_alone / seconds
+        return Point(threshold, tuple(shares), outcomes.scores().f1 or 0.0, speed)
 
 
 def _fastest_within(points: list[Point], loss: float) -> Point:
-    """All slower points must keep within the loss too, or a lucky one would be chosen."""
+    """Pick a point whose slower neighbours all keep within the loss too, and so no lucky one."""
     chosen = points[-1]
     for point in reversed(points):
         if point.f1 < points[-1].f1 - loss:
             break
         chosen = point
     return chosen
-
-
-def _timed(backend: Backend, rows: list[list[int]], progress: bool) -> tuple[list[Logits], float]:
-    backend.warm_up()
-    started = time.perf_counter()
-    return run_rows(backend, rows, progress=progress), time.perf_counter() - started

@@ -34,8 +34,7 @@ def read_manifest(folder: Path) -> Manifest:
     remedy = Manifest.remedy
     if manifest.parity_note and not manifest.refitted_from:
         remedy += " The model `default` is made again once its folder is deleted."
-    graphs = [file for graphs in manifest.graphs.values() for file in graphs.values()]
-    for name in ("config.json", TOKENIZER, *graphs):
+    for name in ("config.json", TOKENIZER, *manifest.graph_files()):
         if name not in manifest.files:
             raise InputError(f"{damaged}: {MANIFEST} has no hash for {name}. {remedy}")
     for name in manifest.files:
@@ -146,8 +145,8 @@ def _origin_of(manifest: Manifest) -> str:
     origin = f"made from {manifest.base_model.name}"
     if train := manifest.data.get("train"):
         origin += f" and a corpus of size {train.examples}"
-    if manifest.cascade:
-        origin += ", with a student"
+    for stage in manifest.stages[:-1]:
+        origin += f", with a {stage.name}"
     return origin
 
 

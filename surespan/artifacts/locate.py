@@ -31,10 +31,14 @@ class Location:
     def is_artifact(self) -> bool:
         return (self.folder / MANIFEST).is_file()
 
-    def own_files(self) -> list[Path]:
-        """The model's files, which no output may replace."""
-        patterns = (MANIFEST, "config.json", "tokenizer*", "model*", "student*")
-        return [path for pattern in patterns for path in self.folder.glob(pattern)]
+    def model_files(self) -> list[Path]:
+        """List the model's files, which no output may replace."""
+        files: list[Path] = []
+        for pattern in (MANIFEST, "config.json", "tokenizer*", "model*", "student*"):
+            files.extend(self.folder.glob(pattern))
+        return files
+
+    own_files = model_files  # TRANSITION
 
 
 ModelName = str | os.PathLike[str] | Location

@@ -2,11 +2,23 @@
 
 import logging
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
+from surespan.artifacts.stages import STUDENT as STUDENT  # TRANSITION
+from surespan.artifacts.stages import (
+    Cascade,
+    Reference,
+    Routing,
+    StageSpec,
+    Student,
+    cascade_stages,
+    single_stage,
+    with_stages,
+)
 from surespan.confidence import Calibration
 from surespan.confidence.masking import Masking
 from surespan.confidence.preset import Preset
@@ -27,8 +39,6 @@ logger = logging.getLogger(__name__)
 
 MANIFEST = "surespan.json"
 TOKENIZER = "tokenizer.json"
-# The name of a cascade's second graph.
-STUDENT = "student"
 Precision = Literal["fp32", "fp16", "int8"]
 PRECISIONS: tuple[str, ...] = get_args(Precision)
 # The settings that can change without new weights or a new graph.
@@ -42,29 +52,6 @@ Bound = Literal["at_least", "at_most"]
 Unit = Literal["fraction", "logit", "count"]
 # A plain name, so that a manifest cannot point outside its folder.
 FileName = Annotated[str, Field(pattern=r"^\w[\w.\-]*$")]
-
-
-class Reference(Record):
-    """An input, and the logits `[pieces, tags]` that the original model gave for it."""
-
-    pieces: list[int] = Field(min_length=1)
-    logits: list[list[float]]
-
-
-class Cascade(Record):
-    """A student that answers first. The rest of a manifest describes its teacher, or both."""
-
-    student: BaseCheckpoint
-    student_sha256: str
-    references: list[Reference]
-    # A row goes to the teacher if its doubt reaches the threshold. With None, none does.
-    rule: Literal["doubt/1"] = "doubt/1"
-    threshold: float | None = Field(default=None, ge=0, le=1)
-    # Of the pieces in the data that chose the threshold.
-    teacher_share: float = 0
-
-    def settings(self) -> dict[str, Any]:
-        return self.hashed_fields({"student_sha256", "rule", "threshold"})
 
 
 class Check(Record):
@@ -89,24 +76,32 @@ class Check(Record):
         return cls(value=value, bound=bound, limit=limit, unit=unit, passed=margin >= -1e-12)
 
     def cells(self) -> list[str]:
-        """The value, the limit and the verdict, for a table."""
-        value = "-" if self.value is None else self._text(self.value)
-        if self.value is not None and self.interval:
-            value += f" ({' to '.join(map(self._text, self.interval))})"
-        sign = ">=" if self.bound == "at_least" else "<="
-        verdict = "ok" if self.passed else "FAILED"
-        if self.passed and self.value is None:
-            verdict = "no evidence"
-        return [value, f"{sign} {self._text(self.limit)}", verdict]
+        """Return the value, the limit and the verdict, for a table."""
+        if self.value is None:
+            return ["-", self._limit_text(), "no evidence" if self.passed else "FAILED"]
+        value = self._text(self.value)
+        if self.interval:
+            low, high = self.interval
+            value += f" ({self._text(low)} to {self._text(high)})"
+        return [value, self._limit_text(), "ok" if self.passed else "FAILED"]
 
     def failure(self, name: str) -> str:
+        """Say how the check of this name missed its limit."""
         value, limit, _ = self.cells()
-        return f"{name} is {'not measurable' if self.value is None else value} and must be {limit}"
+        if self.value is None:
+            value = "not measurable"
+        return f"{name} is {value} and must be {limit}"
+
+    def _limit_text(self) -> str:
+        sign = ">=" if self.bound == "at_least" else "<="
+        return f"{sign} {self._text(self.limit)}"
 
     def _text(self, number: float) -> str:
         if self.unit == "count":
             return f"{number:,.0f}"
-        return f"{100 * number if self.unit == 'fraction' else number:.4g}"
+        if self.unit == "fraction":
+            return f"{100 * number:.4g}"
+        return f"{number:.4g}"
 
 
 class Parity(Record):
@@ -122,7 +117,9 @@ class Parity(Record):
     reference_gap: float | None = None
 
     def failures(self) -> str:
-        return "; ".join(c.failure(name) for name, c in self.checks.items() if not c.passed)
+        """Say in one line which checks failed, and by how much."""
+        failed = [check.failure(name) for name, check in self.checks.items() if not check.passed]
+        return "; ".join(failed)
 
 
 class Epoch(Record):
@@ -144,7 +141,7 @@ class Training(Record):
 
 
 def checksum_of(content: dict[str, Any]) -> str:
-    """Of a manifest's values, so that other line ends or indents do not count."""
+    """Hash a manifest's values, so that other line ends or indents do not count."""
     return digest({**content, "checksum": None})
 
 
@@ -153,10 +150,12 @@ def is_edited(content: dict[str, Any]) -> bool:
 
 
 class Manifest(Stored):
+    """All that is known of a run or a bundle, apart from its weights and its tokenizer."""
+
     remedy = "Copy it again from its source, or make it again."
     always_hashed = ("head", "sentence_rule", "calibration")
 
-    format_version: int = 2
+    format_version: int = 3
     kind: Kind
     head: HeadName = "tagger"
     labels: list[str]
@@ -178,7 +177,9 @@ class Manifest(Stored):
     near_misses: Calibration | None = None
     # Only a model with a recall goal has one.
     masking: Masking | None = None
-    cascade: Cascade | None = None
+    # In the order in which a row meets them.
+    stages: list[StageSpec] = Field(min_length=1)
+    routing: Routing = Routing()
     # One for each corpus that the calibration was fitted on.
     profiles: list[Profile] = Field(default_factory=list)
     # For a bundle that was calibrated again: the calibration that it was exported with.
@@ -192,7 +193,7 @@ class Manifest(Stored):
     data: dict[str, Fingerprint] = Field(default_factory=dict)
     libraries: dict[str, str] = Field(default_factory=dict)
     exporter: str | None = None
-    # Precision -> graph name -> file. A graph is named after its head, or is the student.
+    # Precision -> the name of a stage's graph -> file.
     graphs: dict[str, dict[str, FileName]] = Field(default_factory=dict)
     # By graph name, the layers that int8 leaves in fp32, as `export` numbers them.
     fp32_layers: dict[str, list[int]] = Field(default_factory=dict)
@@ -215,8 +216,30 @@ class Manifest(Stored):
                 cls.remedy,
             )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, content: Any) -> Any:
+        is_older = isinstance(content, dict) and content.get("format_version") in (1, 2)
+        if is_older and "stages" not in content:
+            return with_stages(content)
+        return content
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        self._check_head()
+        threshold = self.calibration.threshold
+        if threshold and not set(threshold.by_label) <= set(self.labels):
+            raise ValueError(f"the thresholds are for other labels than {self.labels}")
+        if self.longest_input and self.window.size > self.longest_input:
+            raise ValueError(f"the window is over the model's {self.longest_input} pieces")
+        self._check_stages()
+        self._check_graphs()
+        for reference in self.references:
+            if [len(row) for row in reference.logits] != [len(self.tags)] * len(reference.pieces):
+                raise ValueError("the reference logits do not have one value for each tag")
+        return self
+
+    def _check_head(self) -> None:
         if self.head == "mrc":
             if self.tags != OUTPUTS or self.scheme:
                 raise ValueError("the tags or the scheme are not those of the MRC head")
@@ -230,60 +253,119 @@ class Manifest(Stored):
             raise ValueError(f"scheme {self.scheme!r} does not suit tags {self.tags}")
         elif self.descriptions:
             raise ValueError("a tagger has no descriptions")
-        threshold = self.calibration.threshold
-        if threshold and not set(threshold.by_label) <= set(self.labels):
-            raise ValueError(f"the thresholds are for other labels than {self.labels}")
-        if self.longest_input and self.window.size > self.longest_input:
-            raise ValueError(f"the window is over the model's {self.longest_input} pieces")
+
+    def _check_stages(self) -> None:
+        # A model id covers these two layouts. Another must add what it depends on to `settings`.
+        is_student = [stage.student is not None for stage in self.stages]
+        if is_student not in ([False], [True, False]):
+            raise ValueError("the stages must be the model alone, or a student and then the model")
+        if len(self.stages) == 1 and self.routing.threshold is not None:
+            raise ValueError("a model with one stage has no routing threshold")
+
+    def _check_graphs(self) -> None:
         if self.kind == "bundle" and "fp32" not in self.graphs:
             raise ValueError("a bundle must list an fp32 graph")
-        if unknown := sorted(set(self.graphs) - set(PRECISIONS)):
-            raise ValueError(f"precision {unknown[0]!r} is not one of {', '.join(PRECISIONS)}")
-        for name in (self.head, STUDENT) if self.cascade else (self.head,):
-            if any(name not in graphs for graphs in self.graphs.values()):
-                raise ValueError(f"each precision must list a graph named {name!r}")
-        for reference in self.references:
-            if [len(row) for row in reference.logits] != [len(self.tags)] * len(reference.pieces):
-                raise ValueError("the reference logits do not have one value for each tag")
-        return self
+        for precision, files in self.graphs.items():
+            if precision not in PRECISIONS:
+                raise ValueError(f"precision {precision!r} is not one of {', '.join(PRECISIONS)}")
+            for stage in self.stages:
+                if stage.graph not in files:
+                    raise ValueError(f"each precision must list a graph named {stage.graph!r}")
 
     @property
     def is_calibrated(self) -> bool:
         """Whether the confidence was fitted to labels, even if the fit left it as it was."""
         return self.calibration.method != "none" or "calibration" in self.data
 
+    @property
+    def cascade(self) -> Cascade | None:
+        """The student and its routing as one record, or None for a model without a student."""
+        first = self.stages[0]
+        if first.student is None:
+            return None
+        return Cascade(
+            student=first.student.base_model,
+            student_sha256=first.student.weights_sha256,
+            references=first.references,
+            rule=self.routing.rule,
+            threshold=self.routing.threshold,
+            teacher_share=self.stages[-1].share,
+        )
+
+    def references_of(self, index: int) -> list[Reference]:
+        """Return the references of a stage, counted from 0."""
+        if index == len(self.stages) - 1:
+            return self.references
+        return self.stages[index].references
+
+    def graph_files(self) -> list[str]:
+        """Name the file of every graph, of all stages and precisions."""
+        names: list[str] = []
+        for files in self.graphs.values():
+            names.extend(files.values())
+        return names
+
     def changed(self, **fields: Any) -> Self:
-        """A validated copy with some fields replaced."""
+        """Return a validated copy with some fields replaced."""
         return self.model_validate({**dict(self), **fields})
 
+    def with_student(self, student: Student, references: list[Reference]) -> Self:
+        """Return a copy in which a student, which gave these references, answers every row."""
+        stages = cascade_stages(self.head, student, references)
+        return self.changed(stages=stages, routing=Routing())
+
+    def last_stage_alone(self) -> Self:
+        """Return a copy that describes the model without any earlier stage."""
+        return self.changed(stages=single_stage(self.head), routing=Routing())
+
+    def with_routing(self, threshold: float | None, shares: Sequence[float]) -> Self:
+        """Return a copy that routes rows by another threshold.
+
+        Args:
+            threshold: The doubt from which a row goes on to the next stage, or None for never.
+            shares: For each stage, the share of the pieces that were seen to reach it.
+        """
+        stages = []
+        for stage, share in zip(self.stages, shares, strict=True):
+            stages.append(stage.model_copy(update={"share": share}))
+        routing = Routing(rule=self.routing.rule, threshold=threshold)
+        return self.changed(stages=stages, routing=routing)
+
     def settings(self) -> dict[str, Any]:
-        """The settings that decide an answer, apart from the weights and the tokenizer."""
+        """Return the settings that decide an answer, apart from the weights and the tokenizer."""
         fixed = {"head", "tags", "descriptions", "segmenter", "window"}
         settings = self.hashed_fields({*fixed, *RULES, *FITTED})
-        return settings | {"cascade": self.cascade.settings()} if self.cascade else settings
+        if cascade := self.cascade:
+            settings["cascade"] = cascade.settings()
+        return settings
 
     def logits_sha256(self) -> str:
-        """What decides the logits: the weights, and for a cascade its student and its rule."""
-        if self.cascade:
-            return digest([self.weights_sha256, self.cascade.settings()])
+        """Hash what decides the logits: the weights, and any student with its routing."""
+        if cascade := self.cascade:
+            return digest([self.weights_sha256, cascade.settings()])
         return self.weights_sha256
 
     def rules(self) -> dict[str, Any]:
+        """Return the settings that RULES names."""
         return {name: getattr(self, name) for name in RULES}
 
     def model_id(self, precision: str) -> str:
+        """Return the 16 hex digits that stand for this model's answers in this precision."""
         return digest([self.weights_sha256, self.settings(), precision])[:16]
 
     def preset(self) -> Preset:
-        """The fitted calibration, as a file that gives it to another copy of these weights."""
+        """Return the fitted calibration, as a file for another copy of these weights."""
         if "calibration" not in self.data:
             raise InputError("nothing was fitted, so there is no preset to save. Give more data.")
         fields = {name: getattr(self, name) for name in ("base_model", "tags", *_PRESET_SETTINGS)}
         return Preset(data=self.data["calibration"], weights_sha256=self.logits_sha256(), **fields)
 
     def with_preset(self, preset: Preset) -> Self:
+        """Return a copy with a preset's calibration, or raise InputError if it is another's."""
         if (self.logits_sha256(), self.tags) != (preset.weights_sha256, preset.tags):
-            made_for = "@".join(filter(None, [preset.base_model.name, preset.base_model.revision]))
+            made_for = preset.base_model.name
+            if preset.base_model.revision:
+                made_for += f"@{preset.base_model.revision}"
             raise InputError(
                 f"the preset was fitted to other weights or tags (those of {made_for}), and holds "
                 "for no others. Use that model, or fit this one with --data."

@@ -1,47 +1,39 @@
-"""The backend interface, and the batching that every backend shares."""
+"""What a stage must do, and the batching that all stages share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
-from surespan.errors import BackendError, InputError
+from surespan.errors import InputError
 
+# "auto", or the `device` of a provider in `onnx/choice.py`.
 Device = Literal["auto", "cpu", "cuda"]
+Rows = Sequence[Sequence[int]]
 Ids = NDArray[np.int64]
 Logits = NDArray[np.float32]
 
-# With fewer batches for each thread, the last ones would leave cores idle for too long.
-_BATCHES_FOR_A_THREAD = 3
 
+class Stage(ABC):
+    """One network on one device. It states what it can do, so callers never ask who it is."""
 
-class Backend(ABC):
-    """Runs a model on batches. It states what it can do, so callers never ask who it is."""
-
-    # What runs the model, for people: CPUExecutionProvider or pytorch:cuda, say.
+    # What runs the network, for people: CPUExecutionProvider or pytorch:cpu, say.
     provider: str
-    device: Literal["cpu", "cuda"] = "cpu"
+    device: Device = "cpu"
+    is_gpu = False
     precision = "fp32"
     # The most pieces in one batch, padding included.
     max_batch_tokens: int
+    # The share of a batch that may be padding. Past it, a row is cheaper in another batch.
+    max_padding_share = 0.1
     # How many batches it can run side by side, each on one core. That does more in all than
     # spreading each batch over the cores, which gives one batch sooner.
     parallel_batches = 1
     # False if padding would change its answers, so that only rows of one length share a batch.
     may_pad = True
-
-    @property
-    def max_padding_share(self) -> float:
-        """The share of a batch that may be padding. Past it, a row is cheaper in another batch."""
-        if not self.may_pad:
-            return 0
-        return 0.6 if self.device == "cuda" else 0.1
 
     @abstractmethod
     def forward(self, pieces: Ids, mask: Ids, single_thread: bool = False, /) -> Logits:
@@ -56,39 +48,46 @@ class Backend(ABC):
             Logits `[rows, length, tags]`.
         """
 
-    def warm_up(self) -> None:  # noqa: B027 (most backends have nothing to do)
+    def warm_up(self) -> None:  # noqa: B027 (most stages have nothing to do)
         """Do now what the first batches would otherwise wait for."""
 
 
-def no_cuda(problem: str) -> InputError:
-    return InputError(f"device 'cuda' cannot be used: {problem}. Or choose device 'cpu'.")
+def unusable_device(device: Device, problem: str) -> InputError:
+    """Make the error for a device that was asked for. `problem` has no final full stop."""
+    return InputError(f"device {device!r} cannot be used: {problem}. Or choose device 'cpu'.")
 
 
 def plan_batches(
     lengths: Sequence[int], budget: int, *, may_pad: bool = True
 ) -> Iterator[list[int]]:
-    """Group indices by length, so that rows x longest row stays within the budget.
+    """Group rows by length, and yield the indices of each batch, shortest row first.
 
-    A row that is over the budget by itself gets a batch of its own.
+    Args:
+        lengths: The number of pieces in each row.
+        budget: The most pieces in a batch, padding included. A longer row is a batch by itself.
+        may_pad: Whether rows of different lengths may share a batch.
     """
     batch: list[int] = []
     for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        full = (len(batch) + 1) * lengths[index] > budget
-        if batch and (full or not (may_pad or lengths[index] == lengths[batch[0]])):
-            yield batch
-            batch = []
+        if batch:
+            is_full = (len(batch) + 1) * lengths[index] > budget
+            needs_padding = lengths[index] != lengths[batch[0]]
+            if is_full or (needs_padding and not may_pad):
+                yield batch
+                batch = []
         batch.append(index)
     if batch:
         yield batch
 
 
-def pad(rows: Sequence[Sequence[int]], value: int = 0) -> Ids:
+def pad(rows: Rows, value: int = 0) -> Ids:
+    """Return the rows as one array `[rows, length]`, filled on the right with `value`."""
     values, mask = pad_pieces(rows)
     return np.where(mask, values, value)
 
 
-def pad_pieces(rows: Sequence[Sequence[int]]) -> tuple[Ids, Ids]:
-    """Pad rows, and return the pieces and a mask. The mask hides whichever piece fills them."""
+def pad_pieces(rows: Rows) -> tuple[Ids, Ids]:
+    """Return the pieces and a mask, each `[rows, length]`. The mask is 0 for padding."""
     lengths = list(map(len, rows))
     mask = np.arange(max(lengths)) < np.array(lengths)[:, None]
     pieces = np.zeros(mask.shape, dtype=np.int64)
@@ -96,42 +95,19 @@ def pad_pieces(rows: Sequence[Sequence[int]]) -> tuple[Ids, Ids]:
     return pieces, mask.astype(np.int64)
 
 
-def run_batch(
-    backend: Backend, rows: Sequence[Sequence[int]], *, single_thread: bool = False
-) -> list[Logits]:
-    """Logits `[pieces, tags]` for each row, from one call of the backend."""
-    pieces, mask = pad_pieces(rows)
-    padded = backend.forward(pieces, mask, single_thread)
-    if not (np.isfinite(padded).all() or np.isfinite(padded[mask > 0]).all()):
-        raise BackendError(
-            f"the {backend.precision} model gives logits that are NaN or infinite on "
-            f"{backend.provider}. Choose precision fp32, or train or export it again."
-        )
-    return [padded[index, : len(row)] for index, row in enumerate(rows)]
+# TRANSITION: until no file imports these.
+from typing import Any  # noqa: E402
+
+Backend = Stage
 
 
-def run_rows(
-    backend: Backend, rows: Sequence[Sequence[int]], *, progress: bool = False
-) -> list[Logits]:
-    """Logits `[pieces, tags]` for each row of pieces, in the order given."""
-    lengths = [len(row) for row in rows]
-    batches = list(plan_batches(lengths, backend.max_batch_tokens, may_pad=backend.may_pad))
-    in_parallel = 1 < backend.parallel_batches <= len(batches) / _BATCHES_FOR_A_THREAD
+def run_batch(backend: Any, rows: Rows, *, single_thread: bool = False) -> list[Logits]:
+    from surespan.backends.backend import Backend
 
-    def run(batch: list[int]) -> list[Logits]:
-        return run_batch(backend, [rows[index] for index in batch], single_thread=in_parallel)
+    if isinstance(backend, Stage):
+        backend = Backend(backend)
+    return list(backend.run_batch(rows, single_thread=single_thread).logits)
 
-    found: dict[int, Logits] = {}
-    with ExitStack() as stack:
-        results: Iterable[list[Logits]] = map(run, batches)
-        if in_parallel:
-            pool = ThreadPoolExecutor(backend.parallel_batches)
-            stack.callback(pool.shutdown, cancel_futures=True)
-            results = pool.map(run, batches)
-        if progress:
-            # None shows it on a terminal alone.
-            bar = tqdm(results, total=len(batches), unit="batch", leave=False, disable=None)
-            results = stack.enter_context(bar)
-        for batch, logits in zip(batches, results, strict=True):
-            found.update(zip(batch, logits, strict=True))
-    return [found[index] for index in range(len(rows))]
+
+def run_rows(backend: Any, rows: Rows, *, progress: bool = False) -> list[Logits]:
+    return list(backend.run(rows, progress=progress).logits)

@@ -1,18 +1,19 @@
 """Opening a bundle, a run or a bare checkpoint as the parts that an Extractor needs."""
 
 import json
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.hub import WEIGHTS
 from surespan.artifacts.locate import Location
-from surespan.artifacts.manifest import MANIFEST, STUDENT, TOKENIZER, Manifest
-from surespan.backends.base import Backend, Device
-from surespan.backends.cascade import CascadeBackend
+from surespan.artifacts.manifest import MANIFEST, TOKENIZER, Manifest
+from surespan.backends.backend import Backend
+from surespan.backends.base import Device, Stage
 from surespan.backends.references import (
     make_references,
     padding_changes_logits,
@@ -26,11 +27,10 @@ from surespan.tags import read_model_tags
 from surespan.text.encoder import Encoder
 from surespan.text.pieces import PieceTokenizer
 
-if TYPE_CHECKING:
-    from surespan.backends.pytorch import TorchBackend
-
 
 class Parts(NamedTuple):
+    """The first arguments of an Extractor."""
+
     manifest: Manifest
     tokenizer: PieceTokenizer
     backend: Backend
@@ -46,42 +46,73 @@ class Origin(NamedTuple):
 
 
 def open_model(location: Location, *, device: Device, precision: str, gpu: int = 0) -> Parts:
+    """Open a model with its files' hashes checked. `check_references` checks what it computes.
+
+    Args:
+        location: A bundle, a run or a bare checkpoint.
+        device, precision, gpu: As `Extractor.load` takes them.
+    """
     check_choice("device", device, get_args(Device))
-    manifest = read_manifest(location.folder) if location.is_artifact else None
-    precisions = chosen_precisions(location, manifest, precision)
-    if manifest is None:
+    if not location.is_artifact:
+        chosen_precisions(location, None, precision)
         return _open_checkpoint(location, device)
 
+    manifest = read_manifest(location.folder)
+    precisions = chosen_precisions(location, manifest, precision)
     tokenizer = _read_tokenizer(location, manifest)
+    open_stage = partial(_open_stage, location, manifest, gpu=gpu)
+    first = open_stage(0, device, precisions)
+    # The later stages follow the first, so that "auto" is settled once.
+    later = []
+    for index in range(1, len(manifest.stages)):
+        later.append(partial(open_stage, index, first.device, [first.precision]))
+    return Parts(manifest, tokenizer, Backend(first, later, threshold=manifest.routing.threshold))
 
-    def open_graph(name: str, device: Device, precisions: list[str]) -> Backend:
-        backend: Backend
-        if manifest.kind == "run":
-            backend = _torch_backend(location, device, is_student=name == STUDENT)
-        else:
-            from surespan.backends.onnx.choice import open_backend
 
-            graphs = {p: location.folder / manifest.graphs[p][name] for p in precisions}
-            backend = open_backend(graphs, device=device, window=manifest.window.size, gpu=gpu)
-        described = manifest.cascade if manifest.cascade and name == STUDENT else manifest
-        backend.may_pad = not padding_changes_logits(described.references, backend)
-        return backend
+def _open_stage(
+    location: Location,
+    manifest: Manifest,
+    index: int,
+    device: Device,
+    precisions: list[str],
+    *,
+    gpu: int,
+) -> Stage:
+    spec = manifest.stages[index]
+    stage: Stage
+    # A run needs the [train] extra, and ONNX Runtime takes a while to import.
+    if manifest.kind == "run":
+        _require_pytorch(location)
+        from surespan.backends import pytorch
 
-    if not manifest.cascade:
-        return Parts(manifest, tokenizer, open_graph(manifest.head, device, precisions))
-    student = open_graph(STUDENT, device, precisions)
-    open_teacher = partial(open_graph, manifest.head, student.device, [student.precision])
-    both = CascadeBackend(student, open_teacher, manifest.cascade.threshold)
-    return Parts(manifest, tokenizer, both)
+        target = pytorch.choose_device(device)
+        stage = pytorch.TorchStage(pytorch.load_stage(location, spec).to(target))
+    else:
+        from surespan.backends.onnx.choice import open_graph
+
+        graphs = {name: location.folder / manifest.graphs[name][spec.graph] for name in precisions}
+        stage = open_graph(graphs, device=device, window=manifest.window.size, gpu=gpu)
+    stage.may_pad = not padding_changes_logits(manifest.references_of(index), stage)
+    return stage
 
 
 def chosen_precisions(location: Location, manifest: Manifest | None, precision: str) -> list[str]:
-    offered = list(manifest.graphs) if manifest and manifest.graphs else ["fp32"]
-    if precision not in ("auto", *offered):
+    """Return the precisions that a setting leaves to choose from, or raise InputError.
+
+    Args:
+        location, manifest: The model. A bare checkpoint has no manifest.
+        precision: One of the model's, or "auto" for all of them.
+    """
+    offered = ["fp32"]
+    if manifest and manifest.graphs:
+        offered = list(manifest.graphs)
+    if precision == "auto":
+        return offered
+    if precision not in offered:
         raise InputError(
             f"{location.name} has no precision {precision!r}. Choose auto or {', '.join(offered)}."
         )
-    return offered if precision == "auto" else [precision]
+    return [precision]
 
 
 def check_references(location: Location, manifest: Manifest, backend: Backend) -> None:
@@ -95,8 +126,10 @@ def check_references(location: Location, manifest: Manifest, backend: Backend) -
     gap = reference_gap(manifest, backend)
     limit = reference_limit(manifest, backend.precision)
     if gap > limit:
-        libraries = ("transformers", "torch", "onnxruntime", "onnxruntime-gpu")
-        made_with = [f"{n} {v}" for n, v in manifest.libraries.items() if n in libraries]
+        made_with = []
+        for library, version in manifest.libraries.items():
+            if library in ("transformers", "torch", "onnxruntime", "onnxruntime-gpu"):
+                made_with.append(f"{library} {version}")
         raise InputError(
             f"{location.name} does not compute here what it did when it was made: its reference "
             f"logits move by {gap:.3g} in {backend.precision} on {backend.provider}, and the limit "
@@ -118,38 +151,35 @@ def _read_tokenizer(location: Location, manifest: Manifest) -> PieceTokenizer:
         ) from error
 
 
-def _torch_backend(
-    location: Location, device: Device, *, is_student: bool = False
-) -> "TorchBackend":
+def _require_pytorch(location: Location) -> None:
     purpose = f"{location.name} is not a bundle, and opening it"
     require("torch", "transformers", extra="train", purpose=purpose)
-    from surespan.backends import pytorch
-
-    target = pytorch.choose_device(device)
-    load = pytorch.load_student if is_student else pytorch.load_model
-    return pytorch.TorchBackend(load(location).to(target))
 
 
 def _open_checkpoint(location: Location, device: Device) -> Parts:
     """Describe a checkpoint that has no manifest, with the settings that most of them need."""
     _check_not_onnx(location)
-    backend = _torch_backend(location, device)
-    from surespan.backends import pytorch
+    _require_pytorch(location)
+    from surespan.backends import pytorch  # It needs the [train] extra.
 
-    manifest, tokenizer = pytorch.describe(location, backend.model, word_rule="treebank/2")
-    references = make_references(encoder_for(manifest, tokenizer), backend)
+    target = pytorch.choose_device(device)
+    stage = pytorch.TorchStage(pytorch.load_model(location).to(target))
+    manifest, tokenizer = pytorch.describe(location, stage.model, word_rule="treebank/2")
+    references = make_references(encoder_for(manifest, tokenizer), Backend(stage))
     manifest = manifest.changed(references=references)
-    backend.may_pad = not padding_changes_logits(references, backend)
+    stage.may_pad = not padding_changes_logits(references, stage)
     if manifest.scheme == "iob2" and looks_like_iob1(manifest):
         manifest = manifest.changed(scheme="iob1")
-    return Parts(manifest, tokenizer, backend)
+    return Parts(manifest, tokenizer, pytorch.TorchBackend(stage))  # TRANSITION
 
 
 def _check_not_onnx(location: Location) -> None:
     """Refuse a folder whose only weights are ONNX graphs, before asking for torch to open it."""
     folder = location.folder
-    has_weights = any(any(folder.glob(pattern)) for pattern in WEIGHTS)
-    if not has_weights and (any(folder.glob("*.onnx")) or any(folder.glob("onnx/*.onnx"))):
+    for pattern in WEIGHTS:
+        if any(folder.glob(pattern)):
+            return
+    if any(folder.glob("*.onnx")) or any(folder.glob("onnx/*.onnx")):
         raise InputError(
             f"{location.name} has an ONNX graph but no {MANIFEST}, and surespan runs only the "
             "graphs that it has exported and checked itself. Give the PyTorch checkpoint that the "
@@ -159,6 +189,7 @@ def _check_not_onnx(location: Location) -> None:
 
 
 def encoder_for(manifest: Manifest, tokenizer: PieceTokenizer) -> Encoder:
+    """Return what cuts texts into rows by this manifest's rules."""
     return Encoder(
         tokenizer=tokenizer,
         sentence_rule=manifest.sentence_rule,
@@ -170,8 +201,11 @@ def encoder_for(manifest: Manifest, tokenizer: PieceTokenizer) -> Encoder:
 
 
 def looks_like_iob1(manifest: Manifest) -> bool:
-    """Whether B tags get little probability, as in IOB1, where they only part adjacent entities."""
-    rows = [row for reference in manifest.references for row in reference.logits]
-    mass = np.exp(log_softmax(np.array(rows, dtype=np.float32))).sum(axis=0)
-    roles = np.array([tag.role if tag else "" for tag in read_model_tags(manifest.tags)])
-    return bool(mass[roles == "B"].sum() < 0.1 * mass[roles == "I"].sum())
+    """Tell whether B tags are improbable, as in IOB1, where they only part adjacent entities."""
+    logits = np.concatenate([reference.logits for reference in manifest.references])
+    probabilities = np.exp(log_softmax(logits.astype(np.float32))).sum(axis=0)
+    by_role: dict[str, float] = defaultdict(float)
+    for tag, probability in zip(read_model_tags(manifest.tags), probabilities, strict=True):
+        if tag:
+            by_role[tag.role] += float(probability)
+    return by_role["B"] < 0.1 * by_role["I"]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from surespan.backends.base import Backend
+from surespan.backends.backend import Backend
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -15,8 +15,14 @@ _AT_ONCE = 2
 
 
 def overlapped(work: Callable[[T], R], items: Iterable[T], backend: Backend) -> Iterator[R]:
-    """Yield `work` of each item in order. On a CPU they take turns, as the model has every core."""
-    if backend.device == "cpu":
+    """Yield `work` of each item, in order.
+
+    Args:
+        work: A function that runs `backend`, among other things.
+        items: What it is called with.
+        backend: On a GPU two calls run at once. On a CPU they take turns, as one has every core.
+    """
+    if not backend.is_gpu:
         yield from map(work, items)
         return
     running: deque[Future[R]] = deque()

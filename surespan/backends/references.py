@@ -3,13 +3,15 @@
 A file hash cannot show that: another version of a library may read the same files differently.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from surespan.artifacts.manifest import Manifest, Reference
-from surespan.backends.base import Backend, Logits, run_batch, run_rows
-from surespan.backends.cascade import CascadeBackend
+from surespan.artifacts.manifest import Manifest
+from surespan.artifacts.stages import Reference
+from surespan.backends.backend import Backend
+from surespan.backends.base import Logits, Stage
 from surespan.text.encoder import Encoder
 
 # fp32 arithmetic in another order moves logits by about 1e-5.
@@ -28,55 +30,66 @@ PROBE_TEXTS = (
 
 
 def make_references(encoder: Encoder, backend: Backend) -> list[Reference]:
-    rows = [encoder.encode(text)[0].windows[0].pieces for text in PROBE_TEXTS]
-    return [
-        Reference(pieces=row, logits=logits.astype(np.float64).round(5).tolist())
-        for row in rows
-        for logits in run_batch(backend, [row])
-    ]
+    """Run the probe texts one by one, and return their pieces and logits to store."""
+    references = []
+    for text in PROBE_TEXTS:
+        row = encoder.encode(text)[0].windows[0].pieces
+        [logits] = backend.run_batch([row]).logits
+        references.append(Reference(pieces=row, logits=logits.astype(np.float64).round(5).tolist()))
+    return references
 
 
 def reference_gap(manifest: Manifest, backend: Backend) -> float:
-    """The largest change in any logit, of each model that the backend runs."""
-    if not isinstance(backend, CascadeBackend):
-        return _gap(manifest.references, backend)
-    if not manifest.cascade:
-        return float("inf")
-    of_teacher = _gap(manifest.references, backend.teacher) if backend.teacher else 0
-    return max(_gap(manifest.cascade.references, backend.student), of_teacher)
-
-
-def _gap(references: Sequence[Reference], backend: Backend) -> float:
-    found = run_rows(backend, [reference.pieces for reference in references])
-    return largest_gap([np.array(item.logits, dtype=np.float32) for item in references], found)
+    """Return the largest change in any reference logit, over the stages that a row can reach."""
+    if backend.stage_count != len(manifest.stages):
+        return math.inf
+    gaps = []
+    for index in range(len(backend.stages)):
+        references = manifest.references_of(index)
+        expected = [np.array(reference.logits, dtype=np.float32) for reference in references]
+        found = backend.answered_by(index).run([reference.pieces for reference in references])
+        gaps.append(largest_gap(expected, found.logits))
+    return max(gaps)
 
 
 def reference_limit(manifest: Manifest, precision: str) -> float:
-    """The largest allowed gap: twice that at the gate, since other hardware rounds differently."""
+    """Return the largest allowed gap. It has twice the gate's, as hardware rounds differently."""
     if precision == "fp32":
         return LOGIT_TOLERANCE
     gate = manifest.parity.get(precision)
-    return _ROUNDED_TOLERANCE + 2 * ((gate and gate.reference_gap) or 0)
+    if gate is None or gate.reference_gap is None:
+        return _ROUNDED_TOLERANCE
+    return _ROUNDED_TOLERANCE + 2 * gate.reference_gap
 
 
-def padding_changes_logits(references: Sequence[Reference], backend: Backend) -> bool:
-    """Whether a row's logits differ between running alone and in a padded batch.
+def padding_changes_logits(references: Sequence[Reference], stage: Stage) -> bool:
+    """Tell whether a row's logits differ between running alone and in a padded batch.
 
     A few architectures let padding leak in. And rounding to int8 or fp16 magnifies a last-bit
     difference in attention, so on a CPU those graphs must show none, which depends on its kernels.
     """
-    tolerance = LOGIT_TOLERANCE
-    if backend.precision != "fp32":
-        tolerance = 0 if backend.device == "cpu" else _ROUNDED_TOLERANCE
+    if stage.precision == "fp32":
+        tolerance = LOGIT_TOLERANCE
+    elif stage.is_gpu:
+        tolerance = _ROUNDED_TOLERANCE
+    else:
+        tolerance = 0
     longest = max((reference.pieces for reference in references), key=len, default=[0])
     rows = [longest[:length] for length in (3, 12, 21, 40)]
-    alone = [run_batch(backend, [row])[0] for row in rows[:-1]]
-    return largest_gap(alone, run_batch(backend, rows)[:-1]) > tolerance
+    backend = Backend(stage)
+    # The last row is there to give the others their padding.
+    alone = [backend.run_batch([row]).logits[0] for row in rows[:-1]]
+    padded = backend.run_batch(rows).logits[:-1]
+    return largest_gap(alone, padded) > tolerance
 
 
 def largest_gap(expected: Sequence[Logits], found: Sequence[Logits]) -> float:
-    """The largest difference between two lists of logits; infinite if they cannot be compared."""
-    if [logits.shape for logits in expected] != [logits.shape for logits in found]:
-        return float("inf")
-    gaps = (float(np.abs(a - b).max()) for a, b in zip(expected, found, strict=True))
+    """Return the largest difference between two lists of logits; infinite if their shapes do."""
+    if len(expected) != len(found):
+        return math.inf
+    gaps = []
+    for expected_logits, found_logits in zip(expected, found, strict=True):
+        if expected_logits.shape != found_logits.shape:
+            return math.inf
+        gaps.append(float(np.abs(expected_logits - found_logits).max()))
     return max(gaps, default=0.0)

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 from surespan.artifacts.folder import atomic_artifact, check_target, write_manifest
 from surespan.artifacts.lineage import same_distilling
 from surespan.artifacts.locate import Location, ModelName, locate
-from surespan.artifacts.manifest import Cascade, Manifest
+from surespan.artifacts.manifest import Manifest
+from surespan.artifacts.stages import Student
+from surespan.backends.backend import Backend
 from surespan.backends.base import Device
-from surespan.backends.cascade import CascadeBackend
 from surespan.backends.references import make_references, padding_changes_logits
 from surespan.bulk.folders import open_source
 from surespan.bulk.reading import InputFormat, ReadOptions
@@ -174,21 +175,16 @@ def distill(
             resume=resume,
             progress=progress,
         )
-        backend = pytorch.TorchBackend(trained)
-        references = make_references(teacher.encoder, backend)
-        backend.may_pad = not padding_changes_logits(references, backend)
-        cascade = Cascade(
-            student=base.origin,
-            student_sha256=pytorch.weights_sha256(trained),
-            references=references,
-        )
-        manifest = teacher.manifest.changed(
-            cascade=cascade,
+        stage = pytorch.TorchStage(trained)
+        references = make_references(teacher.encoder, Backend(stage))
+        stage.may_pad = not padding_changes_logits(references, stage)
+        described = Student(base_model=base.origin, weights_sha256=pytorch.weights_sha256(trained))
+        manifest = teacher.manifest.with_student(described, references).changed(
             masking=None,
             data={**teacher.manifest.data, "texts": every.fingerprint()},
             libraries=library_versions(),
         )
-        both = CascadeBackend(backend, lambda: teacher.backend, None)
+        both = Backend(stage, [lambda: teacher.backend.stage(0)])
         extractor = Extractor(manifest, teacher.encoder.tokenizer, both)
         extractor, curve = choose_routing(extractor, judge, goal, progress=progress)
         if labelled:
@@ -208,7 +204,7 @@ def distill(
 def _open_teacher(source: Location, device: Device) -> tuple[Location, Extractor]:
     """Return the teacher in PyTorch, and where its weights are. It may have had another student."""
     teacher = Extractor.load(source, device)
-    manifest, backend = teacher.manifest, teacher.backend
+    manifest = teacher.manifest
     if manifest.head == "mrc":
         raise InputError(
             "the model has the MRC head, which reads a sentence once for each label, and only a "
@@ -216,7 +212,7 @@ def _open_teacher(source: Location, device: Device) -> tuple[Location, Extractor
         )
     if manifest.kind == "bundle":
         hub = manifest.base_model
-        if manifest.training or manifest.cascade or not hub.revision:
+        if manifest.training or len(manifest.stages) > 1 or not hub.revision:
             raise InputError(
                 f"{source.name} is a bundle, and the teacher must be in PyTorch. Give the run that "
                 "it was made from."
@@ -225,10 +221,12 @@ def _open_teacher(source: Location, device: Device) -> tuple[Location, Extractor
         teacher = Extractor.load(source, device)
         if "calibration" in manifest.data:
             teacher = teacher.changed(**dict(teacher.manifest.with_preset(manifest.preset())))
-    elif isinstance(backend, CascadeBackend):
-        plain = manifest.changed(cascade=None)
-        teacher = Extractor(plain, teacher.encoder.tokenizer, backend.open_teacher())
-    return source, teacher
+    return source, _last_stage_alone(teacher)
+
+
+def _last_stage_alone(model: Extractor) -> Extractor:
+    backend = model.backend.answered_by(model.backend.stage_count - 1)
+    return Extractor(model.manifest.last_stage_alone(), model.encoder.tokenizer, backend)
 
 
 def _labelled_by(teacher: Extractor, sentences: Sequence[str]) -> Corpus:

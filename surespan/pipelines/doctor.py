@@ -2,18 +2,19 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import onnxruntime
 from onnxruntime.datasets import get_example
 
 from surespan.artifacts.folder import read_bundle
 from surespan.artifacts.locate import Location, ModelName, locate
+from surespan.backends.base import Device
 from surespan.backends.loading import open_model
-from surespan.backends.onnx import cuda
-from surespan.backends.onnx.choice import PREFERRED, open_gpu_backend
-from surespan.backends.onnx.on_gpu import open_on_gpu
-from surespan.backends.onnx.session import CPU_PROVIDER
+from surespan.backends.onnx.choice import gpu_providers
+from surespan.backends.onnx.on_cpu import CPU
+from surespan.backends.onnx.on_gpu import open_gpu_stage
+from surespan.backends.onnx.provider import GpuProvider
 from surespan.backends.references import reference_gap, reference_limit
 from surespan.errors import BackendError, GpuError, InputError, Problem
 from surespan.io.files import PathName, write_text
@@ -26,13 +27,13 @@ _REPORT = marked("doctor's report", rb"\A### .*\s+`surespan doctor BUNDLE --repo
 class Diagnosis:
     """What `device="auto"` would choose. The fields after `problems` need a bundle."""
 
-    device: Literal["cpu", "cuda"]
+    device: Device
     provider: str
     onnxruntime: str
     # The newest CUDA that the driver runs.
-    driver_cuda: str | None
-    gpus: list[dict[str, Any]]
-    libraries: dict[str, bool]
+    driver_cuda: str | None = None
+    gpus: list[dict[str, Any]] = field(default_factory=list)
+    libraries: dict[str, bool] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     precision: str | None = None
     # The largest change in the bundle's reference logits, and the most that is allowed.
@@ -41,6 +42,7 @@ class Diagnosis:
     can_run: bool = True
 
     def as_dict(self) -> dict[str, Any]:
+        """Return the fields as JSON values."""
         return vars(self) | {"problems": [problem._asdict() for problem in self.problems]}
 
 
@@ -54,46 +56,60 @@ def doctor(
         report: A Markdown file for the bundle's parity and throughput on this machine.
         overwrite: Whether `report` may replace a file that is no such report.
     """
-    location = None if model is None else locate(model)
-    if report and not location:
-        raise InputError("--report measures a model. Name a bundle too.")
-    if report and location:
-        check_output(report, _REPORT, inputs=location.own_files(), overwrite=overwrite)
-    cards, driver_cuda, problem = cuda.find_gpus()
-    found = Diagnosis(
-        device="cpu",
-        provider=CPU_PROVIDER,
-        onnxruntime=onnxruntime.__version__,
-        driver_cuda=driver_cuda,
-        gpus=[card._asdict() | {"capability": cuda.dotted(card.capability)} for card in cards],
-        libraries=cuda.load_libraries() if cards else {},
-    )
-    found.problems += filter(None, [problem, cuda.library_problem() if cards else None])
-    if not found.problems:
-        problems = [_gpu_problem(number, card, location) for number, card in enumerate(cards)]
-        found.problems += filter(None, problems)
-        if not problems[0]:
-            found.device, found.provider = "cuda", cuda.PROVIDER
-    if location:
-        _run_references(found, location)
-        if report and found.can_run:
-            from surespan.eval.bench.device_report import device_report
+    if model is None:
+        if report:
+            raise InputError("--report measures a model. Name a bundle too.")
+        return _examine_machine(None)
 
-            write_text(Path(report), device_report(location, found.device))
+    bundle = locate(model)
+    if report:
+        check_output(report, _REPORT, inputs=bundle.model_files(), overwrite=overwrite)
+    found = _examine_machine(bundle)
+    _run_references(found, bundle)
+    if report and found.can_run:
+        # Without a report, the diagnosis need not wait for the benchmark's imports.
+        from surespan.eval.bench.device_report import device_report
+
+        write_text(Path(report), device_report(bundle, found.device))
     return found
 
 
-def _gpu_problem(gpu: int, card: cuda.Card, location: Location | None) -> Problem | None:
-    if card.problem:
-        return card.problem
+def _examine_machine(bundle: Location | None) -> Diagnosis:
+    """Try the providers as device "auto" does, up to the first that runs on its GPU 0."""
+    found = Diagnosis(device=CPU.device, provider=CPU.name, onnxruntime=onnxruntime.__version__)
+    for provider in gpu_providers("auto"):
+        survey = provider.survey()
+        found.driver_cuda = found.driver_cuda or survey.driver_version
+        found.libraries.update(survey.libraries)
+        for gpu in survey.gpus:
+            found.gpus.append(
+                {"name": gpu.name, "memory": gpu.memory, "capability": gpu.capability}
+            )
+        if survey.problems:
+            found.problems.extend(survey.problems)
+            continue
+        for number, gpu in enumerate(survey.gpus):
+            problem = gpu.problem or _try_gpu(provider, number, bundle)
+            if problem:
+                found.problems.append(problem)
+            elif number == 0:
+                found.device = provider.device
+                found.provider = provider.name
+        if found.device == provider.device:
+            break
+    return found
+
+
+def _try_gpu(provider: GpuProvider, gpu: int, bundle: Location | None) -> Problem | None:
+    """Open the bundle's last stage on a GPU, or else a tiny graph, and say what goes wrong."""
     try:
-        if location:
-            manifest = read_bundle(location)
-            precision = next(own for own in PREFERRED["cuda"] if own in manifest.graphs)
-            graph = location.folder / manifest.graphs[precision][manifest.head]
-            open_gpu_backend(graph, precision, window=manifest.window.size, gpu=gpu)
+        if bundle:
+            manifest = read_bundle(bundle)
+            precision = provider.runnable(manifest.graphs)[0]
+            graph = bundle.folder / manifest.graphs[precision][manifest.stages[-1].graph]
+            open_gpu_stage(provider, graph, precision, window=manifest.window.size, gpu=gpu)
         else:
-            open_on_gpu(Path(get_example("sigmoid.onnx")), gpu)
+            provider.open_session(Path(get_example("sigmoid.onnx")), gpu)
     except GpuError as error:
         return Problem(f"on GPU {gpu}, {error.problem.cause}", error.problem.remedy)
     return None

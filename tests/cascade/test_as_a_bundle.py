@@ -5,12 +5,13 @@ import pickle
 import shutil
 import sys
 
+import numpy as np
 import pytest
 
 from surespan import Extractor, InputError
 from surespan.artifacts.folder import read_manifest, write_manifest
-from surespan.backends import cascade as routing
-from surespan.backends.pytorch import TorchBackend
+from surespan.backends.backend import Backend
+from surespan.backends.pytorch import TorchStage
 from surespan.corpus import read_corpus
 from surespan.pipelines.parity import parity
 from surespan.pipelines.train import train
@@ -22,7 +23,7 @@ TEXTS = read_corpus(DEV).texts
 
 
 def test_each_precision_has_both_graphs_and_a_gate(cascade_run, cascade):
-    assert {p: sorted(own) for p, own in cascade.manifest.graphs.items()} == {
+    assert {name: sorted(files) for name, files in cascade.manifest.graphs.items()} == {
         precision: ["student", "tagger"] for precision in ("fp32", "fp16", "int8")
     }
     assert all(gate.checks["doubt_change"].passed for gate in cascade.manifest.parity.values())
@@ -31,13 +32,13 @@ def test_each_precision_has_both_graphs_and_a_gate(cascade_run, cascade):
 
 def test_rows_on_the_threshold_fail_no_gate(cascade_run, cascade_bundle, cascade, monkeypatch):
     """Every row lies a hair above it for PyTorch, and a hair below it for ONNX Runtime."""
-    threshold = cascade.manifest.cascade.threshold
+    threshold = cascade.manifest.routing.threshold
 
-    def on_the_threshold(self, pieces, mask, logits):
-        side = 1 if isinstance(self.student, TorchBackend) else -1
-        return 0 * routing.doubt(logits, mask) + threshold + side * 1e-9
+    def on_the_threshold(self, index, rows, logits, mask):
+        side = 1 if isinstance(self.stage(index), TorchStage) else -1
+        return np.full(len(rows), threshold + side * 1e-9)
 
-    monkeypatch.setattr(routing.CascadeBackend, "doubts", on_the_threshold)
+    monkeypatch.setattr(Backend, "doubts", on_the_threshold)
     assert parity(cascade_run, cascade_bundle, data=DEV)["fp32"].passed
 
 
@@ -55,7 +56,7 @@ def test_calibrate_picks_another_point(cli, cascade_run, cascade_bundle, bundle,
     options = ("--data", DEV, "--teacher-share", 0, "--out", tmp_path / "alone")
     result = cli("calibrate", cascade_bundle, *options)
     assert "chosen" in result.out
-    assert Extractor.load(tmp_path / "alone").backend.teacher is None
+    assert len(Extractor.load(tmp_path / "alone").backend.stages) == 1
     assert parity(cascade_run, tmp_path / "alone", data=DEV)["fp32"].passed
     assert "has no student" in cli("calibrate", bundle, *options).err
 
@@ -71,7 +72,7 @@ def test_bulk_commands(cli, cascade_bundle, cascade, tmp_path, command):
     assert cli(command, cascade_bundle, DEV, "--precision", "fp32", "--out", out).code == 0
     rows = list(map(json.loads, out.read_text(encoding="utf-8").splitlines()))
     if command == "redact":
-        assert [row["text"] for row in rows] == [own.text for own in cascade.redact(TEXTS)]
+        assert [row["text"] for row in rows] == [masked.text for masked in cascade.redact(TEXTS)]
     else:
         assert [len(row["entities"]) for row in rows] == list(map(len, cascade.extract(TEXTS)))
 
@@ -83,7 +84,7 @@ def test_check_and_pickle(cli, cascade_bundle, cascade):
 
 def test_training_goes_on_from_the_teacher(cascade_run, tmp_path):
     config = TrainConfig(model=str(cascade_run), train=DEV, dev=TRAIN, epochs=1, out=tmp_path / "r")
-    assert train(config).cascade is None
+    assert len(train(config).stages) == 1
     assert not list(config.out.glob("student*"))
 
 
@@ -93,10 +94,11 @@ def test_the_service_counts_what_the_teacher_reads(cascade_bundle, cascade):
         assert_answers_as(client, cascade, TEXTS)
         samples = metric_samples(client)
     student, teacher = (
-        total(samples, "surespan_cascade_pieces_total", stage=own) for own in ("student", "teacher")
+        total(samples, "surespan_cascade_pieces_total", stage=name)
+        for name in ("student", "teacher")
     )
     assert student == sum(map(len, cascade.encode(TEXTS).rows))
-    assert teacher / student == pytest.approx(cascade.manifest.cascade.teacher_share)
+    assert teacher / student == pytest.approx(cascade.manifest.stages[-1].share)
 
 
 def test_bench_has_each_model_alone(cli, cascade_bundle):

@@ -7,7 +7,8 @@ import torch
 
 from surespan import Example, Extractor, InputError, Span
 from surespan.artifacts.locate import locate
-from surespan.backends.pytorch import load_student, save_student
+from surespan.backends.pytorch import model_of
+from surespan.backends.pytorch.student import load_student, save_student
 from surespan.corpus import read_corpus
 from surespan.eval.evaluate import evaluate
 from surespan.pipelines.distill import distill
@@ -25,7 +26,7 @@ QUICK = DistillConfig(sentences=320, epochs=2, checkpoint_minutes=0)
 
 def test_the_student_learns_and_the_teacher_is_kept_whole(cascade, on_onnx):
     corpus = read_corpus(DEV)
-    alone = cascade.changed(cascade=cascade.manifest.cascade.model_copy(update={"threshold": None}))
+    alone = cascade.changed(routing={"threshold": None})
     ours, theirs = (evaluate(own, corpus, resamples=0).overall.f1 for own in (alone, on_onnx))
     assert ours > theirs / 2
     assert cascade.manifest.weights_sha256 == on_onnx.manifest.weights_sha256
@@ -37,9 +38,9 @@ def test_a_piece_starts_from_the_students_vector_for_its_spelling(architecture, 
     """With one tokenizer on both sides, that is the vector of the same piece."""
     teacher = Extractor.load(tiny.save_checkpoint(tmp_path / "teacher", architecture))
     base = locate(tiny.save_checkpoint(tmp_path / "base", architecture, seed=1))
-    student = new_student(base, teacher, teacher.backend.model)
+    student = new_student(base, teacher, model_of(teacher.backend))
     fold_embeddings(student)
-    original = Extractor.load(base).backend.model.get_input_embeddings().weight
+    original = model_of(Extractor.load(base).backend).get_input_embeddings().weight
     rows = teacher.encode(read_corpus(DEV).texts).rows
     used = torch.tensor([piece for row in rows for piece in row])
     same = torch.isclose(student.get_input_embeddings().weight[used], original[used]).all(dim=1)
@@ -56,7 +57,7 @@ def test_new_sentences_keep_what_lies_between_the_names():
 
 def test_a_student_whose_padding_lies_past_the_teachers_vocabulary(on_pytorch, tmp_path):
     base = tiny.save_checkpoint(tmp_path / "base", "modernbert", tags=None)
-    teacher_model = copy.deepcopy(on_pytorch.backend.model)
+    teacher_model = copy.deepcopy(model_of(on_pytorch.backend))
     teacher_model.resize_token_embeddings(200)
     edit_json(base / "config.json", lambda config: config.update(pad_token_id=300))
     student = new_student(locate(base), on_pytorch, teacher_model)
@@ -142,7 +143,7 @@ def test_it_replaces_only_a_cascade_of_the_same_job(run, cascade_run, small, tmp
 
 def test_the_teachers_cache_is_as_private_as_its_texts_and_runs_no_code(on_pytorch, tmp_path):
     (texts := tmp_path / "texts.txt").touch(mode=0o600)
-    teacher = CachedTeacher(on_pytorch, on_pytorch.backend, tmp_path, sources=[texts], mixed=False)
+    teacher = CachedTeacher(on_pytorch, tmp_path, sources=[texts], mixed=False)
     list(teacher.chunks(["Ann left."]))
     [cached] = tmp_path.glob("teacher-*.npy")
     assert mode(cached) == 0o600

@@ -6,15 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surespan import Extractor, InputError
-from surespan.backends.base import Backend, run_rows
-from surespan.backends.cascade import CascadeBackend
+from surespan.backends.backend import Backend
+from surespan.backends.base import Stage
 from surespan.corpus import read_corpus
 from surespan.eval.calibration.routing import RoutingGoal, choose_routing
 from surespan.eval.evaluate import evaluate
 from tests.support import DEV, confidences, spans
 
 
-class Known(Backend):
+class Known(Stage):
     """Piece n has the logits (sign * n, 0). Padding, being piece 0, is in the most doubt."""
 
     provider, max_batch_tokens = "known", 6
@@ -27,21 +27,20 @@ class Known(Backend):
 
 
 @given(st.lists(st.lists(st.integers(1, 6), min_size=1, max_size=9)), st.integers(0, 6))
-def test_a_row_goes_to_the_teacher_by_its_own_least_sure_piece(rows, last_doubtful):
-    backend = CascadeBackend(Known(1), lambda: Known(-1), 1 / (1 + np.exp(last_doubtful + 0.5)))
-    counts = [(0, 0)]
-    backend.count = lambda *pair: counts.append(pair)
-    sent = [min(row) <= last_doubtful for row in rows]
-    expected = [[-n for n in row] if own else row for row, own in zip(rows, sent, strict=True)]
-    assert [logits[:, 0].tolist() for logits in run_rows(backend, rows)] == expected
-    sizes = np.array(list(map(len, rows)))
-    assert np.sum(counts, axis=0).tolist() == [sizes.sum(), sizes[sent].sum()]
+def test_a_row_goes_on_by_its_least_sure_piece(rows, last_doubtful):
+    """The second stage is twice as sure as the first, and the third is told by its sign."""
+    threshold = 1 / (1 + np.exp(last_doubtful + 0.5))
+    backend = Backend(Known(1), [lambda: Known(2), lambda: Known(-1)], threshold=threshold)
+    answers = backend.run(rows)
+    for row, logits, stage in zip(rows, answers.logits, answers.stages, strict=True):
+        assert stage == (min(row) <= last_doubtful) + (2 * min(row) <= last_doubtful)
+        assert logits[:, 0].tolist() == [(1, 2, -1)[stage] * piece for piece in row]
 
 
-def test_a_student_alone_never_opens_its_teacher():
-    backend = CascadeBackend(Known(1), pytest.fail, None)
+def test_a_stage_that_no_row_can_reach_is_never_opened():
+    backend = Backend(Known(1), [pytest.fail])
     backend.warm_up()
-    assert run_rows(backend, [[0, 1]])[0][:, 0].tolist() == [0, 1]
+    assert backend.run([[0, 1]]).logits[0][:, 0].tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("precision", ["fp32", "int8"])

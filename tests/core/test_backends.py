@@ -2,6 +2,7 @@ import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
+from typing import get_args
 
 import onnxruntime
 import pytest
@@ -10,8 +11,8 @@ from hypothesis import strategies as st
 
 from surespan import Extractor, InputError
 from surespan.artifacts.folder import read_manifest, write_manifest
-from surespan.backends.base import plan_batches, run_rows
-from surespan.backends.onnx import cuda
+from surespan.backends.base import Device, plan_batches
+from surespan.backends.onnx import choice, cuda
 from surespan.backends.references import largest_gap
 from surespan.corpus import read_corpus
 from tests.support import DEV, confidences, edit_json
@@ -31,6 +32,25 @@ def test_batches_hold_every_row_once_by_length_within_the_budget(lengths, budget
 def test_batches_are_filled():
     assert list(plan_batches([10, 50, 10, 10, 50], 100)) == [[0, 2, 3], [1, 4]]
     assert list(plan_batches([10, 11, 10], 100, may_pad=False)) == [[0, 2], [1]]
+
+
+def test_every_device_has_one_provider():
+    devices = [provider.device for provider in (choice.CPU, *choice.GPU_PROVIDERS)]
+    assert ["auto", *devices] == list(get_args(Device))
+
+
+@pytest.mark.parametrize(
+    ("device", "precision", "has_gpu", "chosen"),
+    [
+        ("auto", "auto", True, "cuda"),
+        ("auto", "int8", True, "cpu"),
+        ("auto", "fp16", False, "cpu"),
+        ("cpu", "auto", True, "cpu"),
+        ("cuda", "int8", False, "cuda"),
+    ],
+)
+def test_a_provider_is_chosen_for_other_machines(device, precision, has_gpu, chosen):
+    assert choice.choose_provider(device, precision, has_gpu=has_gpu).device == chosen
 
 
 @without_gpu
@@ -66,14 +86,15 @@ def test_a_run_that_the_library_reads_differently_is_refused(run, copy):
 
 
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
-def test_lanes_give_the_logits_of_one_thread(full_bundle, monkeypatch, precision):
+def test_parallel_batches_give_the_logits_of_one_thread(full_bundle, monkeypatch, precision):
     found = []
     for threads in ("1", "3"):
         monkeypatch.setenv("SURESPAN_THREADS", threads)
         extractor = Extractor.load(full_bundle, "cpu", precision)
         rows = extractor.encode(read_corpus(DEV).texts).rows
-        found.append(run_rows(extractor.backend, rows))
-    assert extractor.backend._single_thread_session is not extractor.backend._session
+        found.append(extractor.backend.run(rows).logits)
+    [stage] = extractor.backend.stages
+    assert stage._single_thread_session is not stage._session
     assert largest_gap(*found) < 1e-5
 
 

@@ -9,7 +9,8 @@ from hypothesis import given
 
 import surespan.extractor
 from surespan import Extractor, InputError, Span
-from surespan.backends.base import Backend
+from surespan.backends.backend import Backend
+from surespan.backends.base import Stage
 from surespan.corpus import read_corpus
 from surespan.text.windows import WindowShape
 from tests.support import DEV, confidences, spans, tiny
@@ -46,7 +47,7 @@ def test_an_answer_does_not_depend_on_batch_mates_or_threads(request, backend):
     assert confidences(alone) == pytest.approx(confidences(together), abs=1e-5)
 
 
-class NameSpotter(Backend):
+class NameSpotter(Stage):
     """Tags a name only when it sees both of its words, as a model needs context."""
 
     provider, max_batch_tokens = "test", 512
@@ -65,7 +66,7 @@ class NameSpotter(Backend):
 @pytest.mark.parametrize("filler", ["the ", "qzxqz ", "qzx" * 20 + " "])
 def test_an_entity_slid_across_every_window_edge_is_found_once(random_tagger, filler):
     tokenizer = random_tagger.encoder.tokenizer
-    spotter = NameSpotter(*tokenizer.pieces("A"), *tokenizer.pieces("B"))
+    spotter = Backend(NameSpotter(*tokenizer.pieces("A"), *tokenizer.pieces("B")))
     extractor = Extractor(random_tagger.manifest.changed(case_rule=None), tokenizer, spotter)
     texts = [filler * before + "A B " + filler * (50 - before) for before in range(51)]
     expected = [[Span(text.index("A"), text.index("B") + 1, "PER")] for text in texts]

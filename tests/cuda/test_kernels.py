@@ -7,7 +7,7 @@ import pytest
 
 from surespan.backends.onnx import cuda
 from surespan.backends.onnx.choice import check_device
-from surespan.backends.onnx.kernels import read_targets
+from surespan.backends.onnx.cuda_kernels import read_targets
 from surespan.errors import InputError
 from tests.cuda.machine import PROVIDER
 
@@ -30,7 +30,7 @@ def fat_binary(*images):
 
 @on_the_pinned_wheel
 def test_the_wheel_has_no_kernels_for_a_b200():
-    usable = [own for own in CAPABILITIES if not cuda.Card("GPU", 0, own).problem]
+    usable = [card for card in CAPABILITIES if not cuda.Card("GPU", 0, card).problem]
     assert usable == [(7, 5), (8, 0), (8, 7), (8, 9), (9, 0), (12, 0)]
 
 
@@ -55,5 +55,5 @@ def test_another_build_is_judged_by_its_own_general_kernels(tmp_path, image, exp
     special, general = fat_binary((PTX, 70, 0)), fat_binary((ELF, 75, 0), image)
     (tmp_path / "library").write_bytes(b"host code" + special + general + bytes(100))
     targets = read_targets(tmp_path / "library")
-    usable = [own for own in CAPABILITIES if any(target.runs_on(own) for target in targets)]
+    usable = [card for card in CAPABILITIES if any(target.runs_on(card) for target in targets)]
     assert usable == [(7, 5), *expected]

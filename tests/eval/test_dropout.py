@@ -15,7 +15,7 @@ def test_it_averages_the_probabilities_of_passes_with_dropout_on(run):
     extractor = Extractor.load(run, device="cpu")
     before = extractor.extract([TEXT])
     [scored] = score_with_dropout(extractor, [TEXT], passes=4, seed=3)
-    model = extractor.backend.model
+    model = extractor.backend.stage(0).model
     assert (model.training, extractor.extract([TEXT])) == (False, before)
 
     [window] = scored.sentences[0].windows

@@ -4,8 +4,8 @@ import pytest
 
 from surespan import Example, Extractor
 from surespan.artifacts.folder import read_manifest
-from surespan.backends.base import run_rows
-from surespan.backends.onnx.choice import open_backend
+from surespan.backends.backend import Backend
+from surespan.backends.onnx.choice import open_graph
 from surespan.backends.onnx.session import CPU_PROVIDER, open_session
 from surespan.corpus import Corpus, read_corpus
 from surespan.export.mixed import split_for_choosing
@@ -62,12 +62,12 @@ def test_batch_mates_change_nothing_in_a_fitted_graph(bundle, tmp_path):
     fp32, model = bundle / "model.onnx", Extractor.load(bundle)
     means = input_means(fp32, split_for_choosing(model, read_corpus(TRAIN))[0])
     write_precision(fp32, "int8", tmp_path / "model.onnx", int8.Fitting(means, [0]))
-    backend = open_backend({"int8": tmp_path / "model.onnx"}, device="cpu", window=128)
+    backend = Backend(open_graph({"int8": tmp_path / "model.onnx"}, device="cpu", window=128))
     rows = model.encode(read_corpus(DEV).texts[:40]).rows
-    together = np.concatenate(run_rows(backend, rows))
-    alone = np.concatenate([run_rows(backend, [row])[0] for row in rows])
+    together = np.concatenate(backend.run(rows).logits)
+    alone = np.concatenate([backend.run([row]).logits[0] for row in rows])
     assert np.abs(alone - together).max() < 1e-5
-    assert np.abs(np.concatenate(run_rows(model.backend, rows)) - together).mean() < 0.02
+    assert np.abs(np.concatenate(model.backend.run(rows).logits) - together).mean() < 0.02
 
 
 def test_a_graph_that_passes_whole_keeps_no_layer(full_bundle):

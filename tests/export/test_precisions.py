@@ -9,8 +9,7 @@ import transformers
 
 from surespan import Extractor, InputError
 from surespan.artifacts.folder import read_manifest, write_manifest
-from surespan.backends.base import run_rows
-from surespan.backends.onnx.on_cpu import CpuBackend
+from surespan.backends.onnx.on_cpu import CpuStage
 from surespan.backends.onnx.session import CPU_PROVIDER, open_session
 from surespan.corpus import read_corpus
 from surespan.export.precisions import int8, write_precision
@@ -41,13 +40,13 @@ def test_batch_mates_do_not_change_an_answer(full_bundle, precision):
 
 
 def test_a_cpu_on_which_padding_moves_logits_gets_no_padding(full_bundle, monkeypatch):
-    run, masks = CpuBackend._run, []
+    run, masks = CpuStage._run, []
 
     def unsteady(self, inputs, single_thread):
         masks.append(inputs["attention_mask"])
         return run(self, inputs, single_thread) + 1e-6 * inputs["input_ids"].shape[1]
 
-    monkeypatch.setattr(CpuBackend, "_run", unsteady)
+    monkeypatch.setattr(CpuStage, "_run", unsteady)
     extractor = Extractor.load(full_bundle, "cpu")
     masks.clear()
     extractor.extract(TEXTS)
@@ -87,7 +86,7 @@ def test_the_fp16_graph_fuses_attention_and_keeps_norms_and_head_in_fp32(full_bu
 def test_logits_are_finite_when_the_shortest_row_meets_the_longest(full_bundle, precision):
     backend = Extractor.load(full_bundle, "cpu", precision).backend
     backend.may_pad = True
-    found = run_rows(backend, [[0], [0, 2], [5] * 128])
+    found = backend.run([[0], [0, 2], [5] * 128]).logits
     assert [int(np.isfinite(logits).all(axis=1).sum()) for logits in found] == [1, 2, 128]
 
 

@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from surespan import Extractor
-from surespan.backends.base import pad_pieces, run_batch, run_rows
+from surespan.backends.backend import Backend
+from surespan.backends.base import pad_pieces
 from surespan.backends.onnx import choice, cuda
-from surespan.backends.onnx import on_gpu as on_gpu_module
 from surespan.backends.references import largest_gap
 from surespan.corpus import read_corpus
 from surespan.eval.bench.server import local_server
@@ -44,11 +44,12 @@ def test_each_architecture_follows_pytorch(tmp_path, architecture):
     assert gate["fp32"].provider == cuda.PROVIDER
 
     write_precision(bundle / "model.onnx", "fp16", tmp_path / "fp16.onnx")
-    half = choice.open_backend({"fp16": tmp_path / "fp16.onnx"}, device="cuda", window=128)
+    half = choice.open_graph({"fp16": tmp_path / "fp16.onnx"}, device="cuda", window=128)
     original = Extractor.load(checkpoint, device="cpu")
     half.may_pad = original.backend.may_pad
     rows = original.encode([*read_corpus(DEV).texts, "Rio", "to Rio and " * 100]).rows
-    expected, found = (np.concatenate(run_rows(side, rows)) for side in (original.backend, half))
+    expected = np.concatenate(original.backend.run(rows).logits)
+    found = np.concatenate(Backend(half).run(rows).logits)
     assert 0 < np.abs(found - expected).mean() < 0.003 * expected.std()
 
 
@@ -57,8 +58,8 @@ def test_batch_mates_move_logits_only_by_rounding(default_bundle, precision, mos
     extractor = Extractor.load(default_bundle, "cuda", precision)
     assert extractor.backend.may_pad
     rows = extractor.encode([*read_corpus(DEV).texts, "Rio", "to Rio and " * 100]).rows
-    alone = [run_batch(extractor.backend, [row])[0] for row in rows]
-    assert largest_gap(alone, run_batch(extractor.backend, rows)) < most
+    alone = [extractor.backend.run_batch([row]).logits[0] for row in rows]
+    assert largest_gap(alone, extractor.backend.run_batch(rows).logits) < most
 
 
 def test_threads_get_the_answers_of_a_single_caller(on_gpu):
@@ -84,21 +85,21 @@ def test_no_heavy_operator_falls_back_to_the_cpu(default_bundle, on_gpu, tmp_pat
 def test_every_shape_runs_and_mixed_lengths_are_finite(on_gpu):
     assert on_gpu.backend.precision == "fp16"
     on_gpu.backend.warm_up()
-    found = run_batch(on_gpu.backend, [[1000] * length for length in range(1, 129)])
+    found = on_gpu.backend.run_batch([[1000] * length for length in range(1, 129)]).logits
     assert np.isfinite(np.concatenate(found)).all()
 
 
 def test_real_exhaustion_of_memory_shrinks_the_batches(default_bundle, monkeypatch, caplog):
-    opened = on_gpu_module.open_session
+    opened = cuda.open_session
 
     def with_little_memory(graph, providers):
         name, options = providers[0]
         return opened(graph, [(name, {**options, "gpu_mem_limit": str(2**30)}), *providers[1:]])
 
-    monkeypatch.setattr(on_gpu_module, "open_session", with_little_memory)
+    monkeypatch.setattr(cuda, "open_session", with_little_memory)
     backend = Extractor.load(default_bundle, device="cuda").backend
-    backend.max_batch_tokens = 2**18
-    assert len(run_batch(backend, [[1000] * 128] * 2048)) == 2048
+    backend.stage(0).max_batch_tokens = 2**18
+    assert len(backend.run_batch([[1000] * 128] * 2048).logits) == 2048
     assert "Out of GPU memory" in caplog.text
 
 

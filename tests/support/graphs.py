@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 
 from surespan.artifacts.folder import read_manifest
-from surespan.backends.base import run_batch
-from surespan.backends.onnx.choice import open_backend
+from surespan.backends.backend import Backend
+from surespan.backends.onnx.choice import open_graph
 from surespan.export.precisions import write_precision
 from surespan.export.precisions.int8 import Fitting
 from surespan.export.precisions.rounding import write_rounding_graph
@@ -37,9 +37,9 @@ def assert_lower_precisions_follow(bundle):
             weights = onnx.load(graph).graph.initializer
             if precision == "fp16":
                 write_rounding_graph(graph, graph := Path(scratch, "rounding.onnx"))
-            backend = open_backend({precision: graph}, device="cpu", window=128)
+            backend = Backend(open_graph({precision: graph}, device="cpu", window=128))
         rounded = [w for w in weights if w.data_type == getattr(onnx.TensorProto, kind)]
         # Two layers, each with at least attention's output and the two feed-forward matrices.
         assert sum(len(weight.dims) == 2 for weight in rounded) >= (5 if fitting else 6)
-        found = np.concatenate(run_batch(backend, [reference.pieces for reference in references]))
+        found = np.concatenate(backend.run_batch([row.pieces for row in rows]).logits)
         assert 0 < np.abs(found - expected).mean() < most * expected.std()

@@ -57,7 +57,6 @@ def train_student(
     progress: bool,
 ) -> pytorch.Model:
     """Its checkpoints stay beside `out`, for the caller to clear once it is saved."""
-    assert isinstance(teacher.backend, pytorch.TorchBackend)
     config = config.model_copy(update={"lr": config.lr or _LR_FACTOR * default_lr(base)})
     gold = {example.text: example for example in material.gold}
     gold_labels = {span.label for example in material.gold for span in example.entities}
@@ -72,11 +71,9 @@ def train_student(
     checkpoint = checkpoints.find_checkpoint(out, settings, resume=resume)
 
     set_seed(config.seed)
-    model = teacher.backend.model
+    model = pytorch.model_of(teacher.backend)
     student = new_student(base, teacher, model).to(model.device)
-    cached = CachedTeacher(
-        teacher, teacher.backend, cache, sources=material.sources, mixed=config.mixed_precision
-    )
+    cached = CachedTeacher(teacher, cache, sources=material.sources, mixed=config.mixed_precision)
     new = max(0, min(config.sentences - len(originals), config.copies * len(originals)))
     _say_how_long(teacher, cached, student, originals, len(originals) + new, config)
 
@@ -98,8 +95,7 @@ def train_student(
                 lessons.add(scored)
             bar.update(len(chunk))
 
-    backend = pytorch.TorchBackend(student)
-    alone = Extractor(teacher.manifest, teacher.encoder.tokenizer, backend)
+    alone = Extractor(teacher.manifest, teacher.encoder.tokenizer, pytorch.backend_of(student))
 
     def score(number: int) -> Epoch:
         outcomes = outcomes_of(alone, alone.score(material.dev.texts), material.dev)

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surespan.backends import pytorch
-from surespan.backends.base import run_rows
 from surespan.errors import InputError
 from surespan.extractor import Extractor, ScoredText
 from surespan.heads.base import IGNORED
@@ -29,18 +28,21 @@ class CachedTeacher:
     def __init__(
         self,
         teacher: Extractor,
-        backend: pytorch.TorchBackend,
         folder: Path,
         *,
         sources: Sequence[Path],
         mixed: bool,
     ) -> None:
-        self._teacher, self._backend, self._folder, self._mixed = teacher, backend, folder, mixed
+        self._teacher = teacher
+        self._folder = folder
+        self._mixed = mixed
         self._sources = sources
 
     def run(self, rows: Sequence[Sequence[int]]) -> list[NDArray[np.float32]]:
-        with mixed_precision(self._backend.model.device, wanted=self._mixed):
-            return run_rows(self._backend, rows)
+        """Return the teacher's logits `[pieces, tags]` for each row, past the cache."""
+        backend = self._teacher.backend
+        with mixed_precision(pytorch.model_of(backend).device, wanted=self._mixed):
+            return backend.run(rows).logits
 
     def chunks(self, texts: Sequence[str]) -> Iterator[list[ScoredText]]:
         for start in range(0, len(texts), _TEXTS_IN_A_CHUNK):

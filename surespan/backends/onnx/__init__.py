@@ -1,1 +1,1 @@
-"""The ONNX Runtime backends, for CPUs and for CUDA."""
+"""Stages on ONNX Runtime. `provider.py` says what an execution provider must state."""

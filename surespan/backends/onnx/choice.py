@@ -1,65 +1,119 @@
-"""Choosing the device and the graph."""
+"""Choosing the execution provider and the precision."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
-import onnxruntime
-
-from surespan.backends.base import Device, no_cuda
-from surespan.backends.onnx import cuda
-from surespan.backends.onnx.on_cpu import CpuBackend
-from surespan.backends.onnx.on_gpu import GpuBackend, open_on_gpu
-from surespan.backends.onnx.session import OnnxBackend
-from surespan.errors import GpuError, InputError
+from surespan.backends.base import Device, Stage, unusable_device
+from surespan.backends.onnx.cuda import CUDA
+from surespan.backends.onnx.on_cpu import CPU, CpuStage
+from surespan.backends.onnx.on_gpu import open_gpu_stage
+from surespan.backends.onnx.provider import GpuProvider, Provider
+from surespan.errors import GpuError
 
 logger = logging.getLogger(__name__)
 
-# Fastest first. A CPU runs fp16 only when asked to, and slowly; CUDA has no int8 kernels for it.
-PREFERRED = {"cpu": ("int8", "fp32", "fp16"), "cuda": ("fp16", "fp32")}
+# In the order in which device "auto" tries them.
+GPU_PROVIDERS = (CUDA,)
+# TRANSITION: until no file imports this.
+PREFERRED = {"cpu": CPU.precisions, "cuda": CUDA.precisions}
+
+
+def gpu_providers(device: Device) -> list[GpuProvider]:
+    """Return the GPU providers that `device` stands for, best first. For "cpu" there is none."""
+    if device == "auto":
+        return [provider for provider in GPU_PROVIDERS if provider.is_automatic]
+    return [provider for provider in GPU_PROVIDERS if provider.device == device]
+
+
+def choose_provider(device: Device, precision: str = "auto", *, has_gpu: bool = False) -> Provider:
+    """Return the provider that a setting means, without a look at this machine.
+
+    Args:
+        device: A device that is named gives its provider, whatever the other arguments are.
+        precision: For "auto", what the provider must be able to run.
+        has_gpu: For "auto", whether the machines that will run the model have a GPU.
+    """
+    for provider in gpu_providers(device):
+        if device != "auto" or (has_gpu and precision in ("auto", *provider.precisions)):
+            return provider
+    return CPU
+
+
+def runs_precision(device: Device, precision: str) -> bool:
+    """Tell whether a device runs graphs of this precision. Either may be "auto"."""
+    return precision in ("auto", *choose_provider(device).precisions)
+
+
+def count_gpus(device: Device = "auto", precision: str = "auto") -> int:
+    """Count the GPUs here that can run under this setting, from number 0 to the first that cannot.
+
+    Args:
+        device: With "cpu" there are none.
+        precision: With one that is for CPUs there are none.
+    """
+    for provider in gpu_providers(device):
+        if not runs_precision(provider.device, precision):
+            continue
+        survey = provider.survey()
+        if survey.problems:
+            continue
+        for number, gpu in enumerate(survey.gpus):
+            if gpu.problem:
+                return number
+        return len(survey.gpus)
+    return 0
+
+
+def gpu_names(device: Device = "auto") -> list[str]:
+    """Name the GPUs of this machine that a device stands for, whether or not they can be used."""
+    names: list[str] = []
+    for provider in gpu_providers(device):
+        names.extend(gpu.name for gpu in provider.survey().gpus)
+    return names
 
 
 def check_device(device: Device) -> None:
-    """Fail now, before any long work, if CUDA is asked for and plainly missing."""
-    if device != "cuda":
+    """Raise InputError now, before any long work, if a GPU is asked for and plainly missing."""
+    if device == "auto":
         return
-    cards, _, problem = cuda.find_gpus()
-    if problem := problem or cuda.library_problem():
-        raise no_cuda(str(problem))
-    if all(card.problem for card in cards):
-        raise no_cuda(str(cards[0].problem))
+    for provider in gpu_providers(device):
+        survey = provider.survey()
+        if survey.problems:
+            raise unusable_device(device, str(survey.problems[0]))
+        if all(gpu.problem for gpu in survey.gpus):
+            raise unusable_device(device, str(survey.gpus[0].problem))
 
 
-def open_backend(
-    graphs: Mapping[str, Path], *, device: Device, window: int, gpu: int = 0
-) -> OnnxBackend:
-    """The fastest of `graphs`, which are by precision, on the best device that really runs."""
-    on_cpu, on_gpu = (next((p for p in PREFERRED[d] if p in graphs), None) for d in PREFERRED)
-    if device == "cuda" and on_gpu is None:
-        raise no_cuda(f"precision {on_cpu} is for CPUs. Choose precision auto")
-    if device != "cpu" and on_gpu:
+def open_graph(graphs: Mapping[str, Path], *, device: Device, window: int, gpu: int = 0) -> Stage:
+    """Open the fastest of a stage's graphs, on the best device that really runs it.
+
+    Args:
+        graphs: The files to choose from, by precision.
+        device: Only "auto" falls back to the CPU, with a warning if a GPU is there and unusable.
+        window: The most pieces in a row.
+        gpu: The number of the GPU.
+
+    Raises:
+        InputError: If a device that was named cannot be used.
+    """
+    for provider in gpu_providers(device):
+        precisions = provider.runnable(graphs)
+        if not precisions:
+            if device != "auto":
+                raise unusable_device(device, _only_for_cpus(graphs))
+            continue
+        fastest = precisions[0]
         try:
-            return open_gpu_backend(graphs[on_gpu], on_gpu, window=window, gpu=gpu)
+            return open_gpu_stage(provider, graphs[fastest], fastest, window=window, gpu=gpu)
         except GpuError as error:
-            if device == "cuda":
-                raise no_cuda(str(error.problem)) from error
-            has_cuda_build = cuda.PROVIDER in onnxruntime.get_available_providers()
-            if has_cuda_build and error.problem not in (cuda.NO_DRIVER, cuda.HIDDEN):
+            if device != "auto":
+                raise unusable_device(device, str(error.problem)) from error
+            if error.problem not in provider.expected_problems:
                 logger.warning("Running on the CPU: %s.", error.problem)
-    assert on_cpu is not None
-    return CpuBackend(graphs[on_cpu], on_cpu)
+    fastest = CPU.runnable(graphs)[0]
+    return CpuStage(graphs[fastest], fastest)
 
 
-def open_gpu_backend(graph: Path, precision: str, *, window: int, gpu: int) -> GpuBackend:
-    """Return a backend that has run a batch, or raise GpuError with the reason."""
-    cards, _, problem = cuda.find_gpus()
-    if problem := problem or cuda.library_problem():
-        raise GpuError(problem)
-    if not 0 <= gpu < len(cards):
-        raise InputError(f"there is no GPU {gpu}. Choose one from 0 to {len(cards) - 1}.")
-    if problem := cards[gpu].problem:
-        raise GpuError(problem)
-    budget = cuda.max_batch_tokens(cards[gpu].memory)
-    backend = GpuBackend(open_on_gpu(graph, gpu), precision, window=window, max_batch_tokens=budget)
-    backend.try_shape((1, min(16, window)))
-    return backend
+def _only_for_cpus(precisions: Collection[str]) -> str:
+    return f"precision {CPU.runnable(precisions)[0]} is for CPUs. Choose precision auto"

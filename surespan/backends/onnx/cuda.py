@@ -1,4 +1,4 @@
-"""What the NVIDIA driver says, asked without creating a context on any GPU."""
+"""The provider for NVIDIA's GPUs. The driver is asked without creating a context on any."""
 
 import contextlib
 import ctypes
@@ -6,23 +6,30 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import onnxruntime
 
-from surespan.backends.onnx.kernels import installed_targets
-from surespan.errors import Problem
+from surespan.backends.onnx.cuda_errors import GPU_EXTRA, explain_error, is_out_of_memory
+from surespan.backends.onnx.cuda_kernels import installed_targets
+from surespan.backends.onnx.provider import Gpu, GpuProvider, Survey
+from surespan.backends.onnx.session import CPU_PROVIDER, open_session
+from surespan.errors import BackendError, GpuError, Problem
 
 PROVIDER = "CUDAExecutionProvider"
+NO_CUDA_BUILD = Problem(
+    "this build of ONNX Runtime has no CUDA support", "Replace it with onnxruntime-gpu"
+)
 NO_DRIVER = Problem(
     "no NVIDIA driver is installed", "Install one, or start the container with --gpus"
 )
 HIDDEN = Problem("CUDA_VISIBLE_DEVICES hides every GPU", "Unset it to use one")
-GPU_EXTRA = "Install the [gpu] extra: pip install '.[gpu]' in surespan's folder"
 
 # The major version of CUDA that ONNX Runtime was built for.
 _BUILT_FOR = int((getattr(onnxruntime, "cuda_version", None) or "13").partition(".")[0])
 _OLDEST_DRIVER = 525 if _BUILT_FOR == 12 else 580
+_DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 _CAPABILITY_ATTRIBUTES = (75, 76)
 
 
@@ -36,7 +43,8 @@ class Card(NamedTuple):
         targets = installed_targets()
         if not targets or any(target.runs_on(self.capability) for target in targets):
             return None
-        built_for = ", ".join(map(dotted, sorted({target.capability for target in targets})))
+        capabilities = sorted({target.capability for target in targets})
+        built_for = ", ".join(map(dotted, capabilities))
         return Problem(
             f"the {self.name} has compute capability {dotted(self.capability)}, and ONNX Runtime "
             f"{onnxruntime.__version__} has kernels only for {built_for}",
@@ -54,14 +62,15 @@ class Gpus(NamedTuple):
 
 
 def find_gpus() -> Gpus:
+    """Ask the NVIDIA driver for its version and its GPUs."""
     if PROVIDER not in onnxruntime.get_available_providers():
-        cause = "this build of ONNX Runtime has no CUDA support"
-        return Gpus(problem=Problem(cause, "Replace it with onnxruntime-gpu"))
+        return Gpus(problem=NO_CUDA_BUILD)
     try:
-        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        driver = ctypes.CDLL(_DRIVER)
     except OSError:
         return Gpus(problem=NO_DRIVER)
-    count, version = ctypes.c_int(), ctypes.c_int()
+    count = ctypes.c_int()
+    version = ctypes.c_int()
     driver.cuDriverGetVersion(ctypes.byref(version))
     supported = f"{version.value // 1000}.{version.value % 1000 // 10}"
     status = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
@@ -86,13 +95,14 @@ def load_libraries() -> dict[str, bool]:
     # It prints advice of its own about a missing one.
     with contextlib.redirect_stdout(io.StringIO()):
         onnxruntime.preload_dlls()
+    if sys.platform != "linux":
+        return {}
     versioned = [f"lib{name}.so.{_BUILT_FOR}" for name in ("cudart", "cublas", "cublasLt")]
-    names = [*versioned, "libcurand.so.10", "libcudnn.so.9"] if sys.platform == "linux" else []
-    return {name: _loads(name) for name in names}
+    return {name: _loads(name) for name in (*versioned, "libcurand.so.10", "libcudnn.so.9")}
 
 
 def library_problem() -> Problem | None:
-    """A session opens without cuDNN, and would fail only on its first batch."""
+    """Name any missing library. A session opens without cuDNN, and fails on its first batch."""
     missing = [name for name, found in load_libraries().items() if not found]
     if not missing:
         return None
@@ -100,9 +110,52 @@ def library_problem() -> Problem | None:
     return Problem(f"{what} is not installed ({', '.join(missing)} cannot be loaded)", GPU_EXTRA)
 
 
-def max_batch_tokens(memory: int) -> int:
-    """About 1,000 padded pieces for each GiB, as a power of two from 2,048 to 16,384."""
-    return 1 << min(max((memory >> 20).bit_length() - 1, 11), 14)
+def survey() -> Survey:
+    """Examine the driver and its GPUs, and CUDA's libraries if there is a GPU to use them."""
+    cards, driver_cuda, driver_problem = find_gpus()
+    problems = []
+    if driver_problem:
+        problems.append(driver_problem)
+    if not cards:
+        return Survey(driver_version=driver_cuda, problems=problems)
+    if missing := library_problem():
+        problems.append(missing)
+    gpus = [Gpu(card.name, card.memory, dotted(card.capability), card.problem) for card in cards]
+    return Survey(
+        gpus=gpus, driver_version=driver_cuda, libraries=load_libraries(), problems=problems
+    )
+
+
+def open_on_gpu(graph: Path, gpu: int) -> onnxruntime.InferenceSession:
+    """Load a graph on the GPU of this number, or raise GpuError."""
+    # TF32 keeps ten bits of each fp32 mantissa, too few for the fp32 gate.
+    options = {"device_id": str(gpu), "use_tf32": "0"}
+    try:
+        # It prints its errors as well, and stdout is kept for results.
+        with contextlib.redirect_stdout(io.StringIO()):
+            session = open_session(graph, [(PROVIDER, options), CPU_PROVIDER])
+    except BackendError as error:
+        raise explain_error(error.__cause__ or error) from error
+    # ONNX Runtime falls back to the CPU without an error; only the session knows.
+    if session.get_providers()[0] != PROVIDER:
+        raise GpuError(Problem("ONNX Runtime could not load its CUDA provider", GPU_EXTRA))
+    return session
+
+
+CUDA = GpuProvider(
+    device="cuda",
+    name=PROVIDER,
+    # It has no kernels for the int8 graph.
+    precisions=("fp16", "fp32"),
+    max_batch_tokens=16_384,
+    max_padding_share=0.6,
+    is_automatic=True,
+    survey=survey,
+    open_session=open_on_gpu,
+    is_out_of_memory=is_out_of_memory,
+    explain_error=explain_error,
+    expected_problems=(NO_CUDA_BUILD, NO_DRIVER, HIDDEN),
+)
 
 
 def dotted(version: Sequence[int]) -> str:
@@ -110,7 +163,9 @@ def dotted(version: Sequence[int]) -> str:
 
 
 def _card(driver: ctypes.CDLL, index: int) -> Card:
-    handle, size, name = ctypes.c_int(), ctypes.c_size_t(), ctypes.create_string_buffer(256)
+    handle = ctypes.c_int()
+    size = ctypes.c_size_t()
+    name = ctypes.create_string_buffer(256)
     driver.cuDeviceGet(ctypes.byref(handle), index)
     driver.cuDeviceTotalMem_v2(ctypes.byref(size), handle)
     driver.cuDeviceGetName(name, len(name), handle)

@@ -1,7 +1,6 @@
-"""The backend for a GPU, which gets few shapes: each new one costs kernel choices and memory."""
+"""The stage for any GPU, which gets few shapes: each new one costs kernel choices and memory."""
 
 import contextlib
-import io
 import logging
 import time
 from collections.abc import Callable, Iterator
@@ -13,51 +12,71 @@ import numpy as np
 import onnxruntime
 
 from surespan.backends.base import Ids, Logits
-from surespan.backends.onnx import cuda
-from surespan.backends.onnx.failures import gpu_error, is_out_of_memory
-from surespan.backends.onnx.session import CPU_PROVIDER, Inputs, OnnxBackend, open_session
-from surespan.errors import BackendError, GpuError, Problem
+from surespan.backends.onnx.provider import GpuProvider
+from surespan.backends.onnx.session import Inputs, OnnxStage
+from surespan.errors import GpuError, InputError
 
 logger = logging.getLogger(__name__)
 
 # Another process may have held the memory only for a moment.
 _SHRUNK_SECONDS = 60
+_SMALLEST_BUDGET = 2_048
+_SHORTEST_PADDED_ROW = 16
 
 
-def open_on_gpu(graph: Path, gpu: int) -> onnxruntime.InferenceSession:
-    # TF32 keeps ten bits of each fp32 mantissa, too few for the fp32 gate.
-    options = {"device_id": str(gpu), "use_tf32": "0"}
-    try:
-        # It prints its errors as well, and stdout is kept for results.
-        with contextlib.redirect_stdout(io.StringIO()):
-            session = open_session(graph, [(cuda.PROVIDER, options), CPU_PROVIDER])
-    except BackendError as error:
-        raise gpu_error(error.__cause__ or error) from error
-    # ONNX Runtime falls back to the CPU without an error; only the session knows.
-    if session.get_providers()[0] != cuda.PROVIDER:
-        raise GpuError(Problem("ONNX Runtime could not load its CUDA provider", cuda.GPU_EXTRA))
-    return session
+def open_gpu_stage(
+    provider: GpuProvider, graph: Path, precision: str, *, window: int, gpu: int
+) -> "GpuStage":
+    """Return a stage that has run a batch, or raise GpuError with the reason.
+
+    Args:
+        provider: What runs the graph.
+        graph, precision: The .onnx file, and which precision it has.
+        window: The most pieces in a row.
+        gpu: The number of the GPU.
+    """
+    survey = provider.survey()
+    if survey.problems:
+        raise GpuError(survey.problems[0])
+    if not 0 <= gpu < len(survey.gpus):
+        raise InputError(f"there is no GPU {gpu}. Choose one from 0 to {len(survey.gpus) - 1}.")
+    card = survey.gpus[gpu]
+    if card.problem:
+        raise GpuError(card.problem)
+    session = provider.open_session(graph, gpu)
+    budget = batch_budget(provider, card.memory)
+    stage = GpuStage(provider, session, precision, window=window, max_batch_tokens=budget)
+    stage.try_shape((1, min(_SHORTEST_PADDED_ROW, window)))
+    return stage
 
 
-class GpuBackend(OnnxBackend):
+def batch_budget(provider: GpuProvider, memory: int) -> int:
+    """Allow about one padded piece for each MiB of `memory`, which is in bytes."""
+    mebibytes = max(memory // 2**20, _SMALLEST_BUDGET)
+    return min(_power_of_two_below(mebibytes), provider.max_batch_tokens)
+
+
+class GpuStage(OnnxStage):
     """Pads batches to a few shapes, and halves them if memory runs out.
 
-    Every batch runs on one thread of its own, since cuDNN keeps its plans for each thread.
+    Every batch runs on one and the same thread, since cuDNN keeps its plans for each thread.
     """
-
-    device = "cuda"
 
     def __init__(
         self,
+        provider: GpuProvider,
         session: onnxruntime.InferenceSession,
         precision: str,
         *,
         window: int,
         max_batch_tokens: int,
     ) -> None:
-        super().__init__(session, precision)
-        self._window, self.max_batch_tokens = window, max_batch_tokens
-        self._shrunk_budget, self._shrunk_until = max_batch_tokens, 0.0
+        super().__init__(provider, session, precision)
+        self.max_batch_tokens = max_batch_tokens
+        self._provider = provider
+        self._window = window
+        self._shrunk_budget = max_batch_tokens
+        self._shrunk_until = 0.0
         self._thread = ThreadPoolExecutor(1, "surespan-gpu")
 
     def warm_up(self) -> None:
@@ -70,8 +89,9 @@ class GpuBackend(OnnxBackend):
     def _run(self, inputs: Inputs, single_thread: bool) -> Logits:
         rows, length = inputs["input_ids"].shape
         window = self._window if self.may_pad else length
-        shrunk = time.monotonic() < self._shrunk_until
-        budget = self._shrunk_budget if shrunk else self.max_batch_tokens
+        budget = self.max_batch_tokens
+        if time.monotonic() < self._shrunk_until:
+            budget = self._shrunk_budget
         parts = []
         done = 0
         while done < rows:
@@ -82,8 +102,8 @@ class GpuBackend(OnnxBackend):
                 parts.append(self._run_padded(part)[:step, :length])
                 done += step
             except Exception as error:
-                if step == 1 or not is_out_of_memory(error):
-                    raise gpu_error(error) from error
+                if step == 1 or not self._provider.is_out_of_memory(error):
+                    raise self._provider.explain_error(error) from error
                 self._shrunk_budget = budget = shape[0] * shape[1] // 2
                 self._shrunk_until = time.monotonic() + _SHRUNK_SECONDS
                 logger.warning("Out of GPU memory: batches hold %d pieces for a minute.", budget)
@@ -106,12 +126,13 @@ def _filled(ids: Ids, shape: tuple[int, int]) -> Ids:
 
 
 def padded_shape(rows: int, length: int, *, window: int) -> tuple[int, int]:
-    """The smallest usual shape that holds the batch, with no row longer than the window."""
-    return _rounded_up(rows, 1), max(length, min(_rounded_up(length, 16), window))
+    """Return the smallest usual shape that holds the batch, with no row longer than the window."""
+    usual_length = max(_power_of_two_above(length), _SHORTEST_PADDED_ROW)
+    return _power_of_two_above(rows), max(length, min(usual_length, window))
 
 
 def usual_shapes(*, window: int, budget: int) -> Iterator[tuple[int, int]]:
-    """Every shape of a batch within the budget, largest first, so that memory is claimed once."""
+    """Yield every shape within the budget, largest first, so that memory is claimed once."""
     lengths = {padded_shape(1, length, window=window)[1] for length in range(1, window + 1)}
     for length in sorted(lengths, reverse=True):
         rows = most_rows(length, window=window, budget=budget)
@@ -121,10 +142,18 @@ def usual_shapes(*, window: int, budget: int) -> Iterator[tuple[int, int]]:
 
 
 def most_rows(length: int, *, window: int, budget: int) -> int:
-    """How many rows of this length stay within the budget after padding; at least one."""
-    fitting = max(1, budget // padded_shape(1, length, window=window)[1])
-    return 1 << (fitting.bit_length() - 1)
+    """Count the rows of this length that stay within the budget after padding; at least one."""
+    _, padded_length = padded_shape(1, length, window=window)
+    return _power_of_two_below(max(1, budget // padded_length))
 
 
-def _rounded_up(size: int, least: int) -> int:
-    return max(least, 1 << (size - 1).bit_length())
+def _power_of_two_above(size: int) -> int:
+    return 1 << (size - 1).bit_length()
+
+
+def _power_of_two_below(size: int) -> int:
+    return 1 << (size.bit_length() - 1)
+
+
+# TRANSITION: until no file imports this.
+GpuBackend = GpuStage

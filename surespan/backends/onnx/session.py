@@ -1,4 +1,4 @@
-"""What the backends for a CPU and a GPU share."""
+"""What the stages on a CPU and on a GPU share."""
 
 from abc import abstractmethod
 from pathlib import Path
@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from surespan.backends.base import Backend, Ids, Logits
+from surespan.backends.base import Ids, Logits, Stage
+from surespan.backends.onnx.provider import Provider
 from surespan.errors import BackendError, first_line, whole_message
 
 CPU_PROVIDER = "CPUExecutionProvider"
@@ -15,15 +16,24 @@ _FATAL_ONLY = 4
 Inputs = dict[str, Ids]
 
 
-class OnnxBackend(Backend):
-    def __init__(self, session: onnxruntime.InferenceSession, precision: str) -> None:
-        self._session = session
-        self._names = input_names(session)
-        self.provider, self.precision = session.get_providers()[0], precision
+class OnnxStage(Stage):
+    """A graph of this precision, in a session that was opened for this provider."""
 
-    def forward(self, pieces: Ids, mask: Ids, single_thread: bool = False) -> Logits:
+    def __init__(
+        self, provider: Provider, session: onnxruntime.InferenceSession, precision: str
+    ) -> None:
+        self._session = session
+        self._input_names = input_names(session)
+        self.provider = session.get_providers()[0]
+        self.precision = precision
+        self.device = provider.device
+        self.is_gpu = provider.is_gpu
+        self.max_batch_tokens = provider.max_batch_tokens
+        self.max_padding_share = provider.max_padding_share
+
+    def forward(self, pieces: Ids, mask: Ids, single_thread: bool = False, /) -> Logits:
         try:
-            return self._run(graph_inputs(self._names, pieces, mask), single_thread)
+            return self._run(graph_inputs(self._input_names, pieces, mask), single_thread)
         except BackendError:
             raise
         except Exception as error:  # ONNX Runtime's errors derive from Exception alone.
@@ -41,7 +51,7 @@ def input_names(session: onnxruntime.InferenceSession) -> set[str]:
 
 
 def graph_inputs(names: set[str], pieces: Ids, mask: Ids) -> Inputs:
-    """The feed of a graph with these inputs. Optimum's graphs also take token types."""
+    """Return the feed of a graph with these inputs. Optimum's graphs also take token types."""
     inputs = {"input_ids": pieces, "attention_mask": mask}
     if "token_type_ids" in names:
         inputs["token_type_ids"] = np.zeros_like(pieces)
@@ -51,7 +61,14 @@ def graph_inputs(names: set[str], pieces: Ids, mask: Ids) -> Inputs:
 def open_session(
     graph: Path, providers: list[object], *, threads: int = 1, save_packed: Path | None = None
 ) -> onnxruntime.InferenceSession:
-    """With `save_packed`, also write the graph there, with its weights as its kernels want them."""
+    """Load a graph, or raise BackendError.
+
+    Args:
+        graph: The .onnx file.
+        providers: As ONNX Runtime takes them: names, or pairs of a name and its options.
+        threads: How many threads share each operator.
+        save_packed: Also write the graph here, with its weights laid out for its kernels.
+    """
     options = onnxruntime.SessionOptions()
     # Its errors are raised as well, and reported by us.
     options.log_severity_level = _FATAL_ONLY
@@ -61,14 +78,16 @@ def open_session(
         set_entry = options.add_session_config_entry
         set_entry("session.optimized_model_external_initializers_file_name", "weights")
         set_entry("session.save_external_prepacked_constant_initializers", "1")
-    # Export has fused what gains from it, and left the int8 graph's norms apart on purpose.
-    keep_apart = ["SkipLayerNormFusion"] if providers == [CPU_PROVIDER] else []
+    disabled_optimizers = []
+    if providers == [CPU_PROVIDER]:
+        # Export has fused what gains from it, and left the int8 graph's norms apart on purpose.
+        disabled_optimizers.append("SkipLayerNormFusion")
     try:
         return onnxruntime.InferenceSession(
             str(graph),
             options,
             providers=providers,
-            disabled_optimizers=keep_apart,
+            disabled_optimizers=disabled_optimizers,
             # It would turn any failure on a GPU into a silent run on the CPU.
             enable_fallback=0,
         )

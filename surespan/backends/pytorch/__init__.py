@@ -1,6 +1,5 @@
 """The only part of the core that imports torch or transformers, loaded when a run is opened."""
 
-from surespan.backends.pytorch.backend import TorchBackend, choose_device, seeded
 from surespan.backends.pytorch.checkpoints import (
     LOADING,
     Model,
@@ -17,21 +16,32 @@ from surespan.backends.pytorch.checkpoints import (
     with_offsets,
 )
 from surespan.backends.pytorch.completeness import check_vocabulary
-from surespan.backends.pytorch.student import load_student, save_student
+from surespan.backends.pytorch.stage import (
+    TorchBackend,
+    TorchStage,
+    backend_of,
+    choose_device,
+    model_of,
+    seeded,
+)
+from surespan.backends.pytorch.student import load_stage, save_student
 
 __all__ = [
     "LOADING",
     "Model",
     "TorchBackend",
+    "TorchStage",
+    "backend_of",
     "check_vocabulary",
     "choose_device",
     "describe",
     "load_config",
     "load_model",
-    "load_student",
+    "load_stage",
     "load_tagging_tokenizer",
     "load_tokenizer",
     "longest_input",
+    "model_of",
     "quiet_transformers",
     "reading",
     "save_student",

@@ -14,9 +14,11 @@ from tokenizers.pre_tokenizers import ByteLevel
 
 from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import Manifest
+from surespan.artifacts.stages import single_stage
 from surespan.backends.japanese import after_mecab, segmenter_of
 from surespan.backends.pytorch.completeness import check_vocabulary, dropped_weights
 from surespan.errors import InputError, whole_message
+from surespan.heads.base import HeadName
 from surespan.tags import model_labels, possible_schemes
 from surespan.text.pieces import PieceTokenizer
 from surespan.text.windows import DEFAULT_SIZE, WindowShape
@@ -139,18 +141,29 @@ def describe(
     word_rule: WordRule,
     descriptions: dict[str, str] | None = None,
 ) -> tuple[Manifest, PieceTokenizer]:
-    """A first manifest for a model that was loaded from `location`, and its tokenizer.
+    """Return a first manifest for a model, and its tokenizer.
 
-    With `descriptions` the model has the MRC head.
+    Args:
+        location: Where the model was loaded from.
+        model: A token classifier.
+        word_rule: How text is to be cut into words.
+        descriptions: The question for each label, which gives the model the MRC head.
     """
-    tags, longest = tag_names(model.config), longest_input(model)
+    tags = tag_names(model.config)
+    longest = longest_input(model)
+    head: HeadName
+    if descriptions:
+        head, labels, scheme = "mrc", sorted(descriptions), None
+    else:
+        head, labels, scheme = "tagger", model_labels(tags), possible_schemes(tags)[0]
     manifest = Manifest(
         kind="run",
-        head="mrc" if descriptions else "tagger",
-        labels=sorted(descriptions) if descriptions else model_labels(tags),
+        head=head,
+        labels=labels,
         tags=tags,
-        scheme=None if descriptions else possible_schemes(tags)[0],
+        scheme=scheme,
         descriptions=descriptions or {},
+        stages=single_stage(head),
         sentence_rule="prose/2",
         word_rule=word_rule,
         segmenter=segmenter_of(location),

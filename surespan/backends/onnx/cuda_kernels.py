@@ -18,7 +18,8 @@ _SIZE = struct.Struct("<Q")
 # An image's kind, the sizes of its header and of its code, its architecture and its flags.
 _IMAGE = struct.Struct("<H2xIQ12xI8xQ")
 _PTX = 1
-_FOR_ONE_ARCHITECTURE, _FOR_ONE_FAMILY = 0x100000, 0x200000
+_FOR_ONE_ARCHITECTURE = 0x100000
+_FOR_ONE_FAMILY = 0x200000
 
 
 class Target(NamedTuple):
@@ -42,7 +43,9 @@ def installed_targets() -> list[Target]:
     """Return the targets of the installed provider, or none if they cannot be read."""
     folder = Path(onnxruntime.__file__).parent / "capi"
     library = next(folder.glob("*onnxruntime_providers_cuda.*"), None)
-    return read_targets(library) if library else []
+    if library is None:
+        return []
+    return read_targets(library)
 
 
 def read_targets(library: Path) -> list[Target]:

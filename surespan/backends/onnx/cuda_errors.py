@@ -2,8 +2,9 @@
 
 import re
 
-from surespan.backends.onnx.cuda import GPU_EXTRA
 from surespan.errors import DeviceLostError, GpuError, Problem, first_line
+
+GPU_EXTRA = "Install the [gpu] extra: pip install '.[gpu]' in surespan's folder"
 
 _OUT_OF_MEMORY = re.compile(r"Failed to allocate|out of memory|ALLOC_FAILED|Available memory of")
 _FAILURE = re.compile(r"(?:CUDA|CUBLAS|CUDNN|CURAND) (?:failure|error) (\w+):? ?([^;\n]*)")
@@ -24,6 +25,7 @@ _STICKY = {
     "999",
 }
 _BUSY = "46"
+_MISSING_LIBRARY = re.compile(r"(?i)cannot open shared object|failed to load|cudnn is unavail")
 _STICKY_NAME = re.compile(r"cudaError(?:Illegal|Launch(?:Failure|Timeout)|ECC|Assert|Misaligned)")
 
 
@@ -31,7 +33,8 @@ def is_out_of_memory(error: BaseException) -> bool:
     return _OUT_OF_MEMORY.search(str(error)) is not None
 
 
-def gpu_error(error: BaseException) -> GpuError:
+def explain_error(error: BaseException) -> GpuError:
+    """Turn an error of ONNX Runtime into one with its cause and a remedy."""
     if is_out_of_memory(error):
         remedy = "Free some (nvidia-smi shows who holds it), or run fewer workers on this GPU"
         return GpuError(Problem("the GPU is out of memory", remedy))
@@ -43,6 +46,6 @@ def gpu_error(error: BaseException) -> GpuError:
     if failure and failure[1] == _BUSY:
         remedy = "Run one worker on it, or set its compute mode to DEFAULT with nvidia-smi"
         return GpuError(Problem(f"another process has the GPU to itself ({cause})", remedy))
-    if re.search(r"(?i)cannot open shared object|failed to load|cudnn is unavail", str(error)):
+    if _MISSING_LIBRARY.search(str(error)):
         return GpuError(Problem(f"a CUDA library is missing ({cause})", GPU_EXTRA))
     return GpuError(Problem(f"CUDA failed ({cause})", "`surespan doctor` checks this machine"))

@@ -1,0 +1,74 @@
+"""The record that describes one of ONNX Runtime's execution providers.
+
+To add a provider, write its record in a module beside `cuda.py`, list it in `choice.GPU_PROVIDERS`,
+and add its `device` to `base.Device`.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from onnxruntime import InferenceSession
+
+from surespan.backends.base import Device
+from surespan.errors import GpuError, Problem
+
+
+class Gpu(NamedTuple):
+    """One card, with its memory in bytes and what keeps the provider from running on it."""
+
+    name: str
+    memory: int
+    capability: str
+    problem: Problem | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Survey:
+    """What a provider finds on this machine, without opening a session."""
+
+    gpus: Sequence[Gpu] = ()
+    driver_version: str | None = None
+    # Whether each library that the provider needs was found.
+    libraries: Mapping[str, bool] = field(default_factory=dict)
+    # What keeps it from every GPU. There is at least one if `gpus` is empty.
+    problems: Sequence[Problem] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provider:
+    """What every provider states. The CPU needs no more."""
+
+    is_gpu: ClassVar[bool] = False
+
+    # The user's word for it, and ONNX Runtime's.
+    device: Device
+    name: str
+    # The graphs that it runs, fastest first.
+    precisions: tuple[str, ...]
+    # As `Stage` has them. A GPU with little memory gets smaller batches than this.
+    max_batch_tokens: int
+    max_padding_share: float
+
+    def runnable(self, precisions: Collection[str]) -> list[str]:
+        """Return those of `precisions` that it runs, fastest first."""
+        return [precision for precision in self.precisions if precision in precisions]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GpuProvider(Provider):
+    """A provider for GPUs. All of them share the batching and the warm-up of `GpuStage`."""
+
+    is_gpu: ClassVar[bool] = True
+
+    # Whether device "auto" may choose it.
+    is_automatic: bool
+    survey: Callable[[], Survey]
+    # Opens a graph on the GPU of that number, or raises GpuError. It never falls back to the CPU.
+    open_session: Callable[[Path, int], InferenceSession]
+    # These read an error that ONNX Runtime raised.
+    is_out_of_memory: Callable[[BaseException], bool]
+    explain_error: Callable[[BaseException], GpuError]
+    # These only mean that there is no such GPU, so "auto" takes the CPU without a warning.
+    expected_problems: tuple[Problem, ...]
