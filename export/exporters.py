@@ -14,6 +14,7 @@ _LARGEST_SINGLE_FILE = 2_000_000_000
 
 
 def require_exporter(exporter: Exporter) -> None:
+    """Raise InputError unless this exporter is known, and its libraries are installed."""
     if exporter == "optimum":
         purpose = "--exporter optimum, which needs a virtual environment of its own,"
         require("torch", "optimum", "onnx", "onnx_ir", extra="optimum", purpose=purpose)
@@ -30,5 +31,5 @@ def require_exporter(exporter: Exporter) -> None:
 
 
 def needs_external_data(model: Any) -> bool:
-    """Whether the weights must go into a file beside the graph."""
+    """Tell whether the weights must go into a file beside the graph."""
     return bool(sum(weight.nbytes for weight in model.parameters()) > _LARGEST_SINGLE_FILE)

@@ -61,7 +61,9 @@ def entity_checks(
     }
     if precision == "fp32":
         return checks
-    if agreement in (1, None) and (confidence_change or 0) <= _NEGLIGIBLE_CHANGE:
+    no_entity_flips = agreement in (1, None)
+    confidence_holds = confidence_change is None or confidence_change <= _NEGLIGIBLE_CHANGE
+    if no_entity_flips and confidence_holds:
         return checks | {EVIDENCE: evidence_check(len(expected.correct), FEWEST_ENTITIES)}
 
     needed = FEWEST_TO_DECIDE
@@ -80,10 +82,15 @@ def entity_checks(
 
 def lacks_only_data(result: Parity) -> bool:
     """Tell whether a graph failed for too few entities, with no figure clearly over its limit."""
-    failed = {name: check for name, check in result.checks.items() if not check.passed}
-    if failed.pop(EVIDENCE, None) is None:
+    evidence = result.checks.get(EVIDENCE)
+    if evidence is None or evidence.passed:
         return False
-    return all(check.interval and check.interval[0] <= check.limit for check in failed.values())
+    for name, check in result.checks.items():
+        if check.passed or name == EVIDENCE:
+            continue
+        if check.interval is None or check.interval[0] > check.limit:
+            return False
+    return True
 
 
 def why_it_failed(precision: str, result: Parity) -> str:
@@ -101,12 +108,18 @@ def holds_on_both(first: Parity, later: Parity) -> bool:
     """Tell whether a graph that passed `first` is within its limits over both results' data.
 
     Each result weighs as much as its entities, so a small sample hardly outweighs a large one.
+
+    Args:
+        first: The result of the gate at export.
+        later: That of the same graph on other data.
     """
     for name, check in later.checks.items():
         if check.passed or name == EVIDENCE:
             continue
         earlier = first.checks.get(name)
-        if check.unit != "fraction" or check.value is None or not earlier or earlier.value is None:
+        if check.unit != "fraction" or check.value is None:
+            return False
+        if earlier is None or earlier.value is None:
             return False
         mean = np.average([earlier.value, check.value], weights=[first.entities, later.entities])
         if not Check.of(float(mean), check.bound, check.limit).passed:

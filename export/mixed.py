@@ -2,7 +2,7 @@
 
 import logging
 import random
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,23 +30,37 @@ def split_for_choosing(model: Extractor, corpus: Corpus) -> tuple[list[Window], 
     texts = list(dict.fromkeys(corpus.texts))
     drawn = random.Random(0).sample(texts, int(_MOST_OF_THE_DATA * len(texts)))
     rows: list[Window] = []
-    used, pieces = set(), 0
-    for text in drawn:
+    used = set()
+    pieces = 0
+    for text, row in _rows_of(model, drawn):
         if pieces >= _PIECES:
             break
-        for row in (row for sentence in model.encoder.encode(text) for row in sentence.windows):
-            if pieces < _PIECES:
-                rows.append(row)
-                used.add(folded(text))
-                pieces += len(row.pieces)
+        rows.append(row)
+        used.add(folded(text))
+        pieces += len(row.pieces)
     rest = [example for example in corpus.examples if folded(example.text) not in used]
     return rows, replace(corpus, examples=rest)
+
+
+def _rows_of(model: Extractor, texts: list[str]) -> Iterator[tuple[str, Window]]:
+    for text in texts:
+        for sentence in model.encoder.encode(text):
+            for row in sentence.windows:
+                yield text, row
 
 
 def write_mixed(
     folder: Path, graphs: Mapping[str, Mapping[str, FileName]], rows: list[Window]
 ) -> dict[str, list[int]]:
-    """Write each int8 graph in `folder` again, and return the layers that it keeps in fp32."""
+    """Write each int8 graph again, fitted to data.
+
+    Args:
+        folder, graphs: A bundle's folder, and the `graphs` of its manifest.
+        rows: What the layers are measured on.
+
+    Returns:
+        By the name of each graph, the numbers of the layers that it keeps in fp32.
+    """
     kept = {}
     for name, file in graphs["int8"].items():
         fp32 = folder / graphs["fp32"][name]

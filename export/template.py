@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import math
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import get_args
 
 import onnx
 from safetensors.numpy import load_file
@@ -28,23 +30,30 @@ _NOTE = (
     "These are the figures of the gate that made the template. This bundle was filled from it, "
     "and checked against its hashes."
 )
-# Anything smaller is one of the graph's own constants.
+# Anything smaller is a constant of the graph itself.
 _FEWEST_VALUES = 9
 _WEIGHT_TYPES = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.INT8)
 _ALIGNMENT = 4096
 
 
 def write_template(bundle: Path, checkpoint: Path, template: Path) -> None:
-    """Write into the folder `template` all that `fill_template` needs besides the checkpoint."""
-    manifest, tensors = read_manifest(bundle), load_file(checkpoint / TENSORS)
-    known = {_key(own.values(tensors.__getitem__).tobytes()): own for own in _possible(tensors)}
+    """Write all that `fill_template` needs besides the checkpoint.
+
+    Args:
+        bundle: The bundle of a BERT.
+        checkpoint: The folder of the checkpoint that it was exported from.
+        template: The folder to write into.
+    """
+    manifest = read_manifest(bundle)
+    tensors = load_file(checkpoint / TENSORS)
+    known = {}
+    for weight in _possible(tensors):
+        known[_key(weight.values(tensors.__getitem__).tobytes())] = weight
     for name in (MANIFEST, *manifest.files):
         shutil.copyfile(bundle / name, template / f"{name}{SUFFIX}")
-    files = {
-        f"{name}.data": _strip(template / f"{name}{SUFFIX}", known)
-        for graphs in manifest.graphs.values()
-        for name in graphs.values()
-    }
+    files = {}
+    for name in manifest.graph_files():
+        files[f"{name}.data"] = _strip(template / f"{name}{SUFFIX}", known)
     (template / WEIGHTS).write_bytes(WeightFiles.dump_json(files, exclude_defaults=True))
     tokenizer = json.loads((bundle / TOKENIZER).read_bytes())
     tokenizer["model"]["vocab"] = {}
@@ -57,27 +66,28 @@ def write_template(bundle: Path, checkpoint: Path, template: Path) -> None:
 
 
 def _possible(tensors: Mapping[str, Array]) -> Iterator[Weight]:
-    """Every weight that export may have made. It joins attention's three projections."""
+    """Yield every weight that export may have made. It joins attention's three projections."""
     for name, values in tensors.items():
         yield from _forms((name,), values.ndim)
         if ".query." in name:
-            parts = ("query", "key", "value")
-            yield from _forms(tuple(name.replace("query", own) for own in parts), values.ndim)
+            joined = (name, name.replace("query", "key"), name.replace("query", "value"))
+            yield from _forms(joined, values.ndim)
 
 
 def _forms(names: tuple[str, ...], axes: int) -> Iterator[Weight]:
     yield Weight(tensors=names)
     yield Weight(tensors=names, form="fp16")
-    forms: tuple[Form, ...] = ("fp32", "fp16", "levels", "scales")
-    for form in forms if axes == 2 else ():
-        yield Weight(tensors=names, transposed=True, form=form)
+    if axes == 2:
+        for form in get_args(Form):
+            yield Weight(tensors=names, transposed=True, form=form)
 
 
 def _strip(path: Path, known: Mapping[bytes, Weight]) -> list[Weight]:
     """Point a graph's weights at a file beside it, and return what that file is to hold."""
-    model, weights, offset = onnx.load_model(path, "protobuf"), [], 0
-    constants = [own.t for node in model.graph.node for own in node.attribute if own.HasField("t")]
-    for tensor in (*model.graph.initializer, *constants):
+    model = onnx.load_model(path, "protobuf")
+    weights = []
+    offset = 0
+    for tensor in _stored_tensors(model.graph):
         values = onnx.numpy_helper.to_array(tensor)
         if tensor.data_type not in _WEIGHT_TYPES or values.size < _FEWEST_VALUES:
             continue
@@ -89,9 +99,17 @@ def _strip(path: Path, known: Mapping[bytes, Weight]) -> list[Weight]:
             tensor, f"{path.stem}.data", offset, values.nbytes
         )
         tensor.ClearField("raw_data")
-        offset += -(-values.nbytes // _ALIGNMENT) * _ALIGNMENT
+        offset += math.ceil(values.nbytes / _ALIGNMENT) * _ALIGNMENT
     path.write_bytes(model.SerializeToString())
     return weights
+
+
+def _stored_tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
+    yield from graph.initializer
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("t"):
+                yield attribute.t
 
 
 def _key(content: bytes) -> bytes:

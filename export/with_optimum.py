@@ -12,14 +12,20 @@ from surespan.export.exporters import needs_external_data
 
 
 def write_graph(model: Model, sample: list[list[int]], graph: Path) -> None:
-    """Trace on inputs of `sample`'s shape; optimum makes up their values."""
+    """Export a model in fp32.
+
+    Args:
+        model: A token classifier, which is changed.
+        sample: Rows of pieces. Only their shape counts, as optimum makes up the values.
+        graph: The .onnx file to write.
+    """
     model.set_attn_implementation("eager")
     with tempfile.TemporaryDirectory() as scratch:
         onnx_export_from_model(
             model,
             scratch,
             task="token-classification",
-            do_validation=False,  # Our own gate follows.
+            do_validation=False,  # Our gate follows.
             batch_size=len(sample),
             sequence_length=max(map(len, sample)),
         )

@@ -1,4 +1,4 @@
-"""transformers' own exporter, with its ONNX Runtime fusions."""
+"""transformers' exporter, with its ONNX Runtime fusions."""
 
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,13 @@ from surespan.export.exporters import needs_external_data
 
 
 def write_graph(model: Model, sample: list[list[int]], graph: Path) -> None:
-    """Trace on `sample`: several rows of unequal length, so that no axis is taken for fixed."""
+    """Export a model in fp32.
+
+    Args:
+        model: A token classifier, which is changed.
+        sample: Rows of pieces to trace on, of unequal length so that no axis is taken for fixed.
+        graph: The .onnx file to write.
+    """
     pieces, mask = pad_pieces(sample)
     inputs: dict[str, Any] = {
         "input_ids": torch.from_numpy(pieces),

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import chain, groupby, islice
+from itertools import groupby, islice
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from surespan.artifacts.locate import ModelName, locate
@@ -64,9 +64,11 @@ class Extraction(Generic[T]):
 
     @property
     def rows(self) -> list[list[int]]:
+        """The piece ids of each window."""
         return self.encoded.rows
 
     def finish(self, logits: Iterable[Logits]) -> list[T]:
+        """Return the result for each text, from the logits `[pieces, tags]` of each row."""
         return self.extractor.finish_all([(self, logits)])[0]
 
 
@@ -76,6 +78,11 @@ class Extractor:
     Evaluation, calibration, parity, bulk prediction and HTTP all go through it, so they agree.
     It keeps no state between calls, and threads may share one. A pickle holds no weights: each
     process that reads one opens the model once, from where `load` found it.
+
+    Args:
+        manifest, tokenizer, backend: The model's settings, its tokenizer, and what runs it.
+        rules: Patterns and name lists.
+        origin: Where the model was found. Without one, the extractor cannot be pickled.
     """
 
     def __init__(
@@ -120,7 +127,8 @@ class Extractor:
             rules: A YAML file of patterns and name lists, for `extract` and `redact`.
             warn: Whether to log that a model is uncalibrated.
         """
-        compiled = rules if isinstance(rules, Rules | None) else Rules.read(rules)
+        if not isinstance(rules, Rules | None):
+            rules = Rules.read(rules)
         location = locate(model)
         parts = open_model(location, device=device, precision=precision, gpu=gpu)
         if location.is_artifact:
@@ -132,16 +140,19 @@ class Extractor:
                 location.name,
             )
         origin = Origin(location.name, location.folder.resolve(), device, gpu)
-        return cls(*parts, compiled, origin)
+        return cls(parts.manifest, parts.tokenizer, parts.backend, rules, origin)
 
     @property
     def labels(self) -> list[str]:
+        """The model's labels."""
         return list(self.manifest.labels)
 
     @property
     def all_labels(self) -> list[str]:
         """The model's labels and those of its rules."""
-        return sorted({*self.labels, *self.rules.labels}) if self.rules else self.labels
+        if not self.rules:
+            return self.labels
+        return sorted({*self.labels, *self.rules.labels})
 
     @property
     def masked_labels(self) -> list[str]:
@@ -156,12 +167,12 @@ class Extractor:
         return {"model": self.model_id, "calibrated": False}
 
     @cached_property
-    def _own_rules(self) -> Rules:
+    def _user_rules(self) -> Rules:
         return self.rules or Rules(RulesFile())
 
     @cached_property
     def _masking_rules(self) -> Rules:
-        return self._own_rules.with_detectors(DETECTORS)
+        return self._user_rules.with_detectors(DETECTORS)
 
     def extract(
         self,
@@ -220,7 +231,13 @@ class Extractor:
     def find(
         self, texts: Sequence[str], query: Query = ENTITIES, *, progress: bool = False
     ) -> list[list[Entity]]:
-        """All that the model finds in each text, before any threshold, filter or rule."""
+        """Return all that the model finds in each text, before any threshold, filter or rule.
+
+        Args:
+            texts: Texts of any length.
+            query: Whether to add near misses or doubtful words.
+            progress: Whether to show a bar on a terminal.
+        """
         found: list[list[Entity]] = [[] for _ in texts]
 
         def answer(parts: _Turn) -> Iterator[tuple[int, list[Entity]]]:
@@ -230,37 +247,50 @@ class Extractor:
             return zip([index for index, _ in parts], entities, strict=True)
 
         turns = self._in_turns(texts)
-        is_long = sum(map(len, texts)) > _AT_A_TIME
-        for turn in overlapped(answer, turns, self.backend) if is_long else map(answer, turns):
+        answered: Iterable[Iterator[tuple[int, list[Entity]]]] = map(answer, turns)
+        if sum(map(len, texts)) > _AT_A_TIME:
+            answered = overlapped(answer, turns, self.backend)
+        for turn in answered:
             for index, entities in turn:
                 found[index] += entities
         return found
 
     def _in_turns(self, texts: Sequence[str]) -> Iterator[_Turn]:
         """Yield a few parts at a time, so that memory is bound."""
-        parts, size = [], 0
+        parts = []
+        size = 0
         for index, text in enumerate(texts):
-            sentences = self.encoder.sentences(text)
-            own = [(0, sentences)] if len(text) < PART else groupby(sentences, part_number)
-            for _, part in own:
-                parts.append((index, list(part)))
+            for sentences in self._parts_of(text):
+                parts.append((index, sentences))
                 size += min(len(text), PART)
                 if size >= _AT_A_TIME:
                     yield parts
-                    parts, size = [], 0
+                    parts = []
+                    size = 0
         yield parts
+
+    def _parts_of(self, text: str) -> Iterator[list[Sentence]]:
+        sentences = self.encoder.sentences(text)
+        if len(text) < PART:
+            yield list(sentences)
+            return
+        for _, part in groupby(sentences, part_number):
+            yield list(part)
 
     def selector(
         self, threshold: float | None, labels: Collection[str] | None, *, near_misses: bool = False
     ) -> Selector:
-        """The last step of `extract`, with its arguments checked."""
+        """Return the last step of `extract`, which documents the arguments, once they are valid."""
         check_threshold(threshold)
-        rules, wanted = self.rules, None
+        rules = self.rules
+        wanted = None
         if labels is not None:
             known = self.all_labels
             wanted = checked_labels(labels, sorted({*known, *DETECTORS}))
-            if asked := [name for name in DETECTORS if name in wanted and name not in known]:
-                rules = self._own_rules.with_detectors(asked)
+            not_yet_on = wanted.difference(known)
+            asked = [name for name in DETECTORS if name in not_yet_on]
+            if asked:
+                rules = self._user_rules.with_detectors(asked)
         query = Query(near_misses=True) if near_misses else ENTITIES
         return Selector(query, self.thresholds(threshold), threshold is None, wanted, rules)
 
@@ -272,7 +302,7 @@ class Extractor:
         style: Style = "label",
         threshold: float | None,
     ) -> Redactor:
-        """The last step of `redact`, with its arguments checked."""
+        """Return the last step of `redact`, which documents the arguments, once they are valid."""
         check_threshold(threshold)
         known = self.masked_labels
         kept = checked_labels(keep or (), known, name="keep")
@@ -286,9 +316,10 @@ class Extractor:
             if both := sorted(named & kept):
                 raise InputError(f"{both[0]} is in labels and in keep. Name it in one of them.")
             wanted &= named
-        lowest = self.decoder.masking.threshold if threshold is None else threshold
+        if threshold is None:
+            threshold = self.decoder.masking.threshold
         return Redactor(
-            query=Query(doubtful=tuple(sorted(wanted)), lowest=lowest),
+            query=Query(doubtful=tuple(sorted(wanted)), lowest=threshold),
             keep=kept,
             style=style,
             rules=self._masking_rules,
@@ -305,7 +336,9 @@ class Extractor:
     ) -> Extraction[list[Entity]]:
         """Begin `extract`, for a caller that schedules the backend itself.
 
-        `observe` is given the texts and the model's entities, before any threshold or filter.
+        Args:
+            texts, threshold, labels: As `extract` takes them.
+            observe: It is given the texts and the model's entities, before any threshold or filter.
         """
         select = self.selector(threshold, labels)
         return Extraction(self, self.encode(texts), select, observe)
@@ -313,39 +346,57 @@ class Extractor:
     def finish_all(
         self, waiting: Sequence[tuple[Extraction[T], Iterable[Logits]]]
     ) -> list[list[T]]:
-        """Finish several extractions with their logits, in little more time than one takes."""
-        by_query = defaultdict(list)
-        for own, logits in waiting:
-            by_query[own.last_step.query].append((own.encoded.texts, logits))
+        """Finish several extractions, in little more time than one takes.
+
+        Args:
+            waiting: Each extraction, with the logits of its rows.
+
+        Returns:
+            For each extraction, what its `finish` gives.
+        """
+        # Those that ask the same of the model are decoded together.
+        texts_by_query = defaultdict(list)
+        logits_by_query: dict[Query, list[Logits]] = defaultdict(list)
+        for extraction, logits in waiting:
+            query = extraction.last_step.query
+            texts_by_query[query].extend(extraction.encoded.texts)
+            logits_by_query[query].extend(logits)
         decoded = {}
-        for query, group in by_query.items():
-            texts, logits_of_all = (chain(*column) for column in zip(*group, strict=True))
-            scored = EncodedTexts(list(texts)).scored(logits_of_all)
+        for query, encoded_texts in texts_by_query.items():
+            scored = EncodedTexts(encoded_texts).scored(logits_by_query[query])
             decoded[query] = iter(self.decoder.decode(scored, query))
 
         finished = []
-        for own, _ in waiting:
-            own_texts = [text for text, _ in own.encoded.texts]
-            found = list(islice(decoded[own.last_step.query], len(own_texts)))
-            finished.append(list(map(own.last_step, own_texts, found)))
-            if own.observe:
-                own.observe(own_texts, [[e for e in all_ if not e.near_miss] for all_ in found])
+        for extraction, _ in waiting:
+            texts = [text for text, _ in extraction.encoded.texts]
+            found = list(islice(decoded[extraction.last_step.query], len(texts)))
+            finished.append(list(map(extraction.last_step, texts, found)))
+            if extraction.observe:
+                extraction.observe(texts, [_without_near_misses(entities) for entities in found])
         return finished
 
     def select(
         self, entities: Iterable[Entity], threshold: float | None, labels: Collection[str] | None
     ) -> list[Entity]:
-        """Keep the entities that pass a threshold and have one of the labels."""
+        """Keep the entities that pass a threshold and have one of the labels.
+
+        Args:
+            entities: What the model found.
+            threshold: The lowest confidence, or None for the model's stored thresholds.
+            labels: The labels to keep, or None for all.
+        """
         wanted = None if labels is None else frozenset(labels)
         select = Selector(ENTITIES, self.thresholds(threshold), False, wanted, None)
         return select("", list(entities))
 
     def thresholds(self, threshold: float | None = None) -> dict[str, float]:
-        """The lowest confidence by label: the one given, or else those stored with the model."""
+        """Return the lowest confidence by label: the one given, or else the model's stored ones."""
         if threshold is not None:
             return dict.fromkeys(self.labels, threshold)
         stored = self.manifest.calibration.threshold
-        return dict(stored.by_label) if stored else {}
+        if stored is None:
+            return {}
+        return dict(stored.by_label)
 
     def check_filters(self, threshold: float | None, labels: Collection[str] | None) -> None:
         """Raise InputError unless the threshold is a confidence, and all labels are known."""
@@ -367,7 +418,7 @@ class Extractor:
         return self.decoder.decode(scored)
 
     def inexpressible(self, example: Example) -> list[Span]:
-        """The gold spans that this model's words and head cannot express."""
+        """Return the gold spans that this model's words and head cannot express."""
         sentences = self.encoder.encode(example.text)
         return self.head.inexpressible(example.text, sentences, example.entities)
 
@@ -382,7 +433,8 @@ class Extractor:
     def __reduce__(self) -> tuple[Callable[..., "Extractor"], tuple[Any, ...]]:
         if self.origin is None:
             raise InputError("this extractor was never saved. Pickle one from Extractor.load.")
-        manifest, rules = self.manifest.model_dump_json(), self.rules and self.rules.as_json()
+        manifest = self.manifest.model_dump_json()
+        rules = self.rules.as_json() if self.rules else None
         return _unpickled, (self.origin, self.backend.precision, manifest, rules)
 
 
@@ -394,6 +446,10 @@ def sentence_logits(scored: Iterable[ScoredText]) -> list[Logits]:
     return logits
 
 
+def _without_near_misses(entities: list[Entity]) -> list[Entity]:
+    return [entity for entity in entities if not entity.near_miss]
+
+
 def _unpickled(*pickled: Any) -> Extractor:
     # A session that was opened before a fork has lost its threads.
     return _reopened(os.getpid(), *pickled)
@@ -403,7 +459,10 @@ def _unpickled(*pickled: Any) -> Extractor:
 def _reopened(
     _process: int, origin: Origin, precision: str, manifest: str, rules: str | None
 ) -> Extractor:
-    model = origin.folder if origin.folder.is_dir() else origin.name
+    model: ModelName = origin.folder
+    if not origin.folder.is_dir():
+        # This is another machine, where the name may still be known.
+        model = origin.name
     compiled = Rules.from_json(rules) if rules else None
     opened = Extractor.load(model, origin.device, precision, gpu=origin.gpu, rules=compiled)
     pickled = Manifest.model_validate_json(manifest)

@@ -12,12 +12,21 @@ from surespan.export.precisions.int8 import Fitting, to_int8
 def write_precision(
     fp32: Path, precision: str, graph: Path, fitting: Fitting | None = None
 ) -> None:
-    """Write `graph`. A `fitting` is for int8."""
+    """Rewrite a graph in a lower precision.
+
+    Args:
+        fp32: The graph that an exporter wrote.
+        precision: "fp16" or "int8".
+        graph: The .onnx file to write. Its weights lie beside it if those of `fp32` do.
+        fitting: For int8, what was measured on data.
+    """
     editor = Editor(ir.load(fp32))
     if precision == "int8":
         to_int8(editor, fitting)
     else:
         to_fp16(editor)
     editor.finish()
-    beside = fp32.with_name(f"{fp32.name}.data").exists()
-    ir.save(editor.model, graph, external_data=f"{graph.name}.data" if beside else None)
+    if fp32.with_name(f"{fp32.name}.data").exists():
+        ir.save(editor.model, graph, external_data=f"{graph.name}.data")
+    else:
+        ir.save(editor.model, graph)

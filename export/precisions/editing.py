@@ -17,14 +17,20 @@ class Editor:
 
     def __init__(self, model: ir.Model, prefix: str = "surespan") -> None:
         self.model = model
-        self._names = (f"{prefix}_{number}" for number in count())
+        self._prefix = prefix
+        self._numbers = count()
         model.opset_imports.setdefault(CONTRIB, 1)
 
+    def _new_name(self) -> str:
+        return f"{self._prefix}_{next(self._numbers)}"
+
     def nodes(self, *operators: str, domain: str = "") -> list[ir.Node]:
-        return [n for n in self.model.graph if n.op_type in operators and n.domain == domain]
+        """List the nodes that have one of these operators now."""
+        graph = self.model.graph
+        return [node for node in graph if node.op_type in operators and node.domain == domain]
 
     def encoder_products(self) -> Iterator[tuple[ir.Node, NDArray[Any]]]:
-        """Each MatMul by a stored matrix `[in, out]`, and that matrix, apart from the head's."""
+        """Yield each MatMul by a stored matrix `[in, out]` with that matrix, but not the head's."""
         for node in self.nodes("MatMul"):
             weights = constant_of(node.inputs[1])
             if weights is not None and weights.ndim == 2 and not _gives_logits(node.outputs[0]):
@@ -33,15 +39,16 @@ class Editor:
     def add(
         self, operator: str, *inputs: ir.Value | None, domain: str = "", **attributes: Any
     ) -> ir.Value:
-        """A new node with one output. `finish` puts it in its place."""
-        output = ir.Value(name=next(self._names))
+        """Add a node and return its one output. `finish` puts the node in its place."""
+        output = ir.Value(name=self._new_name())
         node = ir.node(operator, inputs, attributes, domain=domain, outputs=[output])
-        node.name = next(self._names)
+        node.name = self._new_name()
         self.model.graph.append(node)
         return output
 
     def constant(self, array: NDArray[Any] | np.generic) -> ir.Value:
-        name = next(self._names)
+        """Store an array in the graph, and return its value."""
+        name = self._new_name()
         value = ir.Value(name=name, const_value=ir.tensor(np.asarray(array), name=name))
         self.model.graph.register_initializer(value)
         return value
@@ -53,18 +60,21 @@ class Editor:
         return self.add(operator, value, self.constant(np.array([-1])))
 
     def finish(self) -> None:
+        """Put the nodes in order, and drop those that nothing reads."""
         self.model.graph.sort()
         RemoveUnusedNodesPass()(self.model)
 
 
 def _gives_logits(value: ir.Value) -> bool:
-    return value.is_graph_output() or any(
-        user.op_type == "Add" and user.outputs[0].is_graph_output() for user in value.consumers()
-    )
+    """Tell whether a value is the graph's output, or lacks only its bias."""
+    for consumer in value.consumers():
+        if consumer.op_type == "Add" and consumer.outputs[0].is_graph_output():
+            return True
+    return value.is_graph_output()
 
 
 def constant_of(value: ir.Value | None) -> NDArray[Any] | None:
-    """The array behind a value that is stored, or is only joined or turned from stored ones."""
+    """Return the array behind a value that is stored, or joined or transposed from stored ones."""
     if value is None:
         return None
     tensor = ir.convenience.get_const_tensor(value)
@@ -73,9 +83,12 @@ def constant_of(value: ir.Value | None) -> NDArray[Any] | None:
     node = value.producer()
     if node is None or node.op_type not in ("Concat", "Identity", "Transpose"):
         return None
-    parts = [part for part in map(constant_of, node.inputs) if part is not None]
-    if len(parts) < len(node.inputs):
-        return None
+    parts = []
+    for source in node.inputs:
+        part = constant_of(source)
+        if part is None:
+            return None
+        parts.append(part)
     if node.op_type == "Concat":
         return np.concatenate(parts, axis=node.attributes.get_int("axis", 0))
     if node.op_type == "Transpose":

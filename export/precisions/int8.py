@@ -18,7 +18,8 @@ from surespan.export.precisions.editing import CONTRIB, Editor, constant_of
 from surespan.export.precisions.unfusing import mask_by_length, split_projections, split_skip_norms
 
 # GELU goes no lower than -0.17, so nearly all of the 256 levels can go to positive values.
-_ZERO_POINT, _ZERO_POINT_AFTER_GELU = 128, 16
+_ZERO_POINT_AFTER_GELU = 16
+_ZERO_POINT = 128
 
 
 # The products that read one input, such as query, key and value. They share its quantisation.
@@ -36,10 +37,14 @@ class Fitting:
 
 
 def to_int8(editor: Editor, fitting: Fitting | None = None) -> None:
+    """Quantise every layer, or with a `fitting` those that it does not keep in fp32."""
     for number, layer in enumerate(open_layers(editor)):
-        if fitting and number in fitting.kept:
+        if fitting is None:
+            products = integer_products(editor, layer, None)
+        elif number in fitting.kept:
             continue
-        products = integer_products(editor, layer, fitting.means[number] if fitting else None)
+        else:
+            products = integer_products(editor, layer, fitting.means[number])
         for (node, _), product in zip(layer, products, strict=True):
             node.outputs[0].replace_all_uses_with(product)
 
@@ -85,7 +90,10 @@ def integer_products(
             domain=CONTRIB,
         )
         if mean is not None:
-            missing = weights - weight_levels * column_scales if follows_gelu else weights
+            missing = weights
+            if follows_gelu:
+                # The mean was not taken out, so it lacks only the weights' rounding error.
+                missing = weights - weight_levels * column_scales
             product = editor.add("Add", product, editor.constant(mean @ missing))
         products.append(product)
     return products
@@ -104,12 +112,12 @@ def _halve_embeddings(editor: Editor) -> None:
 def _quantise_rows(
     editor: Editor, rows: ir.Value, zero: int
 ) -> tuple[ir.Value, ir.Value, ir.Value]:
-    """Levels `[..., width]`, the scale of each row `[..., 1]`, and the level that means zero."""
-    needed = (
-        editor.add("Div", editor.reduce(operator, rows), editor.constant(np.float32(room)))
-        for operator, room in (("ReduceMax", 255 - zero), ("ReduceMin", -zero))
-    )
-    scales = editor.add("Max", *needed, editor.constant(SMALLEST_SCALE))
+    """Return levels `[..., width]`, each row's scale `[..., 1]`, and the level that means zero."""
+    highest = editor.reduce("ReduceMax", rows)
+    for_highest = editor.add("Div", highest, editor.constant(np.float32(255 - zero)))
+    lowest = editor.reduce("ReduceMin", rows)
+    for_lowest = editor.add("Div", lowest, editor.constant(np.float32(-zero)))
+    scales = editor.add("Max", for_highest, for_lowest, editor.constant(SMALLEST_SCALE))
     scaled = editor.add("Mul", rows, editor.add("Reciprocal", scales))
     zero_point = editor.constant(np.uint8(zero))
     levels = editor.add("QuantizeLinear", scaled, editor.constant(np.float32(1)), zero_point)

@@ -27,19 +27,20 @@ def write_rounding_graph(fp16: Path, graph: Path) -> None:
     for value in list(editor.model.graph.initializers.values()):
         array = constant_of(value)
         if array is not None and array.dtype == np.float16:
-            whole = editor.constant(array.astype(np.float32))
-            value.replace_all_uses_with(whole)
-            halves.add(whole)
+            single = editor.constant(array.astype(np.float32))
+            value.replace_all_uses_with(single)
+            halves.add(single)
 
     for node in list(editor.model.graph):
         if node.op_type == "Cast":
             if node.attributes.get_int("to") != ir.DataType.FLOAT16:
                 continue
             node.attributes["to"] = ir.AttrInt64("to", ir.DataType.FLOAT)
-        elif not any(value in halves for value in node.inputs if value):
+        elif halves.isdisjoint(node.inputs):
             continue
         exact = node.outputs[0]
-        exact.dtype, users = ir.DataType.FLOAT, list(exact.uses())
+        exact.dtype = ir.DataType.FLOAT
+        users = list(exact.uses())
         rounded = _rounded(editor, exact)
         halves.add(rounded)
         for user, index in users:

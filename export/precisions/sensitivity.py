@@ -28,6 +28,7 @@ from surespan.text.encoder import Window
 _MOST_KEPT = 1 / 4
 # Of the squared error, which takes the error itself to about a third.
 _ENOUGH_REMOVED = 0.9
+_PIECES_IN_A_BATCH = 256
 _SWITCHES = "quantised"
 
 
@@ -39,7 +40,7 @@ class LayerErrors:
     errors: NDArray[np.float64]
 
     def worst(self) -> list[int]:
-        """The numbers of the layers to keep: those with the most error for their cost."""
+        """Return the numbers of the layers to keep: those with the most error for their cost."""
         kept: list[int] = []
         for number in np.argsort(-self.errors / self.costs, kind="stable").tolist():
             if self.errors[kept].sum() >= _ENOUGH_REMOVED:
@@ -50,7 +51,7 @@ class LayerErrors:
 
 
 def input_means(fp32: Path, rows: Sequence[Window]) -> list[NDArray[np.float32]]:
-    """The mean of each layer's input, over the pieces of `rows`."""
+    """Return the mean `[width]` of each layer's input in a graph, over the pieces of `rows`."""
     editor = Editor(ir.load(fp32))
     inputs = [editor.add("Identity", layer[0][0].inputs[0]) for layer in open_layers(editor)]
     for value in inputs:
@@ -60,27 +61,36 @@ def input_means(fp32: Path, rows: Sequence[Window]) -> list[NDArray[np.float32]]
     with _session(editor) as session:
         names = [value.name for value in inputs]
         found = [session.run(names, _feed(session, [row])) for row in rows]
-    return [
-        np.concatenate([own.reshape(-1, own.shape[-1]) for own in by_row]).mean(axis=0)
-        for by_row in zip(*found, strict=True)
-    ]
+    means = []
+    for layer_inputs in zip(*found, strict=True):
+        by_piece = [values.reshape(-1, values.shape[-1]) for values in layer_inputs]
+        means.append(np.concatenate(by_piece).mean(axis=0))
+    return means
 
 
 def measure_layers(
     fp32: Path, rows: Sequence[Window], means: Sequence[NDArray[np.float32]]
 ) -> LayerErrors:
-    """Quantise one layer at a time, and see how far the logits of the words move."""
+    """Quantise one layer at a time, and see how far the logits of the words move.
+
+    Args:
+        fp32: The graph that an exporter wrote.
+        rows: What it is run on.
+        means: What `input_means` gives for these rows.
+    """
     editor = Editor(ir.load(fp32))
     costs = _add_switches(editor, means)
-    planned = plan_batches([len(row.pieces) for row in rows], 256)
-    batches = [[rows[index] for index in batch] for batch in planned]
+    batches = []
+    for indices in plan_batches([len(row.pieces) for row in rows], _PIECES_IN_A_BATCH):
+        batches.append([rows[index] for index in indices])
     with _session(editor) as session:
 
         def logits(quantised: NDArray[np.bool_]) -> NDArray[np.float64]:
             found = []
             for batch in batches:
                 [padded] = session.run(["logits"], {**_feed(session, batch), _SWITCHES: quantised})
-                found += [own[row.positions] for own, row in zip(padded, batch, strict=True)]
+                for row_logits, row in zip(padded, batch, strict=True):
+                    found.append(row_logits[row.positions])
             return np.concatenate(found, dtype=np.float64)
 
         exact = logits(np.zeros(len(costs), dtype=bool))
@@ -94,16 +104,20 @@ def _add_switches(editor: Editor, means: Sequence[NDArray[np.float32]]) -> NDArr
     layers = open_layers(editor)
     switches = ir.val(_SWITCHES, ir.DataType.BOOL, [len(layers)])
     editor.model.graph.inputs.append(switches)
+    sizes = np.zeros(len(layers))
     for number, (layer, mean) in enumerate(zip(layers, means, strict=True)):
         is_on = editor.add("Gather", switches, editor.constant(np.int64(number)))
-        for (node, _), product in zip(layer, integer_products(editor, layer, mean), strict=True):
+        products = integer_products(editor, layer, mean)
+        for (node, weights), product in zip(layer, products, strict=True):
+            sizes[number] += weights.size
             exact = editor.add("MatMul", *node.inputs)
             node.outputs[0].replace_all_uses_with(editor.add("Where", is_on, product, exact))
-    return np.array([sum(weights.size for _, weights in layer) for layer in layers], dtype=float)
+    return sizes
 
 
 def _feed(session: InferenceSession, rows: Sequence[Window]) -> Inputs:
-    return graph_inputs(input_names(session), *pad_pieces([row.pieces for row in rows]))
+    pieces, mask = pad_pieces([row.pieces for row in rows])
+    return graph_inputs(input_names(session), pieces, mask)
 
 
 @contextmanager

@@ -6,7 +6,9 @@ import onnx_ir as ir
 from surespan.export.precisions.editing import CONTRIB, Editor, constant_of
 
 # Where the Attention operator takes these inputs.
-_MASK_INDEX, _ATTENTION_BIAS = 3, 5
+_PROJECTION_BIAS = 2
+_MASK_INDEX = 3
+ATTENTION_BIAS = 5
 
 
 def mask_by_length(editor: Editor) -> None:
@@ -16,38 +18,36 @@ def mask_by_length(editor: Editor) -> None:
     lowest value. A bias that adds positions is not a plain Where, and is left alone. A causal
     mask would be mistaken for padding, and the gate then leaves the graph out.
     """
-    [mask] = (value for value in editor.model.graph.inputs if value.name == "attention_mask")
+    [mask] = [value for value in editor.model.graph.inputs if value.name == "attention_mask"]
     total = editor.add("ReduceSum", mask, editor.constant(np.array([1])), keepdims=0)
     lengths = editor.add("Cast", total, to=ir.DataType.INT32)
     for node in editor.nodes("Attention", domain=CONTRIB):
-        bias = input_of(node, _ATTENTION_BIAS)
+        bias = input_of(node, ATTENTION_BIAS)
         source = bias and bias.producer()
         if source and source.op_type == "Where":
-            node.replace_input_with(_ATTENTION_BIAS, None)
+            node.replace_input_with(ATTENTION_BIAS, None)
         elif bias or input_of(node, _MASK_INDEX) is None:
             continue
         node.replace_input_with(_MASK_INDEX, lengths)
 
 
 def split_projections(editor: Editor) -> None:
-    """Take the query, key and value weights out of Attention, as MatMuls of their own."""
+    """Take the query, key and value weights out of Attention, as separate MatMuls."""
     for node in editor.nodes("Attention", domain=CONTRIB):
         packed = constant_of(node.inputs[1])
         if packed is None or node.attributes.get_int("do_rotary"):
             continue
         sizes = node.attributes.get_ints("qkv_hidden_sizes") or [packed.shape[1] // 3] * 3
-        projected = (
-            editor.add("MatMul", node.inputs[0], editor.constant(weights))
-            for weights in np.split(packed, np.cumsum(sizes[:2]), axis=1)
-        )
-        shared = ("num_heads", "scale", "unidirectional", "mask_filter_value")
-        attended = editor.add(
-            "MultiHeadAttention",
-            *projected,
-            *(input_of(node, index) for index in (2, _MASK_INDEX, _ATTENTION_BIAS)),
-            domain=CONTRIB,
-            **{name: node.attributes[name].value for name in shared if name in node.attributes},
-        )
+        inputs: list[ir.Value | None] = []
+        for weights in np.split(packed, np.cumsum(sizes[:2]), axis=1):
+            inputs.append(editor.add("MatMul", node.inputs[0], editor.constant(weights)))
+        for index in (_PROJECTION_BIAS, _MASK_INDEX, ATTENTION_BIAS):
+            inputs.append(input_of(node, index))
+        attributes = {}
+        for name in ("num_heads", "scale", "unidirectional", "mask_filter_value"):
+            if name in node.attributes:
+                attributes[name] = node.attributes[name].value
+        attended = editor.add("MultiHeadAttention", *inputs, domain=CONTRIB, **attributes)
         node.outputs[0].replace_all_uses_with(attended)
 
 
@@ -55,7 +55,9 @@ def split_skip_norms(editor: Editor) -> None:
     """Unfuse each norm into additions and a LayerNormalization, five times as fast on a CPU."""
     for node in editor.nodes("SkipLayerNormalization", domain=CONTRIB):
         value, skip, gain, shift, bias = (input_of(node, index) for index in range(5))
-        total = editor.add("Add", editor.add("Add", value, bias) if bias else value, skip)
+        if bias:
+            value = editor.add("Add", value, bias)
+        total = editor.add("Add", value, skip)
         epsilon = node.attributes.get_float("epsilon", 1e-12)
         normalised = editor.add("LayerNormalization", total, gain, shift, epsilon=epsilon)
         node.outputs[0].replace_all_uses_with(normalised)
@@ -65,4 +67,7 @@ def split_skip_norms(editor: Editor) -> None:
 
 
 def input_of(node: ir.Node, index: int) -> ir.Value | None:
-    return node.inputs[index] if index < len(node.inputs) else None
+    """Return one of a node's inputs, or None if it was left out."""
+    if index >= len(node.inputs):
+        return None
+    return node.inputs[index]

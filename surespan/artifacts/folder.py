@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,7 +28,7 @@ _LIST_OF_NUMBERS = re.compile(r"\[\n[-+\d.e,\s]+\]")
 
 
 def read_manifest(folder: Path) -> Manifest:
-    """The folder's manifest, once every file is known to be the one that it describes."""
+    """Return the folder's manifest, once every file is known to be the one that it describes."""
     manifest = Manifest.read(folder / MANIFEST)
     damaged = f"the {manifest.kind} {folder} is damaged"
     remedy = Manifest.remedy
@@ -40,7 +40,7 @@ def read_manifest(folder: Path) -> Manifest:
     for name in manifest.files:
         if not (folder / name).is_file():
             raise InputError(f"{damaged}: {name} is missing. {remedy}")
-    for name, found in _hashes(folder / name for name in manifest.files).items():
+    for name, found in _hashes(folder, manifest.files).items():
         if found != manifest.files[name]:
             raise InputError(f"{damaged}: {name} does not match its hash in {MANIFEST}. {remedy}")
     return manifest
@@ -50,34 +50,41 @@ def read_bundle(
     location: Location, *, remedy: str = "Make one with `surespan export`."
 ) -> Manifest:
     """Read and check a manifest, and raise InputError unless it is a bundle's."""
-    manifest = read_manifest(location.folder) if location.is_artifact else None
-    if manifest is None or manifest.kind != "bundle":
-        raise InputError(f"{location.name} is not a bundle. {remedy}")
-    return manifest
+    if location.is_artifact:
+        manifest = read_manifest(location.folder)
+        if manifest.kind == "bundle":
+            return manifest
+    raise InputError(f"{location.name} is not a bundle. {remedy}")
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> Manifest:
     """Describe the files that are in `folder` now, and return the manifest as written."""
-    paths = sorted(path for path in folder.iterdir() if path.is_file() and path.name != MANIFEST)
-    manifest = manifest.changed(files=_hashes(paths)).in_newest_format()
+    names = sorted(_file_names(folder) - {MANIFEST})
+    manifest = manifest.changed(files=_hashes(folder, names)).in_newest_format()
     manifest = manifest.changed(checksum=checksum_of(json.loads(manifest.model_dump_json())))
-    text = _LIST_OF_NUMBERS.sub(
-        lambda numbers: "".join(numbers[0].split()), manifest.model_dump_json(indent=2)
-    )
+    indented = manifest.model_dump_json(indent=2)
+    # A line for each logit would make the file many times as long.
+    text = _LIST_OF_NUMBERS.sub(lambda numbers: "".join(numbers[0].split()), indented)
     (folder / MANIFEST).write_text(text + "\n", encoding="utf-8")
-    # safetensors writes for its owner alone, which would lock out a server's own user.
-    for path in paths:
-        shutil.copymode(folder / MANIFEST, path)
+    # safetensors writes for its owner alone, which would lock out a server's user.
+    for name in names:
+        shutil.copymode(folder / MANIFEST, folder / name)
     return manifest
 
 
-def _hashes(paths: Iterable[Path]) -> dict[str, str]:
+def _file_names(folder: Path) -> set[str]:
+    return {path.name for path in folder.iterdir() if path.is_file()}
+
+
+def _hashes(folder: Path, names: Collection[str]) -> dict[str, str]:
     """Hash files in parallel, as that is most of the time that a bundle takes to open."""
     with ThreadPoolExecutor() as pool:
-        return dict(pool.map(lambda path: (path.name, sha256_of(path)), paths))
+        hashes = pool.map(lambda name: sha256_of(folder / name), names)
+        return dict(zip(names, hashes, strict=True))
 
 
 def copy_files(names: Iterable[str], source: Path, target: Path) -> None:
+    """Copy the files of these names from one folder to another."""
     for name in names:
         shutil.copyfile(source / name, target / name)
 
@@ -133,7 +140,7 @@ def stored_manifest(folder: Path) -> Manifest | None:
 
 def _files_of_model(folder: Path, manifest: Manifest | None) -> set[str]:
     """Name the files that belong to the model in `folder`, if there is one."""
-    names = {path.name for path in folder.iterdir() if path.is_file()}
+    names = _file_names(folder)
     if manifest:
         return names & {MANIFEST, *manifest.files}
     if MANIFEST not in names and not any(map(_WEIGHTS.fullmatch, names)):
@@ -163,7 +170,7 @@ def atomic_artifact(
 ) -> Iterator[Path]:
     """Give an empty folder that becomes `target` if the block ends without an error.
 
-    `check_target` runs before the block, and again before the swap.
+    `check_target` runs with these arguments before the block, and again before the swap.
     """
     check_target(target, kind, replaces=replaces, overwrite=overwrite)
     with atomic_directory(target) as draft:

@@ -2,6 +2,8 @@
 
 Files are fetched one by one in the calling thread. `snapshot_download` uses a pool of threads,
 which Ctrl-C does not reach and which Python waits for before it exits.
+
+huggingface_hub is imported where it is used, so that a local model starts without it.
 """
 
 import errno
@@ -20,7 +22,13 @@ _DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 def download_file(repo: str, name: str, revision: str | None) -> Path:
-    """Fetch one file into the hub's cache, unless it is there, and return its folder."""
+    """Fetch one file into the hub's cache, unless it is there, and return its folder.
+
+    Args:
+        repo: A hub name such as org/model.
+        name: The file's name there.
+        revision: A branch, a tag or a commit; None for the main branch.
+    """
     from huggingface_hub import hf_hub_download
 
     return Path(hf_hub_download(repo, name, revision=revision)).parent
@@ -92,5 +100,9 @@ def _weights(names: list[str]) -> list[str]:
 
 
 def _matching(names: list[str], *patterns: str) -> list[str]:
-    at_the_top = [name for name in names if "/" not in name]
-    return [name for name in at_the_top if any(fnmatch(name, pattern) for pattern in patterns)]
+    """Return the names outside any subfolder that match one of the patterns."""
+    matching = []
+    for name in names:
+        if "/" not in name and any(fnmatch(name, pattern) for pattern in patterns):
+            matching.append(name)
+    return matching

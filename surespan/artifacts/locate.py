@@ -21,7 +21,7 @@ _KINDS = "`default`, a run, a bundle, a checkpoint, a hub name or a BentoML tag 
 
 @dataclass(frozen=True)
 class Location:
-    """A model's folder on this machine. `name` is the user's own spelling, for messages."""
+    """A model's folder on this machine. `name` is as the user spelt it, for messages."""
 
     name: str
     folder: Path
@@ -65,7 +65,7 @@ def locate(model: ModelName) -> Location:
         name = f"./{name}"
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises for an unknown user)
     if name and path.is_dir():
-        # The folder's own name only: an artifact travels, and must not carry a user's paths.
+        # The folder's name only: an artifact travels, and must not carry a user's paths.
         return Location(name, path, BaseCheckpoint(name=path.resolve().name))
     if path.is_file():
         raise InputError(f"{name} is a file. A model is {_KINDS}.")
@@ -73,12 +73,15 @@ def locate(model: ModelName) -> Location:
         if STORE_TAG.fullmatch(name):
             return _from_store(name)
         hub = _HUB_NAME.fullmatch(name)
-        if hub and not (len(path.parts) > 1 and path.parent.is_dir()):
+        # runs/typo is a mistaken path, and no hub name, if there is a folder called runs.
+        is_in_a_folder = len(path.parts) > 1 and path.parent.is_dir()
+        if hub and not is_in_a_folder:
             return _from_hub(name, hub["repo"], hub["revision"])
     raise InputError(f"the model {name!r} does not exist. Give {_KINDS}.")
 
 
 def _from_store(tag: str) -> Location:
+    # BentoML is slow to import, and only a tag needs it.
     import bentoml
     from bentoml.exceptions import BentoMLException
 

@@ -19,9 +19,11 @@ from safetensors import safe_open
 from surespan.artifacts.manifest import TOKENIZER
 from surespan.records import Record
 
-SUFFIX, WEIGHTS = ".template", "weights.json"
+SUFFIX = ".template"
+WEIGHTS = "weights.json"
 # What is read from the checkpoint.
-TENSORS, VOCABULARY = "model.safetensors", "vocab.txt"
+TENSORS = "model.safetensors"
+VOCABULARY = "vocab.txt"
 SMALLEST_SCALE = np.float32(1e-12)
 # Without VNNI, x86 adds two products in 16 bits, and 2 x 255 x 64 is the most that fits.
 _LARGEST_LEVEL = 64
@@ -39,12 +41,18 @@ class Weight(Record):
     offset: int = 0
 
     def values(self, read: Callable[[str], Array]) -> Array:
+        """Compute the weight. `read` gives the checkpoint's tensor of a name."""
         joined = np.concatenate([read(name) for name in self.tensors])
         if self.transposed:
             joined = joined.T
-        if self.form in ("levels", "scales"):
-            return quantise_columns(joined)[self.form == "scales"]
-        return joined.astype(np.float16) if self.form == "fp16" else joined
+        if self.form == "fp32":
+            return joined
+        if self.form == "fp16":
+            return joined.astype(np.float16)
+        levels, scales = quantise_columns(joined)
+        if self.form == "levels":
+            return levels
+        return scales
 
 
 # By the name of the file that holds them.
@@ -58,7 +66,13 @@ def quantise_columns(weights: Array) -> tuple[Array, Array]:
 
 
 def fill_template(template: Path, checkpoint: Path, bundle: Path) -> None:
-    """Write the bundle's files into the empty folder `bundle`. Opening it checks them."""
+    """Write a bundle's files. Opening the bundle checks them.
+
+    Args:
+        template: The folder that `export.template.write_template` wrote.
+        checkpoint: The folder with TENSORS and VOCABULARY.
+        bundle: An empty folder.
+    """
     for path in template.glob(f"*{SUFFIX}"):
         shutil.copyfile(path, bundle / path.stem)
 

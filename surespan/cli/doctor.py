@@ -1,10 +1,13 @@
 import json
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from surespan.cli.options import JsonOption, OverwriteOption
 from surespan.errors import GateError
+
+if TYPE_CHECKING:
+    from surespan.pipelines.doctor import Diagnosis
 
 
 def doctor(
@@ -17,21 +20,30 @@ def doctor(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Say what this machine will run on, and why not on its GPU."""
+    # It imports ONNX Runtime, which --help need not wait for.
     from surespan.pipelines import doctor as pipeline
 
     found = pipeline.doctor(model, report=report, overwrite=overwrite)
-    lines = [f"ONNX Runtime {found.onnxruntime}"]
-    if found.driver_cuda:
-        lines.append(f"Driver: runs up to CUDA {found.driver_cuda}")
-    for number, gpu in enumerate(found.gpus):
-        size = f"{gpu['memory'] / 2**30:.0f} GiB"
-        lines.append(f"GPU {number}: {gpu['name']}, {size}, compute capability {gpu['capability']}")
-    lines += [f"{name}: {'found' if ok else 'MISSING'}" for name, ok in found.libraries.items()]
-    lines.append(f"Runs on: {found.device}, with {found.provider}")
-    if found.reference_limit:
-        gap = f"{found.reference_gap:.2g}, of {found.reference_limit:.2g} allowed"
-        lines.append(f"Precision: {found.precision}. The reference logits move by {gap}")
-    lines += [f"Problem: {problem}." for problem in found.problems]
-    print(json.dumps(found.as_dict()) if as_json else "\n".join(lines))
+    if as_json:
+        print(json.dumps(found.as_dict()))
+    else:
+        _print_diagnosis(found)
     if not found.can_run:
         raise GateError(f"{model} does not compute here what it did when it was made.")
+
+
+def _print_diagnosis(found: "Diagnosis") -> None:
+    print(f"ONNX Runtime {found.onnxruntime}")
+    if found.driver_cuda:
+        print(f"Driver: runs up to CUDA {found.driver_cuda}")
+    for number, gpu in enumerate(found.gpus):
+        size = f"{gpu['memory'] / 2**30:.0f} GiB"
+        print(f"GPU {number}: {gpu['name']}, {size}, compute capability {gpu['capability']}")
+    for name, is_found in found.libraries.items():
+        print(f"{name}: {'found' if is_found else 'MISSING'}")
+    print(f"Runs on: {found.device}, with {found.provider}")
+    if found.reference_limit:
+        gap = f"{found.reference_gap:.2g}, of {found.reference_limit:.2g} allowed"
+        print(f"Precision: {found.precision}. The reference logits move by {gap}")
+    for problem in found.problems:
+        print(f"Problem: {problem}.")

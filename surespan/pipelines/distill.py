@@ -4,8 +4,8 @@ import hashlib
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from random import Random
 from typing import TYPE_CHECKING
 
 from surespan.artifacts.folder import atomic_artifact, check_target, write_manifest
@@ -31,16 +31,20 @@ from surespan.records import Fingerprint
 from surespan.spans import Example
 from surespan.training.config import working_folder
 from surespan.training.distill.config import DEFAULT_STUDENT, DistillConfig
+from surespan.training.distill.texts import sentences_of
 
 if TYPE_CHECKING:
-    from surespan.eval.calibration.routing import Curve
+    from surespan.backends.pytorch import Model
+    from surespan.calibration.routing import Curve
 
 logger = logging.getLogger(__name__)
 
 # In points. Most sentences on which the two disagree are hard for the teacher too.
-_F1_LOSS, _AGREEMENT_LOSS = 0.3, 2.0
+_F1_LOSS = 0.3
+_AGREEMENT_LOSS = 2.0
 _FEWEST_SENTENCES = 50
-_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.15, 2_000
+_HELD_OUT_SHARE = 0.15
+_MOST_HELD_OUT = 2_000
 _BYTES_IN_A_SENTENCE = 250
 
 
@@ -57,7 +61,9 @@ class _Fingerprinted:
     """Texts that can be read only once, and that are hashed on their way through."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        self._texts, self._hash, self._count = texts, hashlib.sha256(), 0
+        self._texts = texts
+        self._hash = hashlib.sha256()
+        self._count = 0
 
     def __iter__(self) -> Iterator[str]:
         for text in self._texts:
@@ -95,6 +101,7 @@ def distill(
     Args:
         model: The teacher: a tagger's run or checkpoint, or a hub checkpoint's bundle.
         texts, format, text_field, encoding: Unlabelled text, as `predict` takes it.
+        out: The run's folder.
         dev: Labelled text, on which the rule and the confidence are fitted. Without it some of
             `texts` is held out, and the teacher's own entities stand in for the labels.
         train: Labelled text to learn from too.
@@ -102,41 +109,48 @@ def distill(
         student: A small encoder's hub name or folder.
         max_f1_loss: The points of F1, or of agreement, that the cascade may lose.
         teacher_share: In place of that, the share of the pieces for the teacher. 0 is none.
+        config: The settings of `--set`.
         cache: A folder in which the teacher's outputs are kept for later runs.
         resume: Whether to go on from a killed run's checkpoint.
         overwrite: Replace a model in `out` that is not from the same teacher, student and texts.
+        device: Where the teacher runs and the student trains.
+        progress: Whether to show bars on a terminal.
     """
     require("torch", "transformers", "accelerate", "optuna", extra="train", purpose="distilling")
     require_one_process("distill", "Run it by itself.")
+    # These need the [train] extra, or are slow to import.
     from surespan.backends import pytorch
-    from surespan.eval.calibration.fit import fit_calibration
-    from surespan.eval.calibration.routing import RoutingGoal, choose_routing
+    from surespan.calibration.labels import fit_labels
+    from surespan.calibration.routing import RoutingGoal, choose_routing
     from surespan.eval.evaluate import check_labels
     from surespan.training.distill.distilling import Material, train_student
     from surespan.training.distill.teacher import CACHE_FILES
-    from surespan.training.distill.texts import sentences_of
     from surespan.training.engine.checkpoints import clear_checkpoints, working_on
 
     if max_f1_loss is None and teacher_share is None:
         max_f1_loss = _F1_LOSS if dev else _AGREEMENT_LOSS
     goal = RoutingGoal(max_f1_loss, teacher_share)
-    config, out = config or DistillConfig(), Path(out)
+    config = config or DistillConfig()
+    out = Path(out)
     check_target(out, "run", replaces=None, overwrite=overwrite)
     base = locate(student)
     source, teacher = _open_teacher(locate(model), device)
-    labelled, gold = (read_corpus(name) if name else None for name in (dev, train))
-    if labelled:
+    labelled = None
+    if dev:
+        labelled = read_corpus(dev)
         labelled.require_entities()
         check_labels(teacher, labelled)
-    if gold:
+    gold = Corpus("no labelled text", [])
+    if train:
+        gold = read_corpus(train)
         gold.require_labels_within(teacher.labels)
 
-    random = Random(config.seed)
     options = ReadOptions(format=format, text_field=text_field, encoding=encoding)
     with open_source(Path(texts), options) as opened:
-        every = _Fingerprinted(texts_of(opened.rows, input_name(Path(texts))))
-        sample = sample_texts(every, size=_BYTES_IN_A_SENTENCE * config.sentences, random=random)
-    earlier = same_distilling(teacher.manifest, base.origin, every.fingerprint())
+        all_texts = _Fingerprinted(texts_of(opened.rows, input_name(Path(texts))))
+        sample_bytes = _BYTES_IN_A_SENTENCE * config.sentences
+        sample = sample_texts(all_texts, size=sample_bytes, random=Random(config.seed))
+    earlier = same_distilling(teacher.manifest, base.origin, all_texts.fingerprint())
     check_target(out, "run", replaces=earlier, overwrite=overwrite)
     sentences = sentences_of(teacher, sample)
     if len(sentences) < _FEWEST_SENTENCES:
@@ -145,18 +159,14 @@ def distill(
             f"{_FEWEST_SENTENCES}. Give thousands if you have them."
         )
     judge = labelled or _labelled_by(teacher, sentences)
-    kept_apart = [text for own in (judge, *map(read_corpus, unseen)) for text in own.texts]
-    held_out = {*kept_apart, *sentences_of(teacher, kept_apart)}
+    held_out = _held_out_texts(teacher, judge, unseen)
+    learnable = [sentence for sentence in sentences if sentence not in held_out]
     material = Material(
-        sentences=[own for own in sentences if own not in held_out][: config.sentences],
-        gold=[
-            example
-            for example in (gold.examples if gold else ())
-            if held_out.isdisjoint([example.text, *sentences_of(teacher, [example.text])])
-        ],
+        sentences=learnable[: config.sentences],
+        gold=_examples_apart_from(held_out, teacher, gold),
         dev=judge,
         measure="dev F1" if labelled else "agreement with the teacher",
-        sources=[Path(texts), *(gold.files if gold else ())],
+        sources=[Path(texts), *gold.files],
     )
     if not (material.sentences or material.gold):
         raise InputError(
@@ -175,20 +185,13 @@ def distill(
             resume=resume,
             progress=progress,
         )
-        stage = pytorch.TorchStage(trained)
-        references = make_references(teacher.encoder, Backend(stage))
-        stage.may_pad = not padding_changes_logits(references, stage)
-        described = Student(base_model=base.origin, weights_sha256=pytorch.weights_sha256(trained))
-        manifest = teacher.manifest.with_student(described, references).changed(
-            masking=None,
-            data={**teacher.manifest.data, "texts": every.fingerprint()},
+        extractor = _as_cascade(teacher, trained, base).changed(
+            data={**teacher.manifest.data, "texts": all_texts.fingerprint()},
             libraries=library_versions(),
         )
-        both = Backend(stage, [lambda: teacher.backend.stage(0)])
-        extractor = Extractor(manifest, teacher.encoder.tokenizer, both)
         extractor, curve = choose_routing(extractor, judge, goal, progress=progress)
         if labelled:
-            extractor = fit_calibration(extractor, labelled, progress=progress).extractor
+            extractor = fit_labels(extractor, labelled, progress=progress).extractor
         else:
             extractor = _without_thresholds(extractor)
         with atomic_artifact(out, "run", replaces=earlier, overwrite=overwrite) as draft:
@@ -196,8 +199,9 @@ def distill(
             pytorch.save_student(trained, draft)
             manifest = write_manifest(draft, extractor.manifest)
         clear_checkpoints(out)
-        for path in () if cache else work.glob(CACHE_FILES):
-            path.unlink()
+        if not cache:
+            for path in work.glob(CACHE_FILES):
+                path.unlink()
     return Distilled(manifest, curve, has_labels=bool(labelled))
 
 
@@ -224,15 +228,47 @@ def _open_teacher(source: Location, device: Device) -> tuple[Location, Extractor
     return source, _last_stage_alone(teacher)
 
 
+def _held_out_texts(teacher: Extractor, dev: Corpus, unseen: Sequence[PathName]) -> set[str]:
+    """Collect the texts that the student must not learn from, and each of their sentences."""
+    texts = list(dev.texts)
+    for path in unseen:
+        texts.extend(read_corpus(path).texts)
+    return {*texts, *sentences_of(teacher, texts)}
+
+
+def _examples_apart_from(held_out: set[str], teacher: Extractor, gold: Corpus) -> list[Example]:
+    examples = []
+    for example in gold.examples:
+        if held_out.isdisjoint([example.text, *sentences_of(teacher, [example.text])]):
+            examples.append(example)
+    return examples
+
+
+def _as_cascade(teacher: Extractor, student: "Model", base: Location) -> Extractor:
+    """Put a trained student, which started from `base`, in front of its teacher."""
+    from surespan.backends import pytorch  # It needs the [train] extra.
+
+    stage = pytorch.TorchStage(student)
+    references = make_references(teacher.encoder, Backend(stage))
+    stage.may_pad = not padding_changes_logits(references, stage)
+    described = Student(base_model=base.origin, weights_sha256=pytorch.weights_sha256(student))
+    manifest = teacher.manifest.with_student(described, references)
+    backend = Backend(stage, [partial(teacher.backend.stage, 0)])
+    # A recall goal held for the teacher alone.
+    return Extractor(manifest.changed(masking=None), teacher.encoder.tokenizer, backend)
+
+
 def _last_stage_alone(model: Extractor) -> Extractor:
     backend = model.backend.answered_by(model.backend.stage_count - 1)
     return Extractor(model.manifest.last_stage_alone(), model.encoder.tokenizer, backend)
 
 
 def _labelled_by(teacher: Extractor, sentences: Sequence[str]) -> Corpus:
+    """Hold out the first sentences, with the teacher's entities for their labels."""
     texts = sentences[: min(round(_HELD_OUT_SHARE * len(sentences)), _MOST_HELD_OUT)]
-    found = ([entity.span for entity in own] for own in teacher.extract(texts, threshold=0))
-    examples = [Example(text, tuple(spans)) for text, spans in zip(texts, found, strict=True)]
+    examples = []
+    for text, entities in zip(texts, teacher.extract(texts, threshold=0), strict=True):
+        examples.append(Example(text, tuple(entity.span for entity in entities)))
     if not any(example.entities for example in examples):
         raise InputError(
             f"the teacher finds no entity in {len(texts)} held-out sentences, so nothing could "

@@ -43,6 +43,7 @@ def export(
         exporter: "transformers", or "optimum" in its own environment.
         store: A name under which to add the bundle to BentoML's model store.
         overwrite: Replace a model in `out` that is not from the same weights or training.
+        progress: Whether to show bars on a terminal.
     """
     for precision in precisions or ():
         check_choice("precision", precision, PRECISIONS)
@@ -53,6 +54,7 @@ def export(
     corpus = read_corpus(data)
     corpus.require_gold()
 
+    # The first is slow to import, and the second needs the extra that was checked above.
     from surespan.backends.onnx.choice import check_device
     from surespan.export.bundle import build_bundle
 

@@ -25,15 +25,18 @@ def parity(
         run, bundle: The model, and the bundle that was exported from it.
         data: The corpus to compare on.
         device: Where the graphs run. PyTorch uses the CPU.
+        progress: Whether to show bars on a terminal.
     """
     require("torch", "transformers", extra="train", purpose="parity")
+    # The first is slow to import, and the second needs the extra.
     from surespan.backends.onnx.choice import check_device
     from surespan.export.parity import ParityGate
 
     check_device(device)
     corpus = read_corpus(data)
     corpus.require_gold()
-    exported, source = locate(bundle), locate(run)
+    exported = locate(bundle)
+    source = locate(run)
     order = "Give the run first and its bundle second."
     manifest = read_bundle(exported, remedy=order)
     original = Extractor.load(source, device="cpu")

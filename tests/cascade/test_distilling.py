@@ -27,7 +27,7 @@ QUICK = DistillConfig(sentences=320, epochs=2, checkpoint_minutes=0)
 def test_the_student_learns_and_the_teacher_is_kept_whole(cascade, on_onnx):
     corpus = read_corpus(DEV)
     alone = cascade.changed(routing={"threshold": None})
-    ours, theirs = (evaluate(own, corpus, resamples=0).overall.f1 for own in (alone, on_onnx))
+    ours, theirs = (evaluate(side, corpus, resamples=0).overall.f1 for side in (alone, on_onnx))
     assert ours > theirs / 2
     assert cascade.manifest.weights_sha256 == on_onnx.manifest.weights_sha256
     assert len({alone.model_id, cascade.model_id, on_onnx.model_id}) == 3
@@ -81,7 +81,7 @@ def test_with_no_labels_it_reports_agreement(cli, cascade_run, small, tmp_path):
     assert result.code == 0, result.err
     assert "is not F1" in result.out
     assert "minutes" in result.err
-    old, new = (Extractor.load(own).manifest for own in (cascade_run, out))
+    old, new = (Extractor.load(run).manifest for run in (cascade_run, out))
     assert old.weights_sha256 == new.weights_sha256
     assert old.cascade.student_sha256 != new.cascade.student_sha256
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "texts.txt"]
@@ -112,7 +112,7 @@ def test_a_stopped_run_goes_on_to_the_same_student(run, small, tmp_path, monkeyp
 
 def test_what_must_stay_unseen_is_left_out(run, small, tmp_path, monkeypatch):
     texts = [*read_corpus(TRAIN).texts, *read_corpus(DEV).texts]
-    write_jsonl(tmp_path / "texts.jsonl", [{"text": own} for own in [*texts, "Only Ann is new."]])
+    write_jsonl(tmp_path / "texts.jsonl", [{"text": text} for text in [*texts, "Only Ann is new."]])
 
     def stop(_teacher, _base, material, *_, **__):
         raise LookupError(material.sentences, material.gold)

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from surespan import Extractor, InputError
 from surespan.backends.backend import Backend
 from surespan.backends.base import Stage
+from surespan.calibration.routing import RoutingGoal, choose_routing
 from surespan.corpus import read_corpus
-from surespan.eval.calibration.routing import RoutingGoal, choose_routing
 from surespan.eval.evaluate import evaluate
 from tests.support import DEV, confidences, spans
 

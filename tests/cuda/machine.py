@@ -37,9 +37,10 @@ def build(folder):
     names |= {f"__{name}" for name in names}
     for library, (source, start) in _LIBRARIES.items():
         (folder / library).mkdir(parents=True)
-        own = sorted(filter(re.compile(start).match, names))
+        stubbed = sorted(filter(re.compile(start).match, names))
         rest, versions = folder / "rest.c", folder / "versions"
-        rest.write_text("".join(f"__attribute__((weak)) int {n}() {{ return 0; }}\n" for n in own))
+        lines = [f"__attribute__((weak)) int {stub}() {{ return 0; }}\n" for stub in stubbed]
+        rest.write_text("".join(lines))
         versions.write_text(f"{library} {{ global: *; }};")
         linking = f"-Wl,-soname,{library},--version-script,{versions}"
         sources = [Path(__file__).with_name("stubs") / f"{source}.c", rest]
@@ -63,9 +64,9 @@ class Machine:
         path = [self.libraries / name for name in _LIBRARIES if not name.startswith(f"{without}.")]
         (self.folder / "events").touch()
         settings |= {"events": self.folder / "events", "fault": self.folder / "fault"}
-        own = {f"STUB_{name.upper()}": str(value) for name, value in settings.items()}
+        variables = {f"STUB_{name.upper()}": str(value) for name, value in settings.items()}
         packages = {"PYTHONPATH": str(self.libraries / "packages")}
-        return own | packages | {"LD_LIBRARY_PATH": os.pathsep.join(map(str, path))}
+        return variables | packages | {"LD_LIBRARY_PATH": os.pathsep.join(map(str, path))}
 
     def python(self, *arguments, **settings):
         return subprocess.run(

@@ -15,7 +15,7 @@ def placement(graph):
     options = onnxruntime.SessionOptions()
     options.enable_profiling, options.profile_file_prefix = True, graph
     session = onnxruntime.InferenceSession(graph, options, providers=PROVIDERS)
-    session.run(None, {own.name: np.ones((2, 16), np.int64) for own in session.get_inputs()})
+    session.run(None, {feed.name: np.ones((2, 16), np.int64) for feed in session.get_inputs()})
     events = json.loads(Path(session.end_profiling()).read_text())
     nodes = [event["args"] for event in events if event["cat"] == "Node"]
     return {p: Counter(n["op_name"] for n in nodes if n["provider"] == p) for p in PROVIDERS}

@@ -33,8 +33,8 @@ def doctor(machine, *arguments, **settings):
 def served(machine, bundle, **settings):
     command = [sys.executable, "-m", "surespan", "serve", bundle, "--device", "cuda"]
     environment = {k: v for k, v in settings.items() if k.isupper()}
-    own = machine.environment(**{k: v for k, v in settings.items() if k.islower()})
-    return serving(command, cwd=ROOT, **own, **environment)
+    stand_ins = machine.environment(**{k: v for k, v in settings.items() if k.islower()})
+    return serving(command, cwd=ROOT, **stand_ins, **environment)
 
 
 @pytest.mark.parametrize(

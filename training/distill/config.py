@@ -8,7 +8,7 @@ DEFAULT_STUDENT = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class DistillConfig(Record):
-    """The keys of `distill --set`; docs/distill.md describes each."""
+    """The keys of `distill --set`, which the manual describes."""
 
     sentences: int = Field(default=100_000, ge=1)
     copies: int = Field(default=30, ge=0)

@@ -1,6 +1,7 @@
 """From a teacher and sentences to a trained student."""
 
 import logging
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -56,11 +57,21 @@ def train_student(
     resume: bool,
     progress: bool,
 ) -> pytorch.Model:
-    """Its checkpoints stay beside `out`, for the caller to clear once it is saved."""
+    """Have the teacher label the sentences and rewritten copies, and train a student on them.
+
+    Args:
+        teacher: A tagger with one stage, on PyTorch.
+        base: The encoder that the student starts from.
+        material: What it learns from and is judged on.
+        config: The settings.
+        out: The future run. Checkpoints stay beside it, for the caller to clear.
+        cache: The folder for the teacher's logits.
+        resume: Whether to go on from a killed run's checkpoint.
+        progress: Whether to show bars.
+    """
     config = config.model_copy(update={"lr": config.lr or _LR_FACTOR * default_lr(base)})
-    gold = {example.text: example for example in material.gold}
-    gold_labels = {span.label for example in material.gold for span in example.entities}
-    originals = list(dict.fromkeys([*gold, *material.sentences]))
+    gold_texts = [example.text for example in material.gold]
+    originals = list(dict.fromkeys([*gold_texts, *material.sentences]))
     settings = config.model_dump(exclude={"mixed_precision", "checkpoint_minutes"}) | {
         "teacher": teacher.model_id,
         "student": model_hash(base),
@@ -74,27 +85,19 @@ def train_student(
     model = pytorch.model_of(teacher.backend)
     student = new_student(base, teacher, model).to(model.device)
     cached = CachedTeacher(teacher, cache, sources=material.sources, mixed=config.mixed_precision)
-    new = max(0, min(config.sentences - len(originals), config.copies * len(originals)))
-    _say_how_long(teacher, cached, student, originals, len(originals) + new, config)
-
-    lessons, labelled = Lessons(teacher), []
-    shown = {"desc": "Asking the teacher", "unit": "text", "disable": not progress}
-    with tqdm(total=len(originals) + new, **shown) as bar:  # type: ignore[call-overload]
-        for chunk in cached.chunks(originals):
-            for scored, entities in zip(chunk, teacher.decode_all(chunk), strict=True):
-                example = Example(scored.text, tuple(entity.span for entity in entities))
-                if scored.text in gold:
-                    example = completed(gold[scored.text], example, gold_labels)
-                lessons.add(scored, example if scored.text in gold else None)
-                labelled.append(example)
-            bar.update(len(chunk))
-        spellings = teacher.encoder.tokenizer.spellings(student.config.vocab_size)
-        words = (own[1:] for own in spellings if own[:1] == " " and own[2:].isalpha())
-        for chunk in cached.chunks(Rewriter(labelled, words, config.seed).new_texts(new)):
-            for scored in chunk:
-                lessons.add(scored)
-            bar.update(len(chunk))
-
+    room = max(0, config.sentences - len(originals))
+    copies = min(room, config.copies * len(originals))
+    _say_how_long(teacher, cached, student, originals, len(originals) + copies, config)
+    lessons = _ask_teacher(
+        teacher,
+        cached,
+        originals,
+        material.gold,
+        copies=copies,
+        words=_whole_words(teacher, student.config.vocab_size),
+        seed=config.seed,
+        progress=progress,
+    )
     alone = Extractor(teacher.manifest, teacher.encoder.tokenizer, pytorch.backend_of(student))
 
     def score(number: int) -> Epoch:
@@ -116,6 +119,50 @@ def train_student(
     return student.eval()
 
 
+def _ask_teacher(
+    teacher: Extractor,
+    cached: CachedTeacher,
+    originals: Sequence[str],
+    gold: Sequence[Example],
+    *,
+    copies: int,
+    words: Sequence[str],
+    seed: int,
+    progress: bool,
+) -> Lessons:
+    """Score the originals, and then up to `copies` texts that have other names in them."""
+    gold_by_text = {example.text: example for example in gold}
+    gold_labels = set(Corpus("", list(gold)).labels)
+    lessons = Lessons(teacher)
+    labelled = []
+    total = len(originals) + copies
+    with tqdm(total=total, desc="Asking the teacher", unit="text", disable=not progress) as bar:
+        for chunk in cached.chunks(originals):
+            for scored, entities in zip(chunk, teacher.decode_all(chunk), strict=True):
+                example = Example(scored.text, tuple(entity.span for entity in entities))
+                if scored.text in gold_by_text:
+                    example = completed(gold_by_text[scored.text], example, gold_labels)
+                    lessons.add(scored, example)
+                else:
+                    lessons.add(scored)
+                labelled.append(example)
+            bar.update(len(chunk))
+        for chunk in cached.chunks(Rewriter(labelled, words, seed).new_texts(copies)):
+            for scored in chunk:
+                lessons.add(scored)
+            bar.update(len(chunk))
+    return lessons
+
+
+def _whole_words(teacher: Extractor, vocabulary_size: int) -> list[str]:
+    """List the teacher's pieces that start a word, and go on in letters."""
+    words = []
+    for spelling in teacher.encoder.tokenizer.spellings(vocabulary_size):
+        if spelling.startswith(" ") and spelling[2:].isalpha():
+            words.append(spelling[1:])
+    return words
+
+
 def _say_how_long(
     teacher: Extractor,
     cached: CachedTeacher,
@@ -124,14 +171,15 @@ def _say_how_long(
     total: int,
     config: DistillConfig,
 ) -> None:
-    sample = originals[:: -(-len(originals) // _ROWS_TO_TIME)]
-    rows, minutes = teacher.encode(sample).rows, total / len(sample) / 60
+    sample = originals[:: math.ceil(len(originals) / _ROWS_TO_TIME)]
+    rows = teacher.encode(sample).rows
+    # From the seconds for the sample to the minutes for all the sentences.
+    scale = total / len(sample) / 60
     started = time.perf_counter()
     cached.run(rows)
-    asking = minutes * (time.perf_counter() - started)
-    learning = (
-        minutes * config.epochs * seconds_to_learn(student, rows, mixed=config.mixed_precision)
-    )
+    asking = scale * (time.perf_counter() - started)
+    epoch = scale * seconds_to_learn(student, rows, mixed=config.mixed_precision)
+    learning = config.epochs * epoch
     logger.info(
         "From the start this takes about %.0f minutes: %.0f for the teacher to label up to %d "
         "sentences, and %.0f to train. --set sentences=N changes that.",

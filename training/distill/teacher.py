@@ -23,7 +23,14 @@ _TEXTS_IN_A_CHUNK = 2_000
 
 
 class CachedTeacher:
-    """Scores texts a chunk at a time. A chunk's file is named after its rows and the weights."""
+    """Scores texts a chunk at a time. A chunk's file is named after its rows and the weights.
+
+    Args:
+        teacher: A model on PyTorch.
+        folder: Where the chunks' logits are kept.
+        sources: The files that the texts came from. No one who cannot read those can read these.
+        mixed: Whether to run in bf16 where the device has it.
+    """
 
     def __init__(
         self,
@@ -45,14 +52,18 @@ class CachedTeacher:
             return backend.run(rows).logits
 
     def chunks(self, texts: Sequence[str]) -> Iterator[list[ScoredText]]:
+        """Yield the scored texts, and run the teacher only for chunks that are not on disk."""
         for start in range(0, len(texts), _TEXTS_IN_A_CHUNK):
             encoded = self._teacher.encode(texts[start : start + _TEXTS_IN_A_CHUNK])
+            if not encoded.rows:
+                yield encoded.scored([])
+                continue
             key = digest([self._teacher.manifest.weights_sha256, encoded.rows])
             path = self._folder / CACHE_FILES.replace("*", key[:32])
-            if encoded.rows and not path.exists():
+            if not path.exists():
                 with atomic_binary_file(path, sources=self._sources) as stream:
                     np.save(stream, np.concatenate(self.run(encoded.rows)))
-            yield encoded.scored([_stored_logits(path)] if encoded.rows else [])
+            yield encoded.scored([_stored_logits(path)])
 
 
 def _stored_logits(path: Path) -> NDArray[np.float32]:
@@ -77,30 +88,36 @@ class Lessons:
         self._words = 1
 
     def add(self, scored: ScoredText, gold: Example | None = None) -> None:
-        head, tags = self._teacher.head, None
-        if gold:
-            assert isinstance(head, Tagger)
-            tags = head.targets(gold.text, scored.sentences, gold.entities).tags
-        for number, (sentence, logits) in enumerate(
-            zip(scored.sentences, scored.logits, strict=True)
-        ):
-            own_tags = tags[number] if tags else np.full(len(logits), IGNORED)
+        """Add the rows of a text that the teacher has scored, with its gold if it has any."""
+        tags = self._gold_tags(scored, gold)
+        sentences = zip(scored.sentences, scored.logits, tags, strict=True)
+        for sentence, logits, sentence_tags in sentences:
             for window in sentence.windows:
                 words = self._word_of_each_piece(sentence, window)
-                by_piece = np.column_stack([words + self._words, own_tags[words]])
+                by_piece = np.column_stack([words + self._words, sentence_tags[words]])
                 by_piece[words < 0] = 0, IGNORED
                 self.rows.append(TrainingRow(window.pieces, list(range(len(words))), by_piece))
             self._logits.append(logits)
             self._words += len(logits)
 
+    def _gold_tags(self, scored: ScoredText, gold: Example | None) -> Sequence[NDArray[np.int64]]:
+        """Return the tag of each word, by sentence."""
+        if gold is None:
+            return [np.full(len(logits), IGNORED) for logits in scored.logits]
+        head = self._teacher.head
+        assert isinstance(head, Tagger)
+        return head.targets(gold.text, scored.sentences, gold.entities).tags
+
     def targets(self) -> NDArray[np.float32]:
-        logits, outside = np.concatenate(self._logits), self._teacher.manifest.tags.index("O")
+        """Return the teacher's logits `[1 + words, tags]`, with those for the frame first."""
+        logits = np.concatenate(self._logits)
+        outside = self._teacher.manifest.tags.index("O")
         likeliest = logits[:, outside] - logits.max(axis=1)
         frame = logits[likeliest == likeliest.max()].mean(axis=0, keepdims=True)
         return np.concatenate([frame, logits])
 
     def _word_of_each_piece(self, sentence: Sentence, window: Window) -> NDArray[np.intp]:
-        """-1 for the frame, and for pieces before and after the window's own words."""
+        """Number each piece's word, with -1 for the frame and around the window's words."""
         words = np.full(len(window.pieces), -1)
         room = len(window.pieces) - len(self._teacher.encoder.tokenizer.closing)
         for word, position in zip(window.words, window.positions, strict=True):

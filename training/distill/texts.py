@@ -15,28 +15,31 @@ from surespan.training.augment.edits import Edit, apply_edits, some_of
 
 _REPLACED = 0.7
 _RECASED = 0.08
+_OTHER_LABEL = 0.15
+# One draw picks a word of the vocabulary, else a blend of two names' words, else no change.
+_VOCABULARY_WORD_BELOW = 0.4
+_BLENDED_WORD_BELOW = 0.7
 _TRIES = 3
 
 
 def sentences_of(extractor: Extractor, texts: Iterable[str]) -> list[str]:
-    """The distinct sentences of some texts, in order."""
-    found = (
-        text[sentence.starts[0] : sentence.words[-1][1]]
-        for text in texts
-        for sentence in extractor.encoder.encode(text)
-    )
-    return list(dict.fromkeys(found))
+    """Return the distinct sentences of some texts, in order, as this model cuts them."""
+    sentences = []
+    for text in texts:
+        for sentence in extractor.encoder.encode(text):
+            _, end = sentence.words[-1]
+            sentences.append(text[sentence.starts[0] : end])
+    return list(dict.fromkeys(sentences))
 
 
 def completed(gold: Example, found: Example, labels: Collection[str]) -> Example:
     """Add the teacher's entities of other labels than `labels`, on which the gold is silent."""
-    added = [
-        span
-        for span in found.entities
-        if span.label not in labels
-        and all(span.end <= own.start or own.end <= span.start for own in gold.entities)
-    ]
-    return Example(gold.text, tuple(sorted([*gold.entities, *added])))
+    entities = list(gold.entities)
+    for span in found.entities:
+        overlaps = any(span.start < known.end and known.start < span.end for known in gold.entities)
+        if span.label not in labels and not overlaps:
+            entities.append(span)
+    return Example(gold.text, tuple(sorted(entities)))
 
 
 class Rewriter:
@@ -45,6 +48,7 @@ class Rewriter:
     Args:
         examples: Sentences with their entities.
         vocabulary: The teacher's whole words.
+        seed: One seed gives one list of texts.
     """
 
     def __init__(self, examples: Sequence[Example], vocabulary: Iterable[str], seed: int) -> None:
@@ -54,15 +58,17 @@ class Rewriter:
         for example in self._sources:
             for span in example.entities:
                 mentions[span.label][example.text[span.start : span.end]] = None
-        self._mentions = {label: list(own) for label, own in mentions.items()}
+        self._mentions = {label: list(names) for label, names in mentions.items()}
         words = list(vocabulary)
         self._words = [word for word in words if word.istitle()] or words
 
     def new_texts(self, count: int) -> list[str]:
-        """Up to `count` distinct texts. Each source is used about equally often."""
+        """Make up to `count` distinct texts. Each source is used about equally often."""
+        if not self._sources:
+            return []
         new: dict[str, None] = {}
         sources = self._shuffled()
-        for _ in range(_TRIES * count if self._sources else 0):
+        for _ in range(_TRIES * count):
             source = next(sources)
             text = self._rewritten(source).text
             if text != source.text:
@@ -76,7 +82,8 @@ class Rewriter:
             yield from self._random.sample(self._sources, len(self._sources))
 
     def _rewritten(self, example: Example) -> Example:
-        edits, reached = [], 0
+        edits = []
+        reached = 0
         for span in some_of(sorted(example.entities), _REPLACED, self._random):
             if span.start >= reached:
                 edits.append(Edit(span.start, span.end, self._name(span.label)))
@@ -87,15 +94,16 @@ class Rewriter:
         return new
 
     def _name(self, label: str) -> str:
-        """A known mention, mostly of this label, and in most cases with one word changed."""
-        choice, draw = self._random.choice, self._random.random
-        if draw() < 0.15:
+        """Draw a known mention, mostly of this label, and in most cases with one word changed."""
+        choice = self._random.choice
+        if self._random.random() < _OTHER_LABEL:
             label = choice(list(self._mentions))
         words = choice(self._mentions[label]).split(" ")
-        place, kind = self._random.randrange(len(words)), draw()
-        if kind < 0.4 and self._words:
+        place = self._random.randrange(len(words))
+        change = self._random.random()
+        if change < _VOCABULARY_WORD_BELOW and self._words:
             words[place] = choice(self._words)
-        elif kind < 0.7:
+        elif change < _BLENDED_WORD_BELOW:
             other = choice(choice(self._mentions[label]).split(" "))
             words[place] = words[place][: self._random.randint(1, 4)] + other[len(other) // 2 :]
         return " ".join(words)

@@ -1,4 +1,4 @@
-"""Training a student on its lessons, with `train`'s own loop and checkpoints."""
+"""Training a student on its lessons, with `train`'s loop and checkpoints."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -22,7 +22,8 @@ from surespan.training.engine.precision import mixed_precision
 from surespan.training.objective import as_plain_tensors
 
 _TEMPERATURE = 2.0
-_LOGIT_WEIGHT, _GOLD_WEIGHT = 0.1, 0.5
+_LOGIT_WEIGHT = 0.1
+_GOLD_WEIGHT = 0.5
 
 
 class Imitation(nn.Module):
@@ -33,7 +34,8 @@ class Imitation(nn.Module):
 
     def __init__(self, model: pytorch.Model, targets: Tensor, *, mixed: bool) -> None:
         super().__init__()
-        self.model, self._mixed = model, mixed
+        self.model = model
+        self._mixed = mixed
         self.targets = nn.Buffer(targets, persistent=False)
         self.register_state_dict_post_hook(as_plain_tensors)  # type: ignore[no-untyped-call]
 
@@ -43,15 +45,16 @@ class Imitation(nn.Module):
         with mixed_precision(input_ids.device, wanted=self._mixed):
             by_piece = self.model(input_ids=input_ids, attention_mask=attention_mask).logits
         is_real = attention_mask.bool()
-        logits, (places, tags) = by_piece[is_real].float(), gold[is_real].unbind(dim=1)
+        logits = by_piece[is_real].float()
+        places, tags = gold[is_real].unbind(dim=1)
         targets = self.targets[places]
-        ours, theirs = ((own / _TEMPERATURE).log_softmax(dim=1) for own in (logits, targets))
-        soft = nn.functional.kl_div(ours, theirs, reduction="sum", log_target=True)
+        softened = (logits / _TEMPERATURE).log_softmax(dim=1)
+        softened_targets = (targets / _TEMPERATURE).log_softmax(dim=1)
+        soft = nn.functional.kl_div(softened, softened_targets, reduction="sum", log_target=True)
         hard = nn.functional.cross_entropy(logits, tags, ignore_index=IGNORED, reduction="sum")
-        apart = (logits - targets).square().mean(dim=1).sum()
-        return {
-            "loss": (_TEMPERATURE**2 * soft + _LOGIT_WEIGHT * apart + _GOLD_WEIGHT * hard) / words
-        }
+        squared_error = (logits - targets).square().mean(dim=1).sum()
+        total = _TEMPERATURE**2 * soft + _LOGIT_WEIGHT * squared_error + _GOLD_WEIGHT * hard
+        return {"loss": total / words}
 
 
 def seconds_to_learn(
@@ -60,11 +63,11 @@ def seconds_to_learn(
     """Time the gradients for some rows, and change nothing."""
     started = time.perf_counter()
     for batch in plan_batches(list(map(len, rows)), 1_024):
-        pieces, mask = (
-            torch.from_numpy(own).to(student.device) for own in pad_pieces([rows[i] for i in batch])
-        )
+        pieces, mask = pad_pieces([rows[index] for index in batch])
+        input_ids = torch.from_numpy(pieces).to(student.device)
+        attention_mask = torch.from_numpy(mask).to(student.device)
         with mixed_precision(student.device, wanted=mixed):
-            logits = student(input_ids=pieces, attention_mask=mask).logits
+            logits = student(input_ids=input_ids, attention_mask=attention_mask).logits
         logits.sum().backward()
     student.zero_grad()
     return time.perf_counter() - started

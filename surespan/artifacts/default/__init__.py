@@ -60,5 +60,6 @@ def _build(manifest: Manifest, folder: Path) -> None:
             fill_template(TEMPLATE, checkpoint, draft)
         except (SafetensorError, ValueError, FileNotFoundError) as error:
             raise InputError(damaged) from error
-        if any(sha256_of(draft / name) != known for name, known in manifest.files.items()):
-            raise InputError(damaged)
+        for name, expected in manifest.files.items():
+            if sha256_of(draft / name) != expected:
+                raise InputError(damaged)

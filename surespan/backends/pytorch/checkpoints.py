@@ -35,6 +35,7 @@ LOADING: dict[str, Any] = {"dtype": torch.float32, "trust_remote_code": False, "
 
 
 def load_config(location: Location) -> Any:
+    """Read a checkpoint's config.json as transformers' config of its architecture."""
     if not (location.folder / "config.json").is_file():
         raise InputError(
             f"{location.name} has no config.json, so it is not a run, a bundle or a Hugging Face "
@@ -45,7 +46,12 @@ def load_config(location: Location) -> Any:
 
 
 def load_model(location: Location, *, tags: list[str] | None = None) -> Model:
-    """A token classifier on the CPU. Given `tags`, it gets a new head where it needs one."""
+    """Load a token classifier on the CPU, with no weight dropped or made up in silence.
+
+    Args:
+        location: A run or a checkpoint.
+        tags: For training: the outputs that it is to have. It gets a new head where it needs one.
+    """
     config = load_config(location)
     architectures = config.architectures or ["ForTokenClassification"]
     if tags is not None:
@@ -61,33 +67,48 @@ def load_model(location: Location, *, tags: list[str] | None = None) -> Model:
             output_loading_info=True,
             **LOADING,
         )
-    # transformers leaves out whatever its own class has no place for, and only logs it.
-    if dropped := dropped_weights(report["unexpected_keys"]):
-        cause = (
-            f"{location.name} has trained weights that {type(model).__name__} has no place for "
-            f"({', '.join(dropped[:3])})"
-        )
-        if tags is None:
-            raise InputError(
-                f"{cause}, and without them its answers would be wrong. Use a plain token "
-                "classifier, or train one from this encoder with `surespan train --model`."
-            )
-        logger.warning("%s. Training starts without them.", cause)
-    # transformers fills whatever the files lack with random numbers, and only logs it.
-    invented = sorted(
-        [*report["missing_keys"], *(key[0] for key in report.get("mismatched_keys", []))]
-    )
-    if in_encoder := [key for key in invented if key.startswith(model.base_model_prefix + ".")]:
-        raise InputError(
-            f"{location.name} is incomplete: it has no weights that fit {in_encoder[0]}. "
-            "Download or save it again."
-        )
-    if invented and tags is None:
-        raise _no_head(location, f"it has no weights that fit {invented[0]}")
+    _check_unused_weights(location, model, report, for_training=tags is not None)
+    _check_missing_weights(location, model, report, for_training=tags is not None)
     return model.eval()
 
 
+def _check_unused_weights(
+    location: Location, model: Model, report: dict[str, Any], *, for_training: bool
+) -> None:
+    """transformers leaves out whatever its class has no place for, and only logs it."""
+    dropped = dropped_weights(report["unexpected_keys"])
+    if not dropped:
+        return
+    cause = (
+        f"{location.name} has trained weights that {type(model).__name__} has no place for "
+        f"({', '.join(dropped[:3])})"
+    )
+    if not for_training:
+        raise InputError(
+            f"{cause}, and without them its answers would be wrong. Use a plain token "
+            "classifier, or train one from this encoder with `surespan train --model`."
+        )
+    logger.warning("%s. Training starts without them.", cause)
+
+
+def _check_missing_weights(
+    location: Location, model: Model, report: dict[str, Any], *, for_training: bool
+) -> None:
+    """transformers fills whatever the files lack with random numbers, and only logs it."""
+    mismatched = [key[0] for key in report.get("mismatched_keys", [])]
+    invented = sorted([*report["missing_keys"], *mismatched])
+    for name in invented:
+        if name.startswith(model.base_model_prefix + "."):
+            raise InputError(
+                f"{location.name} is incomplete: it has no weights that fit {name}. "
+                "Download or save it again."
+            )
+    if invented and not for_training:
+        raise _no_head(location, f"it has no weights that fit {invented[0]}")
+
+
 def load_tokenizer(location: Location) -> HubTokenizer:
+    """Load a checkpoint's tokenizer, or raise InputError if it cannot become a tokenizer.json."""
     segmenter = segmenter_of(location)
     with reading(location):
         tokenizer = transformers.AutoTokenizer.from_pretrained(
@@ -117,17 +138,20 @@ def load_tagging_tokenizer(location: Location) -> HubTokenizer:
         # `from_pretrained(add_prefix_space=True)` has no effect on some tokenizer classes.
         stored = json.loads(backend.to_str())
         processors = stored["post_processor"] or {}
-        for step in (stored["pre_tokenizer"], *processors.get("processors", [processors])):
+        # A sequence of post-processors, or a single one.
+        later_steps = processors.get("processors", [processors])
+        for step in (stored["pre_tokenizer"], *later_steps):
             if "add_prefix_space" in step:
                 step["add_prefix_space"] = True
         spaced = Tokenizer.from_str(json.dumps(stored))
-        backend.pre_tokenizer, backend.post_processor = spaced.pre_tokenizer, spaced.post_processor
+        backend.pre_tokenizer = spaced.pre_tokenizer
+        backend.post_processor = spaced.post_processor
         tokenizer.add_prefix_space = tokenizer.init_kwargs["add_prefix_space"] = True
     return tokenizer
 
 
 def with_offsets(tokenizer: HubTokenizer) -> Tokenizer:
-    """The form that is stored as tokenizer.json."""
+    """Return a tokenizer in the form that is stored as tokenizer.json."""
     if hasattr(tokenizer, "backend_tokenizer"):
         fast: Tokenizer = tokenizer.backend_tokenizer
         return fast
@@ -178,34 +202,39 @@ def describe(
 
 
 def tag_names(config: Any) -> list[str]:
+    """List a model's outputs in the order of its logits."""
     return [str(name) for _, name in sorted(config.id2label.items())]
 
 
 def longest_input(model: Model) -> int | None:
-    """The most pieces that the model's positions reach, if they have an end."""
+    """Return the most pieces that the model's positions reach, if they have an end."""
     limit = getattr(model.config, "max_position_embeddings", None)
     if not isinstance(limit, int) or limit < 1:
         return None
     # RoBERTa's family counts positions from just after the padding index.
-    positions = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+    embeddings = getattr(model.base_model, "embeddings", None)
+    positions = getattr(embeddings, "position_embeddings", None)
     padding: int | None = getattr(positions, "padding_idx", None)
-    return limit if padding is None else limit - padding - 1
+    if padding is None:
+        return limit
+    return limit - padding - 1
 
 
 def weights_sha256(model: Model) -> str:
-    """A hash of the values alone, since tensor names and file layouts change between versions."""
-    digests = sorted(
-        hashlib.sha256(weight.detach().cpu().contiguous().numpy().data).digest()
-        for weight in model.parameters()
-    )
-    return hashlib.sha256(b"".join(digests)).hexdigest()
+    """Hash the values alone, since tensor names and file layouts change between versions."""
+    digests = []
+    for weight in model.parameters():
+        values = weight.detach().cpu().contiguous().numpy()
+        digests.append(hashlib.sha256(values.data).digest())
+    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()
 
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
     """Silence its load reports and bars. What matters in them is checked and reported here."""
     log = transformers.utils.logging
-    verbosity, bars = log.get_verbosity(), log.is_progress_bar_enabled()
+    verbosity = log.get_verbosity()
+    bars = log.is_progress_bar_enabled()
     log.set_verbosity(logging.CRITICAL)
     log.disable_progress_bar()
     try:
@@ -218,6 +247,7 @@ def quiet_transformers() -> Iterator[None]:
 
 @contextmanager
 def reading(location: Location) -> Iterator[None]:
+    """Load from a checkpoint quietly, and turn any failure into an InputError."""
     try:
         with quiet_transformers():
             yield

@@ -35,7 +35,13 @@ def dropped_weights(unused: Iterable[str]) -> list[str]:
 
 
 def check_vocabulary(name: str, tokenizer: Tokenizer, embeddings: int) -> None:
-    """Raise InputError if some text would give a piece that the model `name` has no vector for."""
+    """Raise InputError if some text would give a piece that the model has no vector for.
+
+    Args:
+        name: The model's, for the message.
+        tokenizer: Its tokenizer.
+        embeddings: The number of rows in its table of input embeddings.
+    """
     pieces = [*tokenizer.get_vocab(with_added_tokens=False).values(), *tokenizer.encode("").ids]
     # A special token in a text is read as ordinary text, so it needs no vector.
     for piece, token in tokenizer.get_added_tokens_decoder().items():
