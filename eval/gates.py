@@ -20,9 +20,14 @@ from surespan.formatting import points
 from surespan.records import Record
 
 _SHOWN = ("f1", "precision", "recall", "ece", "brier")
-# Where a recipe sets no limit: the ECE's rise, its most for a model with a clearly better F1, and
-# the drop or rise that the held-out data must rule out.
-_ECE_RISE, _ECE_RISE_IF_BETTER, _HARM = 0.01, 0.03, 0.06
+SCORE_HEADS = (*_SHOWN, "gold")
+
+# The limits where a recipe sets none. The ECE may rise by this much,
+_ECE_RISE = 0.01
+# or by this much for a model with a clearly better F1.
+_ECE_RISE_IF_BETTER = 0.03
+# The held-out data must rule out a drop or a rise of this size.
+_HARM = 0.06
 
 
 def _is_a_fraction(value: float) -> float:
@@ -37,7 +42,7 @@ Level = Annotated[float, Field(ge=0), AfterValidator(_is_a_fraction)]
 
 
 class Gates(Record):
-    """The `gates` section of a retraining recipe; docs/pipelines.md describes each key."""
+    """The `gates` section of a retraining recipe; the manual describes each key."""
 
     # These two have no default: they are all that judges a first model.
     min_f1: Level
@@ -61,18 +66,31 @@ class ModelOutcomes:
 
     @property
     def served(self) -> Outcomes:
+        """Return the outcomes as clients get them, at the thresholds."""
         return self.outcomes.at(self.thresholds)
 
     def within(self, labels: Collection[str]) -> "ModelOutcomes":
-        every = self.outcomes
-        masks = (np.isin(names, list(labels)) for names in (every.label, every.gold_label))
-        return ModelOutcomes(every.take(*masks), self.thresholds)
+        """Keep only the predicted and gold entities that have one of `labels`."""
+        predicted = np.isin(self.outcomes.label, list(labels))
+        gold = np.isin(self.outcomes.gold_label, list(labels))
+        return ModelOutcomes(self.outcomes.take(predicted, gold), self.thresholds)
 
 
 def shared_labels(
     new: Collection[str], current: Collection[str], held_out: Corpus, gates: Gates, *, tag: str
 ) -> list[str]:
-    """The labels on which two models can be compared."""
+    """Return the labels on which two models can be compared.
+
+    Args:
+        new: The candidate's labels.
+        current: Those of the model that it would replace.
+        held_out: The corpus that judges.
+        gates: For `retired_labels`.
+        tag: The current model's, for messages.
+
+    Raises:
+        InputError: No shared label is in the corpus, or one would be lost that is not retired.
+    """
     shared = sorted(set(new) & set(current))
     if not set(shared) & set(held_out.labels):
         raise InputError(
@@ -83,14 +101,15 @@ def shared_labels(
     if lost := sorted(set(current) - set(new) - set(gates.retired_labels)):
         raise InputError(
             f"{tag} finds {', '.join(map(repr, lost))}, which the train data lacks, so its clients "
-            "would stop getting them. Mend the data, or list them in gates.retired_labels."
+            "would stop getting them. Correct the data, or list them in gates.retired_labels."
         )
     return shared
 
 
 def absolute_checks(gates: Gates, candidate: ModelOutcomes) -> dict[str, Check]:
-    """A figure that cannot be measured fails."""
-    scores, served = candidate.outcomes.scores(), candidate.served.scores()
+    """Hold a candidate to the limits that need no other model. A figure that it lacks fails."""
+    scores = candidate.outcomes.scores()
+    served = candidate.served.scores()
     checks = {
         "f1": Check.of(scores.f1, "at_least", gates.min_f1),
         "ece": Check.of(scores.ece, "at_most", gates.max_ece),
@@ -105,44 +124,57 @@ def absolute_checks(gates: Gates, candidate: ModelOutcomes) -> dict[str, Check]:
 def relative_checks(
     gates: Gates, candidate: ModelOutcomes, current: ModelOutcomes, document: NDArray[np.intp]
 ) -> dict[str, Check]:
-    """Compare two models on their shared labels. `document` numbers each example's document."""
+    """Compare two models on their shared labels.
 
-    def excess(difference: Difference | None, limit: float) -> Check:
-        if difference is None:
-            return Check.of(None, "at_most", limit)
-        check, interval = Check.of(difference.value, "at_most", limit), difference.interval
-        worst = Check.of(interval[1] if interval else None, "at_most", limit)
-        passed = check.passed and (worst.passed or not gates.confident)
-        return check.model_copy(update={"interval": interval, "passed": passed})
-
+    Args:
+        gates: The limits.
+        candidate: Its outcomes on the held-out data.
+        current: The same for the model that it would replace.
+        document: The number of each example's document, of shape (examples,).
+    """
     new, old = candidate.outcomes, current.outcomes
     drop = paired_difference(old, new, "f1", document)
     rise = paired_difference(new, old, "ece", document)
-    f1_limit, ece_limit = gates.max_f1_drop or 0, _ece_limit(gates, drop, rise)
-    checks = {"f1_drop": excess(drop, f1_limit)}
+    f1_limit = gates.max_f1_drop or 0
+    ece_limit = _ece_limit(gates, drop, rise)
+    checks = {"f1_drop": _within_limit(drop, f1_limit, confident=gates.confident)}
     # A current model that finds nothing has no ECE to be worse than.
     if old.scores().ece is not None:
-        checks["ece_rise"] = excess(rise, ece_limit)
-    needed = []
+        checks["ece_rise"] = _within_limit(rise, ece_limit, confident=gates.confident)
+
+    entities_needed = []
     if drop and gates.max_f1_drop is None:
-        needed.append(drop.entities_needed(limit=f1_limit, harm=_HARM))
+        entities_needed.append(drop.entities_needed(limit=f1_limit, harm=_HARM))
     if rise and gates.max_ece_rise is None:
-        needed.append(rise.entities_needed(limit=ece_limit, harm=_HARM))
+        entities_needed.append(rise.entities_needed(limit=ece_limit, harm=_HARM))
         # On few entities noise adds some points to a good model's ECE and little to a bad one's,
         # which hides a rise. It adds far less to the gap, so a wider gap asks for more data.
         if widening := paired_difference(new, old, "gap", document):
-            needed.append(widening.entities_needed(limit=_HARM - _ECE_RISE, harm=_HARM))
-    if needed:
-        checks[EVIDENCE] = evidence_check(len(new.gold_label), max(needed))
+            entities_needed.append(widening.entities_needed(limit=_HARM - _ECE_RISE, harm=_HARM))
+    if entities_needed:
+        checks[EVIDENCE] = evidence_check(len(new.gold_label), max(entities_needed))
+
     # Not where only one has thresholds: that trade of recall for precision is the recipe's wish.
     if candidate.thresholds and current.thresholds:
         served = paired_difference(current.served, candidate.served, "f1", document)
-        checks["served_f1_drop"] = excess(served, f1_limit)
+        checks["served_f1_drop"] = _within_limit(served, f1_limit, confident=gates.confident)
     if gates.max_label_f1_drop is not None:
-        for label in map(str, np.unique(new.gold_label)):
+        for label in np.unique(new.gold_label).tolist():
             lost = old.of_label(label).difference(new.of_label(label), "f1")
             checks[f"f1_drop of {label}"] = Check.of(lost, "at_most", gates.max_label_f1_drop)
     return checks
+
+
+def _within_limit(difference: Difference | None, limit: float, *, confident: bool) -> Check:
+    """Check a difference, and if `confident` also the upper end of its interval."""
+    if difference is None:
+        return Check.of(None, "at_most", limit)
+    check = Check.of(difference.value, "at_most", limit)
+    interval = difference.interval
+    passed = check.passed
+    if confident and passed:
+        passed = interval is not None and Check.of(interval[1], "at_most", limit).passed
+    return check.model_copy(update={"interval": interval, "passed": passed})
 
 
 def _ece_limit(gates: Gates, drop: Difference | None, rise: Difference | None) -> float:
@@ -164,7 +196,11 @@ class GateResults(Record):
     failures: list[str]
 
     def with_failed_gates(self) -> Self:
-        failed = [f"{c.failure(name)}." for name, c in self.gates.items() if not c.passed]
+        """Return a copy whose `failures` also have a sentence for each gate that failed."""
+        failed = []
+        for name, check in self.gates.items():
+            if not check.passed:
+                failed.append(f"{check.failure(name)}.")
         if EVIDENCE in self.gates and not self.gates[EVIDENCE].passed:
             failed.append(
                 "The held-out data is too small to rule out a much worse model. Label more of it, "
@@ -173,6 +209,7 @@ class GateResults(Record):
         return self.model_copy(update={"failures": [*self.failures, *failed]})
 
     def heading(self) -> str:
+        """Return the verdict as a title for the report and the model card."""
         if not self.failures:
             return "Gates passed"
         if all(check.passed for check in self.gates.values()):
@@ -180,24 +217,30 @@ class GateResults(Record):
         return "Gates failed"
 
     def figure_rows(self) -> list[list[str]]:
+        """Return a table of each model's scores, with its header."""
         named = {"candidate": self.candidate}
         if self.current and self.shared:
             if set(self.shared["labels"]) != set(self.candidate["labels"]):
                 named["candidate, shared labels"] = {**self.candidate, **self.shared}
             named[self.current["tag"]] = self.current
-        rows = [[name, side["graph"], *score_cells(side)] for name, side in named.items()]
-        return [["model", "graph", *SCORE_HEADS], *rows]
+        rows = [["model", "graph", *SCORE_HEADS]]
+        for name, scores in named.items():
+            rows.append([name, scores["graph"], *score_cells(scores)])
+        return rows
 
     def gate_rows(self) -> list[list[str]]:
-        rows = [[name, *check.cells()] for name, check in self.gates.items()]
-        return [["gate", "value (95% interval)", "limit", "result"], *rows]
-
-
-SCORE_HEADS = (*_SHOWN, "gold")
+        """Return a table of the gates, with its header."""
+        rows = [["gate", "value (95% interval)", "limit", "result"]]
+        for name, check in self.gates.items():
+            rows.append([name, *check.cells()])
+        return rows
 
 
 def score_cells(scores: dict[str, Any]) -> list[str]:
-    return [*(points(scores[metric]) for metric in _SHOWN), str(scores["gold"])]
+    """Format one model's scores as the cells under `SCORE_HEADS`."""
+    cells = [points(scores[metric]) for metric in _SHOWN]
+    cells.append(str(scores["gold"]))
+    return cells
 
 
 def apply_gates(
@@ -208,14 +251,29 @@ def apply_gates(
     *,
     progress: bool,
 ) -> GateResults:
-    """Apply the gates to `evaluation`, which is of `new`. `current` is a tag and its model."""
-    held_out, ours = evaluation.corpus, ModelOutcomes(evaluation.outcomes, new.thresholds())
-    checks, shared, against = absolute_checks(gates, ours), None, None
+    """Judge a candidate alone, and against the current model if there is one.
+
+    Args:
+        evaluation: Of the candidate, on the held-out data.
+        new: The candidate.
+        current: The tag of the model that it would replace, and that model.
+        gates: The limits.
+        progress: Whether to show a bar while the current model runs.
+
+    Returns:
+        Results whose `failures` are still empty; `with_failed_gates` fills them.
+    """
+    held_out = evaluation.corpus
+    ours = ModelOutcomes(evaluation.outcomes, new.thresholds())
+    checks = absolute_checks(gates, ours)
+    shared = None
+    against = None
     if current:
         tag, old = current
         labels = shared_labels(new.labels, old.labels, held_out, gates, tag=tag)
         outcomes = outcomes_of(old, old.score(held_out.texts, progress=progress), held_out)
-        ours, theirs = ours.within(labels), ModelOutcomes(outcomes, old.thresholds()).within(labels)
+        ours = ours.within(labels)
+        theirs = ModelOutcomes(outcomes, old.thresholds()).within(labels)
         checks |= relative_checks(gates, ours, theirs, held_out.document_numbers())
         shared = {"labels": labels, **asdict(ours.outcomes.scores())}
         against = {"tag": tag, **_graph(old), **asdict(theirs.outcomes.scores())}

@@ -19,9 +19,13 @@ from surespan.records import Record, digest
 logger = logging.getLogger(__name__)
 
 R = TypeVar("R", bound=Record)
+# As filelock spells them.
+_DO_NOT_WAIT, _WAIT_FOREVER = 0, -1
 
 
 class Stage(Record):
+    """What became of one stage in this run."""
+
     status: Literal["ran", "skipped", "failed"]
     seconds: float
 
@@ -35,6 +39,7 @@ class Stamp(Record):
 
 
 def key_of(*inputs: object) -> str:
+    """Hash JSON values to a short key, for the name of a record."""
     return digest(inputs)[:16]
 
 
@@ -57,7 +62,7 @@ class Workspace:
         self.stages: dict[str, Stage] = {}
 
     def read(self, name: str, shape: type[R]) -> R | None:
-        """Return None for a record that was never written or is damaged."""
+        """Read the record `name` as a `shape`. Return None if it is missing or damaged."""
         try:
             return shape.model_validate(json.loads((self.folder / f"{name}.json").read_bytes()))
         except (FileNotFoundError, ValueError):
@@ -70,11 +75,14 @@ class Workspace:
     def share(self, tasks: Mapping[str, Callable[[], object]]) -> None:
         """Run the tasks that no other worker holds, then wait for the rest and run those.
 
-        So a task must return at once if it finds its work done. A killed worker's locks lapse.
+        A killed worker's locks lapse.
+
+        Args:
+            tasks: By the name of their lock. Each must return at once if its work is done.
         """
         self.folder.mkdir(parents=True, exist_ok=True)
         waiting = dict(tasks)
-        for timeout in (0, -1):
+        for timeout in (_DO_NOT_WAIT, _WAIT_FOREVER):
             for key in list(waiting):
                 try:
                     held = FileLock(self.folder / f"{key}.lock").acquire(timeout)
@@ -94,30 +102,37 @@ class Workspace:
     ) -> Any:
         """Call `make`, unless it has already made `output` from `inputs`, and return its result.
 
-        Inputs and result are JSON values. `unfinished` is where `make` keeps work to resume from,
-        which is of use only under the same inputs.
+        Args:
+            name: The stage's, and that of its record.
+            make: Does the work, and returns a JSON value.
+            inputs: A JSON value that changes whenever the work must be done again.
+            output: The file or artifact that `make` writes.
+            unfinished: Where `make` keeps work to resume from. Other inputs remove it.
         """
-        key, stamp, found = digest(inputs), self.read(name, Stamp), content_hash(output)
+        key = digest(inputs)
+        stamp = self.read(name, Stamp)
+        output_hash = content_hash(output)
         if stamp is None or stamp.inputs != key:
             if unfinished:
                 remove(unfinished)
-        elif stamp.seal == digest([stamp.result, found]):
+        elif stamp.seal == digest([stamp.result, output_hash]):
             self.skip(name)
             return stamp.result
         elif stamp.seal:
             logger.warning("What stage %s made is missing or damaged, so it runs again.", name)
         self.write(name, Stamp(inputs=key))
-        if output and found is None:
+        if output and output_hash is None:
             remove(output)
         with self.running(name):
+            # Through JSON, so that a skipped stage returns the very same value.
             result = json.loads(json.dumps(make()))
-        self.write(
-            name, Stamp(inputs=key, result=result, seal=digest([result, content_hash(output)]))
-        )
+        seal = digest([result, content_hash(output)])
+        self.write(name, Stamp(inputs=key, result=result, seal=seal))
         return result
 
     @contextmanager
     def running(self, name: str) -> Iterator[None]:
+        """Time the block, and note it in `stages`. A GateError marks it as failed."""
         logger.info("Stage %s.", name)
         started = time.monotonic()
         status: Literal["ran", "failed"] = "ran"
@@ -130,5 +145,6 @@ class Workspace:
             self.stages[name] = Stage(status=status, seconds=round(time.monotonic() - started, 2))
 
     def skip(self, name: str) -> None:
+        """Note in `stages` that a stage had nothing to do."""
         logger.info("Stage %s is skipped: its inputs have not changed.", name)
         self.stages[name] = Stage(status="skipped", seconds=0)

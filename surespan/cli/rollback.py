@@ -15,7 +15,7 @@ def rollback(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Point NAME:latest at an earlier version. Nothing is deleted, and --to undoes it."""
+    """Point NAME:latest at an earlier version. Every version is kept, and --to undoes it."""
     done = pipeline.rollback(name, to=to)
     if as_json:
         print(json.dumps(asdict(done)))

@@ -6,6 +6,7 @@ import bentoml
 
 from surespan import Extractor
 from surespan.artifacts.folder import read_manifest
+from surespan.artifacts.promotion import rollback
 from surespan.artifacts.store import Versions
 from tests.support import contents
 from tests.support.retraining import command, new_name, run_and_kill, store
@@ -19,8 +20,9 @@ KILLS = [
     ("export", r"/\.bundle\.draft-\w+$", 0),
     ("parity", r"/parity\.json$", 1),
     ("compare", r"/report\.html$", 0),
-    ("promote", r"unfinished-copy/model\.onnx$", 0),
-    ("promote", r"/models/ner-\w+/latest$", 0),
+    ("promote", r"/models/ner-\w+/\w+/model\.onnx$", 0),
+    # The first write is that of clearing away the version before.
+    ("promote", r"/models/ner-\w+/latest$", 1),
 ]
 
 
@@ -51,27 +53,46 @@ def test_a_kill_in_any_stage_leaves_the_served_model_and_the_next_run_finishes(f
     assert not list(job.out.rglob("*.draft-*"))
 
 
-def test_no_kill_while_storing_or_rolling_back_tears_the_store(first):
+def test_a_kill_while_storing_or_rolling_back_loses_nothing_and_leaves_latest_whole(first):
     bundle, versions = first[0].out / "bundle", Versions(new_name())
-    root = re.escape(str(versions.folder.parent))
+    # The store and our notes beside it.
+    home = re.escape(str(versions.folder.parents[1]))
 
-    def latest():
-        for model in bentoml.models.list():
-            if model.tag.name == versions.name:
-                read_manifest(Path(model.path))
-        return str(bentoml.models.get(versions.name).tag)
+    def served():
+        """What a server finds straight after the kill."""
+        model = bentoml.models.get(versions.name)
+        read_manifest(Path(model.path))
+        return str(model.tag)
+
+    def tags():
+        """What the next command finds, which is again a store that BentoML can list."""
+        found = versions.all()
+        for version in found:
+            read_manifest(version.folder)
+        assert bentoml.models.list()
+        return [version.tag for version in found]
 
     old = store(versions, bundle)
     for step in itertools.count():
-        if not run_and_kill(store, versions, bundle, at=root, skip=step):
+        if not run_and_kill(store, versions, bundle, at=home, skip=step):
             break
-        # Once `latest` is renamed, only a tidying is left to be killed in.
-        assert latest() in (old, versions.all()[-1].tag)
-    new = latest()
+        assert served() == tags()[-1]
+    every = tags()
+    new = served()
     assert (step > 10, new != old) == (True, True)
 
     for step in itertools.count():
-        if not run_and_kill(command, "rollback", versions.name, "--to", old, at=root, skip=step):
+        if not run_and_kill(command, "rollback", versions.name, "--to", old, at=home, skip=step):
             break
-        assert latest() in (old, new)
-    assert (step > 4, latest()) == (True, old)
+        assert served() in (old, new)
+        assert tags() == every
+        # The mark and the move are one step.
+        assert versions.all()[-1].rolled_back == (served() == old)
+        rollback(versions.name, to=new)
+    assert (step > 10, served()) == (True, old)
+
+
+def test_a_kill_in_the_first_version_leaves_no_version(first):
+    versions = Versions(new_name())
+    assert run_and_kill(store, versions, first[0].out / "bundle", at=f"/{versions.name}/", skip=3)
+    assert (versions.latest(), bentoml.models.list() != []) == (None, True)

@@ -16,7 +16,7 @@ from string import Template
 
 from tests.support import ROOT
 
-_OWN_PATHS = re.compile(r"(?<![\w/.])/(?=(?:opt|src|model|tmp)\b)")
+_IMAGE_PATHS = re.compile(r"(?<![\w/.])/(?=(?:opt|src|model|tmp)\b)")
 
 
 @dataclass
@@ -60,7 +60,7 @@ def replay(target, root):
                 parent, environment={**parent.environment}, described={**parent.described}
             )
             for instruction, text in instructions:
-                _step(stage, instruction, _OWN_PATHS.sub(f"{root}/", text), build)
+                _step(stage, instruction, _IMAGE_PATHS.sub(f"{root}/", text), build)
             done[name] = stage
         return done[name]
 

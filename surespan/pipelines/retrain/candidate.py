@@ -40,60 +40,86 @@ class CandidateModel:
 
 
 class CandidateBuilder:
+    """Runs the stages that make a candidate, and skips each whose inputs have not changed.
+
+    A stage's `inputs` are hashed into the workspace. A change to their shape would make every
+    stored retraining folder run that stage again.
+
+    Args:
+        recipe: The settings. Stages write under its `out`.
+        inputs: The corpora, whose copies have been written.
+        work: The records of earlier runs.
+        progress: Whether to show bars.
+    """
+
     def __init__(self, recipe: Recipe, inputs: Inputs, work: Workspace, *, progress: bool) -> None:
-        self._sections, self._inputs, self._work = recipe.sections, inputs, work
-        self._out, self._progress = recipe.training.out, progress
-        copies = {role: inputs.copy_of(role) for role in ("train", "dev")}
+        self._sections = recipe.sections
+        self._out = recipe.training.out
+        self._inputs = inputs
+        self._work = work
+        self._progress = progress
+        copies = {"train": inputs.copy_of("train"), "dev": inputs.copy_of("dev")}
         self._config = with_defaults(with_values(recipe.training, copies), inputs.corpora["train"])
 
     def build(self) -> CandidateModel:
-        search = self._sections.tune
-        best = self._tune(search) if search else None
-        made = CandidateModel(self._train(best["values"] if best else {}), best)
+        """Run the stages. A failed gate ends them, and is the result's `failure`."""
+        best_trial = None
+        tuned_values = {}
+        if self._sections.tune:
+            best_trial = self._tune(self._sections.tune)
+            tuned_values = best_trial["values"]
+        candidate = CandidateModel(self._train(tuned_values), best_trial)
         if self._sections.distill:
-            made.folder = self._distill(made.folder, self._sections.distill)
+            candidate.folder = self._distill(candidate.folder, self._sections.distill)
         try:
-            made.folder = run = self._calibrate(made.folder)
-            made.folder = self._export(run)
+            calibrated = self._calibrate(candidate.folder)
+            candidate.folder = calibrated
+            candidate.folder = self._export(calibrated)
         except GateError as error:
-            made.failure = str(error)
-        else:
-            made.parity = self._parity(run, made.folder)
-            self._apply_parity(made)
-        return made
+            candidate.failure = str(error)
+            return candidate
+        candidate.parity = self._parity(calibrated, candidate.folder)
+        self._apply_parity(candidate)
+        return candidate
 
-    def _apply_parity(self, made: CandidateModel) -> None:
+    def _apply_parity(self, candidate: CandidateModel) -> None:
         """Refuse a candidate for a graph that must pass, and leave out any other that fails."""
-        on_dev, failed = read_manifest(made.folder).parity, {}
-        for precision, result in made.parity.items():
-            if result.passed or (precision != "fp32" and holds_on_both(on_dev[precision], result)):
+        on_dev = read_manifest(candidate.folder).parity
+        left_out = {}
+        for precision, result in candidate.parity.items():
+            if result.passed:
                 continue
-            why = (
+            reason = (
                 f"on the held-out data the {precision} graph does not answer as PyTorch does: "
                 f"{result.failures()}"
             )
-            if precision == "fp32" or self._sections.export.graphs:
-                remedy = (
-                    "Train again" if precision == "fp32" else "Leave it out of export.precision"
-                )
-                made.failure = f"{why}. {remedy}."
+            if precision == "fp32":
+                candidate.failure = f"{reason}. Train again."
                 return
-            logger.warning("Left out: %s.", why)
-            failed[precision] = result
+            if holds_on_both(on_dev[precision], result):
+                continue
+            if self._sections.export.graphs:
+                candidate.failure = f"{reason}. Leave it out of export.precision."
+                return
+            logger.warning("Left out: %s.", reason)
+            left_out[precision] = result
         trimmed = self._out / "trimmed"
         remove(trimmed)
-        if failed:
+        if left_out:
+            # Here, as it needs [train], and `rollback` imports this package without it.
             from surespan.export.bundle import copy_without
 
-            copy_without(made.folder, failed, trimmed)
-            made.folder = trimmed
+            copy_without(candidate.folder, left_out, trimmed)
+            candidate.folder = trimmed
 
-    def _learnt_from(self, config: TrainConfig) -> list[Any]:
-        return [config.identity(), *(self._inputs.hashes[k] for k in ("train", "dev", "sources"))]
+    def _training_inputs(self, config: TrainConfig) -> list[Any]:
+        hashes = self._inputs.hashes
+        return [config.identity(), hashes["train"], hashes["dev"], hashes["sources"]]
 
     def _tune(self, search: Search) -> dict[str, Any]:
-        how = search.model_dump(exclude={"trials", "prune"})
-        study = [self._learnt_from(self._config), how, search.is_grid(search.spaces(self._config))]
+        settings = search.model_dump(exclude={"trials", "prune"})
+        is_grid = search.is_grid(search.spaces(self._config))
+        study = [self._training_inputs(self._config), settings, is_grid]
         # Named by what makes trials comparable: more trials go on, and new data starts afresh.
         out = self._out / "tune" / f"search-{digest(study)[:16]}"
         config = with_values(self._config, {"out": out, "resume": False})
@@ -110,26 +136,30 @@ class CandidateBuilder:
         self._work.stage(
             "train",
             lambda: train(config, overwrite=True, progress=self._progress).weights_sha256,
-            inputs=self._learnt_from(config),
+            inputs=self._training_inputs(config),
             output=out,
             unfinished=working_folder(out),
         )
         return out
 
     def _distill(self, run: Path, section: Distill) -> Path:
-        out, copy_of, hashes = self._out / "distilled", self._inputs.copy_of, self._inputs.hashes
+        out = self._out / "distilled"
+        hashes = self._inputs.hashes
         config = DistillConfig(**section.model_dump(include=set(DistillConfig.model_fields)))
         unseen = [role for role in ("calibration", "held_out") if role in hashes]
+        texts, text_field = self._inputs.folder / "train.jsonl", "text"
+        if section.texts:
+            texts, text_field = section.texts, section.text_field
 
         def make() -> None:
             distill(
                 run,
-                texts=section.texts or self._inputs.folder / "train.jsonl",
-                text_field=section.text_field if section.texts else "text",
+                texts=texts,
+                text_field=text_field,
                 out=out,
-                dev=copy_of("dev"),
-                train=copy_of("train"),
-                unseen=list(map(copy_of, unseen)),
+                dev=self._inputs.copy_of("dev"),
+                train=self._inputs.copy_of("train"),
+                unseen=[self._inputs.copy_of(role) for role in unseen],
                 student=section.student,
                 max_f1_loss=section.max_f1_loss,
                 teacher_share=section.teacher_share,
@@ -141,25 +171,26 @@ class CandidateBuilder:
             )
 
         settings = section.model_dump(exclude={"texts", "student", "checkpoint_minutes"})
-        inputs = [content_hash(run), settings, [hashes[role] for role in ("distill", *unseen)]]
+        unseen_hashes = [hashes[role] for role in unseen]
+        inputs = [content_hash(run), settings, [hashes["distill"], *unseen_hashes]]
         self._work.stage("distill", make, inputs=inputs, output=out, unfinished=working_folder(out))
         return out
 
     def _calibrate(self, run: Path) -> Path:
-        out, section = self._out / "calibrated", self._sections.calibrate
+        out = self._out / "calibrated"
+        section = self._sections.calibrate
         role = "calibration" if section.data else "dev"
-        # Without a recall goal, the stage has the inputs that it had before there was one.
-        settings = section.model_dump(
-            exclude={"data"} if section.target_recall else {"data", "target_recall"}
-        )
+        settings = section.model_dump(exclude={"data"})
+        if section.target_recall is None:
+            # Stored folders from before this setting have no such key among their inputs.
+            del settings["target_recall"]
 
         def make() -> None:
-            data, device = self._inputs.copy_of(role), self._config.device
             calibrate(
                 run,
-                data=data,
+                data=self._inputs.copy_of(role),
                 out=out,
-                device=device,
+                device=self._config.device,
                 overwrite=True,
                 progress=self._progress,
                 **settings,
@@ -170,13 +201,14 @@ class CandidateBuilder:
         return out
 
     def _export(self, run: Path) -> Path:
-        out, graphs = self._out / "bundle", self._sections.export.graphs
-        data, device = self._inputs.copy_of("dev"), self._sections.serving.device
+        out = self._out / "bundle"
+        graphs = self._sections.export.graphs
+        device = self._sections.serving.device
 
         def make() -> None:
             export(
                 run,
-                data=data,
+                data=self._inputs.copy_of("dev"),
                 out=out,
                 precisions=graphs,
                 device=device,
@@ -189,8 +221,9 @@ class CandidateBuilder:
         return out
 
     def _parity(self, run: Path, bundle: Path) -> dict[str, Parity]:
-        """The export's own gate ran on dev. This is the saved bundle, on text that is new to it."""
-        data, device = self._inputs.copy_of("held_out"), self._sections.serving.device
+        """Check the saved bundle on text that is new to it. The export's gate ran on dev."""
+        data = self._inputs.copy_of("held_out")
+        device = self._sections.serving.device
 
         def make() -> dict[str, Any]:
             results = parity(run, bundle, data=data, device=device, progress=self._progress)

@@ -1,11 +1,12 @@
-"""The inspect stage: reading the corpora once, and making sure that the held-out one is."""
+"""The inspect stage: reading the corpora once, and checking that held-out data is unseen."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from surespan.artifacts.folder import read_manifest
-from surespan.artifacts.locate import Location, locate
+from surespan.artifacts.locate import locate
 from surespan.bulk.folders import open_source
 from surespan.bulk.reading import ReadOptions
 from surespan.bulk.sampling import texts_of
@@ -21,25 +22,37 @@ from surespan.training.identity import model_hash, source_hashes
 
 @dataclass(frozen=True)
 class Inputs:
-    """The corpora by role: train, dev, held_out, and calibration if that is not dev."""
+    """What a retraining reads.
+
+    Attributes:
+        corpora: By role: train, dev, held_out, and calibration if that is not dev.
+        audit: Their figures and likely mistakes.
+        dropped: How many held-out examples were left out for overlapping.
+        hashes: Of each corpus by its role, of the models and word lists that training reads
+            under "sources", and of the student and its texts under "distill".
+        folder: Where the corpora are copied.
+    """
 
     corpora: dict[str, Corpus]
-    base: Location
     audit: Audit
     dropped: int
-    # Of each corpus, and under "sources" of the models and word lists that training reads.
-    # "distill" is there if the recipe has that section.
     hashes: dict[str, str]
     folder: Path
 
     def copy_of(self, role: str) -> Path:
-        """The name to read a copy by, which keeps the labels that the corpus was labelled for."""
-        scope = self.corpora[role].scope
-        return self.folder / f"{role}.jsonl{'::labels=' + '+'.join(sorted(scope)) if scope else ''}"
+        """Return the name to read a copy by, with the labels that its corpus was labelled for."""
+        name = f"{role}.jsonl"
+        if scope := self.corpora[role].scope:
+            name += "::labels=" + "+".join(sorted(scope))
+        return self.folder / name
 
     @property
     def files(self) -> list[Path]:
-        return [file for corpus in self.corpora.values() for file in corpus.files]
+        """List the files of every corpus."""
+        files: list[Path] = []
+        for corpus in self.corpora.values():
+            files += corpus.files
+        return files
 
     def write_copies(self) -> None:
         """Copy the corpora for the stages, so a file that changes cannot get past the checks."""
@@ -48,47 +61,66 @@ class Inputs:
 
 
 def read_inputs(recipe: Recipe) -> Inputs:
-    config, sections = recipe.training, recipe.sections
-    seen = dict(zip(("train", "dev"), train_and_dev(config), strict=True))
+    """Read and check a recipe's corpora. Raise InputError if the held-out one was seen."""
+    config = recipe.training
+    sections = recipe.sections
+    train, dev = train_and_dev(config)
+    seen = {"train": train, "dev": dev}
     if sections.calibrate.data:
         seen["calibration"] = read_corpus(sections.calibrate.data)
-    whole, base = read_corpus(sections.held_out), locate(config.model)
-    for path in (base.folder, *whole.files, *(f for c in seen.values() for f in c.files)):
-        if path.resolve().is_relative_to(config.out.resolve()):
-            raise InputError(f"{path} lies in {config.out}, which each run rewrites. Move it.")
-    if base.is_artifact and (role := role_in(base.folder, whole)):
+    all_held_out = read_corpus(sections.held_out)
+    base = locate(config.model)
+
+    _check_outside([base.folder], config.out)
+    for corpus in (all_held_out, *seen.values()):
+        _check_outside(corpus.files, config.out)
+    if base.is_artifact and (role := role_in(base.folder, all_held_out)):
         raise InputError(
-            f"{whole.name} was the {role} data of {base.name}, so it is not held out from a model "
-            "that starts there. Give other text as held_out."
+            f"{all_held_out.name} was the {role} data of {base.name}, so it is not held out from "
+            "a model that starts there. Give other text as held_out."
         )
-    held_out = without_overlap(whole, seen.values(), drop=sections.drop_overlap)
+    held_out = without_overlap(all_held_out, seen.values(), drop=sections.drop_overlap)
     corpora = {**seen, "held_out": held_out}
     for role, corpus in corpora.items():
         if role != "train":
             corpus.require_gold()
         corpus.require_entities()
-        corpus.require_labels_within(seen["train"].labels, owner=seen["train"].name)
-
+        corpus.require_labels_within(train.labels, owner=train.name)
     found = audit(*corpora.values())
-    # Training reports on its own two.
-    later = {corpus.name for role, corpus in corpora.items() if role not in ("train", "dev")}
-    replace(found, corpora=[], problems=[p for p in found.problems if p.corpus in later]).log()
-    hashes = {
-        role: digest([corpus.sha256(), corpus.document_numbers().tolist()])
-        for role, corpus in corpora.items()
-    }
-    for role, corpus in corpora.items():
-        if corpus.scope:
-            hashes[role] = digest([hashes[role], sorted(corpus.scope)])
+    _log_problems(found, corpora)
+
+    hashes = {role: _corpus_hash(corpus) for role, corpus in corpora.items()}
     hashes["sources"] = digest(source_hashes(config))
     if sections.distill:
         hashes["distill"] = _distill_hash(sections.distill)
-    dropped = len(whole.examples) - len(held_out.examples)
-    return Inputs(corpora, base, found, dropped, hashes, config.out / "data")
+    dropped = len(all_held_out.examples) - len(held_out.examples)
+    return Inputs(corpora, found, dropped, hashes, config.out / "data")
+
+
+def _check_outside(paths: Iterable[Path], out: Path) -> None:
+    for path in paths:
+        if path.resolve().is_relative_to(out.resolve()):
+            raise InputError(f"{path} lies in {out}, which each run rewrites. Move it.")
+
+
+def _log_problems(found: Audit, corpora: dict[str, Corpus]) -> None:
+    """Log the problems of the held-out and calibration data. Training logs those of the others."""
+    names = {corpora["held_out"].name}
+    if "calibration" in corpora:
+        names.add(corpora["calibration"].name)
+    problems = [problem for problem in found.problems if problem.corpus in names]
+    replace(found, corpora=[], problems=problems).log()
+
+
+def _corpus_hash(corpus: Corpus) -> str:
+    of_examples = digest([corpus.sha256(), corpus.document_numbers().tolist()])
+    if corpus.scope:
+        return digest([of_examples, sorted(corpus.scope)])
+    return of_examples
 
 
 def _distill_hash(section: Distill) -> str:
-    """Of the student and the unlabelled text."""
+    """Hash the student and the unlabelled text."""
     texts = hashlib.sha256()
     if section.texts:
         with open_source(section.texts, ReadOptions(text_field=section.text_field)) as opened:
@@ -99,5 +131,8 @@ def _distill_hash(section: Distill) -> str:
 
 def role_in(artifact: Path, corpus: Corpus) -> str | None:
     """Return the role in which a model used this very corpus. A part of it goes unnoticed."""
-    used, sha256 = read_manifest(artifact).data, corpus.sha256()
-    return next((role for role, data in used.items() if data.sha256 == sha256), None)
+    sha256 = corpus.sha256()
+    for role, fingerprint in read_manifest(artifact).data.items():
+        if fingerprint.sha256 == sha256:
+            return role
+    return None

@@ -20,6 +20,8 @@ from surespan.training.tuning.search import Search
 
 
 class Calibrate(Record):
+    """The options of `calibrate`. Without `data`, confidence is fitted on dev."""
+
     data: ShellPath | None = None
     method: Method = "auto"
     target_precision: float | None = Field(default=None, gt=0, lt=1)
@@ -50,21 +52,27 @@ class Distill(DistillConfig):
 
 
 class Export(Record):
+    """Which graphs a candidate must have."""
+
     precision: Annotated[tuple[Precision, ...], BeforeValidator(as_list)] | None = None
 
     @property
     def graphs(self) -> list[str] | None:
         """Return the graphs that must pass, or None for each that does, as `export` has it."""
-        return None if self.precision is None else sorted({"fp32", *self.precision})
+        if self.precision is None:
+            return None
+        return sorted({"fp32", *self.precision})
 
 
 class Serving(Record):
+    """The server's settings, which select the graph that both models are judged on."""
+
     device: Device = "auto"
     precision: Precision | Literal["auto"] = "auto"
 
 
 class Sections(Record):
-    """What a retraining recipe adds to a training one; docs/pipelines.md describes each key."""
+    """What a retraining recipe adds to a training one; the manual describes each key."""
 
     held_out: ShellPath
     drop_overlap: bool = False
@@ -79,7 +87,8 @@ class Sections(Record):
     @model_validator(mode="after")
     def _exports_what_is_served(self) -> Self:
         precision = self.serving.precision
-        if precision not in ("auto", "fp32", *(self.export.precision or ())):
+        required = self.export.graphs or ["fp32"]
+        if precision != "auto" and precision not in required:
             raise ValueError(f"serving.precision is {precision}. Add it to export.precision")
         if (self.serving.device, precision) == ("cuda", "int8"):
             raise ValueError("int8 is for CPUs. Choose another serving.device or serving.precision")
@@ -102,18 +111,20 @@ def read_pipeline(path: Path, overrides: Mapping[str, Any] | None = None) -> Rec
         overrides: Settings that replace the file's, such as `epochs` or `gates.min_f1`.
     """
     config = Config(path, overrides)
-    # A heading with nothing under it is a section that is absent.
-    own = {
-        key: value for key, value in config.take(Sections.model_fields).items() if value is not None
-    }
+    given = {}
+    for key, value in config.take(Sections.model_fields).items():
+        # A heading with nothing under it is a section that is absent.
+        if value is not None:
+            given[key] = value
     training = overridden(config.values, config.overrides)
-    if missing := [key for key in ("held_out", "store", "gates") if key not in own]:
+    missing = [key for key in ("held_out", "store", "gates") if key not in given]
+    if missing:
         raise InputError(
             f"{path} lacks {', '.join(missing)}. Retraining needs a corpus to judge on, a model "
             "name and limits, as `held_out: test.jsonl`, `store: ner` and "
             "`gates: {min_f1: 0.8, max_ece: 0.1}`."
         )
-    sections = validated(Sections, own, what="retraining settings")
+    sections = validated(Sections, given, what="retraining settings")
     if "method" not in sections.calibrate.model_fields_set:
         calibrate = sections.calibrate.model_copy(update={"method": training.calibration})
         sections = sections.model_copy(update={"calibrate": calibrate})

@@ -31,7 +31,7 @@ SUMMARY, REPORT, STAMPS = "summary.json", "report.html", ".stages"
 
 
 class RetrainSummary(GateResults):
-    """What a retraining did, as `summary.json`; docs/pipelines.md describes each field."""
+    """What a retraining did, as `summary.json`; the manual describes each field."""
 
     outcome: Outcome
     latest: str | None
@@ -42,13 +42,17 @@ class RetrainSummary(GateResults):
     parity: dict[str, Parity]
 
     def verdict(self) -> str:
-        latest = f"`latest` is still {self.latest}" if self.latest else "the store has no version"
-        return {
-            "promoted": f"Promoted as {self.latest}.{self._slowdown()}",
-            "unchanged": f"Nothing to do: this model is `latest` already, as {self.latest}.",
-            "withdrawn": f"This model was promoted before and then taken back, so {latest}.",
-            "refused": f"the candidate is refused, and {latest}: {' '.join(self.failures)}",
-        }[self.outcome]
+        """Say in a sentence or two what came of the run."""
+        if self.outcome == "promoted":
+            return f"Promoted as {self.latest}.{self._slowdown()}"
+        if self.outcome == "unchanged":
+            return f"Nothing to do: this model is `latest` already, as {self.latest}."
+        store = "the store has no version"
+        if self.latest:
+            store = f"`latest` is still {self.latest}"
+        if self.outcome == "withdrawn":
+            return f"This model was promoted before and then taken back, so {store}."
+        return f"the candidate is refused, and {store}: {' '.join(self.failures)}"
 
     def _slowdown(self) -> str:
         if not self.current or self.candidate["graph"] != "fp32" or self.current["graph"] == "fp32":
@@ -67,9 +71,10 @@ def retrain(recipe: Recipe, *, progress: bool = False) -> RetrainSummary:
         recipe: From `read_pipeline`. After a kill, the same one goes on from the running stage.
         progress: Whether to show bars.
     """
-    sections, out = recipe.sections, recipe.training.out
     _check_setup(recipe)
-    versions, work = Versions(sections.store), Workspace(out / STAMPS)
+    out = recipe.training.out
+    versions = Versions(recipe.sections.store)
+    work = Workspace(out / STAMPS)
     check_writable(versions.folder / "latest")
     busy = f"another `surespan retrain` is at work in {out}. Wait for it to end."
     with exclusive_lock(work.folder / "lock", busy=busy):
@@ -83,25 +88,10 @@ def retrain(recipe: Recipe, *, progress: bool = False) -> RetrainSummary:
         remove(out / SUMMARY)
         remove(out / CARD)
         candidate = CandidateBuilder(recipe, inputs, work, progress=progress).build()
-        by_graphs = sections.export.graphs is not None
-        promotion = Promotion(versions, candidate.folder, work, by_graphs=by_graphs)
-        held_out = inputs.corpora["held_out"].fingerprint()
-
-        from surespan.eval.report.model_card import model_card
-
-        while True:
-            plan = promotion.plan()
-            judged = replace(candidate, folder=promotion.judged(plan))
-            comparison = _judge(judged, plan.baseline, inputs, recipe, work, progress)
-            card = model_card(sections.store, promotion.manifest, comparison, held_out)
-            write_text(out / CARD, card)
-            latest = versions.latest() if comparison.failures else promotion.apply(plan, card)
-            if latest or comparison.failures:
-                break
-            logger.warning("%s:latest has changed during the comparison.", sections.store)
+        comparison, outcome, latest = _judge_and_promote(candidate, inputs, recipe, work, progress)
         summary = RetrainSummary(
             **dict(comparison),
-            outcome="refused" if comparison.failures else plan.outcome,
+            outcome=outcome,
             latest=latest.tag if latest else None,
             finished=datetime.now(UTC).isoformat(timespec="seconds"),
             stages=work.stages,
@@ -111,6 +101,31 @@ def retrain(recipe: Recipe, *, progress: bool = False) -> RetrainSummary:
         )
         write_text(out / SUMMARY, json.dumps(summary.model_dump(), indent=2), sources=inputs.files)
     return summary
+
+
+def _judge_and_promote(
+    candidate: CandidateModel, inputs: Inputs, recipe: Recipe, work: Workspace, progress: bool
+) -> tuple[GateResults, Outcome, Version | None]:
+    """Compare and promote, again if `latest` moves in between. Also return `latest` afterwards."""
+    # Here, as it needs [train], and `rollback` imports this package without it.
+    from surespan.eval.report.model_card import model_card
+
+    name = recipe.sections.store
+    versions = Versions(name)
+    by_graphs = recipe.sections.export.graphs is not None
+    promotion = Promotion(versions, candidate.folder, work, by_graphs=by_graphs)
+    held_out = inputs.corpora["held_out"].fingerprint()
+    while True:
+        plan = promotion.plan()
+        judged = replace(candidate, folder=promotion.judged(plan))
+        comparison = _judge(judged, plan.baseline, inputs, recipe, work, progress)
+        card = model_card(name, promotion.manifest, comparison, held_out)
+        write_text(recipe.training.out / CARD, card)
+        if comparison.failures:
+            return comparison, "refused", versions.latest()
+        if latest := promotion.apply(plan, card):
+            return comparison, plan.outcome, latest
+        logger.warning("%s:latest has changed during the comparison.", name)
 
 
 def _check_setup(recipe: Recipe) -> None:
@@ -137,7 +152,8 @@ def _check_comparable(current: Version | None, inputs: Inputs, recipe: Recipe) -
     """Fail before any long work. A model that cannot be opened is never taken for no model."""
     if current is None:
         return
-    held_out, labels = inputs.corpora["held_out"], inputs.corpora["train"].labels
+    held_out = inputs.corpora["held_out"]
+    labels = inputs.corpora["train"].labels
     tag, old = _open_version(current, recipe.sections.serving)
     shared_labels(labels, old.labels, held_out, recipe.sections.gates, tag=tag)
     if role := role_in(current.folder, held_out):
@@ -153,26 +169,35 @@ def _judge(
     work: Workspace,
     progress: bool,
 ) -> GateResults:
-    """The stage "compare": both models on the held-out data. It also writes the report."""
+    """Run the stage "compare": both models on the held-out data. It also writes the report."""
+    # Here, as they need [train] or ONNX Runtime, which `rollback` does without.
     from surespan.backends.onnx import cuda
     from surespan.eval.report import render_report
 
-    sections, report = recipe.sections, recipe.training.out / REPORT
+    sections = recipe.sections
+    report = recipe.training.out / REPORT
     quoted = inputs.corpora["held_out"].files
 
     def make() -> dict[str, Any]:
         new = _open(candidate.folder, sections.serving)
-        old = _open_version(baseline, sections.serving) if baseline else None
+        old = None
+        if baseline:
+            old = _open_version(baseline, sections.serving)
         evaluation = evaluate(new, inputs.corpora["held_out"], progress=progress)
         comparison = apply_gates(evaluation, new, old, sections.gates, progress=progress)
-        failures = [candidate.failure] if candidate.failure else []
+        failures = []
+        if candidate.failure:
+            failures.append(candidate.failure)
         comparison = comparison.model_copy(update={"failures": failures}).with_failed_gates()
         write_text(report, render_report(evaluation, comparison), sources=quoted)
         return comparison.model_dump()
 
+    of_baseline = None
+    if baseline:
+        of_baseline = [baseline.tag, content_hash(baseline.folder)]
     depends_on = [
         [content_hash(candidate.folder), candidate.failure],
-        [baseline.tag, content_hash(baseline.folder)] if baseline else None,
+        of_baseline,
         [inputs.hashes["held_out"], sections.model_dump(include={"gates", "serving"})],
         [library_versions(), cuda.find_gpus().problem is None],
         allowed_mode(report, quoted),
@@ -182,7 +207,9 @@ def _judge(
 
 def _open(folder: Path, serving: Serving) -> Extractor:
     """Open a model as a server would. One that lacks the recipe's precision runs another."""
-    precision = serving.precision if serving.precision in read_manifest(folder).graphs else "auto"
+    precision = serving.precision
+    if precision not in read_manifest(folder).graphs:
+        precision = "auto"
     return Extractor.load(folder, device=serving.device, precision=precision)
 
 
