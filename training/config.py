@@ -13,6 +13,7 @@ from surespan.config import Config, ShellPath, as_list, validated
 from surespan.errors import InputError
 from surespan.heads.base import HeadName
 from surespan.records import Record
+from surespan.training.stored import ADDED_SETTINGS
 
 logger = logging.getLogger(__name__)
 
@@ -21,19 +22,28 @@ Loss = Literal["ce", "bce", "focal", "weighted", "dice", "mom"]
 Augmenter = Literal["lwtr", "mr", "sr", "melm", "case"]
 Tracker = Literal["tensorboard", "mlflow", "wandb"]
 
+# A run records neither of these groups: the first names a user's files, and the second changes
+# no weight.
+_PATHS = {"train", "dev", "unlabelled", "model", "out", "wordnet", "melm_model", "melm_filter"}
+_OPERATION = {"calibration", "resume", "checkpoint_minutes", "report_to"}
+_HARDWARE = {"device", "accumulation", "mixed_precision"}
+
 
 def _listed(value: Any) -> Any:
-    return [] if value in ("none", ["none"]) else as_list(value)
+    if value in ("none", ["none"]):
+        return []
+    return as_list(value)
 
 
 def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise ValueError(f"the list names {twice[0]} twice")
+    for name in names:
+        if names.count(name) > 1:
+            raise ValueError(f"the list names {name} twice")
     return names
 
 
 class AugmentConfig(Record):
-    """The keys that decide new examples; docs/methods.md describes each."""
+    """The keys that decide new examples; the manual describes each."""
 
     augment: Annotated[
         tuple[Augmenter, ...], BeforeValidator(_listed), AfterValidator(_distinct)
@@ -50,8 +60,8 @@ class AugmentConfig(Record):
     seed: int = Field(default=0, ge=0, lt=2**32)
     device: Device = "auto"
 
-    def idle(self) -> dict[str, str]:
-        """The settings that have no effect under the chosen methods, and what each one needs."""
+    def unused_settings(self) -> dict[str, str]:
+        """Return the settings that the chosen methods do not use, and what each one needs."""
         needs = {}
         if not self.augment:
             needs["augment_size"] = "an augmenter"
@@ -60,20 +70,21 @@ class AugmentConfig(Record):
         if "sr" not in self.augment:
             needs["wordnet"] = "the augmenter sr"
         if "melm" not in self.augment:
-            names = [name for name in AugmentConfig.model_fields if name.startswith("melm_")]
-            needs |= dict.fromkeys(names, "the augmenter melm")
+            for name in AugmentConfig.model_fields:
+                if name.startswith("melm_"):
+                    needs[name] = "the augmenter melm"
         return needs
 
     @model_validator(mode="after")
-    def _has_no_idle_setting(self) -> Self:
-        for name, needs in self.idle().items():
+    def _has_no_unused_setting(self) -> Self:
+        for name, needs in self.unused_settings().items():
             if getattr(self, name) != type(self).model_fields[name].default:
                 raise ValueError(f"{name} has no effect without {needs}. Add that, or leave it out")
         return self
 
 
 class TrainConfig(AugmentConfig):
-    """The keys of a training recipe; docs/training.md describes each."""
+    """The keys of a training recipe; the manual describes each."""
 
     train: ShellPath
     dev: ShellPath | None = None
@@ -111,10 +122,13 @@ class TrainConfig(AugmentConfig):
 
     @property
     def base_loss(self) -> BaseLoss:
-        return self.mom_base if self.loss == "mom" else self.loss
+        """The loss on each word: the one under MoM, or else `loss` itself."""
+        if self.loss == "mom":
+            return self.mom_base
+        return self.loss
 
-    def idle(self) -> dict[str, str]:
-        needs = super().idle()
+    def unused_settings(self) -> dict[str, str]:
+        needs = super().unused_settings()
         if self.head != "mrc":
             needs |= dict.fromkeys(["descriptions", "mrc_weights"], "the mrc head")
         if self.loss != "mom":
@@ -125,19 +139,20 @@ class TrainConfig(AugmentConfig):
             needs |= dict.fromkeys(["dice_alpha", "dice_gamma"], "dice as loss or mom_base")
         return needs
 
-    def method(self) -> dict[str, Any]:
-        """The settings that a run records: none of them is a path or names a user's folder."""
-        places = {"train", "dev", "unlabelled", "model", "out"}
-        places |= {"wordnet", "melm_model", "melm_filter"}
-        running = {"calibration", "resume", "checkpoint_minutes", "report_to"}
-        # Work is stored under a hash of these, and format version 1 had neither setting.
-        unused = {k for k in ("steps_per_epoch", "train_embeddings") if getattr(self, k) is None}
-        return self.model_dump(mode="json", exclude=places | running | unused | set(self.idle()))
+    def recorded_settings(self) -> dict[str, Any]:
+        """Return the settings that a run records, as JSON values. None of them is a path."""
+        left_out = _PATHS | _OPERATION | set(self.unused_settings())
+        for name in ADDED_SETTINGS:
+            if getattr(self, name) is None:
+                left_out.add(name)
+        return self.model_dump(mode="json", exclude=left_out)
 
     def identity(self) -> dict[str, Any]:
-        """The settings that must stay the same for work to be resumed. The hardware may change."""
-        hardware = ("device", "accumulation", "mixed_precision")
-        return {key: value for key, value in self.method().items() if key not in hardware}
+        """Return the settings that must stay the same to resume work. The hardware may change."""
+        settings = self.recorded_settings()
+        for name in _HARDWARE:
+            del settings[name]
+        return settings
 
     @model_validator(mode="after")
     def _has_methods_that_combine(self) -> Self:
@@ -160,7 +175,7 @@ class TrainConfig(AugmentConfig):
 
 
 def working_folder(out: Path) -> Path:
-    """Where a run that is not finished keeps its checkpoints."""
+    """Return the folder in which the run `out` keeps its checkpoints until it is finished."""
     out = out.resolve()
     return out.with_name(f"{out.name}.training")
 
@@ -179,19 +194,31 @@ def read_config(recipe: Path | None, overrides: Mapping[str, Any]) -> TrainConfi
 
 
 def overridden(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> TrainConfig:
-    """An override that replaces a method also drops the settings that `values` has for it."""
+    """Make a training config from a recipe's values and the user's changes to them.
+
+    Args:
+        values: The recipe's settings.
+        overrides: Replace those. One that replaces a method, such as the loss, also drops the
+            settings that `values` has for the old method.
+    """
     merged = {**values, **overrides}
-    if missing := [f"--{key}" for key in ("train", "model", "out") if key not in merged]:
+    missing = [f"--{key}" for key in ("train", "model", "out") if key not in merged]
+    if missing:
         raise InputError(f"training needs {', '.join(missing)}, as a flag or in a --config file.")
-    stale = (_idle(merged) - _idle(values) - overrides.keys()) & values.keys()
+    newly_unused = _unused_settings(merged) - _unused_settings(values)
+    from_recipe = values.keys() - overrides.keys()
+    stale = sorted(newly_unused & from_recipe)
     if stale:
-        logger.info("The recipe's %s no longer apply.", ", ".join(sorted(stale)))
-    kept = {key: value for key, value in merged.items() if key not in stale}
-    return validated(TrainConfig, kept, what="training settings")
+        logger.info("The recipe's %s no longer apply.", ", ".join(stale))
+    for key in stale:
+        del merged[key]
+    return validated(TrainConfig, merged, what="training settings")
 
 
-def _idle(values: Mapping[str, Any]) -> set[str]:
+def _unused_settings(values: Mapping[str, Any]) -> set[str]:
+    """Name the settings that these methods do not use. The values are not validated yet."""
     methods = {key: values[key] for key in ("head", "loss", "mom_base") if key in values}
     augment = _listed(values.get("augment"))
-    names: Any = tuple(map(str, augment)) if isinstance(augment, list | tuple) else ()
-    return set(TrainConfig.model_construct(augment=names, **methods).idle())
+    if isinstance(augment, list | tuple):
+        methods["augment"] = tuple(map(str, augment))
+    return set(TrainConfig.model_construct(**methods).unused_settings())

@@ -22,20 +22,34 @@ _KNOWN = {
 
 
 def name_of(label: str) -> str:
-    """A word for the label: "person" for PER, and "drug name" for DRUG_NAME."""
+    """Return a word for the label: "person" for PER, and "drug name" for DRUG_NAME."""
     return _meaning(label)[0]
 
 
 def describe_labels(labels: Collection[str], given: Mapping[str, str]) -> dict[str, str]:
-    """The MRC head's question for each label: the one `given`, or a default."""
-    if unknown := sorted(set(given) - set(labels)):
+    """Return the MRC head's question for each label, in the labels' alphabetical order.
+
+    Args:
+        labels: Those of the training data.
+        given: The user's descriptions, by label. The other labels get a default.
+    """
+    unknown = sorted(set(given) - set(labels))
+    if unknown:
         raise InputError(
             f"`descriptions` has {unknown[0]!r}, and the training data has no such label. Its "
             f"labels are {', '.join(sorted(labels))}."
         )
-    return {label: given.get(label, ": ".join(_meaning(label))) for label in sorted(labels)}
+    descriptions = {}
+    for label in sorted(labels):
+        default = ": ".join(_meaning(label))
+        descriptions[label] = given.get(label, default)
+    return descriptions
 
 
 def _meaning(label: str) -> tuple[str, ...]:
+    """Return a label's name and, if it is a well-known one, what it covers."""
     spelt = re.sub(r"[\s_\-]+", " ", label).strip().lower() or label
-    return next((meaning for keys, meaning in _KNOWN.items() if spelt in keys), (spelt,))
+    for spellings, meaning in _KNOWN.items():
+        if spelt in spellings:
+            return meaning
+    return (spelt,)

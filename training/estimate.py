@@ -44,18 +44,29 @@ class TimeEstimate(TrainerCallback):
 
 
 def _in_words(seconds: float) -> str:
+    if seconds <= 40:
+        return "under a minute"
     if seconds < 90:
-        return "about a minute" if seconds > 40 else "under a minute"
+        return "about a minute"
     if seconds < 2 * 3600:
         return f"about {seconds / 60:.0f} minutes"
     return f"about {seconds / 3600:.1f} hours"
 
 
 def scoring_seconds(
-    extractor: Extractor, rows: Sequence[TrainingRow], dev: Corpus, judge: Corpus, epochs: int
+    extractor: Extractor, rows: Sequence[TrainingRow], dev: Corpus, epoch_dev: Corpus, epochs: int
 ) -> float:
-    """Estimate the time for scoring each epoch, and then for choosing rules and calibrating."""
-    sample = [row.pieces for row in rows[:: math.ceil(len(rows) / _ROWS_TO_TIME)]]
+    """Estimate the time for scoring each epoch, and then for choosing rules and calibrating.
+
+    Args:
+        extractor: The model, which is timed on a few of the `rows`.
+        rows: The training rows.
+        dev: The whole dev set, which is scored once training ends.
+        epoch_dev: The part of it that is scored after each epoch.
+        epochs: The most that will run.
+    """
+    stride = math.ceil(len(rows) / _ROWS_TO_TIME)
+    sample = [row.pieces for row in rows[::stride]]
     try:
         # The first pass also sets up the device.
         run_rows(extractor.backend, sample[:1])
@@ -64,7 +75,7 @@ def scoring_seconds(
     except BackendError:
         # The first step fails too, and names the cause.
         return 0
-    each = (time.monotonic() - started) / sum(map(len, sample))
-    pieces, characters = sum(map(len, extractor.encode(dev.texts).rows)), sum(map(len, dev.texts))
-    passes = epochs * sum(map(len, judge.texts)) / characters
-    return each * pieces * (passes + _LAST_PASSES)
+    seconds_per_piece = (time.monotonic() - started) / sum(map(len, sample))
+    dev_pieces = sum(map(len, extractor.encode(dev.texts).rows))
+    epoch_share = sum(map(len, epoch_dev.texts)) / sum(map(len, dev.texts))
+    return seconds_per_piece * dev_pieces * (epochs * epoch_share + _LAST_PASSES)

@@ -16,15 +16,23 @@ _MODEL_FILES = {".json", ".txt", ".model", ".codes", ".safetensors", ".bin"}
 
 
 def training_identity(config: TrainConfig, train: Corpus, dev: Corpus) -> dict[str, Any]:
-    """The settings as JSON values, with hashes in place of paths and names."""
+    """Return all that decides a run, as JSON values, with hashes in place of paths and names.
+
+    Args:
+        config: The recipe.
+        train, dev: The corpora, as they were read.
+    """
     data = {"train": train.sha256(), "dev": dev.sha256()}
     return config.identity() | data | source_hashes(config)
 
 
 def source_hashes(config: TrainConfig) -> dict[str, str]:
-    """Hash each model and word list by its files, as a loaded model's new head differs by CPU."""
-    names = {key: getattr(config, key) for key in ("model", "melm_model", "melm_filter")}
-    hashes = {key: model_hash(locate(name)) for key, name in names.items() if name}
+    """Hash the models, the word list and the unlabelled text that a recipe names, by setting."""
+    hashes = {}
+    for setting in ("model", "melm_model", "melm_filter"):
+        name = getattr(config, setting)
+        if name:
+            hashes[setting] = model_hash(locate(name))
     if "sr" in config.augment:
         wordnet = locate_wordnet(config.wordnet)
         hashes["wordnet"] = _hash([wordnet, *wordnet.glob("*")])
@@ -34,8 +42,13 @@ def source_hashes(config: TrainConfig) -> dict[str, str]:
 
 
 def model_hash(model: Location) -> str:
+    """Hash a model by its files. Once it is loaded, its new head would differ by CPU."""
     return _hash(path for path in model.folder.iterdir() if path.suffix in _MODEL_FILES)
 
 
 def _hash(paths: Iterable[Path]) -> str:
-    return digest({path.name: sha256_of(path) for path in paths if path.is_file()})
+    hashes = {}
+    for path in paths:
+        if path.is_file():
+            hashes[path.name] = sha256_of(path)
+    return digest(hashes)

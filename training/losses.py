@@ -1,7 +1,7 @@
 """Losses over choices: a word's tag, or one of the MRC head's yes-or-no answers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 
@@ -48,43 +48,69 @@ class ChoiceLoss:
     def __call__(
         self, logits: Tensor, gold: Tensor, words: Tensor | float | None = None, share: float = 1.0
     ) -> Tensor:
-        """From logits `[..., classes]` and gold classes `[...]`, which may be IGNORED.
+        """Return the loss, a scalar.
 
-        `words` is M, by default the number of gold classes. Dice is one ratio and not a sum, so
-        where an update has several batches it counts by this batch's `share`.
+        Args:
+            logits: `[..., classes]`.
+            gold: Each choice's class, `[...]`, or IGNORED.
+            words: M; by default the number of choices that are not IGNORED.
+            share: This batch's part of its update. Dice is one ratio and not a sum, so it counts
+                by this where an update has several batches.
         """
         known = gold != IGNORED
-        logs, gold = logits[known].float().log_softmax(dim=-1), gold[known]
-        count = max(len(gold), 1) if words is None else words
-        by_class = -logs * _complement(logs) ** self.gamma if self.gamma else -logs
-        each = by_class.gather(-1, gold[:, None])[:, 0]
-        if self.smoothing:
-            each = (1 - self.smoothing) * each + self.smoothing * by_class.mean(dim=-1)
-        if self.weights is not None:
-            each = each * logs.new_tensor(self.weights)[gold]
-        base = share * self.dice(logs[:, 1], gold) if self.dice else each.sum() / count
-        majority = (each * (gold == self.outside)).sum() / count
+        log_probabilities = logits[known].float().log_softmax(dim=-1)
+        gold = gold[known]
+        if words is None:
+            words = max(len(gold), 1)
+        losses = self._of_each_choice(log_probabilities, gold)
+        if self.dice:
+            base = share * self.dice(log_probabilities[:, 1], gold)
+        else:
+            base = losses.sum() / words
+        majority = (losses * (gold == self.outside)).sum() / words
         return self.mom_lambda * base + (1 - self.mom_lambda) * majority
+
+    def _of_each_choice(self, log_probabilities: Tensor, gold: Tensor) -> Tensor:
+        """Return l, `[choices]`, from log probabilities `[choices, classes]`."""
+        by_class = -log_probabilities
+        if self.gamma:
+            by_class = by_class * _complement(log_probabilities) ** self.gamma
+        losses = by_class.gather(-1, gold[:, None])[:, 0]
+        if self.smoothing:
+            losses = (1 - self.smoothing) * losses + self.smoothing * by_class.mean(dim=-1)
+        if self.weights is not None:
+            losses = losses * log_probabilities.new_tensor(self.weights)[gold]
+        return losses
 
 
 def make_loss(config: TrainConfig, *, outside: int, counts: Sequence[int]) -> ChoiceLoss:
-    """Make a recipe's loss. `counts` says how often each class is gold in the training data."""
-    base, alpha = config.base_loss, config.focal_alpha
-    weights = None
-    if base == "weighted":
-        # Each class that occurs gets the same total weight, and the mean over words stays 1.
-        classes = sum(map(bool, counts))
-        weights = [sum(counts) / (classes * max(count, 1)) for count in counts]
-    elif base == "focal" and alpha is not None:
-        weights = [1 - alpha if index == outside else alpha for index in range(len(counts))]
-    return ChoiceLoss(
-        outside=outside,
-        mom_lambda=config.mom_lambda if config.loss == "mom" else 1.0,
-        gamma=config.focal_gamma if base == "focal" else 0.0,
-        weights=weights,
-        smoothing=config.smoothing,
-        dice=Dice(alpha=config.dice_alpha, gamma=config.dice_gamma) if base == "dice" else None,
-    )
+    """Make a recipe's loss.
+
+    Args:
+        config: The recipe.
+        outside: The majority class: the tag O, or the answer "no".
+        counts: How often each class is gold in the training data.
+    """
+    loss = ChoiceLoss(outside=outside, smoothing=config.smoothing)
+    if config.loss == "mom":
+        loss = replace(loss, mom_lambda=config.mom_lambda)
+    if config.base_loss == "weighted":
+        return replace(loss, weights=_balanced_weights(counts))
+    if config.base_loss == "dice":
+        return replace(loss, dice=Dice(alpha=config.dice_alpha, gamma=config.dice_gamma))
+    if config.base_loss == "focal":
+        loss = replace(loss, gamma=config.focal_gamma)
+        if config.focal_alpha is not None:
+            weights = [config.focal_alpha] * len(counts)
+            weights[outside] = 1 - config.focal_alpha
+            loss = replace(loss, weights=weights)
+    return loss
+
+
+def _balanced_weights(counts: Sequence[int]) -> list[float]:
+    """Give each class that occurs the same total weight, so that the mean over words stays 1."""
+    classes = len(counts) - counts.count(0)
+    return [sum(counts) / (classes * max(count, 1)) for count in counts]
 
 
 def _complement(log_probability: Tensor) -> Tensor:

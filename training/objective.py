@@ -20,7 +20,14 @@ _RARE = -3.0
 
 
 class Objective(nn.Module):
-    """A model and its loss. Only the MRC head has weights, of its start, end and pair losses."""
+    """A model and its loss.
+
+    Args:
+        model: A token classifier.
+        loss: The loss on its choices.
+        mrc_weights: Those of the MRC head's start, end and pair losses; None for the tagger.
+        cpu_bf16: Run the model in bf16 on the CPU.
+    """
 
     def __init__(
         self,
@@ -46,7 +53,7 @@ class Objective(nn.Module):
         pairs: Tensor,
         words: Tensor,
     ) -> dict[str, Tensor]:
-        """Return the loss on a batch from `Updates`."""
+        """Return the `loss` on a batch of `EpochBatches`. `collate` gives the shapes."""
         with torch.autocast("cpu", torch.bfloat16, enabled=self._cpu_bf16):
             by_piece = self.model(input_ids=input_ids, attention_mask=attention_mask).logits
         logits = by_piece.float().take_along_dim(positions[..., None], dim=1)
@@ -59,36 +66,60 @@ class Objective(nn.Module):
             (logits[..., mrc.END], gold[..., 1]),
             _candidate_pairs(logits, gold, pairs),
         ]
-        losses = [
-            weight * self._loss(nn.functional.pad(odds[..., None], (1, 0)), truth, words, share)
-            for weight, (odds, truth) in zip(self._mrc_weights, answers, strict=True)
-        ]
+        losses = []
+        for weight, (log_odds, truth) in zip(self._mrc_weights, answers, strict=True):
+            # As a choice between two classes, of which "no" has the logit 0.
+            no_and_yes = nn.functional.pad(log_odds[..., None], (1, 0))
+            losses.append(weight * self._loss(no_and_yes, truth, words, share))
         return {"loss": torch.stack(losses).sum()}
 
 
 def make_objective(model: Model, rows: Sequence[TrainingRow], config: TrainConfig) -> Objective:
+    """Join a model to its recipe's loss.
+
+    Args:
+        model: From `untrained`.
+        rows: All the training rows, whose class frequencies a weighted loss needs.
+        config: The recipe.
+    """
+    if config.head == "mrc":
+        classes = 2
+        outside = 0
+        mrc_weights = config.mrc_weights
+    else:
+        classes = model.config.num_labels
+        outside = model.config.label2id["O"]
+        mrc_weights = None
     gold = np.concatenate([row.gold.ravel() for row in rows])
-    is_mrc = config.head == "mrc"
-    counts = np.bincount(gold[gold != IGNORED], minlength=2 if is_mrc else model.config.num_labels)
-    outside = 0 if is_mrc else model.config.label2id["O"]
+    counts = np.bincount(gold[gold != IGNORED], minlength=classes)
     loss = make_loss(config, outside=outside, counts=counts.tolist())
     cpu_bf16 = config.mixed_precision and gains_from_cpu_bf16(model)
     if cpu_bf16:
         # There the gradient of PyTorch's fused attention is slower than the plain formula's.
         model.set_attn_implementation("eager")
-    return Objective(model, loss, config.mrc_weights if is_mrc else None, cpu_bf16=cpu_bf16)
+    return Objective(model, loss, mrc_weights, cpu_bf16=cpu_bf16)
 
 
 def start_mrc_head(model: Model) -> None:
     """Give a new head's outputs a first guess of "no"."""
-    *_, last = (m for m in model.modules() if getattr(m, "out_features", 0) == len(mrc.OUTPUTS))
-    if last.bias is not None:
+    # Architectures give their output layer different names.
+    layers = [m for m in model.modules() if getattr(m, "out_features", 0) == len(mrc.OUTPUTS)]
+    output_layer = layers[-1]
+    if output_layer.bias is not None:
         with torch.no_grad():
-            last.bias[[mrc.START, mrc.END, mrc.BREAK]] = _RARE
+            output_layer.bias[[mrc.START, mrc.END, mrc.BREAK]] = _RARE
 
 
 def pair_logits(logits: Tensor, row: Tensor, first: Tensor, last: Tensor) -> Tensor:
-    """`surespan.heads.mrc.pair_logits` with gradients, on logits `[rows, words, OUTPUTS]`."""
+    """Score pairs of words as `surespan.heads.mrc.pair_logits` does, with gradients.
+
+    Args:
+        logits: `[rows, words, OUTPUTS]`.
+        row, first, last: Each pair's row, first word and last word; each is `[pairs]`.
+
+    Returns:
+        The log odds that each pair is an entity, `[pairs]`.
+    """
     hidden = (logits[row, first, mrc.AS_FIRST] + logits[row, last, mrc.AS_LAST]).relu()
     breaks = nn.functional.softplus(logits[..., mrc.BREAK]).cumsum(dim=1)
     scores = (hidden * logits.new_tensor(mrc.PAIR_WEIGHTS)).sum(dim=-1)
@@ -102,9 +133,13 @@ def as_plain_tensors(_module: nn.Module, state: dict[str, Tensor], *_: object) -
 
 
 def _candidate_pairs(logits: Tensor, gold: Tensor, pairs: Tensor) -> tuple[Tensor, Tensor]:
-    """The log odds and truth of each pair of a start and an end that are predicted or gold."""
-    marked = ((logits[..., [mrc.START, mrc.END]] > 0) & (gold != IGNORED)) | (gold == 1)
-    candidates = (marked[:, :, None, 0] & marked[:, None, :, 1]).triu().tril(mrc.LONGEST_ENTITY - 1)
+    """Return the log odds and truth of each pair of a predicted or gold start and end."""
+    is_predicted = (logits[..., [mrc.START, mrc.END]] > 0) & (gold != IGNORED)
+    is_edge = is_predicted | (gold == 1)
+    # [rows, first word, last word]
+    all_pairs = is_edge[:, :, None, 0] & is_edge[:, None, :, 1]
+    candidates = all_pairs.triu().tril(mrc.LONGEST_ENTITY - 1)
     truth = torch.zeros_like(candidates)
     truth[pairs.unbind(dim=1)] = True
-    return pair_logits(logits, *candidates.nonzero(as_tuple=True)), truth[candidates].long()
+    row, first, last = candidates.nonzero(as_tuple=True)
+    return pair_logits(logits, row, first, last), truth[candidates].long()

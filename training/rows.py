@@ -33,13 +33,22 @@ class TrainingRow:
 
     @property
     def labelled_words(self) -> int:
+        """The number of words that take part in the loss."""
         return int((self.gold != IGNORED).any(axis=1).sum())
 
 
 def make_rows(
     extractor: Extractor, examples: Sequence[Example]
 ) -> tuple[list[TrainingRow], list[str]]:
-    """Return a row for each window, and the text of each entity that the head cannot express."""
+    """Turn examples into training rows.
+
+    Args:
+        extractor: The model to train, which cuts the texts and whose head gives the gold.
+        examples: Texts with their gold spans.
+
+    Returns:
+        A row for each window, and the text of each entity that the head cannot express.
+    """
     head = extractor.head
     rows: list[TrainingRow] = []
     inexpressible: list[str] = []
@@ -54,33 +63,47 @@ def make_rows(
             targets = head.targets(example.text, sentences, example.entities)
             lost = targets.inexpressible
             for sentence, tags in zip(sentences, targets.tags, strict=True):
-                rows += [
-                    TrainingRow(w.pieces, w.positions, tags[w.words, None])
-                    for w in sentence.windows
-                ]
-        inexpressible += [example.text[span.start : span.end] for span in lost]
+                rows += _tagger_rows(sentence, tags)
+        for span in lost:
+            inexpressible.append(example.text[span.start : span.end])
     return rows, inexpressible
 
 
+def _tagger_rows(sentence: Sentence, tags: NDArray[np.intp]) -> Iterator[TrainingRow]:
+    for window in sentence.windows:
+        yield TrainingRow(window.pieces, window.positions, tags[window.words, None])
+
+
 def _question_rows(sentence: Sentence, gold: MrcTargets) -> Iterator[TrainingRow]:
-    """An entity that crosses from one window to the next teaches its start and end, but no pair."""
+    """Yield the MRC head's rows. An entity across two windows teaches its edges, but no pair."""
     label = -1
     for window in sentence.windows:
         words = window.words
-        label += words.start == 0
-        inside = sorted(pair for pair in gold.pairs[label] if all(w in words for w in pair))
-        pairs = [(first - words.start, last - words.start) for first, last in inside]
+        # The windows go through the sentence once for each label.
+        if words.start == 0:
+            label += 1
+        pairs = []
+        for first, last in sorted(gold.pairs[label]):
+            if first in words and last in words:
+                pairs.append((first - words.start, last - words.start))
         yield TrainingRow(window.pieces, window.positions, gold.edges[label, words], pairs)
 
 
 def collate(rows: Sequence[TrainingRow]) -> Batch:
-    """Pad rows into a batch. `gold` is `[rows, words, choices]`; `pairs` has (row, first, last)."""
+    """Pad rows into a batch.
+
+    Returns:
+        `input_ids` and `attention_mask`, `[rows, pieces]`; `positions`, `[rows, words]`; `gold`,
+        `[rows, words, choices]`; and `pairs`, `[entities, 3]`, each a row, first and last word.
+    """
     pieces, mask = pad_pieces([row.pieces for row in rows])
     positions = pad([row.positions for row in rows])
     gold = np.full((*positions.shape, rows[0].gold.shape[1]), IGNORED, dtype=np.int64)
-    for target, row in zip(gold, rows, strict=True):
-        target[: len(row.gold)] = row.gold
-    pairs = [(index, *pair) for index, row in enumerate(rows) for pair in row.pairs]
+    pairs = []
+    for index, row in enumerate(rows):
+        gold[index, : len(row.gold)] = row.gold
+        for first, last in row.pairs:
+            pairs.append((index, first, last))
     return {
         "input_ids": torch.from_numpy(pieces),
         "attention_mask": torch.from_numpy(mask),

@@ -23,14 +23,22 @@ _MOST_BYTES = 4_000_000
 
 
 def unlabelled_sentences(path: Path, *, without: Sequence[Corpus] = ()) -> list[str]:
-    """Distinct sentences of an input that `predict` reads, in a fixed random order."""
+    """Sample the distinct sentences of an input, in a fixed random order.
+
+    Args:
+        path: A file or folder that `predict` reads.
+        without: Corpora whose sentences are left out.
+    """
     if str(path) == "-" or is_stream(path):
         raise InputError(f"--unlabelled is {path}, which can be read only once. Save it to a file.")
     random = Random(0)
     with open_source(path, ReadOptions()) as opened:
         texts = sample_texts(texts_of(opened.rows, str(path)), size=_MOST_BYTES, random=random)
-    labelled = {folded(own) for corpus in without for own in _sentences(corpus.texts)}
-    sentences = [own for own in _sentences(texts) if folded(own) not in labelled]
+    labelled = set()
+    for corpus in without:
+        for sentence in _sentences(corpus.texts):
+            labelled.add(folded(sentence))
+    sentences = [sentence for sentence in _sentences(texts) if folded(sentence) not in labelled]
     if not sentences:
         raise InputError(
             f"each sentence of {path} is in the train or the dev set. Give other text as "
@@ -41,14 +49,22 @@ def unlabelled_sentences(path: Path, *, without: Sequence[Corpus] = ()) -> list[
 
 
 def _sentences(texts: Sequence[str]) -> list[str]:
-    found = (text[own.start : own.end].strip() for text in texts for own in split_sentences(text))
-    return list(dict.fromkeys(filter(None, found)))
+    """List the texts' distinct sentences, in order."""
+    sentences = []
+    for text in texts:
+        for segment in split_sentences(text):
+            sentence = text[segment.start : segment.end].strip()
+            if sentence:
+                sentences.append(sentence)
+    return list(dict.fromkeys(sentences))
 
 
 def model_labelled(model: Extractor, sentences: Sequence[str], *, progress: bool) -> list[Example]:
+    """Return the sentences as examples, with the spans that `model` finds as their gold."""
     found = model.decode_all(model.score(sentences, progress=progress))
     logger.info("It found %d entities in %d sentences.", sum(map(len, found)), len(sentences))
-    return [
-        Example(sentence, tuple(entity.span for entity in entities))
-        for sentence, entities in zip(sentences, found, strict=True)
-    ]
+    examples = []
+    for sentence, entities in zip(sentences, found, strict=True):
+        spans = tuple(entity.span for entity in entities)
+        examples.append(Example(sentence, spans))
+    return examples

@@ -17,14 +17,15 @@ from surespan.corpus.dev_set import epoch_sample
 from surespan.errors import DivergedError
 from surespan.eval.calibration.rules import Scorer, choose_case_and_context
 from surespan.eval.evaluate import outcomes_of
-from surespan.extractor import Extractor
+from surespan.extractor import Extractor, ScoredText
 from surespan.spans import Example
-from surespan.text.sentences import split_sentences
 from surespan.training.augment import new_examples
 from surespan.training.config import TrainConfig
+from surespan.training.defaults import count_sentences
 from surespan.training.engine import checkpoints, processes
+from surespan.training.engine.arguments import training_arguments
 from surespan.training.engine.callbacks import BestEpoch, ProgressBar, training_bar
-from surespan.training.engine.loop import Loop, training_arguments
+from surespan.training.engine.loop import Loop
 from surespan.training.estimate import TimeEstimate, scoring_seconds
 from surespan.training.identity import training_identity
 from surespan.training.objective import make_objective
@@ -48,19 +49,42 @@ def fine_tune(
     scorer: Scorer | None = None,
     progress: bool = False,
 ) -> Extractor:
-    """The model at its best epoch by dev F1, not yet calibrated or saved.
+    """Train a model, and return it at its best epoch by dev F1, not yet calibrated or saved.
 
-    Its checkpoints stay, for the caller to clear once it is saved. `scorer` is left with its
-    logits for the dev set.
+    Its checkpoints stay, for the caller to clear once it is saved.
+
+    Args:
+        base: The encoder, or a tagger or run to train further.
+        train: The corpus to learn from.
+        dev: The corpus that picks the epoch, and the rules for case and context.
+        config: The recipe, with its defaults filled in by `with_defaults`.
+        on_augmented: Is given the augmenters' new examples.
+        on_epoch: Is given each epoch's scores. It may raise, to stop the training.
+        scorer: Is left with the model's logits for `dev`, so that calibrating can reuse them.
+        progress: Show progress bars.
+
+    Raises:
+        DivergedError: If the loss or a weight becomes NaN or infinite.
     """
     started = time.monotonic()
-    is_short = config.steps_per_epoch is not None
-    config = config.model_copy(update={"lr": config.lr or default_lr(base, is_short=is_short)})
-    arguments = training_arguments(config)
+    has_short_epochs = config.steps_per_epoch is not None
+    lr = config.lr or default_lr(base, is_short=has_short_epochs)
+    arguments = training_arguments(
+        config.out,
+        epochs=config.epochs,
+        lr=lr,
+        warmup=config.warmup,
+        weight_decay=config.weight_decay,
+        seed=config.seed,
+        device=config.device,
+        accumulation=config.accumulation,
+        mixed_precision=config.mixed_precision,
+        report_to=config.report_to,
+    )
     progress = progress and processes.is_main()
     set_seed(config.seed)
     extractor, model = untrained(base, train, config, arguments.device)
-    config = config.model_copy(update={"window": extractor.manifest.window.size})
+    config = config.model_copy(update={"lr": lr, "window": extractor.manifest.window.size})
     rows, inexpressible = gold_rows(extractor, train)
 
     settings = training_identity(config, train, dev)
@@ -68,39 +92,40 @@ def fine_tune(
         lambda: checkpoints.find_checkpoint(config.out, settings, resume=config.resume)
     )
     if checkpoint:
-        new = processes.from_main(lambda: checkpoints.stored_examples(checkpoint))
+        added = processes.from_main(lambda: checkpoints.stored_examples(checkpoint))
     else:
-        new = processes.from_main(
+        added = processes.from_main(
             lambda: new_examples(train, config, encoder=base, progress=progress)
         )
     if on_augmented:
-        on_augmented(new)
+        on_augmented(added)
     if config.unlabelled and not checkpoint:
         # More would crowd out the labelled text and its augmented copies.
-        most = 2 * sum(1 for own in (*train.examples, *new) for _ in split_sentences(own.text))
-        new = new + _self_labelled(base, train, dev, config, most, progress=progress)
-    rows += make_rows(extractor, new)[0]
-    judge = epoch_sample(dev) if is_short else dev
+        most = 2 * count_sentences(train.examples + added)
+        added = added + _self_labelled(base, train, dev, config, most, progress=progress)
+    added_rows, _ = make_rows(extractor, added)
+    rows += added_rows
 
-    def score(number: int) -> Epoch:
-        scores = processes.from_main(
-            lambda: outcomes_of(extractor, extractor.score(judge.texts), judge).scores()
+    epoch_dev = dev
+    margin = 0.0
+    if has_short_epochs:
+        epoch_dev = epoch_sample(dev)
+        margin = _noise_margin(epoch_dev)
+
+    def score_epoch(number: int) -> Epoch:
+        epoch = processes.from_main(
+            lambda: _scored_epoch(number, extractor, extractor.score(epoch_dev.texts), epoch_dev)
         )
-        epoch = Epoch(epoch=number, dev_f1=scores.f1 or 0.0, dev_ece=scores.ece)
-        logs = {"eval_f1": epoch.dev_f1, "eval_ece": epoch.dev_ece}
-        loop.log({name: value for name, value in logs.items() if value is not None})
+        loop.log(_tracked_scores(epoch))
         if on_epoch:
             on_epoch(epoch)
         return epoch
 
-    # On few entities, an early epoch often wins by luck. This is the largest standard error.
-    is_noisy = is_short and judge.labels.total() < _ENOUGH_ENTITIES
-    margin = 0.5 / math.sqrt(judge.labels.total()) if is_noisy else 0
-    best = BestEpoch(model, score, patience=config.patience, margin=margin)
+    best = BestEpoch(model, score_epoch, patience=config.patience, margin=margin)
     if checkpoint:
         checkpoints.restore_best(checkpoint, best)
     _log_schedule(config, len(rows))
-    estimate = TimeEstimate(scoring_seconds(extractor, rows, dev, judge, config.epochs))
+    estimate = TimeEstimate(scoring_seconds(extractor, rows, dev, epoch_dev, config.epochs))
     with training_bar(shown=progress) as bar:
         callbacks: list[TrainerCallback] = [best, ProgressBar(bar), estimate]
         if config.checkpoint_minutes is not None:
@@ -108,36 +133,38 @@ def fine_tune(
                 config.out,
                 minutes=config.checkpoint_minutes,
                 settings=settings,
-                examples=new,
+                examples=added,
                 best=best,
                 since=started,
             )
             callbacks.append(saver)
-        objective, steps = make_objective(model, rows, config), config.steps_per_epoch
-        loop = Loop(objective, arguments, rows, config.batch_size, callbacks, steps_per_epoch=steps)
+        loop = Loop(
+            make_objective(model, rows, config),
+            arguments,
+            rows,
+            config.batch_size,
+            callbacks,
+            steps_per_epoch=config.steps_per_epoch,
+        )
         try:
             loop.run(checkpoint)
         except DivergedError as error:
             raise DivergedError(f"{error}{checkpoints.how_to_restart(config.out)}") from None
-        finally:
-            loop.end_tracking()
 
-    # The kept epoch is scored again, so that its F1 is the one that a client gets.
     rules, kept = processes.from_main(
         lambda: _choose_rules(extractor, dev, best.best, scorer or Scorer(progress=progress))
     )
-    method = config.method() | {"model_sha256": settings["model"]}
-    if config.unlabelled:
-        method["self_trained"] = True
+    epochs = list(best.epochs)
+    epochs[kept.epoch - 1] = kept
     return extractor.changed(
         **rules,
         weights_sha256=pytorch.weights_sha256(model),
         references=make_references(extractor.encoder, extractor.backend),
         data={"train": train.fingerprint(), "dev": dev.fingerprint()},
         training=Training(
-            config=method,
-            epochs=[kept if epoch.epoch == kept.epoch else epoch for epoch in best.epochs],
-            best_epoch=best.best.epoch,
+            config=_recorded_settings(config, model_sha256=settings["model"]),
+            epochs=epochs,
+            best_epoch=kept.epoch,
             inexpressible_entities=inexpressible,
         ),
     )
@@ -150,20 +177,51 @@ def _self_labelled(
     assert config.unlabelled is not None
     sentences = unlabelled_sentences(config.unlabelled, without=[train, dev])
     logger.info("Self-training has two rounds. The first learns from the labelled text alone.")
-    alone = {"unlabelled": None, "checkpoint_minutes": None, "report_to": (), "resume": False}
-    first = fine_tune(
-        base, train, epoch_sample(dev), config.model_copy(update=alone), progress=progress
+    first_round = config.model_copy(
+        update={"unlabelled": None, "checkpoint_minutes": None, "report_to": (), "resume": False}
     )
+    first = fine_tune(base, train, epoch_sample(dev), first_round, progress=progress)
     return processes.from_main(lambda: model_labelled(first, sentences[:most], progress=progress))
+
+
+def _noise_margin(dev: Corpus) -> float:
+    """Return the F1 by which an early epoch must win. On few entities, one often wins by luck."""
+    entities = dev.labels.total()
+    if entities >= _ENOUGH_ENTITIES:
+        return 0
+    # The largest standard error of a share.
+    return 0.5 / math.sqrt(entities)
+
+
+def _scored_epoch(
+    number: int, extractor: Extractor, scored: list[ScoredText], dev: Corpus
+) -> Epoch:
+    scores = outcomes_of(extractor, scored, dev).scores()
+    return Epoch(epoch=number, dev_f1=scores.f1 or 0.0, dev_ece=scores.ece)
+
+
+def _tracked_scores(epoch: Epoch) -> dict[str, float]:
+    scores = {"eval_f1": epoch.dev_f1}
+    if epoch.dev_ece is not None:
+        scores["eval_ece"] = epoch.dev_ece
+    return scores
 
 
 def _choose_rules(
     extractor: Extractor, dev: Corpus, best: Epoch, scorer: Scorer
 ) -> tuple[dict[str, Any], Epoch]:
+    """Choose the rules for case and context, and score the epoch as a client will find it."""
     rules = choose_case_and_context(extractor, [dev], scorer)
-    ruled = extractor.changed(**rules)
-    scores = outcomes_of(ruled, scorer.score(ruled, dev), dev).scores()
-    return rules, Epoch(epoch=best.epoch, dev_f1=scores.f1 or 0.0, dev_ece=scores.ece)
+    with_rules = extractor.changed(**rules)
+    return rules, _scored_epoch(best.epoch, with_rules, scorer.score(with_rules, dev), dev)
+
+
+def _recorded_settings(config: TrainConfig, *, model_sha256: str) -> dict[str, Any]:
+    settings = config.recorded_settings()
+    settings["model_sha256"] = model_sha256
+    if config.unlabelled:
+        settings["self_trained"] = True
+    return settings
 
 
 def _log_schedule(config: TrainConfig, rows: int) -> None:

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
@@ -20,9 +18,14 @@ logger = logging.getLogger(__name__)
 
 
 class BestEpoch(TrainerCallback):
-    """Keeps the weights of the epoch with the best dev F1, and stops when none comes.
+    """Scores each epoch, stops when none gains, and leaves the model with the best one's weights.
 
-    Epochs whose F1 is within `margin` of the highest count as equal to it.
+    Args:
+        model: The model that is being trained.
+        score: Scores the model as it now is, given the epoch's number from 1.
+        patience: Stop after this many epochs with no higher F1.
+        margin: Epochs whose F1 is within this of the highest count as equal to it.
+        measure: What the log calls the F1.
     """
 
     def __init__(
@@ -45,13 +48,16 @@ class BestEpoch(TrainerCallback):
     @property
     def best(self) -> Epoch:
         """The epoch with the best dev F1; of equals the latest, which has trained longest."""
-        enough = max(epoch.dev_f1 for epoch in self.epochs) - self._margin
-        return next(epoch for epoch in reversed(self.epochs) if epoch.dev_f1 >= enough)
+        enough = self._highest().dev_f1 - self._margin
+        equals = [epoch for epoch in self.epochs if epoch.dev_f1 >= enough]
+        return equals[-1]
 
     def state(self) -> dict[str, Any]:
+        """Return the best weights and all scores so far, as data for a checkpoint."""
         return {"weights": self._weights, "epochs": [dict(epoch) for epoch in self.epochs]}
 
     def restore(self, state: dict[str, Any]) -> None:
+        """Continue from what `state` returned."""
         self._weights = state["weights"]
         self.epochs = [Epoch(**epoch) for epoch in state["epochs"]]
 
@@ -59,17 +65,18 @@ class BestEpoch(TrainerCallback):
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
     ) -> None:
         number = len(self.epochs) + 1
-        if not all(weight.isfinite().all() for weight in self._model.parameters()):
-            raise DivergedError(
-                f"training diverged in epoch {number}: some weights are NaN or infinite. "
-                f"Use a lower --lr than {args.learning_rate:g}."
-            )
+        for parameter in self._model.parameters():
+            if not parameter.isfinite().all():
+                raise DivergedError(
+                    f"training diverged in epoch {number}: some weights are NaN or infinite. "
+                    f"Use a lower --lr than {args.learning_rate:g}."
+                )
         self.epochs.append(self._score(number))
         logger.info("Epoch %d: %s %.2f.", number, self._measure, 100 * self.epochs[-1].dev_f1)
         if self.best.epoch == number:
-            weights = self._model.state_dict().items()
-            self._weights = {name: weight.to("cpu", copy=True) for name, weight in weights}
-        last_gain = max(self.epochs, key=lambda epoch: epoch.dev_f1)
+            for name, weight in self._model.state_dict().items():
+                self._weights[name] = weight.to("cpu", copy=True)
+        last_gain = self._highest()
         # On a small corpus F1 stays at zero for the first epochs, which is no plateau.
         is_stalled = last_gain.dev_f1 > 0 and number - last_gain.epoch >= self._patience
         if is_stalled and number < args.num_train_epochs:
@@ -81,30 +88,26 @@ class BestEpoch(TrainerCallback):
     ) -> None:
         self._model.load_state_dict(self._weights)
 
-
-class SeedEachStep(TrainerCallback):
-    """Seeds each step, so that dropout does not depend on whether or how a run was resumed."""
-
-    def on_step_begin(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
-    ) -> None:
-        place = [args.seed, state.global_step, args.process_index]
-        torch.manual_seed(np.random.SeedSequence(place).generate_state(1)[0])
+    def _highest(self) -> Epoch:
+        """Return the first epoch that reached the highest F1."""
+        return max(self.epochs, key=lambda epoch: epoch.dev_f1)
 
 
 @contextmanager
 def training_bar(*, shown: bool) -> Iterator["tqdm[Any]"]:
+    """Open a bar for `ProgressBar`, which is drawn only if `shown`. Log lines go above it."""
     # A log file gets the bar once a minute, not ten times a second.
     interval = 0.1 if sys.stderr.isatty() else 60
+    loggers = [logging.getLogger("surespan")] if shown else []
     with (
         tqdm(desc="Training", unit="step", disable=not shown, mininterval=interval) as bar,
-        logging_redirect_tqdm([logging.getLogger("surespan")] if shown else []),
+        logging_redirect_tqdm(loggers),
     ):
         yield bar
 
 
 class ProgressBar(TrainerCallback):
-    """Shows steps and loss on stderr. Trainer's own bar prints its logs to stdout."""
+    """Shows steps and loss on stderr. Trainer's bar would print its logs to stdout."""
 
     def __init__(self, bar: "tqdm[Any]") -> None:
         self._bar = bar

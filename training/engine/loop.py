@@ -1,66 +1,62 @@
-"""`transformers.Trainer`, with our order of rows, our schedule and a stop at the first NaN."""
+"""`transformers.Trainer`, with our order of rows, our schedule and a stop at the first NaN.
+
+It overrides only methods that Trainer documents for that. All else is a callback.
+"""
 
 import importlib
 import math
 from collections.abc import Sequence
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
+from torch.utils.data import DataLoader
+from transformers import (
+    PrinterCallback,
+    Trainer,
+    TrainerCallback,
+    TrainerControl,
+    TrainerState,
+    TrainingArguments,
+)
 
-from surespan.backends import pytorch
 from surespan.errors import DivergedError
 from surespan.io.files import writing
-from surespan.training.config import TrainConfig, working_folder
-from surespan.training.engine import processes
-from surespan.training.engine.callbacks import SeedEachStep
-from surespan.training.engine.checkpoints import reading_state
-from surespan.training.engine.precision import has_bf16
-from surespan.training.engine.updates import Updates
-from surespan.training.rows import TrainingRow
-
-# The other processes wait while the main one augments, scores the dev set or calibrates.
-_WAIT = timedelta(hours=24)
-
-
-class _Arguments(TrainingArguments):
-    @property
-    def n_gpu(self) -> int:
-        """At most one GPU for a process, or Trainer would cut up batches under DataParallel."""
-        return min(super().n_gpu, 1)
+from surespan.training.config import TrainConfig
+from surespan.training.engine import arguments as new_arguments
+from surespan.training.engine import checkpoints, processes
+from surespan.training.engine.updates import EpochBatches
+from surespan.training.rows import Batch, TrainingRow
 
 
 def training_arguments(config: TrainConfig) -> TrainingArguments:
-    """Make Trainer's arguments, which also joins the other processes, if there are any."""
-    on_gpu = pytorch.choose_device(config.device) == "cuda"
-    mixed = on_gpu and config.mixed_precision
-    bf16 = mixed and has_bf16(torch.device("cuda"))
-    if not on_gpu:
-        processes.join_on_cpu(_WAIT)
+    """Make Trainer's arguments from a recipe."""
     assert config.lr is not None
-    return _Arguments(
-        output_dir=str(working_folder(config.out)),
-        run_name=config.out.resolve().name,
-        num_train_epochs=config.epochs,
-        gradient_accumulation_steps=config.accumulation,
-        learning_rate=config.lr,
-        warmup_steps=config.warmup,
+    return new_arguments.training_arguments(
+        config.out,
+        epochs=config.epochs,
+        lr=config.lr,
+        warmup=config.warmup,
         weight_decay=config.weight_decay,
         seed=config.seed,
-        use_cpu=not on_gpu,
-        bf16=bf16,
-        fp16=mixed and not bf16,
-        ddp_timeout=int(_WAIT.total_seconds()),
-        save_strategy="no",
-        logging_steps=20,
-        report_to=list(config.report_to),
-        disable_tqdm=True,
+        device=config.device,
     )
 
 
 class Loop(Trainer):
+    """Trains a module whose forward pass returns its loss.
+
+    Args:
+        objective: The module, with the encoder as its `model`. It is called with a batch of
+            `EpochBatches`, and returns `{"loss": scalar}`.
+        arguments: From `training_arguments`.
+        rows: The training rows.
+        batch_size: The rows in one update, over all processes.
+        callbacks: Are called in this order. Put `Checkpoints` last, to save what the others did.
+        steps_per_epoch: The updates in an epoch; by default, those of one pass over the rows.
+    """
+
     def __init__(
         self,
         objective: torch.nn.Module,
@@ -71,11 +67,10 @@ class Loop(Trainer):
         *,
         steps_per_epoch: int | None = None,
     ) -> None:
-        super().__init__(model=objective, args=arguments, callbacks=[SeedEachStep(), *callbacks])
-        self.remove_callback(PrinterCallback)
         self._objective = objective
-        self._updates = Updates(
-            dataset=rows,
+        self._row_count = len(rows)
+        self._batches = EpochBatches(
+            rows,
             batch_size=batch_size,
             seed=arguments.seed,
             steps_per_epoch=steps_per_epoch,
@@ -83,61 +78,116 @@ class Loop(Trainer):
             processes=arguments.world_size,
             rank=arguments.process_index,
         )
+        callbacks = [_FollowStepNumber(self._batches), *callbacks]
+        super().__init__(model=objective, args=arguments, callbacks=callbacks)
+        self.remove_callback(PrinterCallback)
 
     def run(self, checkpoint: Path | None) -> None:
-        with reading_state(checkpoint):
-            self.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
+        """Train to the end, and close the trackers' runs.
 
-    def end_tracking(self) -> None:
-        """End the trackers' runs, or a search's next trial would log to the same ones."""
-        for name, end in (("wandb", "finish"), ("mlflow", "end_run")):
-            if name in (self.args.report_to or ()) and processes.is_main():
-                getattr(importlib.import_module(name), end)()
+        Args:
+            checkpoint: The folder to resume from, or None to start at the beginning.
 
-    def get_train_dataloader(self) -> Any:
-        return self._updates
+        Raises:
+            DivergedError: If a loss is NaN or infinite.
+            InputError: If the checkpoint holds more than data.
+            OSError: If a checkpoint cannot be written.
+        """
+        try:
+            if checkpoint:
+                self._resume(checkpoint)
+            else:
+                self.train()
+        except Exception:
+            # The flag is up from a callback's request for a checkpoint until Trainer has saved it.
+            if self.control.should_save:
+                with writing(Path(str(self.args.output_dir))):
+                    raise
+            raise
+        finally:
+            self._end_tracking()
 
-    def get_resumed_dataloader(self, dataloader: Any, num_batches: int) -> Any:
-        return self._updates.after(num_batches)
+    def get_train_dataloader(self) -> DataLoader[Batch]:
+        # Not passed through Accelerate, since the batches are already this process's part.
+        return DataLoader(self._batches, batch_size=1, collate_fn=_only_batch)
+
+    def num_examples(self, dataloader: DataLoader[Any]) -> int:
+        return self._row_count
 
     def create_scheduler(self, num_training_steps: int, optimizer: Any = None) -> Any:
-        """Raise the rate linearly, then lower it. Trainer's own gives the first step rate 0."""
-        rising = min(self.args.get_warmup_steps(num_training_steps), num_training_steps - 1)
+        """Raise the rate linearly, then lower it. Trainer's schedule starts at a rate of 0."""
+        warmup_steps = min(self.args.get_warmup_steps(num_training_steps), num_training_steps - 1)
 
         def factor(step: int) -> float:
-            falling = (num_training_steps - step) / (num_training_steps - rising)
-            return min((step + 1) / (rising + 1), falling)
+            rising = (step + 1) / (warmup_steps + 1)
+            falling = (num_training_steps - step) / (num_training_steps - warmup_steps)
+            return min(rising, falling)
 
         optimizer = optimizer or self.optimizer
         self.lr_scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
         return self.lr_scheduler
 
-    def _save_checkpoint(self, *arguments: Any, **options: Any) -> None:
-        with writing(Path(self.args.output_dir or "")):
-            super()._save_checkpoint(*arguments, **options)
-
-    def _load_scaler(self, checkpoint: str | None) -> None:
-        """Load an fp16 checkpoint's loss scaler only if this run has a use for one."""
-        if self.accelerator.scaler is not None:
-            super()._load_scaler(checkpoint)
-
     def training_step(self, model: Any, inputs: Any, num_items_in_batch: Any = None) -> Any:
         loss = super().training_step(model, inputs, num_items_in_batch)
         if not math.isfinite(loss):
             step = self.state.global_step + 1
-            raise DivergedError(f"the loss is {float(loss)} at step {step}: {self._cause()}.")
+            cause = self._explain_divergence()
+            raise DivergedError(f"the loss is {float(loss)} at step {step}: {cause}.")
         return loss
 
-    def _cause(self) -> str:
+    def _resume(self, checkpoint: Path) -> None:
+        if not self.args.fp16:
+            checkpoints.drop_loss_scaler(checkpoint)
+        with checkpoints.refusing_code(checkpoint):
+            self.train(resume_from_checkpoint=str(checkpoint))
+
+    def _end_tracking(self) -> None:
+        """End the trackers' runs, or a search's next trial would log to the same ones."""
+        if not processes.is_main():
+            return
+        trackers = self.args.report_to or ()
+        # Neither is a dependency: a user who reports to one has installed it.
+        if "wandb" in trackers:
+            importlib.import_module("wandb").finish()
+        if "mlflow" in trackers:
+            importlib.import_module("mlflow").end_run()
+
+    def _explain_divergence(self) -> str:
         weights = dict(self._objective.get_submodule("model").named_parameters())
-        broken = next((name for name, w in weights.items() if not w.isfinite().all()), None)
-        lower = f"Use a lower --lr than {self.args.learning_rate:g}"
-        if broken and not self.state.global_step:
-            return f"the model's own {broken} holds values that are NaN or infinite. Use another"
-        if broken:
-            return f"training diverged, and {broken} holds NaN or infinite values. {lower}"
+        remedy = f"Use a lower --lr than {self.args.learning_rate:g}"
+        for name, weight in weights.items():
+            if weight.isfinite().all():
+                continue
+            if self.state.global_step == 0:
+                return f"the model's own {name} holds values that are NaN or infinite. Use another"
+            return f"training diverged, and {name} holds NaN or infinite values. {remedy}"
         if self.args.fp16:
             return "a value passed the range of fp16. Set mixed_precision to false"
-        name = max(weights, key=lambda name: weights[name].abs().max().item())
-        grown = f"{name} has reached {weights[name].abs().max().item():.3g}"
-        return f"training diverged, and the outputs overflow ({grown}). {lower}"
+        peaks = {name: weight.abs().max().item() for name, weight in weights.items()}
+        largest = max(peaks, key=lambda name: peaks[name])
+        grown = f"{largest} has reached {peaks[largest]:.3g}"
+        return f"training diverged, and the outputs overflow ({grown}). {remedy}"
+
+
+class _FollowStepNumber(TrainerCallback):
+    """Lets a step's number decide its rows and its dropout, so that resuming changes neither."""
+
+    def __init__(self, batches: EpochBatches) -> None:
+        self._batches = batches
+
+    def on_epoch_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+    ) -> None:
+        self._batches.plan_epoch(state.global_step // self._batches.steps_per_epoch)
+
+    def on_step_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+    ) -> None:
+        entropy = [args.seed, state.global_step, args.process_index]
+        torch.manual_seed(np.random.SeedSequence(entropy).generate_state(1)[0])
+
+
+def _only_batch(batches: list[Batch]) -> Batch:
+    """Unwrap the loader's list of one. Trainer cannot resume a loader that has no batch size."""
+    [batch] = batches
+    return batch

@@ -1,77 +1,104 @@
 """Which rows make up each update, and each process's part of it."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import count, islice
-from typing import Self
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
+from torch.utils.data import Dataset
 
 from surespan.heads.base import IGNORED
 from surespan.training.rows import Batch, TrainingRow, collate
 
 # Rows are sorted by length within groups of this many updates, which leaves little padding.
-_GROUP = 50
+_UPDATES_PER_GROUP = 50
 
 
 def plan_updates(lengths: Sequence[int], size: int, *, seed: int, epoch: int) -> list[list[int]]:
-    """An epoch's updates as row numbers: each row once, with rows of like length together."""
+    """Plan one pass over some rows: each row once, with rows of like length together.
+
+    Args:
+        lengths: Each row's number of pieces.
+        size: The most rows in an update.
+        seed, epoch: Together they decide the order.
+
+    Returns:
+        The row numbers of each update.
+    """
     rng = np.random.default_rng([seed, epoch])
     order = rng.permutation(len(lengths)).tolist()
+    group_size = _UPDATES_PER_GROUP * size
     updates = []
-    for start in range(0, len(order), _GROUP * size):
-        group = sorted(order[start : start + _GROUP * size], key=lengths.__getitem__)
-        updates += [group[first : first + size] for first in range(0, len(group), size)]
+    for start in range(0, len(order), group_size):
+        group = sorted(order[start : start + group_size], key=lengths.__getitem__)
+        for first in range(0, len(group), size):
+            updates.append(group[first : first + size])
     return [updates[index] for index in rng.permutation(len(updates))]
 
 
-@dataclass(kw_only=True)
-class Updates:
-    """Trainer's data loader. The updates are the same however many batches each is cut into.
+class EpochBatches(Dataset[Batch]):
+    """One process's batches in the current epoch, in order.
 
-    An epoch is one pass over the rows, or with `steps_per_epoch` a stretch of pass after pass.
-    A batch's `words` is its update's M over the number of batches, since Trainer averages those.
+    The updates are the same however many processes and batches each is cut into.
+
+    Args:
+        rows: All the training rows.
+        batch_size: The rows in one update, over all processes.
+        seed: Decides the order of the rows.
+        steps_per_epoch: The updates in an epoch, which is then a stretch of pass after pass over
+            the rows. By default an epoch is one pass.
+        accumulation: This process's number of batches in an update.
+        processes, rank: The number of processes, and which of them this is.
     """
 
-    dataset: Sequence[TrainingRow]
-    batch_size: int
-    seed: int
-    steps_per_epoch: int | None = None
-    accumulation: int = 1
-    processes: int = 1
-    rank: int = 0
-    epoch: int = 0
-    skipped: int = 0
+    def __init__(
+        self,
+        rows: Sequence[TrainingRow],
+        *,
+        batch_size: int,
+        seed: int,
+        steps_per_epoch: int | None = None,
+        accumulation: int = 1,
+        processes: int = 1,
+        rank: int = 0,
+    ) -> None:
+        self._rows = rows
+        self._batch_size = batch_size
+        self._seed = seed
+        self._accumulation = accumulation
+        self._processes = processes
+        self._rank = rank
+        self._steps_per_pass = math.ceil(len(rows) / batch_size)
+        self.steps_per_epoch = steps_per_epoch or self._steps_per_pass
+        self._updates: list[list[int]] = []
 
-    @property
-    def _steps_per_pass(self) -> int:
-        return math.ceil(len(self.dataset) / self.batch_size)
+    def plan_epoch(self, epoch: int) -> None:
+        """Make this the current epoch. The first is 0."""
+        lengths = [len(row.pieces) for row in self._rows]
+        pass_number, first = divmod(epoch * self.steps_per_epoch, self._steps_per_pass)
+        end = first + self.steps_per_epoch
+        planned: list[list[int]] = []
+        while len(planned) < end:
+            planned += plan_updates(lengths, self._batch_size, seed=self._seed, epoch=pass_number)
+            pass_number += 1
+        self._updates = planned[first:end]
 
     def __len__(self) -> int:
-        return (self.steps_per_epoch or self._steps_per_pass) * self.accumulation
+        return self.steps_per_epoch * self._accumulation
 
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
-
-    def after(self, batches: int) -> Self:
-        return replace(self, skipped=batches // self.accumulation)
-
-    def __iter__(self) -> Iterator[Batch]:
-        lengths = [len(row.pieces) for row in self.dataset]
-        steps = len(self) // self.accumulation
-        passes, first = divmod(self.epoch * steps, self._steps_per_pass)
-        planned = (
-            update
-            for number in count(passes)
-            for update in plan_updates(lengths, self.batch_size, seed=self.seed, epoch=number)
-        )
-        parts = self.accumulation * self.processes
-        for update in islice(planned, first + self.skipped, first + steps):
-            rows = [self.dataset[index] for index in update]
-            words = torch.tensor(max(sum(row.labelled_words for row in rows), 1) / parts)
+    def __getitem__(self, index: int) -> Batch:
+        """Return a batch from `collate`, with the divisor of its summed loss as `words`."""
+        step, place = divmod(index, self._accumulation)
+        update = [self._rows[number] for number in self._updates[step]]
+        parts = self._accumulation * self._processes
+        rows = update[place * self._processes + self._rank :: parts]
+        if not rows:
             # Every process must take every step, even one that has no row left for it.
-            filler = replace(rows[0], gold=np.full_like(rows[0].gold, IGNORED), pairs=[])
-            for part in range(self.rank, parts, self.processes):
-                yield {**collate(rows[part::parts] or [filler]), "words": words}
+            no_gold = np.full_like(update[0].gold, IGNORED)
+            rows = [replace(update[0], gold=no_gold, pairs=[])]
+        batch = collate(rows)
+        # Trainer averages the parts' losses, which then give the mean over the update's words.
+        words = max(sum(row.labelled_words for row in update), 1)
+        batch["words"] = torch.tensor(words / parts)
+        return batch

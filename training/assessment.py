@@ -10,7 +10,8 @@ from surespan.formatting import printable
 logger = logging.getLogger(__name__)
 
 # Dev F1, of a model or of one label.
-_USABLE, _DRAFT = 0.8, 0.5
+_USABLE = 0.8
+_DRAFT = 0.5
 # A label with fewer entities in the dev set is not judged.
 _FEWEST_TO_JUDGE = 5
 # One with fewer than this in the training set needs more all the same.
@@ -19,14 +20,20 @@ _FEWEST_TO_LEARN = 30
 _PLENTY = 1_000
 
 
-def log_verdict(outcomes: Outcomes, train: Corpus, dev: Corpus) -> None:
-    """Say how good the model is that gave `outcomes` on `dev`."""
+def log_assessment(outcomes: Outcomes, train: Corpus, dev: Corpus) -> None:
+    """Log whether a model is usable, and which labels need more examples.
+
+    Args:
+        outcomes: The model's hits and misses on `dev`.
+        train, dev: The corpora that it was trained with.
+    """
     if set(dev.texts) <= set(train.texts):
         logger.warning("Whether the model is usable is unknown: it was trained on the dev set.")
         return
 
     scores = outcomes.scores()
-    f1, documents = scores.f1 or 0.0, dev.document_numbers()
+    f1 = scores.f1 or 0.0
+    documents = dev.document_numbers()
     measured = f"dev F1 is {100 * f1:.0f} over {scores.gold} entities"
     # Two standard errors at the most, for where there are too few documents to resample.
     lowest = f1 - scores.gold**-0.5
@@ -52,10 +59,12 @@ def log_verdict(outcomes: Outcomes, train: Corpus, dev: Corpus) -> None:
 
 def _log_labels(outcomes: Outcomes, train: Corpus, dev: Corpus) -> None:
     weak: list[tuple[float, str]] = []
-    hard, unjudged = [], []
+    hard = []
+    unjudged = []
     judged = dev.labels
     for label, count in sorted(train.labels.items()):
-        f1, name = outcomes.of_label(label).scores().f1 or 0.0, printable(label)
+        f1 = outcomes.of_label(label).scores().f1 or 0.0
+        name = printable(label)
         if judged[label] < _FEWEST_TO_JUDGE and count < _FEWEST_TO_LEARN:
             weak.append((-1, f"{name} (only {count})"))
         elif judged[label] < _FEWEST_TO_JUDGE:
