@@ -89,6 +89,14 @@ def _question_rows(sentence: Sentence, gold: MrcTargets) -> Iterator[TrainingRow
         yield TrainingRow(window.pieces, window.positions, gold.edges[label, words], pairs)
 
 
+def padded_tensors(
+    rows: Sequence[Sequence[int]], device: torch.device
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return padded piece ids and their attention mask on `device`; each is `[rows, pieces]`."""
+    pieces, mask = pad_pieces(rows)
+    return torch.from_numpy(pieces).to(device), torch.from_numpy(mask).to(device)
+
+
 def collate(rows: Sequence[TrainingRow]) -> Batch:
     """Pad rows into a batch.
 

@@ -12,10 +12,10 @@ from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import Epoch, Training
 from surespan.backends import pytorch
 from surespan.backends.references import make_references
+from surespan.calibration.rules import Scorer, choose_case_and_context
 from surespan.corpus import Corpus
 from surespan.corpus.dev_set import epoch_sample
 from surespan.errors import DivergedError
-from surespan.eval.calibration.rules import Scorer, choose_case_and_context
 from surespan.eval.evaluate import outcomes_of
 from surespan.extractor import Extractor, ScoredText
 from surespan.spans import Example

@@ -15,6 +15,7 @@ from surespan.extractor import Extractor
 from surespan.heads.mrc import LONGEST_ENTITY, OUTPUTS
 from surespan.tags import OUTSIDE, Tag, iob2_names, parse_tag
 from surespan.text.windows import WindowShape
+from surespan.text.words import FINE
 from surespan.training.config import TrainConfig
 from surespan.training.descriptions import describe_labels
 from surespan.training.objective import start_mrc_head
@@ -68,9 +69,7 @@ def untrained(
     table = model.get_input_embeddings().weight
     table.requires_grad_(_trains_embeddings(config, table.numel()))
 
-    manifest, tokenizer = pytorch.describe(
-        base, model, word_rule="fine/2", descriptions=descriptions
-    )
+    manifest, tokenizer = pytorch.describe(base, model, word_rule=FINE, descriptions=descriptions)
     window = config.window
     if window is None and earlier:
         window = earlier.window.size

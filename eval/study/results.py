@@ -40,6 +40,8 @@ class SeedResult(Record):
 
 
 class MethodResults(Record):
+    """One method's settings, and its figures under each seed."""
+
     base_model: BaseCheckpoint
     settings: dict[str, Any]
     confidence: Confidence
@@ -50,6 +52,8 @@ class MethodResults(Record):
 
 
 class StudyResults(Stored):
+    """The content of a study's `results.json`."""
+
     remedy = "Write it again with `surespan compare`."
 
     baseline: str
@@ -68,14 +72,23 @@ class StudyResults(Stored):
 
     @property
     def tests(self) -> list[str]:
-        seeds = (result for method in self.methods.values() for result in method.seeds)
-        return list(dict.fromkeys(name for result in seeds for name in result.tests))
+        """The names of the test sets and their slices, in order."""
+        names: list[str] = []
+        for method in self.methods.values():
+            for result in method.seeds:
+                names.extend(result.tests)
+        return list(dict.fromkeys(names))
 
     def values(self, method: str, test: str, metric: str) -> dict[int, float]:
         """Return a metric by seed, for the seeds that have it."""
-        seeds = self.methods[method].seeds
-        found = {result.seed: getattr(result.tests.get(test), metric, None) for result in seeds}
-        return {seed: value for seed, value in found.items() if value is not None}
+        by_seed = {}
+        for result in self.methods[method].seeds:
+            if test not in result.tests:
+                continue
+            value = getattr(result.tests[test], metric)
+            if value is not None:
+                by_seed[result.seed] = value
+        return by_seed
 
 
 @dataclass(frozen=True)
@@ -90,31 +103,39 @@ class SeedStatistics:
 
 
 def summarise(values: Mapping[int, float], baseline: Mapping[int, float]) -> SeedStatistics:
-    """The sample standard deviation, and a two-sided t-test on figures paired by seed."""
+    """Return a metric's mean, its sample standard deviation, and a two-sided paired t-test.
+
+    Args:
+        values: A method's figures, by seed.
+        baseline: The figures to test against, by seed.
+    """
+    mean = deviation = difference = p = None
+    if values:
+        mean = statistics.fmean(values.values())
+    if len(values) > 1:
+        deviation = statistics.stdev(values.values())
     gaps = [value - baseline[seed] for seed, value in values.items() if seed in baseline]
+    if gaps:
+        difference = statistics.fmean(gaps)
     # With no spread in the differences, as when a calibrator leaves F1 alone, t is undefined.
-    has_spread = len(gaps) > 1 and statistics.stdev(gaps) > 1e-12
-    return SeedStatistics(
-        seeds=len(values),
-        mean=statistics.fmean(values.values()) if values else None,
-        deviation=statistics.stdev(values.values()) if len(values) > 1 else None,
-        difference=statistics.fmean(gaps) if gaps else None,
-        p=float(stats.ttest_1samp(gaps, 0).pvalue) if has_spread else None,
-    )
+    if len(gaps) > 1 and statistics.stdev(gaps) > 1e-12:
+        p = float(stats.ttest_1samp(gaps, 0).pvalue)
+    return SeedStatistics(len(values), mean, deviation, difference, p)
 
 
 def summaries(results: StudyResults) -> dict[str, dict[str, dict[str, SeedStatistics]]]:
     """Return the statistics by test set, method and metric."""
+    by_test = {}
+    for test in results.tests:
+        by_test[test] = {method: _by_metric(results, method, test) for method in results.methods}
+    return by_test
 
-    def of(test: str, method: str, metric: str) -> SeedStatistics:
-        is_baseline = method == results.baseline
-        baseline = {} if is_baseline else results.values(results.baseline, test, metric)
-        return summarise(results.values(method, test, metric), baseline)
 
-    return {
-        test: {
-            method: {metric: of(test, method, metric) for metric in METRICS}
-            for method in results.methods
-        }
-        for test in results.tests
-    }
+def _by_metric(results: StudyResults, method: str, test: str) -> dict[str, SeedStatistics]:
+    by_metric = {}
+    for metric in METRICS:
+        baseline = {}
+        if method != results.baseline:
+            baseline = results.values(results.baseline, test, metric)
+        by_metric[metric] = summarise(results.values(method, test, metric), baseline)
+    return by_metric

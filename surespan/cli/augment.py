@@ -42,11 +42,14 @@ def augment(
     values = parse_overrides(
         other, augment=comma_list(method), augment_size=size, augment_rate=rate, seed=seed
     )
+    config = validated(AugmentConfig, {"device": device, **values}, what="augmenting settings")
+    if perplexity and not perplexity_model:
+        perplexity_model = pipeline.PERPLEXITY_MODEL
     result = pipeline.augment(
         data,
-        validated(AugmentConfig, {"device": device, **values}, what="augmenting settings"),
+        config,
         out=out,
-        perplexity_model=perplexity_model or (pipeline.PERPLEXITY_MODEL if perplexity else None),
+        perplexity_model=perplexity_model,
         overwrite=overwrite,
         progress=True,
     )

@@ -24,6 +24,7 @@ def compare(
 ) -> None:
     """Compare methods over seeds and test sets. Run it again to resume or to help."""
     require("scipy", "matplotlib", "optuna", extra="eval", purpose="comparing")
+    # Here, since they need the extra.
     from surespan.eval.study.render import tables
     from surespan.eval.study.results import StudyResults, summaries
     from surespan.pipelines import compare as pipeline
@@ -31,15 +32,18 @@ def compare(
     if study.suffix == ".json":
         if other:
             raise InputError(f"{study} holds results, which --set cannot change. Give the YAML.")
-        results, folder = StudyResults.read(study), out or study.parent
+        results = StudyResults.read(study)
+        folder = out or study.parent
         pipeline.write_summary(results, folder, sources=[study], overwrite=overwrite)
     else:
         plan = pipeline.read_plan(study, parse_overrides(other, out=out))
-        results, folder = pipeline.compare(plan, overwrite=overwrite, progress=True), plan.out
+        results = pipeline.compare(plan, overwrite=overwrite, progress=True)
+        folder = plan.out
     if as_json:
-        print(
-            json.dumps({"baseline": results.baseline, "tests": summaries(results)}, default=asdict)
-        )
+        summary = {"baseline": results.baseline, "tests": summaries(results)}
+        print(json.dumps(summary, default=asdict))
     else:
-        print(tables(results, printable if sys.stdout.isatty() else as_text), end="")
+        # A terminal shows names as they are, and a pipe gets valid Markdown.
+        escape = printable if sys.stdout.isatty() else as_text
+        print(tables(results, escape), end="")
     typer.echo(f"The tables and the plot are in {folder}.", err=True)

@@ -48,20 +48,36 @@ def train(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Fine-tune an encoder, keep its best epoch by dev F1, and calibrate it."""
-    # A launcher numbers its processes, and one voice is enough.
-    speaks = os.environ.get("RANK", "0") == "0"
-    if not speaks:
+    # A launcher numbers its processes, and only the first needs to report.
+    is_main = os.environ.get("RANK", "0") == "0"
+    if not is_main:
         logging.getLogger("surespan").setLevel(logging.ERROR)
-    flags = {"train": train, "dev": dev, "model": model, "out": out, "head": head, "loss": loss}
-    flags |= {"mom_base": mom_base, "device": device, "unlabelled": unlabelled}
-    lists = {"augment": comma_list(augment), "report_to": comma_list(report_to)}
-    numbers = {"smoothing": smoothing, "epochs": epochs, "lr": lr, "batch_size": batch_size}
-    numbers |= {"seed": seed, "resume": resume or None}
-    settings = read_config(config, parse_overrides(other, **flags, **lists, **numbers))
-    manifest = pipeline.train(settings, overwrite=overwrite, progress=speaks)
+    overrides = parse_overrides(
+        other,
+        train=train,
+        dev=dev,
+        unlabelled=unlabelled,
+        model=model,
+        out=out,
+        head=head,
+        loss=loss,
+        mom_base=mom_base,
+        smoothing=smoothing,
+        augment=comma_list(augment),
+        epochs=epochs,
+        lr=lr,
+        batch_size=batch_size,
+        seed=seed,
+        device=device,
+        # Without the flag, the recipe decides.
+        resume=resume or None,
+        report_to=comma_list(report_to),
+    )
+    settings = read_config(config, overrides)
+    manifest = pipeline.train(settings, overwrite=overwrite, progress=is_main)
     assert manifest.training is not None
     best = manifest.training.best
-    if speaks:
+    if is_main:
         print(
             f"Wrote the run {settings.out}: epoch {best.epoch}, dev F1 {points(best.dev_f1)}, "
             f"calibration {manifest.calibration.method}."

@@ -27,14 +27,21 @@ def tune(
     config, search = pipeline.read_search(recipe, parse_overrides(other, **flags))
     tuned = pipeline.tune(config, search, overwrite=overwrite, progress=True)
     if as_json:
-        print(json.dumps({"best": asdict(tuned.best), "trials": list(map(asdict, tuned.trials))}))
+        print(json.dumps({"best": tuned.best, "trials": tuned.trials}, default=asdict))
         return
-    rows = [["trial", *tuned.best.values, "dev F1", "dev ECE", ""]]
+    print(_trial_table(tuned))
+    print(f"Train the best with: surespan train --config {config.out / pipeline.BEST}")
+
+
+def _trial_table(tuned: pipeline.Tuned) -> str:
+    names = list(tuned.best.values)
+    rows = [["trial", *names, "dev F1", "dev ECE", ""]]
     for trial in tuned.trials:
-        values = [f"{trial.values[name]:.3g}" for name in tuned.best.values]
-        note = "stopped" if trial.stopped else ""
+        values = [f"{trial.values[name]:.3g}" for name in names]
+        note = ""
         if trial == tuned.best:
             note = "best"
+        elif trial.stopped:
+            note = "stopped"
         rows.append([str(trial.number), *values, points(trial.dev_f1), points(trial.dev_ece), note])
-    print(table(rows))
-    print(f"Train the best with: surespan train --config {config.out / pipeline.BEST}")
+    return table(rows)

@@ -42,6 +42,7 @@ def augment(
         out: A JSON Lines or CoNLL file.
         perplexity_model: A causal language model that scores the old and the new texts.
         overwrite: Whether to replace a file that holds anything else than the result.
+        progress: Show progress bars.
     """
     if not config.augment:
         raise InputError("no augmenter is named. Choose from lwtr, mr, sr, melm and case.")
@@ -50,13 +51,19 @@ def augment(
     scorer = None
     if perplexity_model:
         require("torch", "transformers", extra="train", purpose="--perplexity")
+        # Here, since it needs the extra.
         from surespan.training.augment.perplexity import PerplexityScorer
 
         scorer = PerplexityScorer(locate(perplexity_model), config.device)
 
     new = new_examples(corpus, config, progress=progress)
-    larger = replace(corpus, examples=[*corpus.examples, *new], own_words={})
+    larger = replace(corpus, examples=corpus.examples + new, file_words={})
     save_corpus(larger, Path(out), None, overwrite=overwrite)
-    both = (corpus.texts, [example.text for example in new])
-    scores = [scorer(texts, progress=progress) for texts in both] if scorer else []
-    return Augmented(len(corpus.examples), len(new), *scores)
+    if scorer is None:
+        return Augmented(len(corpus.examples), len(new))
+    return Augmented(
+        len(corpus.examples),
+        len(new),
+        original_perplexity=scorer(corpus.texts, progress=progress),
+        new_perplexity=scorer([example.text for example in new], progress=progress),
+    )

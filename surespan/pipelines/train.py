@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from surespan.corpus import Corpus, read_corpus, write_corpus
 from surespan.corpus.audit import audit
 from surespan.corpus.dev_set import hold_out
 from surespan.errors import InputError
+from surespan.extractor import Extractor
 from surespan.extras import require
 from surespan.io.outputs import OutputKind, check_output
 from surespan.pipelines.save import save_artifact
@@ -41,6 +41,10 @@ def train(
         calibrated: False leaves the run uncalibrated.
         on_augmented: Is given the augmenters' new examples.
         overwrite: Replace a model in `out` that is not from the same checkpoint and corpus.
+        progress: Show progress bars.
+
+    Returns:
+        The run's manifest.
     """
     check_target(config.out, "run", replaces=None, overwrite=overwrite)
     base, corpus, dev = training_inputs(config)
@@ -49,43 +53,45 @@ def train(
     if config.dev is None:
         _check_held_out_file(config.out, dev, overwrite=overwrite)
 
-    from surespan.eval.calibration.fit import fit_calibration
-    from surespan.eval.calibration.rules import Scorer
+    # These need the extra that `training_inputs` asked for, or would slow start-up.
+    from surespan.calibration.labels import fit_labels
+    from surespan.calibration.rules import Scorer
     from surespan.eval.evaluate import outcomes_of
+    from surespan.training.assessment import log_assessment
     from surespan.training.engine import processes
     from surespan.training.engine.checkpoints import clear_checkpoints, started_with, working_on
     from surespan.training.trainer import fine_tune
-    from surespan.training.verdict import log_verdict
 
     scorer = Scorer(progress=progress)
 
-    def finish() -> Manifest:
+    def calibrate_and_save(trained: Extractor) -> Manifest:
         extractor = trained
-        try:
-            if calibrated:
-                fit = fit_calibration(trained, dev, method=config.calibration, scorer=scorer)
+        if calibrated:
+            try:
+                fit = fit_labels(trained, dev, method=config.calibration, scorer=scorer)
                 extractor = fit.extractor
-        except InputError as error:
-            # The training is worth keeping, and `calibrate` can finish the job.
-            logger.warning("The run is not calibrated: %s", error)
+            except InputError as error:
+                # The training is worth keeping, and `calibrate` can finish the job.
+                logger.warning("The run is not calibrated: %s", error)
         manifest = save_artifact(extractor, base, config.out, replaces=earlier, overwrite=overwrite)
         clear_checkpoints(config.out)
         if config.dev is None:
             write_corpus(dev, held_out_file(config.out))
             logger.info("%s has the held-out text, for `export --data`.", held_out_file(config.out))
-        log_verdict(outcomes_of(extractor, scorer.score(extractor, dev), dev), corpus, dev)
+        outcomes = outcomes_of(extractor, scorer.score(extractor, dev), dev)
+        log_assessment(outcomes, corpus, dev)
         return manifest
 
     with working_on(config.out):
-        sized = with_defaults(config, corpus, started=started_with(config.out))
+        recipe = with_defaults(config, corpus, started=started_with(config.out))
         trained = fine_tune(
-            base, corpus, dev, sized, on_augmented=on_augmented, scorer=scorer, progress=progress
+            base, corpus, dev, recipe, on_augmented=on_augmented, scorer=scorer, progress=progress
         )
-        return processes.from_main(finish)
+        return processes.from_main(lambda: calibrate_and_save(trained))
 
 
 def held_out_file(out: Path) -> Path:
-    """Where `train` writes the dev set that it held out. A run itself holds no user's text."""
+    """Return the file for the dev set that `train` holds out. A run holds no user's text."""
     return working_folder(out).with_suffix(".held-out.jsonl")
 
 
@@ -93,15 +99,22 @@ def _check_held_out_file(out: Path, dev: Corpus, *, overwrite: bool) -> None:
     """Refuse to replace a file, unless it is just what this run holds out."""
 
     def is_held_out(file: Path) -> bool:
-        with suppress(InputError):
+        try:
             return read_corpus(file).fingerprint() == dev.fingerprint()
-        return False
+        except InputError:
+            return False
 
     kind = OutputKind("the text that training holds out when it has no --dev", is_held_out)
     check_output(held_out_file(out), kind, inputs=dev.files, overwrite=overwrite)
 
 
 def require_one_process(command: str, remedy: str) -> None:
+    """Refuse to run under a launcher such as torchrun.
+
+    Args:
+        command: The command's name, for the message.
+        remedy: A sentence on what to do in its place.
+    """
     if int(os.environ.get("WORLD_SIZE", "1")) > 1:
         raise InputError(f"`surespan {command}` trains in one process, with no launcher. {remedy}")
 
@@ -118,7 +131,7 @@ def train_and_dev(config: TrainConfig) -> tuple[Corpus, Corpus]:
 
 
 def training_inputs(config: TrainConfig) -> tuple[Location, Corpus, Corpus]:
-    """The encoder and the train and dev corpora, with every check that needs no model loaded."""
+    """Return the encoder, the train and the dev corpus, after each check that loads no model."""
     require("torch", "transformers", "accelerate", "optuna", extra="train", purpose="training")
     require(*config.report_to, extra=None, purpose="report_to")
     corpus, dev = train_and_dev(config)
@@ -128,10 +141,12 @@ def training_inputs(config: TrainConfig) -> tuple[Location, Corpus, Corpus]:
     if base.is_artifact and read_manifest(base.folder).kind == "bundle":
         raise InputError(f"{base.name} is a bundle. Train from the run that it was made from.")
 
+    # Here, since it needs the extra.
     from surespan.backends.pytorch import choose_device
 
     choose_device(config.device)
     # The trainer speaks of overlaps itself, as they matter to one head only.
-    found = audit(corpus, dev)
-    replace(found, problems=[p for p in found.problems if p.kind != "overlapping_spans"]).log()
+    report = audit(corpus, dev)
+    problems = [problem for problem in report.problems if problem.kind != "overlapping_spans"]
+    replace(report, problems=problems).log()
     return base, corpus, dev

@@ -24,7 +24,7 @@ from surespan.training.identity import training_identity
 from surespan.training.tuning.search import Search, Value, with_values
 
 if TYPE_CHECKING:
-    from surespan.training.tuning.study import Trial
+    from surespan.training.tuning.study import Study, Trial
 
 BEST = "best.yaml"
 TRIALS = "trials.json"
@@ -45,17 +45,14 @@ class Tuned:
     best_run: Path
 
 
-def read_search(
-    recipe: Path, overrides: Mapping[str, Any], *, trials: int | None = None
-) -> tuple[TrainConfig, Search]:
+def read_search(recipe: Path, overrides: Mapping[str, Any]) -> tuple[TrainConfig, Search]:
     """Read a training recipe and its `tune` section, which may be absent.
 
     Args:
         recipe: A YAML file.
         overrides: Settings that replace the file's, such as `lr` or `tune.metric`.
-        trials: Replaces the section's number of trials.
     """
-    config = Config(recipe, overrides if trials is None else {**overrides, "tune.trials": trials})
+    config = Config(recipe, overrides)
     section = config.take(["tune"]).get("tune") or {}
     training = overridden(config.values, config.overrides)
     return training, validated(Search, section, what="settings under `tune`")
@@ -77,8 +74,13 @@ def tune(
         within_budget: Ignore any stored trials beyond the number that `search` allows.
         keep_best: Save the best trial's model, as a run that is not calibrated.
         overwrite: Replace a best.yaml or trials.json that no search wrote.
+        progress: Show progress bars.
+
+    Raises:
+        InputError: If the stored search has other settings, or no trial ran to its end.
     """
     folder = config.out
+    # A search that cannot run is refused before anything is read.
     search.spaces(config)
     require_one_process("tune", "Start it once for each worker.")
     check_work_folder(folder, "a search")
@@ -86,7 +88,8 @@ def tune(
         check_output(folder / name, kind, overwrite=overwrite)
     base, corpus, dev = training_inputs(config)
 
-    from surespan.training.engine.checkpoints import tidying
+    # These need the extra that `training_inputs` asked for.
+    from surespan.training.engine.checkpoints import removing_empty_folder
     from surespan.training.trainer import fine_tune
     from surespan.training.tuning.study import Study, started_with
 
@@ -94,46 +97,57 @@ def tune(
     config = with_defaults(config, corpus, started=started_with(folder, search))
     spaces = search.spaces(config)
 
-    def run_of(number: int) -> Path:
-        return folder / f"trial-{number}"
+    identity = training_identity(config, corpus, dev)
+    for name in spaces:
+        identity.pop(name, None)
+    study = Study(folder, search, spaces, identity=identity, seed=config.seed)
+    limit = search.budget(spaces) if within_budget else None
 
-    def train(number: int, values: dict[str, Value], report: Callable[[Epoch], None]) -> Epoch:
-        out = run_of(number)
-        trial = with_values(config, {**values, "out": out, "checkpoint_minutes": None})
-        with tidying(out):
-            trained = fine_tune(base, corpus, dev, trial, on_epoch=report, progress=progress)
+    def train_trial(
+        number: int, values: dict[str, Value], report: Callable[[Epoch], None]
+    ) -> Epoch:
+        out = _trial_folder(folder, number)
+        recipe = with_values(config, {**values, "out": out, "checkpoint_minutes": None})
+        with removing_empty_folder(out):
+            trained = fine_tune(base, corpus, dev, recipe, on_epoch=report, progress=progress)
         if keep_best:
             save_artifact(trained, base, out, overwrite=True)
         assert trained.manifest.training is not None
         return trained.manifest.training.best
 
-    def result() -> Tuned | None:
-        first = search.budget(spaces) if within_budget else None
-        best, trials = study.best(first), study.trials()[:first]
-        write_text(folder / TRIALS, json.dumps(list(map(asdict, trials)), indent=2))
-        for trial in trials:
-            if keep_best and trial != best:
-                shutil.rmtree(run_of(trial.number), ignore_errors=True)
-        if best is None:
-            return None
-        # With `epochs`, no default can change the schedule that was tuned.
-        chosen = with_values(
-            config, {"epochs": config.epochs, **best.values, "out": folder / "run"}
+    # The files are written after each trial, so that a search that is stopped leaves them too.
+    for _ in study.run(train_trial):
+        _write_result(config, study, limit=limit, keep_best=keep_best)
+    tuned = _write_result(config, study, limit=limit, keep_best=keep_best)
+    if tuned is None:
+        raise InputError(
+            f"no trial ran to its end; {folder / TRIALS} says why. Search other values or train "
+            "for more epochs, with another `out`."
         )
-        settings = chosen.model_dump(mode="json", exclude_unset=True)
-        heading = f"# The best of {counted(len(trials), 'trial')}, for `surespan train --config`.\n"
-        write_text(
-            folder / BEST, heading + yaml.safe_dump(settings, allow_unicode=True, sort_keys=False)
-        )
-        return Tuned(chosen, best, trials, run_of(best.number))
+    return tuned
 
-    identity = {k: v for k, v in training_identity(config, corpus, dev).items() if k not in spaces}
-    study = Study(folder, search, spaces, identity=identity, seed=config.seed)
-    for _ in study.run(train):
-        result()
-    if tuned := result():
-        return tuned
-    raise InputError(
-        f"no trial ran to its end; {folder / TRIALS} says why. Search other values or train for "
-        "more epochs, with another `out`."
-    )
+
+def _trial_folder(folder: Path, number: int) -> Path:
+    return folder / f"trial-{number}"
+
+
+def _write_result(
+    config: TrainConfig, study: "Study", *, limit: int | None, keep_best: bool
+) -> Tuned | None:
+    """Write the list of the first `limit` trials and, once one is complete, the best recipe."""
+    folder = config.out
+    best = study.best(limit)
+    trials = study.trials()[:limit]
+    write_text(folder / TRIALS, json.dumps([asdict(trial) for trial in trials], indent=2))
+    for trial in trials:
+        if keep_best and trial != best:
+            shutil.rmtree(_trial_folder(folder, trial.number), ignore_errors=True)
+    if best is None:
+        return None
+    # With `epochs`, no default can change the schedule that was tuned.
+    chosen = with_values(config, {"epochs": config.epochs, **best.values, "out": folder / "run"})
+    settings = chosen.model_dump(mode="json", exclude_unset=True)
+    heading = f"# The best of {counted(len(trials), 'trial')}, for `surespan train --config`.\n"
+    recipe = yaml.safe_dump(settings, allow_unicode=True, sort_keys=False)
+    write_text(folder / BEST, heading + recipe)
+    return Tuned(chosen, best, trials, _trial_folder(folder, best.number))

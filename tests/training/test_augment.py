@@ -145,6 +145,25 @@ def test_lwtr_keeps_tags_stop_words_and_punctuation_and_draws_by_frequency():
     assert {mentions(e)[0][0] for e in new} == {"Ann Lee", "Ann Kim", "Bo Lee", "Bo Kim"}
 
 
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("It is a year.joined", "It is a twelve months.entered"),
+        ("A year&nbsp;joined a Bank", "A year&nbsp;joined a Lender"),
+    ],
+)
+def test_words_are_cut_by_the_newest_rule_and_character_references_stay(synonyms, source, expected):
+    assert grow([marked(source)], "sr", synonyms, rate=1) == [marked(expected)]
+
+
+def test_lwtr_leaves_character_references_whole():
+    examples = [marked("[ORG AT&amp;T] rose &#8364; again"), marked("[ORG Acme Corp] fell sharply")]
+    new = grow(examples, "lwtr", rate=1, size=30)
+    assert {example.text for example in new if "&" in example.text} == {
+        f"AT&amp;T {verb} &#8364; again" for verb in ("fell", "sharply")
+    }
+
+
 def test_lwtr_in_unspaced_text_keeps_the_particles():
     examples = [marked("[LOC 東京]へ出発する。"), marked("[LOC 大阪]へ到着する。")]
     expected = {marked(f"[LOC {a}]へ{b}する。") for a in ("東京", "大阪") for b in ("出発", "到着")}

@@ -8,9 +8,8 @@ import yaml
 from surespan import InputError
 from surespan.artifacts.workspace import Workspace
 from surespan.corpus import read_corpus
-from surespan.eval.study import measuring
 from surespan.eval.study.results import StudyResults
-from surespan.pipelines.compare import compare, read_plan, running
+from surespan.pipelines.compare import compare, measuring, read_plan, running
 from surespan.pipelines.evaluate import evaluate
 from tests.support import DEV, ROOT, mode, read_jsonl, tiny, write_jsonl
 

@@ -49,7 +49,7 @@ def test_a_flag_that_replaces_a_method_drops_the_recipes_settings_for_it(tmp_pat
     recipe.write_text("model: m\nloss: mom\nmom_lambda: 0.3\naugment: mr\naugment_rate: 0.2\n")
     config = read_config(recipe, {**PATHS, "loss": "focal"})
     assert (config.loss, config.augment_rate) == ("focal", 0.2)
-    assert "mom_lambda" not in config.method()
+    assert "mom_lambda" not in config.recorded_settings()
     with pytest.raises(InputError, match="mom_lambda has no effect"):
         read_config(recipe, {**PATHS, "loss": "focal", "mom_lambda": 0.4})
 

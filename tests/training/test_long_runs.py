@@ -17,13 +17,14 @@ from surespan.artifacts.manifest import Epoch
 from surespan.backends import pytorch
 from surespan.corpus import read_corpus
 from surespan.eval.bench.server import free_port
+from surespan.io.files import sha256_of
 from surespan.pipelines.train import train
 from surespan.training import trainer
 from surespan.training.config import TrainConfig
 from surespan.training.engine.loop import Loop
 from surespan.training.engine.updates import plan_updates
 from surespan.training.identity import training_identity
-from tests.support import TRAIN, mode, tiny
+from tests.support import TRAIN, edit_json, mode, tiny
 from tests.support.pickles import Planted
 
 
@@ -177,7 +178,7 @@ def test_resuming_runs_no_code_from_a_checkpoint(train_small, killed_at, tmp_pat
         with pytest.raises(InputError, match="no code in a checkpoint is ever run"):
             train_small(resume=True)
         (checkpoint / name).unlink()
-    # These are not read at all: the scaler only in fp16.
+    # These are not read at all: without fp16, the scaler is dropped.
     shutil.copytree(sound, work, dirs_exist_ok=True)
     for name in ("training_args.bin", "scaler.pt"):
         shutil.copyfile(planted, checkpoint / name)
@@ -220,6 +221,21 @@ def test_tied_or_transposed_weights_and_an_fp16_scaler_do_not_stop_a_resume(
     monkeypatch.setattr(trainer, "set_seed", lambda _: torch.manual_seed(7))
     killed_at(4, resume=True)
     assert [path.name for path in (tmp_path / "run.training").iterdir()] == ["checkpoint-4"]
+
+
+def test_an_fp16_checkpoint_stays_sound_once_its_scaler_is_dropped(
+    train_small, killed_at, tmp_path, caplog
+):
+    caplog.set_level("INFO", "surespan")
+    killed_at(2)
+    checkpoint = tmp_path / "run.training" / "checkpoint-2"
+    torch.save({"scale": 2.0}, scaler := checkpoint / "scaler.pt")
+    edit_json(checkpoint / "hashes.json", lambda of: of.update({scaler.name: sha256_of(scaler)}))
+    # This resume is killed before it saves a checkpoint.
+    killed_at(2, resume=True)
+    assert not scaler.exists()
+    train_small(resume=True)
+    assert caplog.text.count("Resuming after step 2") == 2
 
 
 def test_divergence_names_the_checkpoint_that_stands_in_the_way(train_small):

@@ -86,6 +86,11 @@ def test_a_fill_is_never_the_best_guess_nor_below_the_fifth(masked_lm, monkeypat
     assert {example.text for example in new} == set("BCDE")
 
 
+def test_a_character_reference_is_read_as_the_character_that_it_stands_for(masked_lm):
+    new = grow([marked("[ORG A &amp; B]")], masked_lm, augment_size=9)
+    assert [example.text.split()[1] for example in new] == ["&amp;"] * 8
+
+
 def test_a_marker_starts_as_the_embedding_of_its_name(masked_lm):
     model = LanguageModel(locate(masked_lm), "cpu")
     marker = model.add_markers({"key": "company"})["key"]

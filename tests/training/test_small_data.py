@@ -8,21 +8,21 @@ from surespan import Example, Extractor, InputError, Span
 from surespan.artifacts.locate import locate
 from surespan.artifacts.manifest import Epoch
 from surespan.backends import pytorch
+from surespan.calibration.labels import fit_labels
 from surespan.corpus import Corpus, read_corpus, write_corpus
 from surespan.corpus.dev_set import epoch_sample, hold_out
-from surespan.eval.calibration.fit import fit_calibration
 from surespan.eval.evaluate import evaluate
 from surespan.eval.metrics import judge
 from surespan.pipelines.train import train
 from surespan.spans import Entity
 from surespan.training import trainer
+from surespan.training.assessment import log_assessment
 from surespan.training.config import TrainConfig
 from surespan.training.defaults import with_defaults
 from surespan.training.engine.callbacks import BestEpoch
-from surespan.training.engine.updates import Updates
+from surespan.training.engine.updates import EpochBatches
 from surespan.training.rows import make_rows
 from surespan.training.untrained import untrained
-from surespan.training.verdict import log_verdict
 from tests.support import DEV, TRAIN, tiny
 
 PATHS = {"train": "a", "model": "m", "out": "o"}
@@ -100,24 +100,22 @@ def test_mentions_are_not_replaced_where_each_label_has_only_one():
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_short_epochs_are_stretches_of_whole_passes(run, seed):
+def test_short_epochs_are_stretches_of_whole_passes(on_pytorch, seed):
     rng = random.Random(seed)
-    rows = make_rows(Extractor.load(run), people(rng.randint(1, 12)))[0]
+    rows = make_rows(on_pytorch, people(rng.randint(1, 12)))[0]
     size, steps = rng.randint(1, 5), rng.randint(1, 7)
 
-    def batches(updates, epochs):
+    def pieces(epochs, **options):
+        batches = EpochBatches(rows, batch_size=size, seed=seed, **options)
         found = []
-        for epoch in range(epochs):
-            updates.set_epoch(epoch)
-            found += [batch["input_ids"].tolist() for batch in updates]
+        for epoch in epochs:
+            batches.plan_epoch(epoch)
+            found += [batches[index]["input_ids"].tolist() for index in range(len(batches))]
         return found
 
-    whole = batches(Updates(dataset=rows, batch_size=size, seed=seed), 3 * steps)
-    short = Updates(dataset=rows, batch_size=size, seed=seed, steps_per_epoch=steps)
-    assert batches(short, 3) == whole[: 3 * steps]
-    assert [batch["input_ids"].tolist() for batch in short.after(1)] == whole[2 * steps + 1 :][
-        : steps - 1
-    ]
+    whole = pieces(range(3 * steps))
+    assert pieces(range(3), steps_per_epoch=steps) == whole[: 3 * steps]
+    assert pieces([2], steps_per_epoch=steps) == whole[2 * steps : 3 * steps]
 
 
 def test_with_no_setting_a_hundred_sentences_give_a_model_and_a_dev_file(cli, encoder, tmp_path):
@@ -220,7 +218,7 @@ def test_the_held_out_file_replaces_only_its_own_kind(train_small, tmp_path):
 
 def test_the_whole_training_file_serves_as_seen_in(train_small, tmp_path):
     train_small(dev=None, train=DEV, epochs=8)
-    fit = fit_calibration(
+    fit = fit_labels(
         Extractor.load(tmp_path / "run"),
         read_corpus(TRAIN),
         method="span",
@@ -289,7 +287,7 @@ def test_self_training_learns_from_other_text_and_never_from_dev(small, tmp_path
         (58, r"is usable: dev F1 is 98 .*first: A\\nB \(only 2\)\.\n.*to judge them: LOC \(0\)"),
     ],
 )
-def test_the_verdict(caplog, found, said):
+def test_the_assessment(caplog, found, said):
     caplog.set_level("INFO", "surespan")
     dev = Corpus("dev", people(100)[40:])
     learnt = Corpus("train", people(40) + people(2, "A\nB") + people(40, "LOC"))
@@ -297,5 +295,5 @@ def test_the_verdict(caplog, found, said):
         [Entity(start=0, end=s.end, label=s.label, text="", confidence=1) for s in e.entities]
         for e in dev.examples[:found]
     ]
-    log_verdict(judge(entities + [[]] * (60 - found), dev.gold), learnt, dev)
+    log_assessment(judge(entities + [[]] * (60 - found), dev.gold), learnt, dev)
     assert re.search(said, caplog.text, re.DOTALL), caplog.text

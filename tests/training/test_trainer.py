@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 import torch
 import transformers
@@ -8,9 +11,9 @@ from surespan.corpus import read_corpus, write_corpus
 from surespan.eval.evaluate import evaluate
 from surespan.heads.base import IGNORED
 from surespan.training import trainer
-from surespan.training.config import TrainConfig
-from surespan.training.engine import loop
+from surespan.training.engine import arguments
 from surespan.training.engine.callbacks import BestEpoch
+from surespan.training.engine.loop import Loop
 from surespan.training.rows import make_rows
 from tests.support import DEV, tiny
 from tests.support.nested import NESTED
@@ -128,11 +131,18 @@ def test_a_long_sentence_teaches_every_word_once(on_pytorch):
 def test_mixed_precision_is_asked_for_on_a_gpu(monkeypatch, device, has_bf16, mixed, expected):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: has_bf16)
-    monkeypatch.setattr(loop, "_Arguments", dict)
-    paths = dict.fromkeys(["train", "dev", "model", "out"], "x")
-    config = TrainConfig(**paths, lr=1, device=device, mixed_precision=mixed)
-    arguments = loop.training_arguments(config)
-    assert (arguments["bf16"], arguments["fp16"]) == expected
+    monkeypatch.setattr(arguments, "_OneGpuArguments", dict)
+    schedule = {"epochs": 1, "lr": 1, "warmup": 0, "weight_decay": 0, "seed": 0}
+    asked = arguments.training_arguments(
+        Path("run"), **schedule, device=device, mixed_precision=mixed
+    )
+    assert (asked["bf16"], asked["fp16"]) == expected
+
+
+def test_the_loop_overrides_no_private_method_of_trainer():
+    overridden = {name for name in vars(Loop) if hasattr(transformers.Trainer, name)}
+    assert "training_step" in overridden
+    assert [name for name in overridden if re.match("_[a-z]", name)] == []
 
 
 def test_a_run_is_a_normal_checkpoint_that_describes_itself(run, on_pytorch):

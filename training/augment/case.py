@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from surespan.spans import Example
-from surespan.training.augment.edits import Edit
+from surespan.training.augment.edits import Edit, span_edges
 
 
 class CaseChanger:
@@ -21,12 +21,18 @@ class CaseChanger:
 
 
 def _edits(example: Example, rng: random.Random) -> list[Edit]:
-    # A stretch between two edges of spans may change its length, as "ß" does in capitals.
-    text, spans = example.text, example.entities
-    edges = sorted({0, len(text), *(span.start for span in spans), *(span.end for span in spans)})
-    stretches = list(pairwise(edges))
     style = rng.choice(["lower", "lower", "capitals", "names"])
-    if style == "names":
-        stretches = [(a, b) for a, b in stretches if any(s.start <= a < s.end for s in spans)]
-    change = str.lower if style == "lower" else str.upper
-    return [Edit(start, end, change(text[start:end])) for start, end in stretches]
+    # Each stretch between two edges is one edit, as its length may change: "ß" becomes "SS".
+    edges = sorted(span_edges(example) | {0, len(example.text)})
+    edits = []
+    for start, end in pairwise(edges):
+        stretch = example.text[start:end]
+        if style == "lower":
+            edits.append(Edit(start, end, stretch.lower()))
+        elif style == "capitals" or _is_in_entity(example, start):
+            edits.append(Edit(start, end, stretch.upper()))
+    return edits
+
+
+def _is_in_entity(example: Example, offset: int) -> bool:
+    return any(span.start <= offset < span.end for span in example.entities)

@@ -4,7 +4,6 @@ import random
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
 from typing import TypeVar
 
 import regex
@@ -22,8 +21,8 @@ _INSIDE_A_WORD = regex.compile(rf"(?V1)(?<={_SPACED}){_SPACED}")
 class Edit:
     """New text for a stretch. A span that covers the stretch grows or shrinks with it.
 
-    With `entities`, counted from the new text's start, the spans within the stretch give way to
-    those. No other span may start or end inside it.
+    With `entities`, counted from the new text's start, the spans within the stretch are replaced
+    by those. No other span may start or end inside it.
     """
 
     start: int
@@ -33,49 +32,77 @@ class Edit:
 
 
 def apply_edits(example: Example, edits: Sequence[Edit]) -> Example:
-    ends = [edit.end for edit in edits]
-    shifts = [0, *accumulate(len(edit.text) - (edit.end - edit.start) for edit in edits)]
+    """Return the example with its text edited and its spans moved to match.
 
-    def moved(offset: int) -> int:
-        return offset + shifts[bisect_right(ends, offset)]
-
-    def gives_way(span: Span) -> bool:
-        index = bisect_right(ends, span.start)
-        if index == len(edits) or not edits[index].entities:
-            return False
-        return edits[index].start <= span.start and span.end <= edits[index].end
-
-    spans = [
-        Span(moved(span.start), moved(span.end), span.label)
-        for span in example.entities
-        if not gives_way(span)
-    ]
-    text, copied_until = "", 0
+    Args:
+        example: The source.
+        edits: In order of position, and not overlapping.
+    """
+    text = ""
+    copied_until = 0
+    spans = []
+    # How far an offset moves once this many edits lie before it.
+    shifts = [0]
     for edit in edits:
         text += example.text[copied_until : edit.start]
-        spans += [shifted(span, len(text)) for span in edit.entities or ()]
+        for span in edit.entities or ():
+            spans.append(shifted(span, len(text)))
         text += edit.text
         copied_until = edit.end
-    return replace(example, text=text + example.text[copied_until:], entities=tuple(sorted(spans)))
+        shifts.append(len(text) - edit.end)
+    text += example.text[copied_until:]
+
+    ends = [edit.end for edit in edits]
+    for span in example.entities:
+        edits_before = bisect_right(ends, span.start)
+        if edits_before < len(edits) and _replaces(edits[edits_before], span):
+            continue
+        start = span.start + shifts[edits_before]
+        end = span.end + shifts[bisect_right(ends, span.end)]
+        spans.append(Span(start, end, span.label))
+    return replace(example, text=text, entities=tuple(sorted(spans)))
+
+
+def _replaces(edit: Edit, span: Span) -> bool:
+    return bool(edit.entities) and edit.start <= span.start and span.end <= edit.end
 
 
 def shifted(span: Span, by: int) -> Span:
+    """Move a span `by` so many characters."""
     return Span(span.start + by, span.end + by, span.label)
 
 
-def glued_edges(example: Example) -> int:
+def span_edges(example: Example) -> set[int]:
+    """Return the offsets at which a span starts or ends."""
+    edges = set()
+    for span in example.entities:
+        edges.add(span.start)
+        edges.add(span.end)
+    return edges
+
+
+def edges_inside_words(example: Example) -> int:
     """Count span edges inside a word, as when "Paris" replaces 東京 in "東京Tower"."""
-    edges = (edge for span in example.entities for edge in (span.start, span.end))
-    return sum(_INSIDE_A_WORD.match(example.text, edge) is not None for edge in edges)
+    count = 0
+    for span in example.entities:
+        for edge in (span.start, span.end):
+            if _INSIDE_A_WORD.match(example.text, edge):
+                count += 1
+    return count
 
 
 def some_of(items: Sequence[T], rate: float, rng: random.Random) -> list[T]:
-    """Each with probability `rate`, or one of them if that gives none: a copy adds nothing."""
-    return [item for item in items if rng.random() < rate] or [rng.choice(items)]
+    """Choose each item with probability `rate`, and at least one: a mere copy adds nothing."""
+    chosen = [item for item in items if rng.random() < rate]
+    if not chosen:
+        chosen.append(rng.choice(items))
+    return chosen
 
 
-def cased_like(model: str, word: str) -> str:
-    """Write `word` in capitals, or with a capital, if `model` is."""
-    if len(model) > 1 and model.isupper():
-        return word.upper()
-    return word[:1].upper() + word[1:] if model[:1].isupper() else word
+def cased_like(old: str, new: str) -> str:
+    """Write the word `new` in capitals, or with a capital, if `old` is."""
+    if len(old) > 1 and old.isupper():
+        return new.upper()
+    if old[:1].isupper():
+        return new[:1].upper() + new[1:]
+    return new

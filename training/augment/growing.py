@@ -13,7 +13,7 @@ from surespan.extractor import Extractor
 from surespan.extras import require
 from surespan.spans import Example
 from surespan.training.augment.case import CaseChanger
-from surespan.training.augment.edits import Edit, apply_edits, glued_edges
+from surespan.training.augment.edits import Edit, apply_edits, edges_inside_words
 from surespan.training.augment.mentions import MentionReplacer
 from surespan.training.config import AugmentConfig, Augmenter
 
@@ -25,13 +25,21 @@ _LEAST_ROUND = 32
 
 
 class Rewriter(Protocol):
+    """What an augmenter implements."""
+
     # What a corpus must have for it to change anything.
     needs: str
 
-    def can_change(self, example: Example) -> bool: ...
+    def can_change(self, example: Example) -> bool:
+        """Tell whether the example has anything to replace."""
 
     def edits(self, examples: Sequence[Example], rng: random.Random) -> list[list[Edit]]:
-        """Random edits for each example, in order of position and not overlapping."""
+        """Draw edits for each example, in order of position and not overlapping.
+
+        Args:
+            examples: Those for which `can_change` is true.
+            rng: The only source of chance.
+        """
 
 
 def new_examples(
@@ -47,19 +55,23 @@ def new_examples(
         corpus: The examples to start from.
         config: The augmenters, and how many times as large the corpus is to be.
         encoder: The model to be trained, which MELM uses if it can.
+        progress: Show a progress bar while MELM is fine-tuned.
     """
     wanted = round(len(corpus.examples) * (config.augment_size - 1))
     new: list[Example] = []
     for index, name in enumerate(config.augment):
-        if share := len(range(index, wanted, len(config.augment))):
-            filtered = name == "melm" and config.melm_filter
-            judge = Extractor.load(filtered, device=config.device) if filtered else None
-            if judge:
-                corpus.require_labels_within(judge.labels, owner="melm_filter")
-            rewriter = _rewriter(name, corpus, config, encoder, progress)
-            rng = random.Random(f"{config.seed} {name}")
-            new += _grow(name, rewriter, corpus, share, rng, judge)
-            logger.info("%s wrote %d new examples.", name, share)
+        # As if the wanted examples were dealt to the augmenters in turn.
+        share = len(range(index, wanted, len(config.augment)))
+        if not share:
+            continue
+        tagger = None
+        if name == "melm" and config.melm_filter:
+            tagger = Extractor.load(config.melm_filter, device=config.device)
+            corpus.require_labels_within(tagger.labels, owner="melm_filter")
+        rewriter = _rewriter(name, corpus, config, encoder, progress)
+        rng = random.Random(f"{config.seed} {name}")
+        new += _grow(name, rewriter, corpus, share, rng, tagger)
+        logger.info("%s wrote %d new examples.", name, share)
     return new
 
 
@@ -70,6 +82,7 @@ def _rewriter(
         return MentionReplacer(corpus.examples, config.augment_rate)
     if name == "case":
         return CaseChanger()
+    # The other augmenters need extras, and are imported once those are known to be installed.
     if name == "melm":
         require("torch", "transformers", extra="train", purpose="melm")
         from surespan.training.augment.melm import Melm
@@ -90,21 +103,25 @@ def _grow(
     corpus: Corpus,
     wanted: int,
     rng: random.Random,
-    judge: Extractor | None,
+    tagger: Extractor | None,
 ) -> list[Example]:
-    """Make `wanted` examples. None is used as a source twice before each has been used once."""
-    usable = list(filter(rewriter.can_change, corpus.examples))
+    """Make `wanted` examples, which pass the `tagger` as a filter if there is one.
+
+    No example is used as a source twice before each has been used once.
+    """
+    usable = [example for example in corpus.examples if rewriter.can_change(example)]
     if not usable:
         raise InputError(
             f"{name} finds nothing to replace in {corpus.name}: it needs {rewriter.needs}. "
             "Choose another augmenter."
         )
     rng.shuffle(usable)
-    turns, tries = cycle(usable), 0
+    turns = cycle(usable)
+    tries = 0
     kept: list[Example] = []
     while len(kept) < wanted:
         if tries > _TRIES * (len(kept) + _LEAST_ROUND):
-            remedy = "Use a better melm_filter, or none" if judge else "Choose another augmenter"
+            remedy = "Use a better melm_filter, or none" if tagger else "Choose another augmenter"
             raise InputError(
                 f"{name} gave {len(kept)} usable examples in {tries} tries, and {wanted} are "
                 f"wanted. {remedy}."
@@ -114,16 +131,20 @@ def _grow(
         made = []
         for old, edits in zip(sources, rewriter.edits(sources, rng), strict=True):
             new = apply_edits(old, edits)
-            if new.text != old.text and glued_edges(new) <= glued_edges(old):
+            if new.text != old.text and edges_inside_words(new) <= edges_inside_words(old):
                 made.append(new)
-        kept += _agreed(made, judge, corpus) if judge else made
+        if tagger:
+            made = _labelled_alike(made, tagger, corpus)
+        kept += made
     return kept[:wanted]
 
 
-def _agreed(examples: list[Example], judge: Extractor, corpus: Corpus) -> list[Example]:
-    found = judge.extract([new.text for new in examples], threshold=0, labels=list(corpus.labels))
-    return [
-        example
-        for example, entities in zip(examples, found, strict=True)
-        if {entity.span for entity in entities} == set(example.entities)
-    ]
+def _labelled_alike(examples: list[Example], tagger: Extractor, corpus: Corpus) -> list[Example]:
+    """Keep the examples in which `tagger` finds exactly the gold spans."""
+    texts = [example.text for example in examples]
+    found = tagger.extract(texts, threshold=0, labels=list(corpus.labels))
+    kept = []
+    for example, entities in zip(examples, found, strict=True):
+        if {entity.span for entity in entities} == set(example.entities):
+            kept.append(example)
+    return kept

@@ -12,17 +12,23 @@ from tqdm import tqdm
 
 from surespan.artifacts.locate import Location
 from surespan.backends import pytorch
-from surespan.backends.base import Device, pad_pieces
+from surespan.backends.base import Device
 from surespan.backends.japanese import segmenter_of
 from surespan.errors import InputError
 from surespan.text.pieces import PieceTokenizer
 from surespan.text.words import UNSPACED
 from surespan.training.engine.updates import plan_updates
+from surespan.training.rows import padded_tensors
 
 logger = logging.getLogger(__name__)
 
 BATCH_SIZE = 16
-_KINDS = [regex.compile(f"(?V1){p}+") for p in (UNSPACED, r"[\p{L}\p{M}]", r"\p{Nd}")]
+# A piece is replaced only by one of its kind: unspaced script, other letters, or digits.
+_KINDS = [
+    regex.compile(f"(?V1){UNSPACED}+"),
+    regex.compile(r"(?V1)[\p{L}\p{M}]+"),
+    regex.compile(r"(?V1)\p{Nd}+"),
+]
 
 
 class NoHeadError(InputError):
@@ -30,6 +36,16 @@ class NoHeadError(InputError):
 
 
 class LanguageModel:
+    """A masked language model that can be fine-tuned, and asked for its best guesses.
+
+    Args:
+        location: Its checkpoint.
+        device: Where to run it.
+
+    Raises:
+        NoHeadError: If the checkpoint cannot fill masks.
+    """
+
     def __init__(self, location: Location, device: Device) -> None:
         self._model = _load(location).to(pytorch.choose_device(device))
         original = pytorch.load_tokenizer(location)
@@ -48,24 +64,30 @@ class LanguageModel:
         self._kinds = torch.tensor([self._kind(piece) for piece in range(size)])
 
     def is_word_piece(self, piece: int) -> bool:
-        """Whether it holds letters or digits, and so may be masked."""
+        """Tell whether a piece holds letters or digits, and so may be masked."""
         return bool(self._kinds[piece])
 
     def spell(self, pieces: Sequence[int]) -> str | None:
-        """One word's text, or None if its pieces do not spell it all."""
+        """Return one word's text, or None if its pieces do not spell it all."""
         text = "".join(self._decode(pieces).split())
-        return None if "\ufffd" in text or self._special & set(pieces) else text
+        if "\ufffd" in text or self._special & set(pieces):
+            return None
+        return text
 
     def add_markers(self, names: Mapping[Any, str]) -> dict[Any, int]:
-        """A new piece for each key, which starts from the mean embedding of its name."""
+        """Add a piece for each key, with the mean embedding of its name, and return their ids."""
         size = len(self._kinds)
         with pytorch.quiet_transformers():
             table = self._model.resize_token_embeddings(size + len(names), mean_resizing=False)
-        with torch.no_grad():
-            for index, name in enumerate(names.values()):
-                pieces = [piece for word in name.split() for piece in self.tokenizer.pieces(word)]
-                table.weight[size + index] = table.weight[pieces].mean(dim=0)
-        return {key: size + index for index, key in enumerate(names)}
+        markers = {}
+        for marker, (key, name) in enumerate(names.items(), start=size):
+            pieces: list[int] = []
+            for word in name.split():
+                pieces += self.tokenizer.pieces(word)
+            with torch.no_grad():
+                table.weight[marker] = table.weight[pieces].mean(dim=0)
+            markers[key] = marker
+        return markers
 
     def fine_tune(
         self,
@@ -78,51 +100,66 @@ class LanguageModel:
         seed: int,
         progress: bool = False,
     ) -> None:
-        """Each epoch masks each row's `maskable` positions afresh, at `rate`."""
+        """Teach the model to fill masks.
+
+        Args:
+            rows: Piece ids, with the opening and closing pieces.
+            maskable: For each row, the positions that may be masked.
+            rate: Each such position's chance to be masked, drawn afresh in each epoch.
+            epochs: The number of passes over the rows.
+            lr: AdamW's learning rate.
+            seed: Decides the order of the rows.
+            progress: Show a progress bar.
+        """
         optimizer = torch.optim.AdamW(self._model.parameters(), lr=lr, fused=True)
+        lengths = [len(row) for row in rows]
+        # With None, tqdm draws on a terminal only.
+        disable = None if progress else True
         self._model.train()
         for epoch in range(epochs):
             losses = []
-            batches = plan_updates([len(row) for row in rows], BATCH_SIZE, seed=seed, epoch=epoch)
-            for batch in tqdm(
-                batches, desc="melm", leave=False, disable=None if progress else True
-            ):
-                masked = [[p for p in maskable[i] if torch.rand(()) < rate] for i in batch]
-                if any(masked):
-                    logits, truth = self._guess([rows[i] for i in batch], masked)
-                    loss = torch.nn.functional.cross_entropy(logits, truth)
-                    losses.append(loss.item())
-                    if not math.isfinite(losses[-1]):
-                        raise InputError(
-                            f"melm's loss is NaN or infinite. Set melm_lr below {lr:g}."
-                        )
-                    optimizer.zero_grad()
-                    torch.autograd.backward(loss)
-                    torch.nn.utils.clip_grad_norm_(self._model.parameters(), 1.0)
-                    optimizer.step()
+            batches = plan_updates(lengths, BATCH_SIZE, seed=seed, epoch=epoch)
+            for batch in tqdm(batches, desc="melm", leave=False, disable=disable):
+                masked = [_draw_masks(maskable[index], rate) for index in batch]
+                if not any(masked):
+                    continue
+                logits, truth = self._guess([rows[index] for index in batch], masked)
+                loss = torch.nn.functional.cross_entropy(logits, truth)
+                losses.append(loss.item())
+                if not math.isfinite(losses[-1]):
+                    raise InputError(f"melm's loss is NaN or infinite. Set melm_lr below {lr:g}.")
+                optimizer.zero_grad()
+                torch.autograd.backward(loss)
+                torch.nn.utils.clip_grad_norm_(self._model.parameters(), 1.0)
+                optimizer.step()
             logger.info("melm epoch %d: loss %.3f.", epoch + 1, sum(losses) / max(len(losses), 1))
         self._model.eval()
 
     def best_guesses(
         self, rows: Sequence[list[int]], masked: Sequence[list[int]], count: int
     ) -> Iterator[list[int]]:
-        """Yield, for each masked position, the likeliest pieces of the same kind as its own."""
+        """Yield, for each masked position, the likeliest pieces of the hidden piece's kind.
+
+        Args:
+            rows: Piece ids, with the opening and closing pieces.
+            masked: For each row, the positions to mask, in order.
+            count: The most guesses for one position.
+        """
         for start in range(0, len(rows), BATCH_SIZE):
             batch = slice(start, start + BATCH_SIZE)
             with torch.no_grad():
                 logits, truth = self._guess(rows[batch], masked[batch])
+            without_markers = logits[:, : len(self._kinds)].cpu()
             other_kind = self._kinds[None, :] != self._kinds[truth.cpu(), None]
-            best = (
-                logits[:, : len(self._kinds)].cpu().masked_fill(other_kind, -math.inf).topk(count)
-            )
+            best = without_markers.masked_fill(other_kind, -math.inf).topk(count)
             for pieces, scores in zip(best.indices, best.values, strict=True):
                 yield pieces[scores.isfinite()].tolist()
 
     def _guess(
         self, rows: Sequence[list[int]], masked: Sequence[list[int]]
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Logits `[masks, vocabulary]`, and the pieces that the masks hide."""
-        pieces, attention = (torch.from_numpy(a).to(self._model.device) for a in pad_pieces(rows))
+        """Return logits `[masks, vocabulary]`, and the pieces `[masks]` that the masks hide."""
+        pieces, attention = padded_tensors(rows, self._model.device)
         hidden = torch.zeros_like(attention, dtype=torch.bool)
         for row, positions in zip(hidden, masked, strict=True):
             row[positions] = True
@@ -146,6 +183,10 @@ class LanguageModel:
             if piece not in self._special and kind.fullmatch(text.removeprefix(" ")):
                 return 2 * number + text.startswith(" ")
         return 0
+
+
+def _draw_masks(positions: list[int], rate: float) -> list[int]:
+    return [position for position in positions if torch.rand(()) < rate]
 
 
 def _load(location: Location) -> pytorch.Model:

@@ -23,7 +23,7 @@ _HOW_TO_GET = (
     "wordnet.princeton.edu and set `wordnet` or WNSEARCHDIR to the folder that holds data.noun. "
     "For another language, set `wordnet` to a .tab file of the Open Multilingual Wordnet."
 )
-# WordNet's own rules for regular endings, by part of speech, as "ending:replacement".
+# WordNet's rules for regular endings, by part of speech, as "ending:replacement".
 _ENDINGS = {
     "noun": "s: ses:s xes:x zes:z ches:ch shes:sh men:man ies:y",
     "verb": "s: ies:y es:e es: ed:e ed: ing:e ing:",
@@ -38,8 +38,10 @@ def locate_wordnet(path: Path | None) -> Path:
     if path and path.is_file():
         return path
     named = path or os.environ.get("WNSEARCHDIR")
-    folders = [named] if named else _USUAL_FOLDERS
-    places = [Path(folder).expanduser() for folder in folders]
+    if named:
+        places = [Path(named).expanduser()]
+    else:
+        places = [Path(folder).expanduser() for folder in _USUAL_FOLDERS]
     for place in places:
         if (place / "data.noun").is_file():
             return place
@@ -49,12 +51,18 @@ def locate_wordnet(path: Path | None) -> Path:
 
 
 class WordNet:
+    """Looks up a word's synonyms.
+
+    Args:
+        synsets: Each set of synonyms, as its part of speech and its lemmas.
+        irregular: The base forms of each irregular (part of speech, form).
+    """
+
     def __init__(
         self,
         synsets: Iterable[tuple[str, list[str]]],
         irregular: dict[tuple[str, str], list[str]] | None = None,
     ) -> None:
-        """`synsets` are (part of speech, lemmas); `irregular` maps (part, form) to base forms."""
         self._irregular = irregular or {}
         self._synsets: dict[str, dict[str, list[list[str]]]] = defaultdict(dict)
         for part, lemmas in synsets:
@@ -63,47 +71,67 @@ class WordNet:
 
     @classmethod
     def find(cls, path: Path | None = None) -> Self:
-        folder = locate_wordnet(path)
-        if folder.is_file():
-            return cls(_tab_synsets(folder))
-        irregular: dict[tuple[str, str], list[str]] = {}
-        for exceptions in folder.glob("*.exc"):
-            rows = (line.split() for _, line in read_utf8_lines(exceptions))
-            irregular |= {(exceptions.stem, row[0]): row[1:] for row in rows if row}
-        synsets = (
-            (part, lemmas) for part in _ENDINGS for lemmas in _data_synsets(folder / f"data.{part}")
-        )
-        return cls(synsets, irregular)
+        """Read the WordNet that `locate_wordnet` finds for `path`."""
+        place = locate_wordnet(path)
+        if place.is_file():
+            return cls(_tab_synsets(place))
+        return cls(_database_synsets(place), _irregular_forms(place))
 
     def synonyms(self, word: str) -> list[str]:
-        """The other lemmas of every sense of the word or of its base forms, in a fixed order."""
+        """List the other lemmas of every sense of the word or its base forms, in a fixed order."""
         word = word.lower()
-        forms, found = {word}, set()
+        forms = {word}
+        found = set()
         for part, synsets in self._synsets.items():
-            for base in [word, *self._bases(word, part)]:
+            for base in [word, *self._base_forms(word, part)]:
                 for lemmas in synsets.get(base, ()):
                     forms.add(base)
                     found.update(lemmas)
         return sorted(lemma for lemma in found if lemma.lower() not in forms)
 
-    def _bases(self, word: str, part: str) -> list[str]:
-        rules = (rule.split(":") for rule in _ENDINGS.get(part, "").split())
-        regular = [word.removesuffix(old) + new for old, new in rules if word.endswith(old)]
-        return self._irregular.get((part, word), regular)
+    def _base_forms(self, word: str, part: str) -> list[str]:
+        if (part, word) in self._irregular:
+            return self._irregular[part, word]
+        forms = []
+        for rule in _ENDINGS.get(part, "").split():
+            ending, replacement = rule.split(":")
+            if word.endswith(ending):
+                forms.append(word.removesuffix(ending) + replacement)
+        return forms
+
+
+def _irregular_forms(folder: Path) -> dict[tuple[str, str], list[str]]:
+    """Read files such as `verb.exc`, whose lines have a form and then its base forms."""
+    irregular = {}
+    for path in folder.glob("*.exc"):
+        for _, line in read_utf8_lines(path):
+            words = line.split()
+            if words:
+                irregular[path.stem, words[0]] = words[1:]
+    return irregular
+
+
+def _database_synsets(folder: Path) -> Iterator[tuple[str, list[str]]]:
+    for part in _ENDINGS:
+        for lemmas in _data_synsets(folder / f"data.{part}"):
+            yield part, lemmas
 
 
 def _data_synsets(path: Path) -> Iterator[list[str]]:
     """Read lines of an offset, a file number, a type, a count in hex, then lemmas with ids."""
     for number, line in read_utf8_lines(path):
-        if line.strip() and not line.startswith(" "):
-            fields = line.split(" ")
-            try:
-                lemmas = fields[4 : 4 + 2 * int(fields[3], 16) : 2]
-            except (IndexError, ValueError):
-                raise InputError(
-                    f"{path}, line {number}: {line!r:.60} is not a WordNet synset. {_HOW_TO_GET}"
-                ) from None
-            yield _plain(_POSITION_MARK.sub("", lemma) for lemma in lemmas)
+        # The licence at the top is indented.
+        if not line.strip() or line.startswith(" "):
+            continue
+        fields = line.split(" ")
+        try:
+            count = int(fields[3], 16)
+        except (IndexError, ValueError):
+            raise InputError(
+                f"{path}, line {number}: {line!r:.60} is not a WordNet synset. {_HOW_TO_GET}"
+            ) from None
+        lemmas = fields[4 : 4 + 2 * count : 2]
+        yield _with_spaces(_POSITION_MARK.sub("", lemma) for lemma in lemmas)
 
 
 def _tab_synsets(path: Path) -> Iterator[tuple[str, list[str]]]:
@@ -115,9 +143,16 @@ def _tab_synsets(path: Path) -> Iterator[tuple[str, list[str]]]:
             synsets[fields[0]].append(fields[2])
     if not synsets:
         raise InputError(f"{path} has no line of synset, `lemma` and word. {_HOW_TO_GET}")
-    # The English endings are not for another language, so these get no part of speech.
-    return (("", _plain(lemmas)) for lemmas in synsets.values())
+    for lemmas in synsets.values():
+        # The English endings are not for another language, so these get no part of speech.
+        yield "", _with_spaces(lemmas)
 
 
-def _plain(lemmas: Iterable[str]) -> list[str]:
-    return list(filter(None, (lemma.replace("_", " ").strip() for lemma in lemmas)))
+def _with_spaces(lemmas: Iterable[str]) -> list[str]:
+    """Write underscores as spaces, and leave out any lemma that is then empty."""
+    spelt = []
+    for lemma in lemmas:
+        words = lemma.replace("_", " ").strip()
+        if words:
+            spelt.append(words)
+    return spelt

@@ -45,16 +45,18 @@ DEFAULT_SPACES: dict[str, Space] = {
     "melm_mu": [0.3, 0.5, 0.7],
 }
 _TRIALS = 20
-_WHOLE = {"epochs", "patience", "steps_per_epoch", "batch_size", "window", "melm_epochs"}
+_WHOLE_NUMBERS = {"epochs", "patience", "steps_per_epoch", "batch_size", "window", "melm_epochs"}
 _NOT_METHODS = {"seed", "accumulation", "checkpoint_minutes", "resume", "mixed_precision"}
 
 
-def _by_name(value: Any) -> Any:
+def _spaces_by_name(value: Any) -> Any:
+    """Read a list of names as a mapping without values, and explain values that are no space."""
     value = as_list(value)
     if isinstance(value, list):
         return dict.fromkeys(map(str, value))
-    spaces = value if isinstance(value, dict) else {}
-    for name, space in spaces.items():
+    if not isinstance(value, dict):
+        return value
+    for name, space in value.items():
         try:
             _SPACE.validate_python(space)
         except ValidationError:
@@ -66,9 +68,9 @@ def _by_name(value: Any) -> Any:
 
 
 class Search(Record):
-    """The `tune` section of a recipe; docs/tuning.md describes each key."""
+    """The `tune` section of a recipe; the manual describes each key."""
 
-    search: Annotated[dict[str, Space | None], BeforeValidator(_by_name)] | None = None
+    search: Annotated[dict[str, Space | None], BeforeValidator(_spaces_by_name)] | None = None
     fixed: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
     metric: Literal["f1", "ece"] = "f1"
     min_f1: float = Field(default=0, ge=0, le=1)
@@ -78,56 +80,81 @@ class Search(Record):
     storage: str | None = None
 
     def spaces(self, config: TrainConfig) -> dict[str, Space]:
-        """The values to search: by default, of the rate and of each parameter that is in use."""
-        if unknown := sorted(set(self.fixed) - set(DEFAULT_SPACES)):
+        """Return the values to search, by setting.
+
+        Args:
+            config: The recipe. By default its rate and its methods' parameters are searched.
+
+        Raises:
+            InputError: If the recipe could not take one of the values.
+        """
+        unknown = sorted(set(self.fixed) - set(DEFAULT_SPACES))
+        if unknown:
             raise InputError(
                 f"`fixed` has {unknown[0]!r}. Choose from {', '.join(DEFAULT_SPACES)}."
             )
-        unused = {*self.fixed, *config.idle(), *(() if config.smoothing else ["smoothing"])}
-        named = self.search or dict.fromkeys(name for name in DEFAULT_SPACES if name not in unused)
+        named = self.search or self._default_search(config)
         if not named:
             raise InputError("the recipe leaves nothing to search. Name settings under `search`.")
-        spaces = {}
-        for name, given in named.items():
-            if name not in TrainConfig.model_fields or name in _NOT_METHODS:
-                raise InputError(
-                    f"cannot search {name!r}, which is no setting of a method. Name one such as "
-                    f"{', '.join(DEFAULT_SPACES)}."
-                )
-            space = DEFAULT_SPACES.get(name) if given is None else given
-            if not space:
-                raise InputError(
-                    f"the search has no values for {name}. Give a list, or `{{low: 1, high: 2}}`."
-                )
-            if isinstance(space, Range) and name in _WHOLE:
-                raise InputError(f"{name} takes whole numbers. Give a list of them, not a range.")
-            for value in grid_values(space):
-                with_values(config, {name: value})
-            spaces[name] = space
-        return spaces
+        return {name: _checked_space(config, name, given) for name, given in named.items()}
 
     def is_grid(self, spaces: Mapping[str, Space]) -> bool:
-        """Whether to search a grid, as also where trials suffice for all of a finite space."""
-        is_finite = not any(isinstance(space, Range) for space in spaces.values())
-        return self.sampler == "grid" or (is_finite and _size(spaces) <= (self.trials or _TRIALS))
+        """Tell whether to search a grid: when asked, or when the trials cover all listed values."""
+        if self.sampler == "grid":
+            return True
+        if any(isinstance(space, Range) for space in spaces.values()):
+            return False
+        return _grid_size(spaces) <= (self.trials or _TRIALS)
 
     def budget(self, spaces: Mapping[str, Space]) -> int:
-        """How many trials to finish."""
-        if self.is_grid(spaces):
-            return min(self.trials or _size(spaces), _size(spaces))
-        return self.trials or _TRIALS
+        """Return the number of trials to finish."""
+        if not self.is_grid(spaces):
+            return self.trials or _TRIALS
+        points = _grid_size(spaces)
+        return min(self.trials or points, points)
+
+    def _default_search(self, config: TrainConfig) -> dict[str, Space | None]:
+        left_out = set(self.fixed) | set(config.unused_settings())
+        if not config.smoothing:
+            left_out.add("smoothing")
+        return {name: space for name, space in DEFAULT_SPACES.items() if name not in left_out}
 
 
-def _size(spaces: Mapping[str, Space]) -> int:
+def _checked_space(config: TrainConfig, name: str, space: Space | None) -> Space:
+    """Return a setting's space, or its default one, once the recipe has taken each grid value."""
+    if name not in TrainConfig.model_fields or name in _NOT_METHODS:
+        raise InputError(
+            f"cannot search {name!r}, which is no setting of a method. Name one such as "
+            f"{', '.join(DEFAULT_SPACES)}."
+        )
+    if space is None:
+        space = DEFAULT_SPACES.get(name)
+    if not space:
+        raise InputError(
+            f"the search has no values for {name}. Give a list, or `{{low: 1, high: 2}}`."
+        )
+    if isinstance(space, Range) and name in _WHOLE_NUMBERS:
+        raise InputError(f"{name} takes whole numbers. Give a list of them, not a range.")
+    for value in grid_values(space):
+        with_values(config, {name: value})
+    return space
+
+
+def _grid_size(spaces: Mapping[str, Space]) -> int:
     return math.prod(len(grid_values(space)) for space in spaces.values())
 
 
 def grid_values(space: Space) -> list[Value]:
+    """List the distinct values that a grid takes from a space."""
     if not isinstance(space, Range):
         return list(dict.fromkeys(space))
-    spread = np.geomspace if space.log else np.linspace
-    return [float(f"{value:.6g}") for value in spread(space.low, space.high, space.points)]
+    if space.log:
+        values = np.geomspace(space.low, space.high, space.points)
+    else:
+        values = np.linspace(space.low, space.high, space.points)
+    return [float(f"{value:.6g}") for value in values]
 
 
 def with_values(config: TrainConfig, values: Mapping[str, Any]) -> TrainConfig:
+    """Return the recipe with these settings changed, checked as `overridden` does."""
     return overridden(config.model_dump(exclude_unset=True), values)

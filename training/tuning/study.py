@@ -12,9 +12,9 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, Jou
 from optuna.trial import FrozenTrial, TrialState
 
 from surespan.artifacts.manifest import Epoch
+from surespan.calibration.temperature import quiet_optuna
 from surespan.config import differences
 from surespan.errors import DivergedError, InputError, whole_message
-from surespan.eval.calibration.temperature import quiet_optuna
 from surespan.formatting import points
 from surespan.training.tuning.search import Range, Search, Space, Value, grid_values
 
@@ -45,6 +45,19 @@ class _Escape(BaseException):
 
 
 class Study:
+    """A search's trials, which this opens or creates.
+
+    Args:
+        folder: Holds the journal, or gives the study its name in `search.storage`.
+        search: How to search.
+        spaces: The values to search, from `Search.spaces`.
+        identity: All else that makes trials comparable, as JSON values.
+        seed: Decides the order of a grid, and what TPE draws.
+
+    Raises:
+        InputError: If the stored trials were run under other settings.
+    """
+
     def __init__(
         self,
         folder: Path,
@@ -54,14 +67,14 @@ class Study:
         identity: Mapping[str, Any],
         seed: int,
     ) -> None:
-        """Open a study. `identity` is all else that makes trials comparable, as JSON values."""
-        self._search, self._spaces, self._seed = search, spaces, seed
+        self._search = search
+        self._spaces = spaces
+        self._seed = seed
         self._is_grid = search.is_grid(spaces)
         storage = _storage(folder, search.storage)
         name = _name(folder, search)
-        searched = {n: s.model_dump() if isinstance(s, Range) else s for n, s in spaces.items()}
         how = search.model_dump(include={"metric", "min_f1", "sampler"})
-        identity = {**identity, **how, "search": searched}
+        identity = {**identity, **how, "search": _as_json(spaces)}
         with quiet_optuna():
             self._study = self._open(storage, name)
             changed = differences(self._study.user_attrs.get("identity", identity), identity)
@@ -82,50 +95,70 @@ class Study:
             sampler = optuna.samplers.GridSampler(grid, self._seed)
             # The order is set by now. Workers must not all pick the same one of the points left.
             sampler.reseed_rng()
-        pruner = optuna.pruners.MedianPruner(_FIRST_TRIALS, n_warmup_steps=2)
+        pruner: optuna.pruners.BasePruner = optuna.pruners.NopPruner()
+        if self._search.prune:
+            pruner = optuna.pruners.MedianPruner(_FIRST_TRIALS, n_warmup_steps=2)
         return optuna.create_study(
             storage=storage,
             study_name=name,
             direction="maximize" if self._search.metric == "f1" else "minimize",
             sampler=sampler,
-            pruner=pruner if self._search.prune else optuna.pruners.NopPruner(),
+            pruner=pruner,
             load_if_exists=True,
         )
 
-    def _done(self) -> int:
-        """Count the finished trials. A grid point that two workers both ran counts once."""
-        tried = [frozenset(trial.values.items()) for trial in self.trials()]
-        return len(set(tried) if self._is_grid else tried)
+    def _ended(self) -> list[FrozenTrial]:
+        return self._study.get_trials(states=(TrialState.COMPLETE, TrialState.PRUNED))
+
+    def _count_ended(self) -> int:
+        """Count the trials that ended. A grid point that two workers both ran counts once."""
+        ended = self._ended()
+        if not self._is_grid:
+            return len(ended)
+        tried = {frozenset(trial.params.items()) for trial in ended}
+        return len(tried)
 
     def trials(self) -> list[Trial]:
         """List the trials that ended. One whose worker was killed is not among them."""
-        ended = self._study.get_trials(states=(TrialState.COMPLETE, TrialState.PRUNED))
-        return [_described(trial) for trial in ended]
+        return [_described(trial) for trial in self._ended()]
 
     def best(self, first: int | None = None) -> Trial | None:
         """Return the best complete trial, of all that ended or of the `first` so many."""
-        ended = self._study.get_trials(states=(TrialState.COMPLETE, TrialState.PRUNED))[:first]
-        complete = [trial for trial in ended if trial.state == TrialState.COMPLETE]
-        pick = max if self._search.metric == "f1" else min
-        return _described(pick(complete, key=lambda trial: trial.values)) if complete else None
+        complete = [trial for trial in self._ended()[:first] if trial.state == TrialState.COMPLETE]
+        if not complete:
+            return None
+        if self._search.metric == "f1":
+            return _described(max(complete, key=lambda trial: trial.values))
+        return _described(min(complete, key=lambda trial: trial.values))
 
     def run(self, train: Train) -> Iterator[Trial]:
-        """Run trials until the study, with whatever other workers add, has its number."""
-        while self._done() < self._search.budget(self._spaces):
-            ran: list[FrozenTrial] = []
-            try:
-                with quiet_optuna():
-                    self._study.optimize(
-                        lambda trial: self._objective(trial, train),
-                        n_trials=1,
-                        callbacks=[lambda _, trial: ran.append(trial)],  # noqa: B023
-                    )
-            except _Escape as escape:
-                raise escape.args[0] from None
-            trial = _described(ran[0])
+        """Run trials until the study, with whatever other workers add, has its number.
+
+        Args:
+            train: Runs one trial. If it raises anything but DivergedError, the search stops, and
+                a later one tries that point again.
+
+        Yields:
+            Each trial that this worker ran, as it ends.
+        """
+        while self._count_ended() < self._search.budget(self._spaces):
+            trial = self._run_trial(train)
             scores = f"dev F1 {points(trial.dev_f1)}, ECE {points(trial.dev_ece)}"
             logger.info("Trial %d: %s.", trial.number, trial.stopped or scores)
             yield trial
+
+    def _run_trial(self, train: Train) -> Trial:
+        ran: list[FrozenTrial] = []
+        try:
+            with quiet_optuna():
+                self._study.optimize(
+                    lambda trial: self._objective(trial, train),
+                    n_trials=1,
+                    callbacks=[lambda _, trial: ran.append(trial)],
+                )
+        except _Escape as escape:
+            raise escape.args[0] from None
+        return _described(ran[0])
 
     def _objective(self, trial: optuna.Trial, train: Train) -> float:
         if not self._is_grid:
@@ -139,7 +172,9 @@ class Study:
 
         def score(epoch: Epoch) -> float | None:
             trial.set_user_attr("epoch", epoch.model_dump())
-            return epoch.dev_f1 if self._search.metric == "f1" else epoch.dev_ece
+            if self._search.metric == "f1":
+                return epoch.dev_f1
+            return epoch.dev_ece
 
         def report(epoch: Epoch) -> None:
             value = score(epoch)
@@ -163,6 +198,14 @@ class Study:
         return chosen
 
 
+def _as_json(spaces: Mapping[str, Space]) -> dict[str, Any]:
+    values: dict[str, Any] = dict(spaces)
+    for name, space in spaces.items():
+        if isinstance(space, Range):
+            values[name] = space.model_dump()
+    return values
+
+
 def _format_values(values: Mapping[str, Value]) -> str:
     return ", ".join(f"{name} {value:.3g}" for name, value in values.items())
 
@@ -174,7 +217,7 @@ def _recording_stops(trial: optuna.Trial) -> Iterator[None]:
     except (optuna.TrialPruned, DivergedError) as stop:
         trial.set_user_attr("stopped", str(stop).rstrip("."))
         raise optuna.TrialPruned from None
-    except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001 (`run` raises it again)
+    except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001 (`_run_trial` raises it again)
         raise _Escape(error) from None
 
 
@@ -184,17 +227,22 @@ def _described(trial: FrozenTrial) -> Trial:
 
 
 def started_with(folder: Path, search: Search) -> dict[str, Any] | None:
-    """The settings of the search that is stored for `folder`, if there is one."""
+    """Return the settings of the search that is stored for `folder`, if there is one."""
     storage = _storage(folder, search.storage)
     try:
         study = optuna.load_study(study_name=_name(folder, search), storage=storage)
     except KeyError:
         return None
-    return study.user_attrs.get("identity") if study.trials else None
+    if not study.trials:
+        return None
+    return study.user_attrs.get("identity")
 
 
 def _name(folder: Path, search: Search) -> str:
-    return folder.resolve().name if search.storage else "surespan"
+    """Name the study. A database may hold several, and a journal holds only this one."""
+    if search.storage:
+        return folder.resolve().name
+    return "surespan"
 
 
 def _storage(folder: Path, url: str | None) -> optuna.storages.BaseStorage:
@@ -203,7 +251,7 @@ def _storage(folder: Path, url: str | None) -> optuna.storages.BaseStorage:
         return JournalStorage(JournalFileBackend(journal, JournalFileOpenLock(journal)))
     try:
         return optuna.storages.RDBStorage(url)
-    except Exception as error:  # noqa: BLE001 (each database driver has errors of its own)
+    except Exception as error:  # noqa: BLE001 (each database driver raises other errors)
         # The URL is not shown, as it may hold a password.
         cause = whole_message(Exception(str(error).replace(url, "...")))
         raise InputError(

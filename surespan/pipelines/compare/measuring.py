@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 
 from surespan.artifacts.manifest import Epoch
+from surespan.calibration.labels import fit_labels
 from surespan.confidence import Calibration
 from surespan.config import ShellPath
 from surespan.corpus import Corpus, read_corpus
 from surespan.corpus.checks import between
 from surespan.errors import InputError
-from surespan.eval.calibration.fit import fit_calibration
 from surespan.eval.dropout import PASSES, score_with_dropout
 from surespan.eval.evaluate import outcomes_of
 from surespan.eval.metrics import Outcomes
@@ -24,6 +24,8 @@ from surespan.records import Record, digest
 
 
 class TestSet(Record):
+    """An entry under `tests` in a study file."""
+
     data: ShellPath
     labels: list[str] | None = None
     label_map: dict[str, str] | None = None
@@ -39,28 +41,34 @@ class OpenTest:
 
     @classmethod
     def of(cls, test: TestSet, train: Corpus, dev: Corpus) -> Self:
+        """Read a test set, and check it against the corpora that models are fitted to."""
         corpus = read_corpus(test.data, labels=test.labels, label_map=test.label_map)
         corpus.require_entities()
         remedy = "Give that test set a `label_map`, or the `labels` to keep."
         corpus.require_labels_within(train.labels, owner=train.name, remedy=remedy)
-        if set(corpus.texts) <= {*train.texts, *dev.texts}:
+        if set(corpus.texts) <= set(train.texts + dev.texts):
             raise InputError(
                 f"all of the test set {corpus.name} is in the train or the dev set, which models "
                 "are fitted to. Hold another out: `surespan convert --split` makes one."
             )
-        for problem in (*between(train, corpus), *between(dev, corpus)):
-            problem.log()
-        return cls(corpus, corpus.field_values(test.by) if test.by else [])
+        for fitted in (train, dev):
+            for problem in between(fitted, corpus):
+                problem.log()
+        slices = corpus.field_values(test.by) if test.by else []
+        return cls(corpus, slices)
 
     @cached_property
     def identity(self) -> str:
+        """A hash of all that decides the figures on this test set."""
         return digest([self.corpus.sha256(), sorted(self.corpus.scope or ()), self.slices])
 
     def figures_by_slice(self, outcomes: Outcomes) -> dict[str, Figures]:
-        return {
-            value: _figures(outcomes.of_examples(np.array([own == value for own in self.slices])))
-            for value in sorted(set(self.slices))
-        }
+        """Return each slice's figures, from the outcomes on the whole test set."""
+        by_slice = {}
+        for value in sorted(set(self.slices)):
+            is_in_slice = np.array([name == value for name in self.slices])
+            by_slice[value] = _figures(outcomes.of_examples(is_in_slice))
+        return by_slice
 
 
 class Measured(Record):
@@ -81,14 +89,24 @@ def measure(
     seed: int,
     progress: bool = False,
 ) -> Iterator[tuple[Confidence, OpenTest, Measured]]:
-    """Fit each calibrator on `dev` alone, and score it on test sets that run only once."""
+    """Fit each calibrator on `dev` alone, and yield its figures on each test set.
+
+    Args:
+        run: A trained model. Any calibration that it has is ignored.
+        wanted: The test sets to measure on, for each way to get a confidence.
+        dev: The corpus to fit calibrators on.
+        seed: Decides Monte Carlo dropout.
+        progress: Show progress bars.
+    """
     assert run.manifest.training is not None
     plain = run.changed(calibration=Calibration())
-    single: dict[str, list[ScoredText]] = {}
+    # Calibrators share one pass of the model over each test set.
+    logits: dict[str, list[ScoredText]] = {}
     for confidence, tests in wanted.items():
-        extractor, fitted = plain, confidence
+        extractor = plain
+        fitted = confidence
         if confidence == "temperature" or confidence == "span":
-            extractor = fit_calibration(plain, dev, method=confidence, progress=progress).extractor
+            extractor = fit_labels(plain, dev, method=confidence, progress=progress).extractor
             fitted = extractor.manifest.calibration.method
         for test in tests:
             texts = test.corpus.texts
@@ -96,9 +114,10 @@ def measure(
                 scored = score_with_dropout(
                     plain, texts, passes=PASSES, seed=seed, progress=progress
                 )
+            elif test.identity in logits:
+                scored = logits[test.identity]
             else:
-                scored = single.get(test.identity) or plain.score(texts, progress=progress)
-                single[test.identity] = scored
+                scored = logits[test.identity] = plain.score(texts, progress=progress)
             outcomes = outcomes_of(extractor, scored, test.corpus)
             measured = Measured(
                 best=run.manifest.training.best,
