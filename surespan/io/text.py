@@ -10,7 +10,6 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -25,13 +24,17 @@ STANDARD = Path("-")
 BOM = "\ufeff"
 NAME_THE_ENCODING = "Save it as UTF-8, or name its encoding, as in --encoding cp1252."
 SAVE_AS_UTF_8 = "Save the file as UTF-8."
+# A line's number, from 1, and its text.
 Line = tuple[int, str]
 _Wrapper = TypeVar("_Wrapper", bound=io.BufferedReader | io.TextIOWrapper)
 
 _BLOCK_BYTES = 2**16
 # A list of JSON records may be one long line.
 _ROW_ENDS = "\n\r}]"
-_CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp932", "gb18030")
+# What chardet chooses among. With more, it would often mistake a file that has few accents.
+_ENCODINGS = ("utf-8", "cp1252", "cp1250", "cp1251", "cp932", "gb18030")
+_ENCODINGS_WITH_BOM = ("utf-8-sig", "utf-16", "utf-32")
+_SAMPLE_EXCERPTS, _EXCERPT_BYTES = 100, 250
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive, a workbook or a Word file",
     b"\xd0\xcf\x11\xe0": "an Excel or Word file",
@@ -41,8 +44,10 @@ _NOT_TEXT = {
     b"BZh91AY": "compressed with bzip2",
 }
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_NOT_ASCII = re.compile(r"[^\0-\x7f]")
+_AROUND_NOT_ASCII = re.compile(r".{0,25}[^\0-\x7f][^\r\n]{0,30}")
 
-# A byte that cannot be decoded becomes a lone surrogate, so that it spoils only its own row.
+# A byte that cannot be decoded becomes a lone surrogate, so that it spoils only its row.
 # Python's "surrogateescape" does the same, but fails on UTF-16.
 _BAD_BYTE = re.compile("[\udc00-\udcff]")
 _MARK_BAD_BYTES = "surespan.mark"
@@ -56,6 +61,7 @@ codecs.register_error(_MARK_BAD_BYTES, _mark_bad_byte)
 
 
 def input_name(path: Path) -> str:
+    """Return what messages call an input."""
     return "standard input" if path == STANDARD else str(path)
 
 
@@ -67,44 +73,67 @@ class LimitedText(io.TextIOWrapper):
         self.file_name = file_name
 
     def __iter__(self) -> Iterator[str]:  # type: ignore[override]
-        for number, line in enumerate(iter(partial(self.readline, ROW.most + 1), ""), start=1):
+        next_line = partial(self.readline, ROW.most + 1)
+        for number, line in enumerate(iter(next_line, ""), start=1):
             if len(line) > ROW.most:
                 raise ROW.error(f"{self.file_name}, line {number}")
             yield line
 
     def read(self, size: int | None = -1) -> str:
-        return self.read_all(ROW) if size is None or size < 0 else super().read(size)
+        if size is None or size < 0:
+            return self.read_all(ROW)
+        return super().read(size)
 
     def read_all(self, limit: Limit) -> str:
         """Read to the end, and stop as soon as the whole passes `limit` or one row passes `ROW`."""
         blocks = []
-        size = in_one_row = 0
+        size = row_size = 0
         while block := super().read(_BLOCK_BYTES):
             blocks.append(block)
             size += len(block)
-            in_one_row = 0 if any(end in block for end in _ROW_ENDS) else in_one_row + len(block)
+            row_size += len(block)
+            if any(end in block for end in _ROW_ENDS):
+                row_size = 0
             limit.check(size, self.file_name)
-            ROW.check(in_one_row, self.file_name)
+            ROW.check(row_size, self.file_name)
         return "".join(blocks)
 
 
+class DecodedFile(NamedTuple):
+    """An unread text stream and its start. `guess` announces a code page that was guessed."""
+
+    stream: LimitedText
+    head: str
+    guess: str | None
+
+
 class InputFile:
-    """A file, or standard input for "-". `stream` is decompressed, and `head` is its start."""
+    """An open file, from `open_input`. `stream` is decompressed, and `head` is its start."""
 
     def __init__(self, path: Path, stack: ExitStack) -> None:
-        self.path, self.name, self._stack = path, input_name(path), stack
-        # Only a regular file has a size and can be read twice.
-        self.size = path.stat().st_size if path != STANDARD and path.is_file() else 0
-        raw: Any = sys.stdin.buffer if path == STANDARD else stack.enter_context(path.open("rb"))
-        self._raw = raw
-        self.stream = self._borrow(io.BufferedReader(raw, _BLOCK_BYTES))
+        self.path = path
+        self.name = input_name(path)
+        # In bytes. Only a regular file has a size, and can be read twice.
+        self.size = 0
+        self._stack = stack
+        self._raw: Any
+        if path == STANDARD:
+            self._raw = sys.stdin.buffer
+        else:
+            self._raw = stack.enter_context(path.open("rb"))
+            if path.is_file():
+                self.size = path.stat().st_size
+        self.stream = self._borrow(io.BufferedReader(self._raw, _BLOCK_BYTES))
         self.is_compressed = self.stream.peek().startswith(b"\x1f\x8b")
         if self.is_compressed:
             self.stream = io.BufferedReader(gzip.GzipFile(fileobj=self.stream), _BLOCK_BYTES)
         self.head = self.stream.peek()
 
     def share_read(self) -> float | None:
-        return min(1, self._raw.tell() / self.size) if self.size else None
+        """Return how much has been read, from 0 to 1, or None for a pipe."""
+        if not self.size:
+            return None
+        return min(1.0, float(self._raw.tell()) / self.size)
 
     def read_bytes(self, limit: Limit) -> bytes:
         """Read to the end, and stop as soon as that passes `limit`."""
@@ -114,23 +143,27 @@ class InputFile:
             limit.check(content.tell(), self.name)
         return content.getvalue()
 
-    def decode(self, encoding: str | None, remedy: str = NAME_THE_ENCODING) -> "DecodedFile":
+    def decode(self, encoding: str | None, remedy: str = NAME_THE_ENCODING) -> DecodedFile:
         """Open the file as text, with its line ends as they are.
 
         Args:
-            encoding: That of a file with no byte order mark. None detects it.
+            encoding: That of a file with no byte order mark. None asks chardet.
             remedy: What the user does about a wrong encoding, for messages.
+
+        Raises:
+            InputError: The file is not text, or its encoding is unknown or in doubt.
         """
         for start, kind in _NOT_TEXT.items():
             if self.head.startswith(start):
                 advice = "Save the sheet as CSV or the document as text, or unpack the file."
                 raise InputError(f"{self.name} is {kind}. {advice}")
         guess = None
-        marked = json.detect_encoding(self.head)
-        if marked in ("utf-8-sig", "utf-16", "utf-32"):
-            encoding = marked
+        # chardet would disregard the byte order mark of a file that has one bad byte.
+        declared = json.detect_encoding(self.head)
+        if declared in _ENCODINGS_WITH_BOM:
+            encoding = declared
         elif encoding is None:
-            encoding, guess = _detect_encoding(self._sample())
+            encoding, guess = self._detect_encoding(remedy)
         try:
             head = io.TextIOWrapper(io.BytesIO(self.head), encoding, _MARK_BAD_BYTES, "").read()
         except (LookupError, ValueError) as error:
@@ -138,12 +171,29 @@ class InputFile:
             raise InputError(f"{problem}. {remedy}") from None
         return DecodedFile(self._borrow(LimitedText(self.stream, encoding, self.name)), head, guess)
 
+    def _detect_encoding(self, remedy: str) -> tuple[str, str | None]:
+        """Return chardet's answer, and for a code page a sentence that shows it to the user."""
+        sample = self._sample()
+        encoding = chardet.detect(
+            sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False
+        )["encoding"]
+        # None means binary data, whose bytes the reader then reports.
+        if encoding is None or encoding == "utf-8":
+            return "utf-8", None
+        if _is_damaged_utf8(sample):
+            raise InputError(
+                f"{self.name} mixes UTF-8 with bytes that are not UTF-8, so its encoding is in "
+                f"doubt. {remedy} Read as utf-8, a line with such a byte is reported by its number."
+            )
+        shown = _AROUND_NOT_ASCII.findall(sample.decode(encoding, "replace"))[0]
+        return encoding, f"took the file for {encoding}, in which this is {shown!r}"
+
     def _sample(self) -> bytes:
-        """The first few stretches of lines that are not ASCII, however late they come."""
-        with ExitStack() as stack:
-            stream = InputFile(self.path, stack).stream if self.size else io.BytesIO(self.head)
-            stretches = _stretches(stream)
-            return b"".join(islice((s for s in stretches if not s.isascii()), 100))
+        """Return the first excerpts that are not ASCII, however late in a file they come."""
+        if not self.size:
+            return _non_ascii_excerpts(io.BytesIO(self.head))
+        with open_input(self.path) as again:
+            return _non_ascii_excerpts(again.stream)
 
     def _borrow(self, wrapper: _Wrapper) -> _Wrapper:
         """Keep a wrapper from closing the stream under it, which may be standard input."""
@@ -151,17 +201,13 @@ class InputFile:
         return wrapper
 
 
-class DecodedFile(NamedTuple):
-    """An unread text stream and its start. `guess` announces an encoding that was guessed."""
-
-    stream: LimitedText
-    head: str
-    guess: str | None
-
-
 @contextmanager
 def open_input(path: Path) -> Iterator[InputFile]:
-    """Open a file for a `with` block, in which damaged gzip raises InputError."""
+    """Open a file for a `with` block, in which damaged gzip raises InputError.
+
+    Args:
+        path: A file, a pipe, or `STANDARD` for standard input, which is left open.
+    """
     try:
         with ExitStack() as stack:
             yield InputFile(path, stack)
@@ -170,65 +216,78 @@ def open_input(path: Path) -> Iterator[InputFile]:
         raise InputError(f"{problem}. Copy it again.") from None
 
 
-def _stretches(stream: io.BufferedIOBase) -> Iterator[bytes]:
-    """Yield a few lines at a time, and give up inside a row that no reader would take."""
-    in_one_row = 0
-    while in_one_row <= ROW.most and (stretch := stream.read(250) + stream.readline(_BLOCK_BYTES)):
-        yield stretch
-        has_end = stretch.endswith(b"\n") or any(end in stretch for end in _ROW_ENDS.encode())
-        in_one_row = 0 if has_end else in_one_row + len(stretch)
+def _non_ascii_excerpts(stream: io.BufferedIOBase) -> bytes:
+    """Read a few lines at a time, and give up inside a row that no reader would take."""
+    excerpts: list[bytes] = []
+    row_size = 0
+    while len(excerpts) < _SAMPLE_EXCERPTS and row_size <= ROW.most:
+        excerpt = stream.read(_EXCERPT_BYTES) + stream.readline(_BLOCK_BYTES)
+        if not excerpt:
+            break
+        if not excerpt.isascii():
+            excerpts.append(excerpt)
+        row_size += len(excerpt)
+        if excerpt.endswith(b"\n") or any(end in excerpt for end in _ROW_ENDS.encode()):
+            row_size = 0
+    return b"".join(excerpts)
 
 
-def _detect_encoding(sample: bytes) -> tuple[str, str | None]:
-    """Return the encoding, and for any but UTF-8 a sentence that shows the user the guess."""
-    # chardet takes UTF-8 with a few bad bytes for a code page, which would garble every good row.
-    as_utf8 = codecs.getincrementaldecoder("utf-8")(_MARK_BAD_BYTES).decode(sample)
-    if 3 * len(_BAD_BYTE.findall(as_utf8)) <= 2 * len(re.findall(r"[^\0-\x7f]", as_utf8)):
-        return "utf-8", None
-    # Bytes that each stand alone among ASCII are accents, though chardet may read Cyrillic words.
-    is_latin = not re.search(rb"[\x80-\xff]{2}", sample)
-    choices = _CODE_PAGES[:2] if is_latin else _CODE_PAGES
-    guesses = chardet.detect_all(
-        sample, ignore_threshold=True, include_encodings=choices, compat_names=False
-    )
-    # A few accents fit several code pages about equally, and cp1252 is by far the most common.
-    best = max(guesses, key=lambda g: g["confidence"] * (1.5 if g["encoding"] == "cp1252" else 1))
-    if best["encoding"] is None or (best["confidence"] < 0.005 and not is_latin):
-        return "utf-8", None
-    encoding = best["encoding"]
-    shown = re.findall(r".{0,25}[^\0-\x7f][^\r\n]{0,30}", sample.decode(encoding, "replace"))[0]
-    return encoding, f"took the file for {encoding}, in which this is {shown!r}"
+def _is_damaged_utf8(sample: bytes) -> bool:
+    """Tell whether a third of what is not ASCII is valid UTF-8, which is no accident.
+
+    chardet takes UTF-8 with one bad byte for a code page, which would garble every good row.
+    """
+    text = sample.decode("utf-8", _MARK_BAD_BYTES)
+    bad = len(_BAD_BYTE.findall(text))
+    good = len(_NOT_ASCII.findall(text)) - bad
+    return 2 * good >= bad
 
 
 def numbered_lines(stream: Iterable[str]) -> Iterator[Line]:
     """Number lines from 1. Files that were joined end to end have a byte order mark inside."""
-    return enumerate((line.removeprefix(BOM) for line in stream), start=1)
+    for number, line in enumerate(stream, start=1):
+        yield number, line.removeprefix(BOM)
 
 
 def numbered_paragraphs(stream: LimitedText) -> Iterator[Line]:
     """Yield each run of lines between blank ones, with the number of its first line."""
-    for is_blank, run in groupby(numbered_lines(stream), lambda line: not line[1].strip()):
-        if is_blank:
-            continue
-        paragraph, first = io.StringIO(newline=""), 0
-        for number, line in run:
-            first = first or number
+    paragraph = io.StringIO(newline="")
+    first = 0
+    for number, line in numbered_lines(stream):
+        if line.strip():
+            if not paragraph.tell():
+                first = number
             if paragraph.tell() + len(line) > ROW.most:
                 raise ROW.error(f"{stream.file_name}, line {first}")
             paragraph.write(line)
+        elif paragraph.tell():
+            yield first, paragraph.getvalue()
+            paragraph = io.StringIO(newline="")
+    if paragraph.tell():
         yield first, paragraph.getvalue()
 
 
 def decoding_error(text: str) -> RowError | None:
     """Return the error of a row that holds a byte which could not be decoded."""
+    if not _BAD_BYTE.search(text):
+        return None
     problem = f"some bytes are not text in the file's encoding. {NAME_THE_ENCODING}"
-    return RowError("undecodable", problem) if _BAD_BYTE.search(text) else None
+    return RowError("undecodable", problem)
 
 
 def read_text(
     file: InputFile, encoding: str | None, remedy: str, limit: Limit = ROW
 ) -> tuple[str, str | None]:
-    """Read a whole file, and stop at a bad byte. Return its text and `DecodedFile.guess`."""
+    """Read a whole file, and raise InputError at a byte that cannot be decoded.
+
+    Args:
+        file: An open file, of which nothing has been read.
+        encoding, remedy: As `InputFile.decode` takes them.
+        limit: The most characters that the text may have.
+
+    Returns:
+        The text, and `DecodedFile.guess`.
+    """
     decoded = file.decode(encoding, remedy)
     text = decoded.stream.read_all(limit)
     if bad := _BAD_BYTE.search(text):
@@ -240,16 +299,21 @@ def read_text(
 
 
 def split_lines(text: str) -> list[Line]:
+    """Return the numbered lines of a text, without their ends: LF, CRLF or CR."""
     # Not universal newlines, which read the CR CR LF of a careless CSV writer as a blank line.
-    ends_in_cr = "\r" in text.partition("\n")[0].rstrip("\r")
     lines = [line.rstrip("\r") for line in text.split("\n")]
-    if ends_in_cr:
+    if "\r" in lines[0]:
         lines = "\r".join(lines).split("\r")
     return list(numbered_lines(lines))
 
 
 def read_utf8_lines(path: Path, limit: Limit = ROW) -> list[Line]:
-    """Read a settings file or a word list, whose encoding is never guessed."""
+    """Read a settings file or a word list, whose encoding is never guessed.
+
+    Args:
+        path: The file.
+        limit: The most characters that it may have.
+    """
     check_readable(path)
     with open_input(path) as file:
         text, _ = read_text(file, "utf-8", SAVE_AS_UTF_8, limit)
@@ -258,4 +322,6 @@ def read_utf8_lines(path: Path, limit: Limit = ROW) -> list[Line]:
 
 def encodable(text: str) -> str:
     """Replace each lone surrogate, which UTF-8 cannot hold, by U+FFFD. Offsets stay valid."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    if text.isascii():
+        return text
+    return _SURROGATE.sub("\ufffd", text)

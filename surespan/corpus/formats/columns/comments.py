@@ -17,27 +17,36 @@ _GENRE = re.compile(r"[a-z]+(?=-)")
 def unquoted_comment(line: str) -> str:
     """Remove the quotes that a spreadsheet may put around a comment, as around any cell."""
     match = _QUOTED.fullmatch(line)
-    return match[1].replace('""', '"') if match and COMMENT.match(match[1]) else line
+    if match and COMMENT.match(match[1]):
+        return match[1].replace('""', '"')
+    return line
 
 
 def comment_values(line: str) -> dict[str, str]:
-    """A key that ends in `_json` has a JSON string, for what a line cannot hold."""
+    """Read a comment. A key that ends in `_json` has a JSON string, for what no line can hold."""
     if match := _MULTICONER.fullmatch(line):
         return {"id": match["id"], **dict(re.findall(r"(\w+)=(\S+)", match["pairs"]))}
     if line.startswith("###MEDLINE:"):
         return {"newdoc id": line.partition(":")[2].strip()}
     match = _PAIR.fullmatch(line)
     if not match:
-        return {"newdoc": ""} if line.startswith(("# newdoc", "#begin document")) else {}
-    key, value = match["key"], match["value"].strip(" \t")
+        if line.startswith(("# newdoc", "#begin document")):
+            return {"newdoc": ""}
+        return {}
+    key = match["key"]
+    value = match["value"].strip(" \t")
     if key.endswith("_json") and value.startswith('"'):
         with suppress(ValueError):
-            key, value = key.removesuffix("_json"), json.loads(value)
+            return {key.removesuffix("_json"): json.loads(value)}
     return {key: value}
 
 
 def sentence_fields(values: dict[str, str]) -> dict[str, str]:
-    """A sentence's fields, with the genre that an id such as `email-0001` gives."""
-    genre = _GENRE.match(values.get("sent_id", ""))
-    fields = {key: value for key, value in values.items() if not key.startswith("newpar")}
-    return {"genre": genre[0], **fields} if genre else fields
+    """Return a sentence's fields, with the genre that an id such as `email-0001` gives."""
+    fields = {}
+    if genre := _GENRE.match(values.get("sent_id", "")):
+        fields["genre"] = genre[0]
+    for key, value in values.items():
+        if not key.startswith("newpar"):
+            fields[key] = value
+    return fields

@@ -19,8 +19,9 @@ def with_tags(rows: list[WordRow]) -> list[WordRow]:
     if not any(row.cells and _FEATURE.search(row.cells[-1]) for row in rows):
         return rows
     tagged = []
-    entity: str | None = None
-    last: str | None = None
+    numbered_entity: str | None = None
+    # Stanza tags a contraction's row, such as 2-3, and not the words in it.
+    contraction_end: str | None = None
     inherited = "O"
     for row in rows:
         if not row.cells:
@@ -28,20 +29,31 @@ def with_tags(rows: list[WordRow]) -> list[WordRow]:
             continue
         feature = _FEATURE.search(row.cells[-1])
         tag = feature[1] if feature else "O"
-        if joined := _RANGE.fullmatch(row.cells[0]):
-            # Stanza tags a contraction's row, such as 2-3, and not the words in it.
-            last, inherited = joined["last"], _OPEN.get(tag[:2], tag[:2]) + tag[2:]
+        if contraction := _RANGE.fullmatch(row.cells[0]):
+            contraction_end = contraction["last"]
+            inherited = _OPEN.get(tag[:2], tag[:2]) + tag[2:]
         else:
-            tag = tag if feature else inherited
-            numbered = _NUMBERED.fullmatch(tag)
-            if numbered:
-                tag = f"{'I' if numbered['outer'] == entity else 'B'}-{numbered['label']}"
-            entity = numbered["outer"] if numbered else None
-            inherited = "O" if row.cells[0] == last else _continued(inherited)
+            if not feature:
+                tag = inherited
+            tag, numbered_entity = _without_number(tag, numbered_entity)
+            inherited = _continued(inherited)
+            if row.cells[0] == contraction_end:
+                inherited = "O"
         tagged.append(row._replace(cells=[*row.cells[:-1], tag]))
     return tagged
 
 
+def _without_number(tag: str, previous_entity: str | None) -> tuple[str, str | None]:
+    """Turn NameTag's ORG_3 into B-ORG or I-ORG. Return the tag, and the entity if it is one."""
+    numbered = _NUMBERED.fullmatch(tag)
+    if not numbered:
+        return tag, None
+    role = "I" if numbered["outer"] == previous_entity else "B"
+    return f"{role}-{numbered['label']}", numbered["outer"]
+
+
 def _continued(name: str) -> str:
     tag = parse_tag(name)
-    return f"I-{tag.label}" if tag and tag.label else name
+    if tag and tag.label:
+        return f"I-{tag.label}"
+    return name

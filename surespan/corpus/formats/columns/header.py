@@ -21,36 +21,37 @@ _NAMES = {
 
 
 def find_header(lines: Sequence[Line], separator: str, source: Source) -> int | None:
-    """The index of the last line that names the columns, before any that holds a tag."""
+    """Return the index of the first line that names the columns, if no tag comes before it."""
     options = source.options
-    given = {"word": options.word, "tag": options.tag}
-    chosen = [options.word, options.tag, options.sentence, options.document]
-    wanted = {name.casefold() for name in chosen if name and not name.isdecimal()}
-    header = None
+    given_names = set()
+    for name in (options.word, options.tag, options.sentence, options.document):
+        if name and not name.isdecimal():
+            given_names.add(name.casefold())
     for index, (_, line) in enumerate(lines[:_SEARCHED_LINES]):
-        # A remark below the header may list the columns again, and is no second header.
-        is_remark = COMMENT.match(line) or (header is not None and line.startswith("# "))
-        cells = [] if is_remark else rough_cells(line, separator)
-        word, tag = (named_columns(cells, role) for role in given)
-        usual = word and tag and len({*word, *tag}) > 1 and "O" not in cells
-        if wanted and wanted <= {cell.casefold() for cell in cells}:
+        if COMMENT.match(line):
+            continue
+        cells = rough_cells(line, separator)
+        if given_names and given_names <= set(rough_cells(line.casefold(), separator)):
             return index
-        if usual and not parse_tag(cells[-1]):
-            header = index
-        elif _is_row(cells, None if header is None else lines[header][1], separator):
-            break
-    return header
-
-
-def _is_row(cells: Sequence[str], header: str | None, separator: str) -> bool:
-    """Whether these are a word's cells, by a tag or, as tags may be numbers, by their width."""
-    fits = header is not None and len(cells) == len(rough_cells(header, separator))
-    return sum(map(bool, cells)) > 1 and (fits or any(map(parse_tag, cells)))
+        words = named_columns(cells, "word")
+        tags = named_columns(cells, "tag")
+        # A header may itself look like a tag, as "E-mail" does.
+        is_word_row = len(cells) > 1 and ("O" in cells or parse_tag(cells[-1]))
+        if is_word_row:
+            return None
+        if words and tags and len({*words, *tags}) > 1:
+            return index
+    return None
 
 
 def named_columns(names: Sequence[str], role: str) -> list[int]:
-    plain = [" ".join(re.findall(r"[^\W\d_]+", name[:100].casefold())) for name in names]
+    """Return the columns with the best name for a role: word, tag, sentence or document."""
     for pattern in _NAMES[role]:
-        if found := [index for index, name in enumerate(plain) if re.fullmatch(pattern, name)]:
+        found = []
+        for index, name in enumerate(names):
+            letters = " ".join(re.findall(r"[^\W\d_]+", name[:100].casefold()))
+            if re.fullmatch(pattern, letters):
+                found.append(index)
+        if found:
             return found
     return []

@@ -1,23 +1,27 @@
-"""Which column holds the words, the tags, and the ids of sentences and documents."""
+"""Which column holds the words, the tags, and the ids of sentences and documents.
+
+An option decides, or else the header. Failing both, the tags are the column that holds entity
+tags, and the words are the first of the others, or the second if the first numbers the words.
+What is still in doubt is an error that names the option.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from surespan.corpus.formats.columns.header import named_columns
-from surespan.corpus.formats.columns.table import Table, word_rows
+from surespan.corpus.formats.columns.table import Table, is_word
 from surespan.corpus.formats.tag_names import is_tag
 from surespan.corpus.source import Source
-from surespan.tags import parse_tag
+from surespan.errors import InputError
 
 Column = Sequence[str]
 
 _PHRASES = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "NC", "VC", "PC"}
-_MOST = 0.8
-_LAST_DIGITS = re.compile(r"\d+$")
-_NUMBER = re.compile(r"\d+([-.]\d+)?")
+# A treebank also has rows numbered 3-4 and 3.1.
+_WORD_NUMBER = re.compile(r"\d{1,9}([-.]\d+)?")
 
 
 @dataclass(frozen=True)
@@ -29,159 +33,183 @@ class Layout:
     sentence: int | None
     document: int | None
     # The column that numbers each sentence's words.
-    counter: int | None
+    word_number: int | None
+
+
+class _Columns:
+    """A table's values by column, and the errors about them."""
+
+    def __init__(self, table: Table, source: Source) -> None:
+        rows = [row for row in table.rows if is_word(row) and len(row.cells) == table.width]
+        self.values: list[Column] = [()] * table.width
+        self.first_line = 1
+        if rows:
+            self.values = list(zip(*(row.cells for row in rows), strict=True))
+            self.first_line = rows[0].number
+        self.header = table.header or []
+        self.source = source
+
+    def given(self, role: str) -> int | None:
+        """Return the column that the option `role` gives, by its name or number."""
+        name: str | None = getattr(self.source.options, role)
+        if name is None:
+            return None
+        names = [cell.casefold() for cell in self.header]
+        if names.count(name.casefold()) == 1:
+            return names.index(name.casefold())
+        if re.fullmatch("[0-9]{1,4}", name) and 1 <= int(name) <= len(self.values):
+            return int(name) - 1
+        choices = f"1 to {len(self.values)}"
+        if self.header:
+            choices += f", or one of {', '.join(map(repr, self.header))}"
+        raise self.error(f"{role}={name} names no single column. Give {choices}.")
+
+    def named(self, role: str, *taken: int | None) -> list[int]:
+        """Return the columns that the header names for a role, but for those `taken`."""
+        return [index for index in named_columns(self.header, role) if index not in taken]
+
+    def others(self, *taken: int | None) -> list[int]:
+        return [index for index in range(len(self.values)) if index not in taken]
+
+    def only(self, found: Sequence[int], role: str) -> int | None:
+        """Return the one column that was found for a role. Several are an error."""
+        if len(found) < 2:
+            return next(iter(found), None)
+        names = []
+        for index in found:
+            if self.header:
+                names.append(f"{index + 1} ({self.header[index]!r:.30})")
+            else:
+                names.append(f"{index + 1}")
+        hint = self.source.hint(f"{role}={found[0] + 1}")
+        raise self.error(
+            f"columns {' and '.join(names)} could each hold the {role}s. Say which: {hint}"
+        )
+
+    def error(self, problem: str) -> InputError:
+        return self.source.error(self.first_line, problem)
 
 
 def find_layout(table: Table, source: Source) -> Layout:
-    rows = [row for row in word_rows(table.rows) if len(row.cells) == table.width]
-    columns = list(zip(*(row.cells for row in rows), strict=True)) or [()] * table.width
-    line = rows[0].number if rows else 1
-    word, tag, sentence, document = (
-        _given(table, role, source, line) for role in ("word", "tag", "sentence", "document")
-    )
-    header = table.header or []
+    """Give each role its column, or raise InputError with the option that would settle it."""
+    columns = _Columns(table, source)
+    word = columns.given("word")
+    tag = columns.given("tag")
     if word is None:
-        word = _one_of(
-            [c for c in named_columns(header, "word") if c != tag], "word", table, source, line
-        )
+        word = columns.only(columns.named("word", tag), "word")
     if tag is None:
-        tag = _tag_column(columns, word, table, source, line)
-    if word is None:
-        others = [index for index in range(table.width) if index not in (tag, sentence, document)]
-        word = next((index for index in others if not _is_id(columns[index])), None)
-        word = next(reversed(others), tag) if word is None else word
+        tag = _tag_column(columns, word)
     if word == tag:
-        raise source.error(line, f"column {tag + 1} is given as both word and tag. Change one.")
-    if len(rows) > 3 and set(columns[word]) in ({""}, {"-"}, {"_"}) and table.width > 2:
-        raise source.error(
-            line,
-            f"column {word + 1} holds no words, only {columns[word][0]!r}. Fill them in, or name "
-            f"the right column: {source.hint('word=COLUMN')}",
-        )
-    free = [index for index in range(table.width) if index not in (word, tag)]
+        raise columns.error(f"column {tag + 1} is given as both word and tag. Change one.")
+    document = columns.given("document")
     if document is None:
-        document = next((c for c in named_columns(header, "document") if c in free), None)
+        document = next(iter(columns.named("document", word, tag)), None)
+    sentence = columns.given("sentence")
     if sentence is None:
-        sentence = next((c for c in named_columns(header, "sentence") if c in free), None)
-    free = [index for index in free if index not in (sentence, document)]
-    counter = next((index for index in free if _counts_words(columns[index])), None)
-    if sentence is None:
-        sentence = _unnamed_sentence_column({index: columns[index] for index in free}, table)
-    return Layout(word, tag, sentence, document, counter)
+        sentence = next(iter(columns.named("sentence", word, tag)), None)
 
-
-def _given(table: Table, role: str, source: Source, line: int) -> int | None:
-    name: str | None = getattr(source.options, role)
-    if name is None:
-        return None
-    names = [cell.casefold() for cell in table.header or ()]
-    if names.count(name.casefold()) == 1:
-        return names.index(name.casefold())
-    if name in map(str, range(1, table.width + 1)):
-        return int(name) - 1
-    known = f", or one of {', '.join(map(repr, table.header))}" if table.header else ""
-    raise source.error(
-        line, f"{role}={name} names no single column. Give 1 to {table.width}{known}."
-    )
-
-
-def _one_of(found: Sequence[int], role: str, table: Table, source: Source, line: int) -> int | None:
-    if len(found) > 1:
-        names = [
-            f"{c + 1} ({table.header[c]!r:.30})" if table.header else f"{c + 1}" for c in found
-        ]
-        raise source.error(
-            line,
-            f"columns {' and '.join(names)} could each hold the {role}s. Say which: "
-            f"{source.hint(f'{role}={found[0] + 1}')}",
+    unused = columns.others(word, tag, sentence, document)
+    word_number = None
+    can_spare_one = len(unused) > (1 if word is None else 0)
+    if can_spare_one and _numbers_words(columns.values[unused[0]]):
+        word_number = unused.pop(0)
+    if word is None:
+        word = _word_column(columns, unused, table.separator)
+    words = columns.values[word]
+    if len(words) > 3 and set(words) in ({""}, {"-"}, {"_"}) and table.width > 2:
+        raise columns.error(
+            f"column {word + 1} holds no words, only {words[0]!r}. Fill them in, or name the "
+            f"right column: {source.hint('word=COLUMN')}"
         )
-    return next(iter(found), None)
+    return Layout(word, tag, sentence, document, word_number)
 
 
-def _tag_column(
-    columns: Sequence[Column], word: int | None, table: Table, source: Source, line: int
-) -> int:
-    counts = {index: Counter(column) for index, column in enumerate(columns) if index != word}
-    found = [index for index, values in counts.items() if _holds_tags(values)]
-    named = [index for index in named_columns(table.header or [], "tag") if index != word]
-    for keep in (
-        # A first column of "O" and "B-52" is still the words.
-        lambda index: index > 0,
-        lambda index: not _holds_phrases(counts[index]),
-        lambda index: index in named,
-        lambda index: set(counts[index]) != {"O"},
-    ):
-        found = list(filter(keep, found)) or found
-    if found and _holds_phrases(counts[found[0]]) and (named or found[-1] < table.width - 1):
-        # The entity tags are there, but as numbers or in a form that the reader will refuse.
-        found = []
-    if len(found) > 1 and all(
-        _adds_nothing_outside(columns[found[0]], columns[c]) for c in found[1:]
-    ):
-        if any(set(counts[index]) != {"O"} for index in found[1:]):
-            source.note(
-                line, f"read the outer entities of column {found[0] + 1}, not those in them"
-            )
+def _word_column(columns: _Columns, unused: Sequence[int], separator: str) -> int:
+    """Return the first unused column, unless it seems to hold something else than words."""
+    source = columns.source
+    if not unused:
+        raise columns.error(f"no column is left for the words: {source.hint('word=COLUMN')}")
+    first = unused[0]
+    values = columns.values[first]
+    if len(unused) > 1 and _looks_like_ids(values):
+        raise columns.error(
+            f"column {first + 1} looks like ids, not words. Name the column of the words, and add "
+            f"sentence={first + 1} if those ids divide the sentences: "
+            f"{source.hint(f'word={unused[1] + 1}')}"
+        )
+    if separator == "\t" and len(values) > 1 and all(" " in value for value in values):
+        raise columns.error(
+            f"every word holds a space, as {values[0]!r:.40} does. If that is right, give "
+            f"word={first + 1}. If spaces divide columns too, read {source.hint('separator=space')}"
+        )
+    return first
+
+
+def _tag_column(columns: _Columns, word: int | None) -> int:
+    """Return the column of entity tags. Bare labels and numbers are in the last, or as named."""
+    others = columns.others(word)
+    named = columns.named("tag", word)
+    found = [index for index in others if _holds_entity_tags(columns.values[index])]
+    # A first column of "O" and "B-52" is still the words.
+    if len(found) > 1 and found[0] == 0:
+        del found[0]
+    if set(found) & set(named):
+        found = sorted(set(found) & set(named))
+    with_entities = [index for index in found if set(columns.values[index]) != {"O"}]
+    if found and not with_entities:
         return found[0]
-    tag = _one_of(found or named, "tag", table, source, line)
-    filled = [index for index in counts if any(counts[index])] or list(counts)
-    return tag if tag is not None else next(reversed(filled), 0)
+    if len(with_entities) > 1:
+        outer, *inner = (columns.values[index] for index in with_entities)
+        if all(_is_nested(column, outer) for column in inner):
+            remark = f"read the outer entities of column {with_entities[0] + 1}, not those in them"
+            columns.source.note(columns.first_line, remark)
+            return with_entities[0]
+    tag = columns.only(with_entities or named, "tag")
+    if tag is not None:
+        return tag
+    for index in reversed(others):
+        if any(columns.values[index]):
+            return index
+    return max(others, default=0)
 
 
-def _holds_tags(values: Counter[str]) -> bool:
-    """Whether most values are tags. An id such as s-17 only looks like one."""
-    tags = sum(n for value, n in values.items() if is_tag(value) and not value[2:].isdecimal())
-    return tags > 0 and 2 * tags >= values.total()
+def _holds_entity_tags(column: Column) -> bool:
+    """Tell whether most values are tags, and not of phrases, such as CoNLL-2003's B-NP."""
+    counts = Counter(column)
+    tags = phrases = 0
+    for value, count in counts.items():
+        # An id such as s-17 only looks like a tag.
+        if is_tag(value) and not value[2:].isdecimal():
+            tags += count
+            if value[2:] in _PHRASES:
+                phrases += count
+    return tags > 0 and 2 * tags >= len(column) and 2 * phrases <= len(column) - counts["O"]
 
 
-def _holds_phrases(values: Counter[str]) -> bool:
-    """Whether the tags mark noun and verb phrases, as one column of CoNLL-2003 does."""
-    phrases = sum(n for value, n in values.items() if parse_tag(value) and value[2:] in _PHRASES)
-    return 2 * phrases > values.total() - values["O"]
+def _is_nested(inner: Column, outer: Column) -> bool:
+    """Tell whether `inner` only adds a few entities inside those of `outer`, as in GermEval."""
+    inside = 0
+    for inner_tag, outer_tag in zip(inner, outer, strict=True):
+        if inner_tag != "O" and outer_tag != "O":
+            inside += 1
+    inner_words = len(inner) - inner.count("O")
+    outer_words = len(outer) - outer.count("O")
+    return inside >= 0.95 * inner_words and 2 * inner_words <= outer_words
 
 
-def _adds_nothing_outside(outer: Column, inner: Column) -> bool:
-    """Whether `inner` is a few entities nested in `outer`'s, as in GermEval, and no rival to it."""
-    nested = [above != "O" for above, tag in zip(outer, inner, strict=True) if tag != "O"]
-    return sum(nested) >= 0.95 * len(nested) and 2 * len(nested) <= sum(t != "O" for t in outer)
-
-
-def _is_id(column: Column) -> bool:
-    """Whether it numbers rows or names their sentences, with a few slips at most."""
-    values = list(filter(None, column))
-    if len(column) < 3:
-        return set(values) <= {"0", "1", "2"}
-    if _counts_words(column):
-        return True
-    endings = (_LAST_DIGITS.search(value[-9:]) for value in values)
-    numbers = [int(ending[0]) for ending in endings if ending]
-    if len(numbers) >= _MOST * len(values):
-        falls = sum(before > now > 1 for before, now in pairwise(numbers))
-        if falls <= (1 - _MOST) * len(numbers):
-            return True
-    return len(column) > 3 and len(list(groupby(values))) <= len(values) / 4
-
-
-def _counts_words(column: Column) -> bool:
-    """Whether it mostly counts up from 0 or 1. A treebank also has rows numbered 3-4 and 3.1."""
-    if not column or not all(len(v) < 10 and _NUMBER.fullmatch(v) for v in set(column)):
+def _numbers_words(column: Column) -> bool:
+    """Tell whether it holds only numbers, which mostly go up by one."""
+    if not column or not all(_WORD_NUMBER.fullmatch(value) for value in set(column)):
         return False
     numbers = [int(value) for value in column if value.isdecimal()]
-    steps = zip([-9, *numbers], numbers, strict=False)
-    counted = all(now == before + 1 or now == numbers[0] <= 1 for before, now in steps)
-    return counted and 2 * len(list(groupby(numbers))) > 1.8 * len(numbers) > len(column)
+    steps_up = sum(after == before + 1 for before, after in pairwise(numbers))
+    return bool(numbers) and numbers[0] <= 1 and 2 * steps_up >= len(numbers) - 1
 
 
-def _groups_rows(column: Column) -> bool:
-    """Whether it has one id for each stretch of rows, repeated or written once."""
-    runs = [value for value, _ in groupby(filter(None, column))]
-    numbered = all(value[-1].isdecimal() for value in runs)
-    return numbered and 1 < len(runs) == len(set(runs)) < len(column) and bool(column[0])
-
-
-def _unnamed_sentence_column(columns: Mapping[int, Column], table: Table) -> int | None:
-    """The finest id, if it divides the rows more finely than the blank lines do."""
-    blocks = sum(filled for filled, _ in groupby(bool(row.cells) for row in table.rows))
-    sizes = {index: len(set(column) - {""}) for index, column in columns.items()}
-    ids = [index for index in columns if sizes[index] > blocks and _groups_rows(columns[index])]
-    return max(ids, key=sizes.__getitem__, default=None)
+def _looks_like_ids(column: Column) -> bool:
+    """Tell whether most values are empty, end in a digit, or repeat the one above."""
+    ids = 0
+    for above, value in pairwise(["", *column]):
+        if not value or value[-1].isdecimal() or value == above:
+            ids += 1
+    return 2 * ids > len(column)

@@ -2,23 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from surespan.corpus.formats.columns.cells import WordRow, quoting_problem
 from surespan.corpus.formats.columns.comments import comment_values, sentence_fields
 from surespan.corpus.formats.columns.layout import Layout, find_layout
-from surespan.corpus.formats.columns.table import DOCUMENT_START, Table, is_comment, read_table
+from surespan.corpus.formats.columns.table import Table, is_word, read_table
 from surespan.corpus.formats.fields import DOCUMENT_KEYS
 from surespan.corpus.formats.tag_names import is_tag
 from surespan.corpus.formats.tagged import TaggedSentence, tagged_examples
 from surespan.corpus.source import Located, Source
+from surespan.errors import InputError
 from surespan.io.text import Line
 from surespan.tags import parse_tag
 
 COLUMN_OPTIONS = ("separator", "word", "tag", "sentence", "document", "tag_names", "join")
 
+# The comments that start a sentence, even with no blank line above them.
 _OPENING_KEYS = {"id", "sent_id", "text", "newdoc", "newdoc id"}
-_TOO_LONG = 300
+_LONGEST_SENTENCE = 300
 
 
 @dataclass
@@ -30,33 +32,35 @@ class _Block:
 
 
 def column_examples(lines: Sequence[Line], source: Source) -> Iterator[Located]:
+    """Read a file with one word to a row."""
     table = read_table(lines, source)
     layout = find_layout(table, source)
-    blocks = list(_blocks(table, layout, source))
+    blocks = list(_blocks(table, layout))
+    for block in blocks:
+        block.rows = _checked_rows(block.rows, table, layout, source)
     if layout.sentence is not None:
-        blocks = list(_by_ids(blocks, layout, source))
-    elif layout.counter is not None:
-        blocks = _by_counter(blocks, layout.counter)
+        blocks = list(_by_sentence_id(blocks, layout.sentence, layout.document, source))
+    elif layout.word_number is not None:
+        blocks = _by_word_number(blocks, layout.word_number)
     sentences = list(_sentences(blocks, table, layout))
-    _check_breaks(sentences, table, source)
+    if table.header is None:
+        _refuse_unknown_header(sentences, source)
+    if layout.sentence is None:
+        _note_missing_breaks(sentences, table, source)
+    _refuse_single_words(sentences, source)
     return tagged_examples(sentences, source)
 
 
-def _blocks(table: Table, layout: Layout, source: Source) -> Iterator[_Block]:
-    """Divide at blank lines, unless a column names the sentences."""
-    _refuse_other_layouts(table, source)
+def _blocks(table: Table, layout: Layout) -> Iterator[_Block]:
+    """Divide at opening comments, and at blank lines unless a column names the sentences."""
     block = _Block()
     for row in table.rows:
-        if row.cells and DOCUMENT_START not in row.cells:
-            row = row if len(row.cells) == table.width else _mended(row, table, layout, source)
-            if "\n" in row.cells[layout.word] or "\n" in row.cells[layout.tag]:
-                raise source.error(row.number, quoting_problem("it runs into the next rows"))
-            # A treebank's rows 3-4 and 3.1 are not words of the sentence.
-            if layout.counter is None or row.cells[layout.counter].isdecimal():
+        if is_word(row):
+            if not _is_contraction(row, layout):
                 block.rows.append(row)
             continue
         values = {"newdoc": ""} if row.cells else comment_values(row.line)
-        is_break = not is_comment(row) and layout.sentence is None
+        is_break = layout.sentence is None and not row.line.startswith("#")
         if block.rows and (is_break or _OPENING_KEYS & set(values)):
             yield block
             block = _Block()
@@ -65,24 +69,35 @@ def _blocks(table: Table, layout: Layout, source: Source) -> Iterator[_Block]:
         yield block
 
 
-def _refuse_other_layouts(table: Table, source: Source) -> None:
-    """Refuse a whole sentence of wider rows. One such row may only be a word with a space."""
-    for _, group in groupby(table.rows, key=lambda row: bool(row.cells)):
-        first, *others = group
-        if others and all(len(row.cells) > table.width for row in (first, *others)):
-            raise source.error(first.number, _width_problem(first, table))
+def _is_contraction(row: WordRow, layout: Layout) -> bool:
+    """Tell whether this is a treebank's row 3-4 or 3.1, which is no word of the sentence."""
+    if layout.word_number is None or layout.word_number >= len(row.cells):
+        return False
+    number = row.cells[layout.word_number]
+    return not number.isdecimal() and number.replace("-", "").replace(".", "").isdecimal()
 
 
-def _width_problem(row: WordRow, table: Table) -> str:
-    return (
-        f"{row.line[:60]!r} has {len(row.cells)} columns, where the others have {table.width}. "
-        "Give every line the same columns."
-    )
+def _checked_rows(
+    rows: Sequence[WordRow], table: Table, layout: Layout, source: Source
+) -> list[WordRow]:
+    """Return a block's rows, each with the table's width."""
+    # One wider row may have a word with a space. A whole sentence of them has another layout.
+    if len(rows) > 1 and all(len(row.cells) > table.width for row in rows):
+        raise _width_error(rows[0], table, source)
+    checked = []
+    for row in rows:
+        if len(row.cells) != table.width:
+            row = _with_whole_word(row, table, layout, source)
+        if "\n" in row.cells[layout.word] or "\n" in row.cells[layout.tag]:
+            raise source.error(row.number, quoting_problem("it runs into the next rows", source))
+        checked.append(row)
+    return checked
 
 
-def _mended(row: WordRow, table: Table, layout: Layout, source: Source) -> WordRow:
-    """A row of another width, if its word is empty or holds the separator."""
-    cells, extra = row.cells, len(row.cells) - table.width
+def _with_whole_word(row: WordRow, table: Table, layout: Layout, source: Source) -> WordRow:
+    """Repair a row of another width, if its word is empty or holds the separator."""
+    cells = row.cells
+    extra = len(cells) - table.width
     if extra == -1 and layout.word == 0 and row.line[0] in " \t" and is_tag(cells[-1]):
         return row._replace(cells=["", *cells])
     if len(cells) == 1:
@@ -90,111 +105,160 @@ def _mended(row: WordRow, table: Table, layout: Layout, source: Source) -> WordR
             row.number,
             f"{cells[0][:40]!r} has no tag. Give each line a word and its tag, or JSON with spans.",
         )
-    parts = cells[layout.word : layout.word + extra + 1]
-    word = (" " if table.separator == "\t" else table.separator).join(parts)
-    mended = [*cells[: layout.word], word, *cells[layout.word + extra + 1 :]]
-    if extra < 0 or any(map(parse_tag, parts[1:])) or not is_tag(mended[layout.tag]):
-        raise source.error(row.number, _width_problem(row, table))
+    end = layout.word + extra + 1
+    parts = cells[layout.word : end]
+    word = table.separator.join(parts).replace("\t", " ").strip(" ")
+    cells = [*cells[: layout.word], word, *cells[end:]]
+    if extra < 0 or any(parse_tag(part) for part in parts[1:]) or not is_tag(cells[layout.tag]):
+        raise _width_error(row, table, source)
     source.note(row.number, "took a line's extra columns for part of its word")
-    return row._replace(cells=mended)
+    return row._replace(cells=cells)
 
 
-def _by_ids(blocks: Sequence[_Block], layout: Layout, source: Source) -> Iterator[_Block]:
+def _width_error(row: WordRow, table: Table, source: Source) -> InputError:
+    return source.error(
+        row.number,
+        f"{row.line[:60]!r} has {len(row.cells)} columns, where the others have {table.width}. "
+        "Give every line the same columns.",
+    )
+
+
+def _by_sentence_id(
+    blocks: Sequence[_Block], sentence_column: int, document_column: int | None, source: Source
+) -> Iterator[_Block]:
     """Divide blocks by the sentence column, whose id may be on a sentence's first row alone."""
-    assert layout.sentence is not None
-    seen: set[tuple[str, str]] = set()
-    document = name = ""
+    document = sentence = ""
     for block in blocks:
-        parts: list[_Block] = []
+        seen: set[tuple[str, str]] = set()
+        part = _Block(values=block.values)
         for row in block.rows:
-            last = (document, name)
-            name = row.cells[layout.sentence] or name
-            if layout.document is not None:
-                document = row.cells[layout.document] or document
-            # A column that holds the sentence itself may repeat.
-            if last != (document, name) in seen and name[-1:].isdecimal():
-                raise source.error(
-                    row.number,
-                    f"sentence {name[:40]!r} comes back after another. Sort the rows by sentence, "
-                    f"or if its id restarts, read {source.hint('document=COLUMN')}",
-                )
-            if (document, name) != last or not parts:
-                parts.append(_Block(values={} if parts else block.values))
-                seen.add((document, name))
-            parts[-1].rows.append(row)
-        seen.clear()
-        yield from parts
+            previous = (document, sentence)
+            sentence = row.cells[sentence_column] or sentence
+            if document_column is not None:
+                document = row.cells[document_column] or document
+            key = (document, sentence)
+            if key != previous and part.rows:
+                # A column that holds the sentence's text, and not a number, may repeat.
+                if key in seen and sentence[-1:].isdecimal():
+                    raise source.error(
+                        row.number,
+                        f"sentence {sentence[:40]!r} comes back after another. Sort the rows by "
+                        f"sentence, or if its id restarts, read {source.hint('document=COLUMN')}",
+                    )
+                yield part
+                part = _Block()
+            seen.add(key)
+            part.rows.append(row)
+        yield part
 
 
-def _by_counter(blocks: Sequence[_Block], counter: int) -> list[_Block]:
-    """Divide blocks wherever the words' numbers start again, blank line or not."""
-    first = blocks[0].rows[0].cells[counter] if blocks else None
+def _by_word_number(blocks: Sequence[_Block], column: int) -> list[_Block]:
+    """Divide blocks wherever the words' numbers start again, and ignore a stray blank line."""
+    if not blocks:
+        return []
+    first = blocks[0].rows[0].cells[column]
     # Numbers that run on through the file say nothing against its blank lines.
-    restarts = 2 * sum(block.rows[0].cells[counter] == first for block in blocks) > len(blocks)
-    parts: list[_Block] = []
+    restarts = sum(block.rows[0].cells[column] == first for block in blocks)
+    blank_lines_decide = 2 * restarts <= len(blocks)
+    sentences: list[_Block] = []
     for block in blocks:
-        for index, row in enumerate(block.rows):
-            if row.cells[counter] == first or (index == 0 and (block.values or not restarts)):
-                parts.append(_Block(values={} if index else block.values))
-            parts[-1].rows.append(row)
-    return parts
+        opening, *rest = block.rows
+        if opening.cells[column] == first or block.values or blank_lines_decide:
+            sentences.append(_Block(values=block.values))
+        sentences[-1].rows.append(opening)
+        for row in rest:
+            if row.cells[column] == first:
+                sentences.append(_Block())
+            sentences[-1].rows.append(row)
+    return sentences
 
 
 def _sentences(blocks: Sequence[_Block], table: Table, layout: Layout) -> Iterator[TaggedSentence]:
-    shared = _sentence_columns(blocks, table, layout)
+    field_columns = _field_columns(blocks, table, layout)
     # Label Studio and others start any file with one -DOCSTART-, which groups nothing.
-    starts = [block for block in blocks if {"newdoc", "newdoc id"} & set(block.values)]
-    divided = len(starts) > 1 or (bool(starts) and starts[0] is not blocks[0])
-    document, count = None, 0
+    has_documents = any({"newdoc", "newdoc id"} & set(block.values) for block in blocks[1:])
+    document = None
+    document_count = 0
     for block in blocks:
-        values, first = dict(block.values), block.rows[0].cells
-        if (values.pop("newdoc", None) is not None and divided) or "newdoc id" in values:
-            count += 1
-            document = values.pop("newdoc id", str(count)) or None
-        elif not count:
-            document = next(filter(None, map(values.get, DOCUMENT_KEYS)), document)
+        values = dict(block.values)
+        starts_document = values.pop("newdoc", None) is not None and has_documents
+        if starts_document or "newdoc id" in values:
+            document_count += 1
+            document = values.pop("newdoc id", str(document_count)) or None
+        elif not document_count:
+            document = next((values[key] for key in DOCUMENT_KEYS if values.get(key)), document)
+        first_cells = block.rows[0].cells
         if layout.document is not None:
-            document = first[layout.document] or document
-        yield TaggedSentence(
-            [row.cells[layout.word] for row in block.rows],
-            [row.cells[layout.tag] for row in block.rows],
-            [row.number for row in block.rows],
-            values.pop("text", None),
-            document,
-            {name: first[index] for index, name in shared.items()} | sentence_fields(values),
-        )
+            document = first_cells[layout.document] or document
+
+        sentence = TaggedSentence(text=values.pop("text", None), document=document)
+        fields = {name: first_cells[index] for index, name in field_columns.items()}
+        sentence.fields = fields | sentence_fields(values)
+        for row in block.rows:
+            sentence.words.append(row.cells[layout.word])
+            sentence.tags.append(row.cells[layout.tag])
+            sentence.places.append(row.number)
+        yield sentence
 
 
-def _sentence_columns(blocks: Sequence[_Block], table: Table, layout: Layout) -> dict[int, str]:
-    """The named columns, such as a genre, that never change within a sentence."""
+def _field_columns(blocks: Sequence[_Block], table: Table, layout: Layout) -> dict[int, str]:
+    """Return the named columns, such as a genre, that never change within a sentence."""
     used = (layout.word, layout.tag, layout.sentence, layout.document)
-    return {
-        index: name
-        for index, name in enumerate(table.header or ())
-        if name
-        and index not in used
-        and all(r.cells[index] in ("", b.rows[0].cells[index]) for b in blocks for r in b.rows)
-    }
+    columns = {}
+    for index, name in enumerate(table.header or ()):
+        if name and index not in used and not _varies_in_a_sentence(blocks, index):
+            columns[index] = name
+    return columns
 
 
-def _check_breaks(sentences: Sequence[TaggedSentence], table: Table, source: Source) -> None:
-    tags = [tag for sentence in sentences for tag in sentence.tags]
-    unnamed = table.header is None and tags and tags[0][:1].isalpha() and not is_tag(tags[0])
-    if unnamed and tags.count(tags[0]) == 1 and any(t != "O" and parse_tag(t) for t in tags):
+def _varies_in_a_sentence(blocks: Sequence[_Block], column: int) -> bool:
+    for block in blocks:
+        for row in block.rows:
+            if row.cells[column] not in ("", block.rows[0].cells[column]):
+                return True
+    return False
+
+
+def _refuse_unknown_header(sentences: Sequence[TaggedSentence], source: Source) -> None:
+    """Refuse a first row whose tag is a name that occurs nowhere else, above real tags."""
+    if not sentences:
+        return
+    first = sentences[0].tags[0]
+    if not first[:1].isalpha() or is_tag(first):
+        return
+    tags = []
+    for sentence in sentences:
+        tags += sentence.tags
+    if tags.count(first) == 1 and any(tag != "O" and parse_tag(tag) for tag in tags):
         raise source.error(
             sentences[0].place(),
-            f"{tags[0][:40]!r} is not a tag such as 'O' or 'B-PER'. If this line is a header, "
+            f"{first[:40]!r} is not a tag such as 'O' or 'B-PER'. If this line is a header, "
             f"name its columns: {source.hint('word=NAME,tag=NAME')}",
         )
-    run_on = len(sentences) == 1 and table.header and "." in sentences[0].words[:-1]
-    if run_on or (len(sentences) == 1 and len(tags) > _TOO_LONG):
-        remark = f"read all {len(tags)} words as one text, with no blank line or sentence column"
-        source.note(sentences[0].place(), remark)
-    if len(tags) == len(sentences):
-        for sentence, (before, tag) in zip(sentences[1:], pairwise(tags), strict=True):
-            if before[:2] == "B-" and tag[:2] in ("I-", "E-", "L-") and tag[2:] == before[2:]:
-                raise source.error(
-                    sentence.place(),
-                    f"every word is a sentence by itself, though {tag!r:.40} continues the one "
-                    "before. Leave blank lines only between sentences.",
-                )
+
+
+def _note_missing_breaks(sentences: Sequence[TaggedSentence], table: Table, source: Source) -> None:
+    """Warn of a spreadsheet, or a long file, that nothing divides into sentences."""
+    if len(sentences) != 1:
+        return
+    length = len(sentences[0].words)
+    if table.header or length > _LONGEST_SENTENCE:
+        source.note(
+            sentences[0].place(),
+            f"read all {length} words as one text, with no blank line between sentences; if a "
+            f"column tells them apart, read {source.hint('sentence=COLUMN')}",
+        )
+
+
+def _refuse_single_words(sentences: Sequence[TaggedSentence], source: Source) -> None:
+    """Refuse a file that has a blank line after every word, even inside an entity."""
+    if any(len(sentence.words) > 1 for sentence in sentences):
+        return
+    for previous, sentence in pairwise(sentences):
+        before, tag = previous.tags[0], sentence.tags[0]
+        if before[:2] == "B-" and tag[:2] in ("I-", "E-", "L-") and tag[2:] == before[2:]:
+            raise source.error(
+                sentence.place(),
+                f"every word is a sentence by itself, though {tag!r:.40} continues the one "
+                "before. Leave blank lines only between sentences.",
+            )
