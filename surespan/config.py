@@ -26,7 +26,8 @@ class _Loader(yaml.SafeLoader):
     """A YAML loader that reads keys as strings, so `no` is not False, and refuses repeats."""
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node, seen = super().compose_mapping_node(anchor), set()
+        node = super().compose_mapping_node(anchor)
+        seen = set()
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
@@ -52,15 +53,25 @@ def _written_out(node: yaml.Node, sizes: dict[yaml.Node, int]) -> int:
 
 def as_list(value: Any) -> Any:
     """Split a string such as "mr,sr" into a list, for a `BeforeValidator`."""
-    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    return [name.strip() for name in value.split(",")]
 
 
 class Config:
     """A recipe's `values`, and the `overrides` that a user gave as flags or with `--set`."""
 
     def __init__(self, path: Path | None, overrides: Mapping[str, Any] | None = None) -> None:
-        text = "\n".join(line for _, line in read_utf8_lines(path, SETTINGS)) if path else ""
-        values = parse_yaml(text, source=str(path))
+        """Read a recipe.
+
+        Args:
+            path: A YAML file, or None for no values.
+            overrides: As `parse_overrides` gives them.
+        """
+        values = None
+        if path:
+            text = "\n".join(line for _, line in read_utf8_lines(path, SETTINGS))
+            values = parse_yaml(text, source=str(path))
         if not isinstance(values, dict | None):
             raise InputError(f"{path} does not hold settings. Write one a line, as `key: value`.")
         self.values: dict[str, Any] = values or {}
@@ -68,20 +79,32 @@ class Config:
 
     def take(self, names: Collection[str]) -> dict[str, Any]:
         """Remove these keys and return them, with overrides such as `gates.min_f1` applied."""
-        taken = {name: self.values.pop(name) for name in names if name in self.values}
+        taken = {}
+        for name in names:
+            if name in self.values:
+                taken[name] = self.values.pop(name)
         for key in list(self.overrides):
             name, _, inner = key.partition(".")
             if name not in names:
                 continue
-            value, section = self.overrides.pop(key), taken.get(name) or {}
-            if inner and not isinstance(section, dict):
+            value = self.overrides.pop(key)
+            if not inner:
+                taken[name] = value
+                continue
+            section = taken.get(name) or {}
+            if not isinstance(section, dict):
                 raise InputError(f"--set has {key}, but {name} is not a section. Set {name}.")
-            taken[name] = {**section, inner: value} if inner else value
+            taken[name] = {**section, inner: value}
         return taken
 
 
 def parse_overrides(pairs: list[str] | None, **flags: Any) -> dict[str, Any]:
-    """Read the KEY=VALUE pairs of `--set` as YAML, and add the flags that are not None."""
+    """Return the settings that a command line gives, and refuse one that is given twice.
+
+    Args:
+        pairs: The KEY=VALUE pairs of `--set`, whose values are YAML.
+        flags: Settings that have a flag, each None if it was not given.
+    """
     overrides = {key: value for key, value in flags.items() if value is not None}
     for pair in pairs or []:
         key, equals, value = pair.partition("=")
@@ -102,6 +125,12 @@ def _sets_again(key: str, overrides: Mapping[str, Any]) -> bool:
 
 
 def parse_yaml(text: str, *, source: str) -> Any:
+    """Parse YAML with string keys, no repeated key, and a limit on its size.
+
+    Args:
+        text: One document.
+        source: Its file or option, for messages.
+    """
     try:
         loader = _Loader(text)
         root = loader.get_single_node()
@@ -119,23 +148,39 @@ def parse_yaml(text: str, *, source: str) -> Any:
 
 
 def validated(shape: type[R], values: Mapping[str, Any], *, what: str) -> R:
-    """Make a `shape`, or raise InputError about `what`, such as "training settings"."""
+    """Make a record of settings, or raise InputError with what is wrong in them.
+
+    Args:
+        shape: The record's class.
+        values: The user's settings.
+        what: Their name in a message, such as "training settings".
+    """
     try:
         return shape.model_validate(values)
     except ValidationError as error:
-        misspelt = any(
-            e["type"] == "extra_forbidden" and len(e["loc"]) == 1 for e in error.errors()
-        )
-        known = f" The settings are {', '.join(shape.model_fields)}." if misspelt else ""
-        if any(e["type"] == "string_type" and e["input"] is not None for e in error.errors()):
-            known += " YAML reads No or 007 as text only in quotes."
-        raise InputError(f"bad {what}: {explain(error)}.{known}") from None
+        is_misspelt = needs_quotes = False
+        for complaint in error.errors():
+            if complaint["type"] == "extra_forbidden" and len(complaint["loc"]) == 1:
+                is_misspelt = True
+            if complaint["type"] == "string_type" and complaint["input"] is not None:
+                needs_quotes = True
+        message = f"bad {what}: {explain(error)}."
+        if is_misspelt:
+            message += f" The settings are {', '.join(shape.model_fields)}."
+        if needs_quotes:
+            message += " YAML reads No or 007 as text only in quotes."
+        raise InputError(message) from None
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
-    """Describe how stored settings differ from the present ones; empty if they do not."""
-    return ", ".join(
-        f"another {key} ({old.get(key)!r:.60}, now {new.get(key)!r:.60})"
-        for key in sorted({*old, *new})
-        if old.get(key) != new.get(key)
-    )
+    """Describe how stored settings differ from the present ones; empty if they do not.
+
+    Args:
+        old: The stored settings.
+        new: The present ones.
+    """
+    changes = []
+    for key in sorted({*old, *new}):
+        if old.get(key) != new.get(key):
+            changes.append(f"another {key} ({old.get(key)!r:.60}, now {new.get(key)!r:.60})")
+    return ", ".join(changes)

@@ -8,8 +8,10 @@ from typing import Literal
 from surespan.errors import InputError
 
 Scheme = Literal["iob1", "iob2", "iobes", "io"]
-# How the tags of other mentions bear on a word's own. See heads/context.py.
+# How the tags of other mentions bear on a word's. See heads/context.py.
 ContextRule = Literal["mentions/1"]
+# An entity's first word, its last word + 1, and its label.
+Chunk = tuple[int, int, str]
 
 _ROLES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S"}
 _USUAL_SPELLING = re.compile(r"(?P<role>[BIMELSU])-(?P<label>.+)")
@@ -41,12 +43,18 @@ def parse_tag(name: str) -> Tag | None:
 
 def _spelt(name: str, spelling: re.Pattern[str]) -> Tag | None:
     match = spelling.fullmatch(name)
-    return Tag(_ROLES[match["role"].upper()], match["label"]) if match else None
+    if match is None:
+        return None
+    return Tag(_ROLES[match["role"].upper()], match["label"])
 
 
-def chunks(tags: Sequence[Tag]) -> list[tuple[int, int, str]]:
-    """The (first word, last word + 1, label) of each entity, in any scheme, as conlleval reads."""
-    found: list[tuple[int, int, str]] = []
+def chunks(tags: Sequence[Tag]) -> list[Chunk]:
+    """Find a sentence's entities, as conlleval does.
+
+    Args:
+        tags: One for each word, in any scheme.
+    """
+    found: list[Chunk] = []
     previous = OUTSIDE
     for index, tag in enumerate(tags):
         if continues(previous, tag):
@@ -58,11 +66,17 @@ def chunks(tags: Sequence[Tag]) -> list[tuple[int, int, str]]:
 
 
 def continues(previous: Tag, tag: Tag) -> bool:
+    """Tell whether a word belongs to the entity of the word before it."""
     return previous.role in "BI" and tag.role in "IE" and previous.label == tag.label
 
 
 def may_follow(previous: Tag, tag: Tag, scheme: Scheme) -> bool:
-    """The scheme's constraint. The edges of a sentence count as O."""
+    """Tell whether a scheme allows one tag after another.
+
+    Args:
+        previous, tag: The tags of two neighbouring words. The edges of a sentence count as O.
+        scheme: Whose constraint applies.
+    """
     if scheme == "iob2":
         return tag.role != "I" or continues(previous, tag)
     if scheme == "iob1":
@@ -73,9 +87,18 @@ def may_follow(previous: Tag, tag: Tag, scheme: Scheme) -> bool:
 
 
 def tag_entity(length: int, label: str, previous: Tag, scheme: Scheme) -> list[Tag]:
-    """The tags of an entity of `length` words that comes after a word tagged `previous`."""
-    if scheme == "iobes":
-        roles = "S" if length == 1 else "B" + "I" * (length - 2) + "E"
+    """Return the tags of an entity's words.
+
+    Args:
+        length: The number of its words.
+        label: Its label.
+        previous: The tag of the word before it, which matters to IOB1.
+        scheme: The scheme to write.
+    """
+    if scheme == "iobes" and length == 1:
+        roles = "S"
+    elif scheme == "iobes":
+        roles = "B" + "I" * (length - 2) + "E"
     elif scheme == "iob2" or (scheme == "iob1" and previous.label == label):
         roles = "B" + "I" * (length - 1)
     else:
@@ -88,33 +111,65 @@ def is_person(label: str) -> bool:
 
 
 def iob2_names(labels: Iterable[str]) -> list[str]:
-    return ["O", *(f"{role}-{label}" for label in sorted(labels) for role in "BI")]
+    """Return the names of a tagger's outputs: O, then B- and I- for each label in sorted order."""
+    names = ["O"]
+    for label in sorted(labels):
+        names += [f"B-{label}", f"I-{label}"]
+    return names
 
 
 def read_model_tags(names: Sequence[str]) -> list[Tag | None]:
-    """A model's outputs as tags. None marks a filler, such as `[PAD]`, that is never decoded."""
-    named = [name for name in names if name != "O" and not _FILLER.fullmatch(name)]
-    readings = [{name: _spelt(name, spelling) for name in named} for spelling in _SPELLINGS]
-    if not any(map(parse_tag, named)):
-        readings.append({name: Tag("I", name) for name in named})
-    whole = next((reading for reading in readings if all(reading.values())), None)
-    if "O" not in names or not whole:
+    """Read a model's outputs as tags. None marks a filler, such as `[PAD]`, that is never decoded.
+
+    Args:
+        names: The names of its outputs, in order.
+
+    Raises:
+        InputError: There is no "O", or the other names do not share one spelling.
+    """
+    entity_names = []
+    for name in names:
+        if name != "O" and not _FILLER.fullmatch(name):
+            entity_names.append(name)
+    meanings = _in_one_spelling(entity_names)
+    if "O" not in names or not meanings:
         shown = sorted(names, key=lambda name: parse_tag(name) is not None)[:6]
         raise InputError(
             f"the model has outputs named {', '.join(shown)}, but an entity tagger needs 'O' and "
             "tags in one form, such as 'B-PER'. Set id2label in its config.json, or use another "
             "model."
         )
-    return [OUTSIDE if name == "O" else whole.get(name) for name in names]
+    meanings["O"] = OUTSIDE
+    return [meanings.get(name) for name in names]
+
+
+def _in_one_spelling(names: Sequence[str]) -> dict[str, Tag | None]:
+    """Read all names as B-PER, all as PER-B, or all as bare labels. Empty if they are mixed."""
+    for spelling in _SPELLINGS:
+        meanings = {name: _spelt(name, spelling) for name in names}
+        if all(meanings.values()):
+            return meanings
+    if any(map(parse_tag, names)):
+        return {}
+    return {name: Tag("I", name) for name in names}
 
 
 def model_labels(names: Sequence[str]) -> list[str]:
-    return sorted({tag.label for tag in read_model_tags(names) if tag and tag.label})
+    """Return the sorted labels of a model whose outputs have these names."""
+    return sorted({tag.label for tag in _entity_tags(names)})
+
+
+def _entity_tags(names: Sequence[str]) -> list[Tag]:
+    return [tag for tag in read_model_tags(names) if tag and tag.label]
 
 
 def possible_schemes(names: Sequence[str]) -> list[Scheme]:
-    """The schemes that a model with these outputs could follow. Names cannot tell IOB1 from 2."""
-    tags = [tag for tag in read_model_tags(names) if tag and tag.label]
+    """Return the schemes that a model could follow. Names cannot tell IOB1 from IOB2.
+
+    Args:
+        names: The names of its outputs, in order.
+    """
+    tags = _entity_tags(names)
     roles = {tag.role for tag in tags}
     if roles & {"E", "S"}:
         if "B" not in roles or "E" not in roles:
@@ -125,5 +180,6 @@ def possible_schemes(names: Sequence[str]) -> list[Scheme]:
         return ["iobes"]
     if "B" not in roles:
         return ["io"]
-    every_label_begins = all(Tag("B", tag.label) in tags for tag in tags)
-    return ["iob2", "iob1"] if every_label_begins else ["iob1"]
+    if all(Tag("B", tag.label) in tags for tag in tags):
+        return ["iob2", "iob1"]
+    return ["iob1"]

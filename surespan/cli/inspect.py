@@ -28,19 +28,20 @@ def inspect(
 
 
 def _as_text(result: Audit) -> str:
-    names, parts = zip(*result.corpora, strict=True)
-    totals = ("examples", "documents", "words", "entities")
-    rows = [
-        ["", *names],
-        *([name, *(str(getattr(part, name)) for part in parts)] for name in totals),
-        ["words tagged O, %", *(points(part.o_share) for part in parts)],
-        *(
-            [f"  {label}", *(str(part.labels.get(label, 0)) for part in parts)]
-            for label in result.total.labels
-        ),
-    ]
-    problems = [
-        "\n  ".join([f"{problem.corpus}: {problem.message}", *problem.cases])
-        for problem in result.problems
-    ]
-    return "\n\n".join([table(rows), *(problems or ["No problems found."])])
+    columns = [["", "examples", "documents", "words", "entities", "words tagged O, %"]]
+    for label in result.total.labels:
+        columns[0].append(f"  {label}")
+    for name, counts in result.corpora:
+        column = [name]
+        for total in (counts.examples, counts.documents, counts.words, counts.entities):
+            column.append(str(total))
+        column.append(points(counts.o_share))
+        for label in result.total.labels:
+            column.append(str(counts.labels.get(label, 0)))
+        columns.append(column)
+    paragraphs = [table([list(row) for row in zip(*columns, strict=True)])]
+    for problem in result.problems:
+        paragraphs.append("\n  ".join([f"{problem.corpus}: {problem.message}", *problem.cases]))
+    if not result.problems:
+        paragraphs.append("No problems found.")
+    return "\n\n".join(paragraphs)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Counts:
-    """The size of a corpus. Words are the file's own where it has any; see `corpus_words`."""
+    """The size of a corpus. Its words are those of `corpus_words`."""
 
     examples: int
     without_entities: int
@@ -33,8 +33,10 @@ class Counts:
 
     @property
     def o_share(self) -> float | None:
-        """The share of words outside every entity."""
-        return self.outside_words / self.words if self.words else None
+        """Return the share of words outside every entity, or None if there are no words."""
+        if not self.words:
+            return None
+        return self.outside_words / self.words
 
     def as_dict(self) -> dict[str, Any]:
         return {**asdict(self), "o_share": self.o_share}
@@ -42,6 +44,8 @@ class Counts:
 
 @dataclass(frozen=True)
 class Audit:
+    """The counts of each corpus after its name, their total, and the problems found."""
+
     corpora: list[tuple[str, Counts]]
     total: Counts
     problems: list[DataProblem]
@@ -54,7 +58,7 @@ class Audit:
         }
 
     def log(self) -> None:
-        """A line for each corpus, and a warning for each problem that reading it did not give."""
+        """Log each corpus's size, and warn of each problem that reading it did not warn of."""
         for name, counts in self.corpora:
             logger.info("%s: %d examples, %d entities.", name, counts.examples, counts.entities)
         for problem in self.problems:
@@ -80,18 +84,24 @@ def audit(
             problems += checks.between(earlier, corpus)
     if corpora:
         problems += checks.of_labels(corpora)
-    counts = [_count(corpus) for corpus in corpora]
-    names = [corpus.name for corpus in corpora]
-    return Audit(list(zip(names, counts, strict=True)), _sum(counts), problems)
+    named_counts = [(corpus.name, _count(corpus)) for corpus in corpora]
+    total = _sum([counts for _, counts in named_counts])
+    return Audit(named_counts, total, problems)
 
 
 def _count(corpus: Corpus) -> Counts:
     words = corpus_words(corpus)
     inside_words = inside_characters = 0
     for example, bounds in zip(corpus.examples, words, strict=True):
-        if inside := {at for span in example.entities for at in range(span.start, span.end)}:
+        inside: set[int] = set()
+        for span in example.entities:
+            inside.update(range(span.start, span.end))
+        if inside:
             inside_characters += len(inside)
-            inside_words += sum(not inside.isdisjoint(range(*word)) for word in bounds)
+            for start, end in bounds:
+                if not inside.isdisjoint(range(start, end)):
+                    inside_words += 1
+    word_counts = list(map(len, words))
     lengths = list(map(len, corpus.texts))
     return Counts(
         examples=len(corpus.examples),
@@ -99,9 +109,9 @@ def _count(corpus: Corpus) -> Counts:
         documents=len(set(corpus.document_numbers().tolist())),
         entities=corpus.labels.total(),
         labels=dict(sorted(corpus.labels.items())),
-        words=sum(map(len, words)),
-        outside_words=sum(map(len, words)) - inside_words,
-        longest_in_words=max(map(len, words), default=0),
+        words=sum(word_counts),
+        outside_words=sum(word_counts) - inside_words,
+        longest_in_words=max(word_counts, default=0),
         characters=sum(lengths),
         outside_characters=sum(lengths) - inside_characters,
         longest_in_characters=max(lengths, default=0),
@@ -109,10 +119,16 @@ def _count(corpus: Corpus) -> Counts:
 
 
 def _sum(parts: Sequence[Counts]) -> Counts:
-    def combined(name: str, values: Iterable[Any]) -> Any:
-        if name == "labels":
-            return dict(sorted(sum(map(Counter, values), Counter()).items()))
-        return max(values, default=0) if name.startswith("longest") else sum(values)
-
-    names = [field.name for field in fields(Counts)]
-    return Counts(**{name: combined(name, [getattr(p, name) for p in parts]) for name in names})
+    labels: Counter[str] = Counter()
+    for part in parts:
+        labels.update(part.labels)
+    totals: dict[str, Any] = {}
+    for field in fields(Counts):
+        values = [getattr(part, field.name) for part in parts]
+        if field.name == "labels":
+            totals[field.name] = dict(sorted(labels.items()))
+        elif field.name.startswith("longest"):
+            totals[field.name] = max(values, default=0)
+        else:
+            totals[field.name] = sum(values)
+    return Counts(**totals)

@@ -21,8 +21,16 @@ _SHOWN = 5
 # Beyond this many names, comparing each pair takes longer than the answer is worth.
 _MOST_LABELS = 500
 _FULL_NAMES = {
-    *("person", "persons", "location", "locations", "organisation", "organization"),
-    *("miscellaneous", "product", "corporation", "facility"),
+    "person",
+    "persons",
+    "location",
+    "locations",
+    "organisation",
+    "organization",
+    "miscellaneous",
+    "product",
+    "corporation",
+    "facility",
 }
 
 
@@ -41,6 +49,7 @@ class DataProblem:
 
 
 def within(corpus: Corpus) -> Iterator[DataProblem]:
+    """Find the problems of one corpus by itself."""
     for remark, places in corpus.notes.items():
         message = f"The reader {remark}."
         yield DataProblem("reading", corpus.name, len(places), message, list(places[:_SHOWN]))
@@ -77,7 +86,7 @@ def within(corpus: Corpus) -> Iterator[DataProblem]:
     yield from _problem(
         "blank_texts",
         corpus,
-        (corpus.place(index) for index, text in enumerate(corpus.texts) if not text.strip()),
+        _blank_texts(corpus),
         "Blank texts: {}. They teach nothing, so check the export.",
     )
 
@@ -85,6 +94,7 @@ def within(corpus: Corpus) -> Iterator[DataProblem]:
 def inexpressible(
     corpus: Corpus, find: Callable[[Example], Sequence[Span]]
 ) -> Iterator[DataProblem]:
+    """Report the entities that `find` gives for each example."""
     return _problem(
         "inexpressible_entities",
         corpus,
@@ -94,28 +104,32 @@ def inexpressible(
 
 
 def between(earlier: Corpus, corpus: Corpus) -> Iterator[DataProblem]:
-    first: dict[str, int] = {}
+    """Find the texts that a corpus shares with an earlier split."""
+    first_index: dict[str, int] = {}
     for index, text in enumerate(earlier.texts):
-        first.setdefault(folded(text), index)
-    keys = enumerate(map(folded, corpus.texts))
-    shared = [(index, first[key]) for index, key in keys if key and key in first]
-
-    def cases(pairs: Iterable[tuple[int, int]]) -> Iterator[str]:
-        for index, other in pairs:
-            text = corpus.examples[index].text
-            yield f"{corpus.place(index)} (there, {earlier.place(other)}): {text[:60]!r}"
-
+        first_index.setdefault(folded(text), index)
+    shared = []
+    conflicting = []
+    for index, example in enumerate(corpus.examples):
+        key = folded(example.text)
+        if not key or key not in first_index:
+            continue
+        there = first_index[key]
+        case = f"{corpus.place(index)} (there, {earlier.place(there)}): {example.text[:60]!r}"
+        shared.append(case)
+        other = earlier.examples[there]
+        if example.text == other.text and example.entities != other.entities:
+            conflicting.append(case)
     yield from _problem(
         "split_overlap",
         corpus,
-        cases(shared),
+        shared,
         f"Examples whose text is also in {earlier.name}: {{}}. Scores on them flatter the model.",
     )
-    pairs = [(pair, corpus.examples[pair[0]], earlier.examples[pair[1]]) for pair in shared]
     yield from _problem(
         "conflicting_labels",
         corpus,
-        cases(pair for pair, a, b in pairs if a.text == b.text and a.entities != b.entities),
+        conflicting,
         f"Texts that have other entities in {earlier.name}: {{}}. Keep one labelling of each.",
     )
 
@@ -124,10 +138,14 @@ def of_labels(corpora: Sequence[Corpus]) -> Iterator[DataProblem]:
     """Find rare, unseen and similar labels. The first corpus is the one that a model learns."""
     train, *others = corpora
     counts = train.labels
+    rare = []
+    for label, count in reversed(counts.most_common()):
+        if count < RARE_BELOW:
+            rare.append(f"{label[:60]!r} ({count})")
     yield from _problem(
         "rare_labels",
         train,
-        (f"{label[:60]!r} ({n})" for label, n in counts.most_common()[::-1] if n < RARE_BELOW),
+        rare,
         f"Labels with fewer than {RARE_BELOW} entities: {{}}. Label more of them, or merge them.",
     )
     for corpus in others:
@@ -137,11 +155,17 @@ def of_labels(corpora: Sequence[Corpus]) -> Iterator[DataProblem]:
             (repr(label[:60]) for label in sorted(set(corpus.labels) - set(counts))),
             f"Labels that {train.name} lacks: {{}}. A model trained on that cannot find them.",
         )
-    names = sorted({label for corpus in corpora for label in corpus.labels})[:_MOST_LABELS]
+    labels: set[str] = set()
+    for corpus in corpora:
+        labels.update(corpus.labels)
+    similar = []
+    for first, second in combinations(sorted(labels)[:_MOST_LABELS], 2):
+        if _are_alike(first, second):
+            similar.append(f"{first[:60]!r} and {second[:60]!r}")
     yield from _problem(
         "similar_labels",
         train,
-        (f"{a[:60]!r} and {b[:60]!r}" for a, b in combinations(names, 2) if _are_alike(a, b)),
+        similar,
         "Pairs of labels that look like one name: {}. If they are, rename one.",
     )
 
@@ -149,6 +173,7 @@ def of_labels(corpora: Sequence[Corpus]) -> Iterator[DataProblem]:
 def _problem(
     kind: str, corpus: Corpus, cases: Iterable[str], message: str
 ) -> Iterator[DataProblem]:
+    """Yield one problem if there are any cases. Their number replaces the message's last {}."""
     if found := list(cases):
         before, _, after = message.rpartition("{}")
         yield DataProblem(
@@ -157,20 +182,30 @@ def _problem(
 
 
 def _spans(corpus: Corpus, find: Callable[[Example], Iterable[Span]]) -> Iterator[str]:
-    labelled = [pair for pair in enumerate(corpus.examples) if pair[1].entities]
-    for index, example in labelled:
+    for index, example in enumerate(corpus.examples):
+        if not example.entities:
+            continue
         for span in find(example):
             covered = example.text[span.start : span.end][:60]
             yield f"{corpus.place(index)}: {covered!r} ({span.label[:60]!r})"
 
 
 def _with_space_at_edge(example: Example) -> Iterator[Span]:
-    text = example.text
-    return (s for s in example.entities if text[s.start].isspace() or text[s.end - 1].isspace())
+    for span in example.entities:
+        if example.text[span.start].isspace() or example.text[span.end - 1].isspace():
+            yield span
 
 
 def _cutting_a_word(example: Example) -> Iterator[Span]:
-    return (s for s in example.entities if cuts_a_word(example.text, (s.start, s.end)))
+    for span in example.entities:
+        if cuts_a_word(example.text, (span.start, span.end)):
+            yield span
+
+
+def _blank_texts(corpus: Corpus) -> Iterator[str]:
+    for index, text in enumerate(corpus.texts):
+        if not text.strip():
+            yield corpus.place(index)
 
 
 def _conflicts(corpus: Corpus) -> Iterator[str]:
@@ -188,10 +223,14 @@ def folded(text: str) -> str:
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def _stem(label: str) -> str:
+    without_role = regex.sub(r"^[BI]-", "", label[:60])
+    return regex.sub(r"[\W_]", "", folded(without_role))
+
+
 def _are_alike(first: str, second: str) -> bool:
-    """Whether two labels look like one, as PER and per, PERSON or B-PER do. LOCpart is not LOC."""
-    stems = (regex.sub(r"^[BI]-", "", name[:60]) for name in (first, second))
-    short, long = sorted((regex.sub(r"[\W_]", "", folded(stem)) for stem in stems), key=len)
+    """Tell whether two labels look like one, as PER, per, PERSON and B-PER do, but not LOCpart."""
+    short, long = sorted([_stem(first), _stem(second)], key=len)
     if short == long:
         return True
     if regex.findall(r"\d+", short) != regex.findall(r"\d+", long) or len(short) < 3:

@@ -36,10 +36,11 @@ class Corpus:
     scope: frozenset[str] | None = None
     # The rest is known only of a corpus that was read. First, the files that no output may replace.
     files: tuple[Path, ...] = field(default=(), compare=False)
-    # What the reader left out or mended, with the places.
+    # What the reader left out or repaired, with the places.
     notes: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False)
-    # These two are not by position, so they stay true of any selection of the examples.
+    # Not by position, so that it stays true of any selection of the examples.
     places: Mapping[Example, str] = field(default_factory=dict, compare=False, repr=False)
+    # By text, the start and end of each word, where the file has one word to a row or an item.
     file_words: Mapping[str, Sequence[Bounds]] = field(
         default_factory=dict, compare=False, repr=False
     )
@@ -53,71 +54,107 @@ class Corpus:
 
     @property
     def labels(self) -> Counter[str]:
-        return Counter(span.label for example in self.examples for span in example.entities)
+        """Count the entities of each label."""
+        counts: Counter[str] = Counter()
+        for example in self.examples:
+            for span in example.entities:
+                counts[span.label] += 1
+        return counts
 
     @property
     def gold(self) -> list[tuple[Span, ...]]:
         return [example.entities for example in self.examples]
 
     def place(self, index: int) -> str:
-        """Where a user finds an example, such as "line 812"."""
+        """Say where a user finds an example, such as "line 812"."""
         return self.places.get(self.examples[index], f"example {index + 1}")
 
     def judges(self, label: str) -> bool:
-        """Whether the absence of a span with this label means that there is none."""
+        """Tell whether the absence of a span with this label means that there is none."""
         return self.scope is None or label in self.scope
 
     def relabelled(
         self, *, label_map: Mapping[str, str] | None = None, labels: Collection[str] | None = None
     ) -> Self:
-        """Rename labels by `label_map`, where "O" drops one, and then keep only `labels`."""
+        """Return a copy with its labels renamed, and then only some of them kept.
+
+        Args:
+            label_map: The new name of each label that changes. "O" drops a label.
+            labels: The only labels to keep, by their new names. They become the `scope`.
+        """
         names = label_map or {}
-        if names and not set(names) & set(self.labels):
+        present = set(self.labels)
+        if names and not set(names) & present:
             raise InputError(
                 f"--label-map renames {', '.join(names)}, but the labels of {self.name} are "
-                f"{', '.join(sorted(self.labels))}. Write each pair as DATA=MODEL."
+                f"{', '.join(sorted(present))}. Write each pair as DATA=MODEL."
             )
-        if unused := sorted(set(names) - set(self.labels)):
+        if unused := sorted(set(names) - present):
             logger.warning("--label-map renames %s, which %s does not use.", unused, self.name)
-        view = replace(self, scope=self.scope if labels is None else frozenset(labels))
-        if stray := sorted(new for new in names.values() if new != "O" and not view.judges(new)):
-            raise InputError(
-                f"--label-map gives the label {stray[0]!r}, which is not in --labels. Add it "
-                "there, or write =O to drop a label."
-            )
-        if dropped := sorted(old for old in self.labels if not view.judges(names.get(old, old))):
+        view = self
+        if labels is not None:
+            view = replace(self, scope=frozenset(labels))
+        for new in sorted(names.values()):
+            if new != "O" and not view.judges(new):
+                raise InputError(
+                    f"--label-map gives the label {new!r}, which is not in --labels. Add it "
+                    "there, or write =O to drop a label."
+                )
+        dropped = []
+        for old in sorted(present):
+            if not view.judges(names.get(old, old)):
+                dropped.append(old)
+        if dropped:
             logger.info("Leaving out the entities labelled %s.", dropped)
 
-        def kept(example: Example) -> tuple[Span, ...]:
-            spans = {replace(s, label=names.get(s.label, s.label)) for s in example.entities}
-            return tuple(sorted(s for s in spans if s.label != "O" and view.judges(s.label)))
-
-        view = replace(view, examples=[replace(e, entities=kept(e)) for e in self.examples])
+        examples = []
+        for example in self.examples:
+            spans = set()
+            for span in example.entities:
+                label = names.get(span.label, span.label)
+                if label != "O" and view.judges(label):
+                    spans.add(replace(span, label=label))
+            examples.append(replace(example, entities=tuple(sorted(spans))))
+        view = replace(view, examples=examples)
         if absent := sorted(set(labels or ()) - set(view.labels)):
             raise InputError(
                 f"--labels names {absent[0]!r}, and {self.name} has no such entity (its labels are "
-                f"{', '.join(sorted(self.labels))}). Leave it out, or rename one with --label-map."
+                f"{', '.join(sorted(present))}). Leave it out, or rename one with --label-map."
             )
         return view
 
     def document_numbers(self) -> NDArray[np.intp]:
-        """Each example's document, counted from 0. One that names none is a document by itself."""
-        numbers: dict[str | int, int] = {}
-        keys = (i if e.document is None else e.document for i, e in enumerate(self.examples))
-        return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.intp)
+        """Number each example's document from 0, as (examples,). One that names none is alone."""
+        number_of: dict[str | int, int] = {}
+        numbers = []
+        for index, example in enumerate(self.examples):
+            key = index if example.document is None else example.document
+            numbers.append(number_of.setdefault(key, len(number_of)))
+        return np.array(numbers, dtype=np.intp)
 
     def field_values(self, name: str) -> list[str]:
-        records = [{"document": example.document, **example.fields} for example in self.examples]
-        known = {key for record in records for key, value in record.items() if value is not None}
+        """Return each example's value of a field, or "(none)".
+
+        Args:
+            name: A field that some example has, or "document".
+        """
+        known: set[str] = set()
+        values = []
+        for example in self.examples:
+            fields = dict(example.fields)
+            if example.document is not None:
+                fields.setdefault("document", example.document)
+            known.update(fields)
+            values.append(fields.get(name) or "(none)")
         if name not in known:
             raise InputError(
                 f"no record of {self.name} has a field {name!r} with a string or a number in it. "
                 f"Its fields are: {', '.join(sorted(known)) or 'none'}."
             )
-        return [record.get(name) or "(none)" for record in records]
+        return values
 
     def sha256(self) -> str:
-        """A hash of the texts and spans, whatever format they came in."""
+        """Hash the texts and spans, whatever format they came in."""
         digest = hashlib.sha256()
         for example in self.examples:
             spans = [(span.start, span.end, span.label) for span in example.entities]
@@ -169,6 +206,13 @@ class Corpus:
         owner: str = "the model",
         remedy: str = "Rename or remove the others in the file.",
     ) -> None:
+        """Raise InputError if the corpus has a label that is not `known`.
+
+        Args:
+            known: The labels that are allowed.
+            owner: Whose labels those are, for the message.
+            remedy: The message's last sentence.
+        """
         if unknown := sorted(set(self.labels) - set(known)):
             raise InputError(
                 f"{self.name} uses labels that {owner} does not have: "

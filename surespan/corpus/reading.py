@@ -30,17 +30,9 @@ from surespan.errors import InputError
 from surespan.io.files import PathName, check_readable
 from surespan.io.limits import CORPUS
 from surespan.io.text import open_input, split_lines
-from surespan.spans import Span
+from surespan.spans import Example, Span
 
 logger = logging.getLogger(__name__)
-
-# For each, whether some lines are in it, and its reader.
-_LINE_FORMATS = (
-    (webanno.is_webanno, webanno.webanno_examples),
-    (pubtator.is_pubtator, pubtator.pubtator_examples),
-    (ontonotes.is_ontonotes, ontonotes.ontonotes_examples),
-    (spacy_files.is_iob_lines, spacy_files.iob_line_examples),
-)
 
 
 def read_corpus(
@@ -49,32 +41,28 @@ def read_corpus(
     labels: Collection[str] | None = None,
     label_map: Mapping[str, str] | None = None,
 ) -> Corpus:
-    """Read labelled text in any format of docs/data.md.
+    """Read labelled text in any format, and log a warning for what was repaired or left out.
 
     Args:
         path: A file, a folder or a hub name. It may end in options, as `::word=2,tag=3`.
         labels, label_map: As `Corpus.relabelled` takes them, unless `path` has such an option.
+
+    Raises:
+        InputError: The corpus is missing, empty, wrong or ambiguous.
     """
     source = Source.named(path)
-    found = [_trimmed(item, source) for item in _examples(source)]
-    if source.options.corrected:
-        found = list(map(_as_gold, found))
+    found = []
+    for item in _examples(source):
+        if source.options.corrected:
+            item = _as_gold(item)
+        found.append(_trimmed(item, source))
     notes = [note_text(remark, places) for remark, places in source.notes.items()]
     if not found:
         why = f"At {'; at '.join(notes)}." if notes else "Give a file with labelled text."
         raise InputError(f"{source.path} has no examples. {why}")
     for note in notes:
         logger.warning("%s, %s.", source.path, note)
-    split = source.options.split
-    corpus = Corpus(
-        f"{source.path}::split={split}" if split else str(source.path),
-        [item.example for item in found],
-        files=_files(source),
-        notes=source.notes,
-        places={item.example: item.place for item in reversed(found)},
-        file_words={item.example.text: item.words for item in found if item.words is not None},
-        own_words={item.example.text: item.words for item in found if item.words is not None},
-    )
+    corpus = _corpus(found, source)
     if source.options.labels:
         labels = source.options.labels.split("+")
     if source.options.label_map:
@@ -84,11 +72,40 @@ def read_corpus(
     return corpus.relabelled(label_map=label_map, labels=labels)
 
 
+def _corpus(found: Sequence[Located], source: Source) -> Corpus:
+    name = str(source.path)
+    if source.options.split:
+        name += f"::split={source.options.split}"
+    examples = []
+    places: dict[Example, str] = {}
+    file_words = {}
+    for item in found:
+        examples.append(item.example)
+        places.setdefault(item.example, item.place)
+        if item.words is not None:
+            file_words[item.example.text] = item.words
+    return Corpus(
+        name,
+        examples,
+        files=_files(source),
+        notes=source.notes,
+        places=places,
+        file_words=file_words,
+        own_words=file_words,
+    )
+
+
 def label_pairs(items: Iterable[str], option: str, separator: str) -> dict[str, str]:
-    """Read the items of a label map, which an `option` gave with a `separator` between them."""
+    """Read a label map.
+
+    Args:
+        items: Its pairs, each as DATA=MODEL.
+        option, separator: The option that gave them and what stood between them, for messages.
+    """
     pairs: dict[str, str] = {}
     for item in items:
-        old, _, new = (part.strip() for part in item.partition("="))
+        old, _, new = item.partition("=")
+        old, new = old.strip(), new.strip()
         if not old or not new or old in pairs:
             raise InputError(
                 f"{option} has {item!r}. Name each of the data's labels once, as DATA=MODEL: "
@@ -99,12 +116,16 @@ def label_pairs(items: Iterable[str], option: str, separator: str) -> dict[str, 
 
 
 def note_text(remark: str, places: Sequence[str]) -> str:
-    more = f", and {len(places) - 1} more like it" if len(places) > 1 else ""
-    return f"{places[0]}: {remark}{more}"
+    """Write one of a reader's notes with its first place, and a count of the others."""
+    text = f"{places[0]}: {remark}"
+    if len(places) > 1:
+        text += f", and {len(places) - 1} more like it"
+    return text
 
 
 def _examples(source: Source) -> Iterator[Located]:
-    path, chosen = source.path, source.options.format
+    path = source.path
+    chosen = source.options.format
     if chosen is None and path.exists() and brat.brat_files(path):
         return brat.brat_examples(source)
     if hugging_face.is_dataset(source):
@@ -137,19 +158,26 @@ def _examples(source: Source) -> Iterator[Located]:
 
 
 def _text_examples(text: str, source: Source) -> Iterator[Located]:
-    lines, chosen = split_lines(text), source.options.format
+    lines = split_lines(text)
+    chosen = source.options.format
     if chosen == "json" or (chosen is None and looks_like_json(lines)):
         source.allow_only(["encoding", *RECORD_OPTIONS], "JSON")
         return json_examples(lines, source)
-    for is_it, read in () if chosen else _LINE_FORMATS:
-        if is_it(lines):
-            return read(lines, source)
+    if chosen is None:
+        if webanno.is_webanno(lines):
+            return webanno.webanno_examples(lines, source)
+        if pubtator.is_pubtator(lines):
+            return pubtator.pubtator_examples(lines, source)
+        if ontonotes.is_ontonotes(lines):
+            return ontonotes.ontonotes_examples(lines, source)
+        if spacy_files.is_iob_lines(lines):
+            return spacy_files.iob_line_examples(lines, source)
     if chosen != "conll" and (dialect := list_table(text)):
         source.allow_only(["encoding", *RECORD_OPTIONS], "a table of lists")
         return record_examples(list_records(text, dialect, source), source)
     source.allow_only(["encoding", *COLUMN_OPTIONS], "columns")
-    is_left_to_us = not source.options.model_fields_set & {"format", *COLUMN_OPTIONS}
-    if is_left_to_us and not could_be_columns(lines):
+    options_say_columns = source.options.model_fields_set & {"format", *COLUMN_OPTIONS}
+    if not options_say_columns and not could_be_columns(lines):
         raise unknown_format(source)
     return column_examples(lines, source)
 
@@ -163,13 +191,15 @@ def _files(source: Source) -> tuple[Path, ...]:
 
 
 def _as_gold(item: Located) -> Located:
-    fields = {key: value for key, value in item.example.fields.items() if key != PREDICTED_BY}
+    fields = dict(item.example.fields)
+    fields.pop(PREDICTED_BY, None)
     return replace(item, example=replace(item.example, fields=fields))
 
 
 def _trimmed(item: Located, source: Source) -> Located:
-    """No model returns a span with white space at an edge, so each would count as a miss."""
-    text, spans = item.example.text, []
+    """Trim white space from spans. No model returns any, so each would count as a miss."""
+    text = item.example.text
+    spans = []
     for span in item.example.entities:
         covered = text[span.start : span.end]
         if covered.isspace():

@@ -1,4 +1,4 @@
-"""Saving a corpus for a command. It looks like a person's labels, so only its twin is replaced."""
+"""Saving a corpus for a command. A file that differs may be a person's labels, and is kept."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,24 +12,40 @@ _ANY_FILE = OutputKind("a file", lambda _: True)
 
 
 def check_name(out: PathName, format: OutputFormat | None, *, inputs: Iterable[Path]) -> None:
-    """Refuse, before any long work, a name that is wrong whatever the result will be."""
+    """Refuse, before any long work, a name that is wrong whatever the result will be.
+
+    Args:
+        out, format: As `write_corpus` takes them.
+        inputs: Files that are never replaced.
+    """
     check_output(out, _ANY_FILE, inputs=inputs)
     output_format(out, format)
 
 
 def check_replaceable(path: Path, content: str, *, overwrite: bool) -> None:
-    """Refuse a file that holds anything but `content`, unless told to `overwrite` it."""
+    """Refuse to replace a file that holds anything but `content`.
+
+    Args:
+        path: The file, which need not exist.
+        content: What would be written.
+        overwrite: Whether any file may be replaced.
+    """
     new = content.encode()
 
-    def is_twin(old: Path) -> bool:
+    def is_identical(old: Path) -> bool:
         return old.stat().st_size == len(new) and old.read_bytes() == new
 
-    kind = OutputKind("what would be written, so it may be a person's labels", is_twin)
+    kind = OutputKind("what would be written, so it may be a person's labels", is_identical)
     check_output(path, kind, overwrite=overwrite)
 
 
 def save_corpus(corpus: Corpus, out: Path, format: OutputFormat | None, *, overwrite: bool) -> None:
-    """Write a corpus to a file that is no more open than those it was read from."""
+    """Write a corpus to a file that is no more open than those it was read from.
+
+    Args:
+        corpus, out, format: As `write_corpus` takes them.
+        overwrite: Whether to replace a file that holds anything else than the result.
+    """
     content = "".join(corpus_lines(corpus, out, format))
     check_replaceable(out, content, overwrite=overwrite)
     write_text(out, content, sources=corpus.files)

@@ -26,7 +26,7 @@ _FOR_EVERY_FORMAT = ("format", "labels", "label_map", "corrected")
 
 
 class Options(Record):
-    """The options after a corpus's name; docs/data.md describes each."""
+    """The options after a corpus's name. The manual describes each."""
 
     format: Format | None = None
     encoding: str | None = None
@@ -54,7 +54,7 @@ class Options(Record):
 
 @dataclass(frozen=True, slots=True)
 class Located:
-    """An example, where it was read, and the file's own words if it has any."""
+    """An example, where it was read, and the bounds of its words if the file gives them."""
 
     place: str
     example: Example
@@ -67,18 +67,20 @@ class Source:
 
     path: Path
     options: Options = field(default_factory=Options)
-    # What was left out or mended, with each place where it happened.
+    # What was left out or repaired, with each place where it happened.
     notes: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def named(cls, name: PathName) -> Self:
+        """Split a name into a path and its options, unless a file has that very name."""
         name = os.fspath(name)
         path, marker, written = name.rpartition("::")
         if not marker or os.path.lexists(name):
             return cls(Path(name))
         values: dict[str, str] = {}
         for item in written.split(","):
-            key, _, value = (part.strip() for part in item.partition("="))
+            key, _, value = item.partition("=")
+            key, value = key.strip(), value.strip()
             if not value or key in values:
                 raise InputError(
                     f"{name} has the option {item!r}. Give each once, as KEY=VALUE: "
@@ -92,7 +94,7 @@ class Source:
             raise InputError(f"{name}: {explain(error)}. The options are {known}.") from None
 
     def allow_only(self, keys: Collection[str], kind: str) -> None:
-        """An option that changed nothing would let a misreading pass for a mended one."""
+        """Refuse options that the format `kind` ignores, which would seem to fix a misreading."""
         if unused := sorted(self.options.model_fields_set - {*_FOR_EVERY_FORMAT, *keys}):
             raise InputError(
                 f"{self.path} is read as {kind}, which has no option {unused[0]!r}. Remove it; "
@@ -100,15 +102,20 @@ class Source:
             )
 
     def error(self, place: str | int, problem: str) -> InputError:
+        """Return an error about a place in the corpus, such as "record 3" or a line's number."""
         return InputError(f"{self.path}, {place_name(place)}: {problem}")
 
     def note(self, place: str | int, remark: str) -> None:
+        """Record what the reader repaired or left out, to warn of it once at the end."""
         self.notes.setdefault(remark, []).append(place_name(place))
 
     def hint(self, options: str) -> str:
         """Write the corpus's name as a user would type it to add these options."""
         given = self.options.model_dump(exclude_none=True)
-        kept = [f"{key}={value}" for key, value in given.items() if f"{key}=" not in options]
+        kept = []
+        for key, value in given.items():
+            if f"{key}=" not in options:
+                kept.append(f"{key}={value}")
         return f"{self.path}::{','.join([*kept, options])}"
 
 

@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 
 def parse_shares(written: str) -> list[float]:
+    """Read the value of --split, such as "8:1:1"."""
     try:
         return [float(share) for share in written.split(":")]
     except ValueError:
@@ -25,7 +26,13 @@ def parse_shares(written: str) -> list[float]:
 
 
 def split_corpus(corpus: Corpus, shares: Sequence[float], *, seed: int) -> list[list[Example]]:
-    """Split by shares of the examples, such as (8, 1, 1). Each part keeps the corpus's order."""
+    """Split a corpus by whole documents. Each part keeps the corpus's order.
+
+    Args:
+        corpus: What to split.
+        shares: Each part's share of the examples, such as (8, 1, 1).
+        seed: Shuffles the documents.
+    """
     written = ":".join(f"{share:g}" for share in shares)
     if not all(share > 0 for share in shares) or not math.isfinite(sum(shares)):
         raise InputError(f"the split is {written}. Give each part a share above 0, as 8:1:1.")
@@ -43,14 +50,20 @@ def split_corpus(corpus: Corpus, shares: Sequence[float], *, seed: int) -> list[
             f"{counted(len(document), 'example')} in {counted(len(sizes), 'document')}, and each "
             "document stays whole. Give more documents, or more even shares."
         )
-    return [
-        [corpus.examples[index] for index in np.flatnonzero(part[document] == number)]
-        for number in range(len(shares))
-    ]
+    parts: list[list[Example]] = [[] for _ in shares]
+    for example, number in zip(corpus.examples, part[document], strict=True):
+        parts[number].append(example)
+    return parts
 
 
 def without_overlap(held_out: Corpus, seen: Iterable[Corpus], *, drop: bool) -> Corpus:
-    """Refuse examples whose text or document is also in `seen`, or with `drop` leave them out."""
+    """Return a held-out corpus that shares no text or document with those a model has seen.
+
+    Args:
+        held_out: The corpus that is to judge the model.
+        seen: What the model was trained or calibrated on.
+        drop: Whether to leave out the shared examples, which are otherwise an InputError.
+    """
     shared: dict[int, str] = {}
     for corpus in seen:
         shared = dict(_overlap(held_out, corpus)) | shared
@@ -69,15 +82,22 @@ def without_overlap(held_out: Corpus, seen: Iterable[Corpus], *, drop: bool) -> 
             "to judge without them."
         )
     logger.warning("%s, and are left out.", found)
-    return replace(
-        held_out, examples=[e for i, e in enumerate(held_out.examples) if i not in shared]
-    )
+    kept = []
+    for index, example in enumerate(held_out.examples):
+        if index not in shared:
+            kept.append(example)
+    return replace(held_out, examples=kept)
 
 
 def _overlap(held_out: Corpus, other: Corpus) -> Iterator[tuple[int, str]]:
-    texts = {folded(text) for text in other.texts} - {""}
-    # Numbers are no evidence: each CoNLL file counts its documents from 1.
-    documents = {e.document for e in other.examples if e.document and not e.document.isdecimal()}
+    texts = set()
+    documents = set()
+    for example in other.examples:
+        texts.add(folded(example.text))
+        # Numbers are no evidence: each CoNLL file counts its documents from 1.
+        if example.document and not example.document.isdecimal():
+            documents.add(example.document)
+    texts.discard("")
     for index, example in enumerate(held_out.examples):
         if folded(example.text) in texts:
             yield index, f"the text {example.text[:60]!r} is also in {other.name}"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from surespan.corpus.corpus import Corpus
 from surespan.corpus.source import Bounds
-from surespan.text.words import GRAPHEME, split_words
+from surespan.text.words import GRAPHEME, TREEBANK, split_words
 
 _BETWEEN_SPACES = re.compile(r"\S+")
 
@@ -13,8 +13,8 @@ _BETWEEN_SPACES = re.compile(r"\S+")
 def corpus_words(corpus: Corpus) -> list[Sequence[Bounds]]:
     """Return the start and end of each word, for each example.
 
-    They are the file's words if it has any. Raw text is cut by `treebank/2`, and into graphemes in
-    scripts without spaces.
+    They are the file's words if it has any. Raw text is cut by the treebank rule, and into
+    graphemes in scripts without spaces.
     """
     is_tokenized = _is_tokenized(corpus)
     words: list[Sequence[Bounds]] = []
@@ -40,7 +40,7 @@ def _is_tokenized(corpus: Corpus) -> bool:
 
 def _split_raw_text(text: str) -> list[Bounds]:
     words = []
-    for word in split_words(text, "treebank/2"):
+    for word in split_words(text, TREEBANK):
         if word.unspaced:
             for grapheme in GRAPHEME.finditer(text, word.start, word.end):
                 words.append(grapheme.span())

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from surespan.corpus.corpus import Corpus
-from surespan.corpus.formats.tagged import GAP, is_unspaced, joined
+from surespan.corpus.formats.tagged import GAP, TaggedSentence, is_unspaced, joined
 from surespan.corpus.source import Bounds
 from surespan.corpus.words import corpus_words
 from surespan.errors import InputError
@@ -26,9 +26,9 @@ OutputFormat = Literal["jsonl", "conll"]
 _CONLL_SUFFIXES = (".conll", ".txt", ".tsv", ".iob", ".iob2", ".bio")
 _JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 _UNWRITTEN_SUFFIXES = (
-    *(".csv", ".parquet", ".pq", ".arrow", ".xlsx", ".xls", ".ods", ".xml", ".html", ".conllu"),
-    *(".spacy", ".ann", ".yaml", ".yml", ".gz", ".zip", ".zst", ".xz", ".bz2"),
-)
+    ".csv", ".parquet", ".pq", ".arrow", ".xlsx", ".xls", ".ods", ".xml", ".html", ".conllu",
+    ".spacy", ".ann", ".yaml", ".yml", ".gz", ".zip", ".zst", ".xz", ".bz2",
+)  # fmt: skip
 _VISIBLE = re.compile(f"[^{GAP}]+")
 # Words that a reader would take for a document's start, or for a spreadsheet's quoting.
 _MISLEADING = re.compile(r'-DOCSTART-|".*"')
@@ -93,44 +93,77 @@ def _json_lines(corpus: Corpus) -> Iterator[str]:
         record = {"text": example.text, "entities": list(map(asdict, example.entities))}
         if example.document is not None:
             record["document"] = example.document
-        record |= {key: value for key, value in example.fields.items() if key not in record}
+        for key, value in example.fields.items():
+            record.setdefault(key, value)
         yield to_json(record)
 
 
 def _conll_lines(corpus: Corpus) -> Iterator[str]:
     """Write each word and its IOB2 tag, with comments only for what the words cannot hold."""
-    rows = []
-    for index, (example, words) in enumerate(
-        zip(corpus.examples, corpus_words(corpus), strict=True)
-    ):
+    examples, sentences = _tagged_sentences(corpus)
+    unfit_fields = _unfit_fields(examples)
+    unspaced = is_unspaced([sentence.words for sentence in sentences])
+    are_numbered = _documents_count_from_1(examples)
+    document = None
+    for example, sentence in zip(examples, sentences, strict=True):
+        if example.document != document:
+            document = example.document
+            if are_numbered:
+                yield "-DOCSTART-\tO\n"
+            else:
+                yield _comment("newdoc id", document or "")
+        for key, value in example.fields.items():
+            if key not in unfit_fields:
+                yield _comment(key, value)
+        text, _ = joined(sentence.words, unspaced=unspaced)
+        if text != example.text:
+            yield _comment("text", example.text)
+        for word, tag in zip(sentence.words, sentence.tags, strict=True):
+            # At the very start of a line, U+FEFF would be taken for a byte order mark.
+            if word.startswith(BOM):
+                word = f" {word}"
+            yield f"{word}\t{tag}"
+        yield ""
+
+
+def _tagged_sentences(corpus: Corpus) -> tuple[list[Example], list[TaggedSentence]]:
+    """Return the examples that are not blank, and the words and tags of each."""
+    examples = []
+    sentences = []
+    words = corpus_words(corpus)
+    for index, example in enumerate(corpus.examples):
         if problem := _inexpressible(example):
             raise InputError(
                 f"{corpus.name}, {corpus.place(index)}: {problem}, which CoNLL cannot hold. Mend "
                 "it, or write JSON Lines."
             )
-        if tagged := list(_tagged_words(example, words)):
-            rows.append((example, tagged))
-    if blank := len(corpus.examples) - len(rows):
+        sentence = _tagged_sentence(example, words[index])
+        if sentence.words:
+            examples.append(example)
+            sentences.append(sentence)
+    if blank := len(corpus.examples) - len(examples):
         logger.warning("Leaving out %s, which CoNLL cannot hold.", counted(blank, "blank text"))
-    keys = {key for example, _ in rows for key in example.fields}
-    if unfit := sorted(key for key in keys if not _FIELD_NAME.fullmatch(key)):
+    return examples, sentences
+
+
+def _unfit_fields(examples: Sequence[Example]) -> list[str]:
+    """Return the fields whose names a comment cannot hold, and warn of them."""
+    keys: set[str] = set()
+    for example in examples:
+        keys.update(example.fields)
+    unfit = sorted(key for key in keys if not _FIELD_NAME.fullmatch(key))
+    if unfit:
         logger.warning("Leaving out the fields %s, whose names CoNLL cannot hold.", unfit)
-    sentences = [[word for word, _ in tagged] for _, tagged in rows]
-    unspaced = is_unspaced(sentences)
-    documents = [name for name, _ in groupby(example.document for example, _ in rows)]
-    are_numbered = len(documents) > 1 and documents == [str(n + 1) for n in range(len(documents))]
-    document = None
-    for (example, tagged), sentence in zip(rows, sentences, strict=True):
-        if example.document != document:
-            document = example.document
-            yield "-DOCSTART-\tO\n" if are_numbered else _comment("newdoc id", document or "")
-        yield from (_comment(k, v) for k, v in example.fields.items() if k not in unfit)
-        if joined(sentence, unspaced=unspaced)[0] != example.text:
-            yield _comment("text", example.text)
-        # At the very start of a line, U+FEFF would be taken for a byte order mark.
-        for word, tag in tagged:
-            yield f" {word}\t{tag}" if word.startswith(BOM) else f"{word}\t{tag}"
-        yield ""
+    return unfit
+
+
+def _documents_count_from_1(examples: Sequence[Example]) -> bool:
+    """Tell whether -DOCSTART- lines would give the documents their very names back."""
+    number = 0
+    for number, (name, _) in enumerate(groupby(e.document for e in examples), start=1):
+        if name != str(number):
+            return False
+    return number > 1
 
 
 def _comment(key: str, value: str) -> str:
@@ -156,20 +189,36 @@ def _inexpressible(example: Example) -> str | None:
     return None
 
 
-def _tagged_words(example: Example, words: Sequence[Bounds]) -> Iterator[tuple[str, str]]:
-    """Every visible character, cut at the edges of the words and of the entities."""
-    text = example.text
-    runs = [match.span() for match in _VISIBLE.finditer(text)]
-    edges = [(span.start, span.end) for span in example.entities]
-    cuts = {at for bounds in (*runs, *words, *edges) for at in bounds}
+def _tagged_sentence(example: Example, words: Sequence[Bounds]) -> TaggedSentence:
+    """Tag every visible character, cut at the edges of the words and of the entities."""
+    sentence = TaggedSentence()
+    spans_ahead = sorted(example.entities, reverse=True)
+    for start, end in pairwise(_cuts(example, words)):
+        while spans_ahead and spans_ahead[-1].end <= start:
+            spans_ahead.pop()
+        if not _VISIBLE.match(example.text, start):
+            continue
+        if not spans_ahead or start < spans_ahead[-1].start:
+            tag = "O"
+        elif start == spans_ahead[-1].start:
+            tag = f"B-{spans_ahead[-1].label}"
+        else:
+            tag = f"I-{spans_ahead[-1].label}"
+        sentence.words.append(example.text[start:end])
+        sentence.tags.append(tag)
+    return sentence
+
+
+def _cuts(example: Example, words: Sequence[Bounds]) -> list[int]:
+    """Return the offsets at which a line's word may start or end, in order."""
+    cuts: set[int] = set()
+    for match in _VISIBLE.finditer(example.text):
+        cuts.update(match.span())
+    for bounds in words:
+        cuts.update(bounds)
+    for span in example.entities:
+        cuts.update((span.start, span.end))
     for start, end in pairwise(sorted(cuts)):
-        if _MISLEADING.fullmatch(text, start, end):
+        if _MISLEADING.fullmatch(example.text, start, end):
             cuts.add(start + 1)
-    spans = sorted(example.entities, reverse=True)
-    for start, end in pairwise(sorted(cuts)):
-        while spans and spans[-1].end <= start:
-            spans.pop()
-        if _VISIBLE.match(text, start):
-            inside = spans and spans[-1].start <= start
-            role = "B" if inside and spans[-1].start == start else "I"
-            yield text[start:end], f"{role}-{spans[-1].label}" if inside else "O"
+    return sorted(cuts)

@@ -47,18 +47,24 @@ def _guards(source: Path, target: Path) -> Iterator[os.stat_result]:
 
 def _opened_by(status: os.stat_result, group: int) -> int:
     """Return the bits of an output, of the group `group`, that let in no more than `status`."""
-    is_folder = stat.S_ISDIR(status.st_mode)
-    needed = stat.S_IXOTH if is_folder else stat.S_IROTH
     others = status.st_mode & 0o7
-    members = (status.st_mode >> 3) & 0o7 if status.st_gid == group else others
-    mode = 0o700
-    for shift, bits in ((3, members), (0, others)):
-        if bits & needed:
-            mode |= (0o7 if is_folder else bits | stat.S_IXOTH) << shift
-    return mode
+    members = others
+    if status.st_gid == group:
+        members = (status.st_mode >> 3) & 0o7
+    return 0o700 | _passed_on(members, status) << 3 | _passed_on(others, status)
+
+
+def _passed_on(bits: int, status: os.stat_result) -> int:
+    """Return the three bits that users may have on an output, given their `bits` on a source."""
+    if stat.S_ISDIR(status.st_mode):
+        can_enter = bits & stat.S_IXOTH
+        return 0o7 if can_enter else 0
+    can_read = bits & stat.S_IROTH
+    return bits | stat.S_IXOTH if can_read else 0
 
 
 def _group_of_new_file(folder: Path) -> int:
     status = folder.stat()
-    inherits = status.st_mode & stat.S_ISGID or sys.platform == "darwin"
-    return status.st_gid if inherits else os.getegid()
+    if status.st_mode & stat.S_ISGID or sys.platform == "darwin":
+        return status.st_gid
+    return os.getegid()

@@ -44,8 +44,13 @@ def read_csv(
 ) -> Iterator[Row]:
     """Read the lines below a header, and warn at the end of cells that may have swallowed rows.
 
-    With `strict`, a row is also bad if a cell's text may have spilled into it, or into a last
-    column that has no name.
+    Args:
+        lines: Numbered lines, with their ends.
+        dialect: How cells are separated.
+        columns: The header's names, as `column_names` gives them.
+        name: The file's, for messages.
+        strict: Whether a row is also bad if a cell's text may have spilled into it, or into a last
+            column that has no name.
     """
     longest: list[tuple[int, int]] = []
     suspects = 0
@@ -57,10 +62,11 @@ def read_csv(
             yield _row(record, columns, strict)
     if longest:
         places = ", ".join(f"lines {first} to {last}" for first, last in sorted(longest))
-        more = f" and {suspects - len(longest)} shorter ones" if suspects > len(longest) else ""
+        if suspects > len(longest):
+            places += f" and {suspects - len(longest)} shorter ones"
         problem = "one quoted cell holds lines that look like rows, and is read as one row"
         logger.warning(
-            "%s, %s%s: %s. If a quote is stray, mend it. %s", name, places, more, problem, QUOTING
+            "%s, %s: %s. If a quote is stray, mend it. %s", name, places, problem, QUOTING
         )
 
 
@@ -69,8 +75,11 @@ def _line_count(bounds: tuple[int, int]) -> int:
 
 
 def _may_hold_rows(record: CsvRecord, dialect: Dialect, width: int) -> bool:
-    """Whether a cell has about a row's separators for each line. In prose a space follows them."""
-    separator = re.escape(dialect.separator) + ("" if dialect.padded else r"(?!\s)")
+    """Tell whether a cell has about a row's separators for each of its lines."""
+    separator = re.escape(dialect.separator)
+    if not dialect.padded:
+        # In prose, a space follows a comma.
+        separator += r"(?!\s)"
     for cell in record.cells or ():
         breaks = len(re.findall(r"[\r\n]+", cell))
         if breaks and 2 * len(re.findall(separator, cell)) >= breaks * (width - 1):
@@ -79,12 +88,15 @@ def _may_hold_rows(record: CsvRecord, dialect: Dialect, width: int) -> bool:
 
 
 def _row(record: CsvRecord, columns: Sequence[str], strict: bool) -> Row:
-    place, written, cells = f"line {record.first}", record.written.rstrip("\r\n"), record.cells
+    place = f"line {record.first}"
+    written = record.written.rstrip("\r\n")
+    cells = record.cells
     # A separator at the end of the header, or of a row, makes no column that matters.
     needed = len(columns) - (columns[-1] == "")
+    allowed = needed if strict else len(columns)
     if cells is None:
         problem = "a quote is not closed"
-    elif len(cells) < needed or any(cells[needed if strict else len(columns) :]):
+    elif len(cells) < needed or any(cells[allowed:]):
         problem = f"{len(cells)} cells, and the header has {len(columns)}"
     else:
         fields = dict(zip(columns, map(encodable, cells), strict=False))
@@ -96,7 +108,14 @@ def _row(record: CsvRecord, columns: Sequence[str], strict: bool) -> Row:
 def write_csv(
     rows: Iterable[Iterable[str]], stream: BinaryIO, *, separator: str, byte_order_mark: bool
 ) -> None:
-    """Write rows as UTF-8. Without a byte order mark, Excel takes that for its own code page."""
+    """Write rows as UTF-8, with every cell in quotes.
+
+    Args:
+        rows: The cells of each row, the header's included.
+        stream: Where to write. It is left open.
+        separator: What stands between cells.
+        byte_order_mark: Whether to write one. Without it, Excel takes UTF-8 for a code page.
+    """
     text = io.TextIOWrapper(stream, "utf-8-sig" if byte_order_mark else "utf-8", newline="")
     # A spreadsheet may split at other separators than ours, but not inside quotes.
     csv.writer(text, delimiter=separator, quoting=csv.QUOTE_ALL).writerows(rows)
@@ -105,11 +124,16 @@ def write_csv(
 
 def escape_cell(cell: str, *, is_text: bool) -> str:
     """Put an apostrophe before a formula, and in the text's column before a number or date too."""
-    return f"'{cell}" if _needs_escape(cell, is_text) else cell
+    if _needs_escape(cell, is_text):
+        return f"'{cell}"
+    return cell
 
 
 def unescape_cell(cell: str, *, is_text: bool) -> str:
-    return cell[1:] if cell.startswith("'") and _needs_escape(cell[1:], is_text) else cell
+    """Undo `escape_cell`."""
+    if cell.startswith("'") and _needs_escape(cell[1:], is_text):
+        return cell[1:]
+    return cell
 
 
 def _needs_escape(cell: str, is_text: bool) -> bool:

@@ -38,6 +38,7 @@ def cache_folder() -> Path:
 
 
 def check_readable(path: Path) -> None:
+    """Raise InputError if `path` is missing or a folder."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     if path.is_dir():
@@ -59,6 +60,12 @@ def check_writable(target: Path) -> None:
 
 
 def check_file_target(target: Path, *, inputs: Iterable[PathName] = ()) -> None:
+    """Raise InputError, before any long work, unless a file can be written.
+
+    Args:
+        target: The file, device or pipe.
+        inputs: Files that it must not be.
+    """
     if target.is_file() and any(target.samefile(path) for path in inputs):
         raise InputError(f"{target} is the input file. Write to another, so that it is kept.")
     if target.is_dir():
@@ -71,7 +78,9 @@ def check_file_target(target: Path, *, inputs: Iterable[PathName] = ()) -> None:
 def atomic_file(target: Path, *, sources: Iterable[PathName] = ()) -> Iterator[TextIO]:
     """Open a UTF-8 stream that becomes `target` if the block ends without an error.
 
-    `sources` are the files whose text it will hold. It is never more open than they are.
+    Args:
+        target: The file. A device or a pipe is written to directly.
+        sources: The files whose text it will hold. It is never more open than they are.
     """
     with (
         atomic_binary_file(target, sources=sources) as raw,
@@ -81,7 +90,12 @@ def atomic_file(target: Path, *, sources: Iterable[PathName] = ()) -> Iterator[T
 
 
 def write_text(target: Path, text: str, *, sources: Iterable[PathName] = ()) -> None:
-    """Replace a file by UTF-8 text, whole or not at all."""
+    """Replace a file by UTF-8 text, whole or not at all.
+
+    Args:
+        target, sources: As `atomic_file` takes them.
+        text: The new content.
+    """
     with atomic_file(target, sources=sources) as stream:
         stream.write(text)
 
@@ -90,7 +104,12 @@ def write_text(target: Path, text: str, *, sources: Iterable[PathName] = ()) -> 
 def atomic_binary_file(
     target: Path, *, sources: Iterable[PathName] = (), draft: Path | None = None
 ) -> Iterator[BinaryIO]:
-    """Like `atomic_file`, for bytes. A caller that names the `draft` can find it after a kill."""
+    """Open a stream of bytes that becomes `target` if the block ends without an error.
+
+    Args:
+        target, sources: As `atomic_file` takes them.
+        draft: The temporary file's name, for a caller that must find it after a kill.
+    """
     check_file_target(target)
     if is_stream(target):
         with target.open("ab") as stream:
@@ -99,12 +118,12 @@ def atomic_binary_file(
     target = target.resolve()
     draft = draft or _beside(target, "draft")
     draft.unlink(missing_ok=True)
-    allowed = allowed_mode(target, sources)
-    old_mode = target.stat().st_mode if target.exists() else None
-    mode = allowed & (FILE_MODE if old_mode is None else old_mode)
+    replaces = target.exists()
+    wanted_mode = target.stat().st_mode if replaces else FILE_MODE
+    mode = wanted_mode & allowed_mode(target, sources)
     try:
         with open(draft, "xb", opener=partial(os.open, mode=mode)) as stream:
-            if old_mode is not None:
+            if replaces:
                 draft.chmod(mode)  # The umask has no say in a file that is replaced.
             yield stream
         _flush(draft)
@@ -117,10 +136,12 @@ def atomic_binary_file(
 def atomic_directory(
     target: Path, *, sources: Iterable[PathName] = (), durable: bool = True
 ) -> Iterator[Path]:
-    """An empty folder that becomes `target` if the block ends without an error.
+    """Make an empty folder that becomes `target` if the block ends without an error.
 
-    It is never more open than its `sources`. One that need not be `durable` through a loss of
-    power is not waited for on the disk.
+    Args:
+        target: The folder, which is replaced whole if it exists.
+        sources: The files whose text it will hold. It is never more open than they are.
+        durable: Whether to wait until its files would outlast a loss of power.
     """
     check_writable(target)
     target = target.resolve()
@@ -142,7 +163,7 @@ def atomic_directory(
 
 
 def lock_of(folder: Path) -> FileLock:
-    """What its maker holds for as long as a temporary folder is in use."""
+    """Return the lock that its maker holds for as long as a temporary folder is in use."""
     return FileLock(folder.with_name(f"{folder.name}.lock"))
 
 
@@ -161,7 +182,7 @@ def remove_with_lock(folder: Path) -> None:
 
 @contextmanager
 def writing(target: Path) -> Iterator[None]:
-    """Raise OSError for a failed write, where safetensors, torch and tokenizers raise their own."""
+    """Raise OSError for a failed write, where safetensors, torch and tokenizers raise others."""
     try:
         yield
     except OSError:
@@ -172,7 +193,12 @@ def writing(target: Path) -> Iterator[None]:
 
 @contextmanager
 def exclusive_lock(path: Path, *, busy: str) -> Iterator[None]:
-    """Hold a lock file, or raise InputError(busy). The system frees a dead process's lock."""
+    """Hold a lock file for a `with` block. The system frees a dead process's lock.
+
+    Args:
+        path: The lock file.
+        busy: The message of the InputError if another process holds it.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(path).acquire(blocking=False)
@@ -191,7 +217,7 @@ def remove(path: Path) -> None:
 
 
 def is_stream(target: Path) -> bool:
-    """Whether this is a device, a pipe or /dev/stdout, which are written to and never replaced."""
+    """Tell whether this is a device, a pipe or /dev/stdout, which are never replaced."""
     descriptor = target.exists() and target.absolute().parent in _DESCRIPTOR_FOLDERS
     return descriptor or target.is_char_device() or target.is_fifo()
 
@@ -221,7 +247,9 @@ def _swap(draft: Path, target: Path) -> None:
 
 def _exchange(first: Path, second: Path) -> bool:
     """Swap two folders in one step, where the system can. Python has no binding for it."""
-    renameat2 = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    if sys.platform != "linux":
+        return False
+    renameat2 = getattr(ctypes.CDLL(None), "renameat2", None)
     if renameat2 is None:
         return False
     return not renameat2(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _RENAME_EXCHANGE)

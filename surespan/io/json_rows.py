@@ -24,7 +24,7 @@ _LONGEST_TOKEN = 12
 
 
 def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """An `object_pairs_hook` that refuses a repeated key, where `json` would keep the last."""
+    """Refuse a repeated key, of which `json` would keep the last. For `object_pairs_hook`."""
     members = dict(pairs)
     if len(members) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
@@ -48,7 +48,7 @@ def to_json(value: Any) -> str:
 
 
 def is_document(head: str) -> bool:
-    """Whether the first line leaves a list or an object open, and so is no row of JSON Lines."""
+    """Tell whether the first line leaves a list or an object open, unlike a row of JSON Lines."""
     first, _, rest = head.strip().partition("\n")
     first = first.rstrip()
     if first.startswith("["):
@@ -57,7 +57,12 @@ def is_document(head: str) -> bool:
 
 
 def read_json_lines(stream: TextIO, decoder: json.JSONDecoder) -> Iterator[Row]:
-    """Read a value from each line that is not blank. A bad line costs no other."""
+    """Read a value from each line that is not blank. A bad line costs no other.
+
+    Args:
+        stream: The file's text.
+        decoder: `PLAIN`, or `EXACT` to keep numbers as they are written.
+    """
     for number, line in numbered_lines(stream):
         if line.strip():
             yield _parse(f"line {number}", line.rstrip("\r\n"), decoder)
@@ -68,9 +73,18 @@ def read_json_document(
 ) -> Iterator[Row]:
     """Read values however they are spread over lines. A list stands for its items.
 
-    Bad syntax raises InputError, since nothing marks where the next value starts.
+    Args:
+        stream, decoder: As `read_json_lines` takes them.
+        name: The file's, for messages.
+        may_quote: Whether a message may show some of the file.
+
+    Raises:
+        InputError: The syntax is bad, since nothing marks where the next value starts.
     """
-    buffer, start, line, at_end = "", 0, 1, False
+    buffer = ""
+    start = 0  # Where the unread part of the buffer starts.
+    line = 1
+    at_end = False
     item: int | None = None  # The number of the last item, inside a list.
     while True:
         gap = _BETWEEN_VALUES.match(buffer, start)
@@ -78,14 +92,18 @@ def read_json_document(
         line += len(_LINE_END.findall(gap[0]))
         start = gap.end()
         if item is None and buffer.startswith("[", start):
-            item, start = 0, start + 1
+            item = 0
+            start += 1
             continue
         if item is not None and buffer.startswith("]", start):
-            item, start = None, start + 1
+            item = None
+            start += 1
             continue
         if at_end and start == len(buffer) and item is None:
             return
-        place = f"line {line}" if item is None else f"line {line}, record {item + 1}"
+        place = f"line {line}"
+        if item is not None:
+            place += f", record {item + 1}"
         try:
             _, end = _SKIPPING.raw_decode(buffer, start)
         except (ValueError, RecursionError) as error:
@@ -93,10 +111,11 @@ def read_json_document(
             if "Unterminated" in str(error) and not at_end:
                 end = len(buffer)
             if at_end or end < len(buffer) - _LONGEST_TOKEN:
-                where = line + len(_LINE_END.findall(buffer, start, end))
-                near = f", near {buffer[max(start, end - 20) : end + 20]!r}" if may_quote else ""
+                where = f"line {line + len(_LINE_END.findall(buffer, start, end))}"
+                if may_quote:
+                    where += f", near {buffer[max(start, end - 20) : end + 20]!r}"
                 raise InputError(
-                    f"{name}, line {line}: {_invalid(error)} on line {where}{near}. "
+                    f"{name}, line {line}: {_invalid(error)} on {where}. "
                     "Write one object a line, or one array of objects."
                 ) from None
         if end - start > ROW.most:
@@ -104,7 +123,9 @@ def read_json_document(
         if not at_end and end >= len(buffer) - _LONGEST_TOKEN:
             held = len(buffer) - start
             more = stream.read(max(_BLOCK, min(held, ROW.most - held)))
-            buffer, start, at_end = buffer[start:] + more, 0, not more
+            buffer = buffer[start:] + more
+            start = 0
+            at_end = not more
             continue
         if item is not None:
             item += 1
@@ -114,14 +135,26 @@ def read_json_document(
 
 
 def unwrap(row: Row, is_record: Callable[[dict[str, Any]], object]) -> list[Row] | None:
-    """Return the rows inside a top-level object such as {"version": 1, "data": [...]}, or None."""
+    """Return the rows inside a top-level object such as {"version": 1, "data": [...]}, or None.
+
+    Args:
+        row: A value of the file.
+        is_record: Tells an object that is a record itself, whatever lists it has.
+    """
     if "record" in row.place or not isinstance(row.value, dict) or is_record(row.value):
         return None
-    lists = [row.value[key] for key in _WRAPPERS if isinstance(row.value.get(key), list)]
+    lists = []
+    for key in _WRAPPERS:
+        if isinstance(row.value.get(key), list):
+            lists.append(row.value[key])
     if len(lists) != 1:
         return None
-    size = row.size // max(len(lists[0]), 1)
-    return [Row(f"{row.place}, record {n}", item, size) for n, item in enumerate(lists[0], start=1)]
+    [items] = lists
+    size = row.size // max(len(items), 1)
+    rows = []
+    for number, item in enumerate(items, start=1):
+        rows.append(Row(f"{row.place}, record {number}", item, size))
+    return rows
 
 
 def _parse(place: str, written: str, decoder: json.JSONDecoder) -> Row:

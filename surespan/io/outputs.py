@@ -1,4 +1,4 @@
-"""The one rule for output files: a command replaces only its own kind, unless told to overwrite.
+"""The one rule for output files: a command replaces only the kind that it writes, by default.
 
 `artifacts/folder.py` has the same rule for the folders of models.
 """

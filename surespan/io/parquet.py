@@ -52,13 +52,17 @@ class ArrowRow(Mapping[str, Any]):
         return EXACT.decode(simplejson.dumps(value, default=_as_text, **options))
 
     def bytes_of(self, column: str) -> bytes | None:
-        """A cell of strings or bytes. Nothing makes a writer check that its strings are UTF-8."""
+        """Return a cell of strings or bytes undecoded, since its writer need not check UTF-8."""
         cell = self._cell(column)
-        return bytes(cell.as_buffer()) if cell.is_valid else None
+        if not cell.is_valid:
+            return None
+        return bytes(cell.as_buffer())
 
     def _cell(self, column: str) -> pa.Scalar:
         cell = self.batch[column][self.index]
-        return cell.value if pa.types.is_dictionary(cell.type) and cell.is_valid else cell
+        if pa.types.is_dictionary(cell.type) and cell.is_valid:
+            return cell.value
+        return cell
 
 
 def _as_text(value: Any) -> str:
@@ -84,15 +88,21 @@ def read_parquet(
 ) -> tuple[pa.Schema, int, Iterator[Row]]:
     """Return the schema, the number of rows and the rows, which are read a few at a time.
 
-    `constants` are added to each row, unless the file has such a column.
+    Args:
+        file: A Parquet file, or a stream of one that can seek.
+        name: The file's, for messages.
+        constants: Cells to add to each row, unless the file has such a column.
     """
     with arrow_errors(name):
         # Otherwise it holds a whole row group, which may be the whole file.
         reader = pq.ParquetFile(file, buffer_size=2**16, pre_buffer=False)
         schema = reader.schema_arrow
-        added = {key: value for key, value in constants.items() if key not in schema.names}
-    for key in added:
-        schema = schema.append(pa.field(key, pa.string()))
+        stored_columns = set(schema.names)
+    added = {}
+    for key, value in constants.items():
+        if key not in stored_columns:
+            added[key] = value
+            schema = schema.append(pa.field(key, pa.string()))
 
     def rows() -> Iterator[Row]:
         number = 0
@@ -129,14 +139,17 @@ def read_table(content: bytes, name: str) -> pa.Table:
     buffer = pa.BufferReader(content)
     if content.startswith(b"PAR1"):
         reader = pq.ParquetFile(buffer)
-        schema, unread = reader.schema_arrow, _batches(reader, name)
+        schema = reader.schema_arrow
+        unread = _batches(reader, name)
     elif content.startswith(b"ARROW1"):
         reader = pa.ipc.open_file(buffer)
-        schema, unread = reader.schema, map(reader.get_batch, range(reader.num_record_batches))
+        schema = reader.schema
+        unread = map(reader.get_batch, range(reader.num_record_batches))
     else:
         unread = reader = pa.ipc.open_stream(buffer)
         schema = reader.schema
-    batches, size = [], 0
+    batches = []
+    size = 0
     for batch in unread:
         batch.validate(full=True)
         batches.append(batch)

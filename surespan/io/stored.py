@@ -23,6 +23,11 @@ class Stored(Record):
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Read and validate a file, or raise InputError if it is damaged or from a newer release.
+
+        Args:
+            path: A JSON file that this class, or an earlier release's, wrote.
+        """
         check_readable(path)
         with open_input(path) as file:
             written = file.read_bytes(STORED)
@@ -51,7 +56,7 @@ class Stored(Record):
 
     @classmethod
     def check_content(cls, path: Path, content: dict[str, Any]) -> None:
-        """For a subclass to look at a valid file's values as they were written."""
+        """Let a subclass look at a valid file's values as they were written."""
 
     def in_newest_format(self) -> Self:
         """Return a copy to write. An older release then says to upgrade, and not "damaged"."""
@@ -59,4 +64,5 @@ class Stored(Record):
         return self.model_copy(update={"format_version": newest})
 
     def write(self, path: Path) -> None:
+        """Write it in the newest format, whole or not at all."""
         write_text(path, self.in_newest_format().model_dump_json(indent=2) + "\n")

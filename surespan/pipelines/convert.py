@@ -17,7 +17,6 @@ from surespan.io.files import PathName, atomic_directory, check_file_target, wri
 logger = logging.getLogger(__name__)
 
 _PARTS = ("train", "dev", "test")
-_PART_FILES = {f"{part}.{suffix}" for part in _PARTS for suffix in ("jsonl", "conll")}
 
 
 def convert(
@@ -65,17 +64,19 @@ def _parts(
             f"--split has {len(shares)} shares. Give two for train and dev, as 9:1, or three for "
             "train, dev and test, as 8:1:1."
         )
-    return {
-        out / f"{name}.{to}": replace(corpus, examples=examples)
-        for name, examples in zip(_PARTS, split_corpus(corpus, shares, seed=seed), strict=False)
-    }
+    parts = {}
+    for name, examples in zip(_PARTS, split_corpus(corpus, shares, seed=seed), strict=False):
+        parts[out / f"{name}.{to}"] = replace(corpus, examples=examples)
+    return parts
 
 
 def _save_parts(
     parts: dict[Path, Corpus], out: Path, inputs: Sequence[Path], *, overwrite: bool
 ) -> None:
     _check_folder(out, inputs)
-    contents = {path: "".join(corpus_lines(part, path, None)) for path, part in parts.items()}
+    contents = {}
+    for path, part in parts.items():
+        contents[path] = "".join(corpus_lines(part, path, None))
     for path in sorted(out.glob("*")):
         check_replaceable(path, contents.get(path, ""), overwrite=overwrite)
     # The parts are replaced together, since the train of one seed overlaps the test of another.
@@ -88,7 +89,7 @@ def _check_folder(out: Path, inputs: Sequence[Path]) -> None:
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. With --split, give --out a folder.")
     for path in sorted(out.glob("*")):
-        if path.name not in _PART_FILES:
+        if path.stem not in _PARTS or path.suffix not in (".jsonl", ".conll"):
             raise InputError(
                 f"writing the split to {out} would delete {path.name}, which is not part of one. "
                 "Give --out a new folder."

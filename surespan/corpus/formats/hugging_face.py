@@ -17,13 +17,13 @@ _SAVED_MARKS = ("dataset_dict.json", "state.json")
 
 
 def is_dataset(source: Source) -> bool:
-    """Whether the source is a data set. Without a split, no mistyped path goes to the hub."""
+    """Tell whether this is a data set. Without a split, no mistyped path goes to the hub."""
     path, options = source.path, source.options
     if path.exists() and not path.is_dir():
         return False
     if options.format == "datasets" or options.split or options.config:
         return True
-    return _is_saved(path) or any(any(path.glob(f"{at}*.parquet")) for at in ("", "data/"))
+    return _is_saved(path) or any(path.glob("*.parquet")) or any(path.glob("data/*.parquet"))
 
 
 def dataset_files(source: Source) -> tuple[Path, ...]:
@@ -31,7 +31,9 @@ def dataset_files(source: Source) -> tuple[Path, ...]:
 
 
 def file_examples(content: bytes, source: Source) -> Iterator[Located]:
+    """Read the bytes of a Parquet or Arrow file."""
     require("pyarrow", extra="train", purpose=f"reading {source.path}")
+    # pyarrow is an extra.
     from surespan.io.parquet import arrow_errors, read_table
 
     source.allow_only(RECORD_OPTIONS, "a Parquet or Arrow file")
@@ -44,14 +46,18 @@ def file_examples(content: bytes, source: Source) -> Iterator[Located]:
 
 
 def dataset_examples(source: Source) -> Iterator[Located]:
+    """Read one split of a folder or of a name on the hub."""
     require("datasets", extra="train", purpose=f"reading the data set {source.path}")
+    # datasets is an extra.
     import datasets
 
-    options, name = source.options, str(source.path)
+    options = source.options
+    name = str(source.path)
     saved = _is_saved(source.path)
-    source.allow_only(
-        ["split", *(() if saved else ("config", "revision")), *RECORD_OPTIONS], "a data set"
-    )
+    allowed = ["split"]
+    if not saved:
+        allowed += ["config", "revision"]
+    source.allow_only([*allowed, *RECORD_OPTIONS], "a data set")
     try:
         if saved:
             loaded = datasets.load_from_disk(name)
@@ -79,7 +85,9 @@ def _is_saved(path: Path) -> bool:
 
 
 def _one_split(splits: Mapping[str, Any], source: Source) -> Any:
-    chosen = source.options.split or (next(iter(splits)) if len(splits) == 1 else None)
+    chosen = source.options.split
+    if chosen is None and len(splits) == 1:
+        [chosen] = splits
     if chosen is None or chosen not in splits:
         raise InputError(
             f"{source.path} has the splits {', '.join(splits)}. Name one: "
@@ -89,7 +97,7 @@ def _one_split(splits: Mapping[str, Any], source: Source) -> Any:
 
 
 def _tag_names(features: Mapping[str, Any]) -> dict[str, list[str]]:
-    """The names of each column that is a list of class labels, in any version's spelling."""
+    """Return the names of each column that lists class labels, in any version's spelling."""
     names = {}
     for column, feature in features.items():
         match feature:

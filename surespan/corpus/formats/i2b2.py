@@ -24,7 +24,7 @@ def is_i2b2(content: str) -> bool:
 
 
 def xml_files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*.xml") if not path.name.startswith("."))
+    return sorted(folder.rglob("[!.]*.xml"))
 
 
 def folder_examples(source: Source) -> Iterator[Located]:
@@ -37,7 +37,8 @@ def file_examples(content: str, source: Source, name: str) -> Iterator[Located]:
     """Read the document of the file `name`, unless nobody has annotated it."""
     source.allow_only(["encoding", "offsets", "label"], "i2b2's XML")
     root = _parsed(content, source, name)
-    texts, tags = root.findall("TEXT"), root.find("TAGS")
+    texts = root.findall("TEXT")
+    tags = root.find("TAGS")
     if len(texts) != 1 or len(texts[0]):
         problem = "the XML is not i2b2's or MAE's. Its root needs one <TEXT> of plain text"
         raise source.error(name, f"{problem}, and <TAGS> with the offsets of the spans.")
@@ -81,4 +82,6 @@ def _marks(tags: ElementTree.Element, source: Source, name: str) -> Iterator[Mar
 def _label(tag: ElementTree.Element, attribute: str | None) -> str | None:
     if attribute is None:
         return tag.get("TYPE") or tag.tag
-    return tag.tag if attribute == "element" else tag.get(attribute)
+    if attribute == "element":
+        return tag.tag
+    return tag.get(attribute)

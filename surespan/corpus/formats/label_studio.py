@@ -55,59 +55,84 @@ class _Task(Strict):
 
 
 def is_task(record: Mapping[str, Any]) -> bool:
-    flat = "entities" in record or ("text" in record and "annotations" not in record)
-    return isinstance(record.get("data"), Mapping) and not flat
+    """Tell whether a record is from the full JSON export."""
+    is_flat = "entities" in record or ("text" in record and "annotations" not in record)
+    return isinstance(record.get("data"), Mapping) and not is_flat
 
 
 def is_minimal_task(record: Mapping[str, Any]) -> bool:
-    signed = "annotation_id" in record and "annotator" in record
-    return could_be_minimal(record) and (signed or any(map(_holds_regions, record.values())))
+    """Tell whether a record is from JSON-MIN beyond doubt."""
+    is_signed = "annotation_id" in record and "annotator" in record
+    return could_be_minimal(record) and (is_signed or _has_regions(record))
 
 
 def could_be_minimal(record: Mapping[str, Any]) -> bool:
-    """Whether a record may be from JSON-MIN, which one with another tool's spans is not."""
-    lists = [value for value in record.values() if holds_spans(value)]
-    foreign = any(record.get(key) in lists for key in ("entities", "spans", "label", "labels"))
-    return any(map(_holds_regions, lists)) or not (foreign or "entities" in record)
+    """Tell whether a record may be from JSON-MIN, which one with another tool's spans is not."""
+    if _has_regions(record):
+        return True
+    has_other_spans = any(holds_spans(record.get(key)) for key in ("spans", "label", "labels"))
+    return not has_other_spans and "entities" not in record
 
 
 def task_example(record: Mapping[str, Any], source: Source, place: str) -> Example | None:
     """Read a task. Return None if nobody annotated it, which is unlike having no entity."""
     task = _validated(_Task, record, source, place)
-    submitted = [annotation for annotation in task.annotations if not annotation.was_cancelled]
-    if not submitted:
+    annotations = _deciding_annotations(task, source)
+    if not annotations:
         source.note(place, _SKIPPED if task.annotations else _UNANNOTATED)
         return None
-    submitted = [annotation for annotation in submitted if annotation.ground_truth] or submitted
-    submitted.sort(key=lambda annotation: annotation.updated_at or "")
-    if source.options.annotation == "latest":
-        submitted = submitted[-1:]
-    results = [_span_results(annotation, source, place) for annotation in submitted]
-    targets = {result.to_name for marked in results for result in marked}
+    targets = set()
+    regions_by_annotation = []
+    for annotation in annotations:
+        regions = []
+        for result in _span_results(annotation, source, place):
+            targets.add(result.to_name)
+            regions.append(result.value)
+        regions_by_annotation.append(regions)
     key = _text_key(task.data, targets, source, place)
-    versions = {
-        _spans([r.value for r in marked], task.data[key], source, place) for marked in results
-    }
+    text = task.data[key]
+    versions = {_spans(regions, text, source, place) for regions in regions_by_annotation}
     if len(versions) > 1:
         raise source.error(
             place,
-            f"the task's {len(submitted)} annotations disagree. Mark one as the ground truth, or "
+            f"the task's {len(annotations)} annotations disagree. Mark one as the ground truth, or "
             f"take the newest: {source.hint('annotation=latest')}",
         )
     document = document_of(task.data, source, place)
-    return Example(task.data[key], versions.pop(), document, fields_of(task.data, without=[key]))
+    return Example(text, versions.pop(), document, fields_of(task.data, without=[key]))
+
+
+def _deciding_annotations(task: _Task, source: Source) -> list[_Annotation]:
+    """Return those marked as ground truth, or else all that were submitted, oldest first."""
+    submitted = []
+    ground_truth = []
+    for annotation in task.annotations:
+        if annotation.was_cancelled:
+            continue
+        submitted.append(annotation)
+        if annotation.ground_truth:
+            ground_truth.append(annotation)
+    annotations = ground_truth or submitted
+    annotations.sort(key=lambda annotation: annotation.updated_at or "")
+    if source.options.annotation == "latest":
+        return annotations[-1:]
+    return annotations
 
 
 def minimal_example(record: Mapping[str, Any], source: Source, place: str) -> Example | None:
     """Read a JSON-MIN record. Each annotation has one, with no field if it has no spans."""
-    annotated = record.get("annotation_id") or any(map(_holds_regions, record.values()))
-    if record.get("was_cancelled") or not annotated:
-        source.note(place, _SKIPPED if record.get("was_cancelled") else _UNANNOTATED)
+    if record.get("was_cancelled"):
+        source.note(place, _SKIPPED)
+        return None
+    if not record.get("annotation_id") and not _has_regions(record):
+        source.note(place, _UNANNOTATED)
         return None
     key = _text_key(record, set(), source, place)
-    chosen = source.options.spans
-    lists = [v for k, v in record.items() if (k == chosen if chosen else _holds_regions(v))]
-    regions = [region for value in lists if holds_spans(value) for region in value]
+    regions = []
+    for name, value in record.items():
+        is_chosen = name == source.options.spans and holds_spans(value)
+        if is_chosen or (not source.options.spans and _holds_regions(value)):
+            regions += value
     # A CSV file's cells may have had their line ends changed with those of its rows.
     versions = (record[key], record[key].replace("\r\n", "\n"))
     text = best_fitting(versions, _marks(regions, source, place), ("codepoint", "utf16"))
@@ -117,23 +142,39 @@ def minimal_example(record: Mapping[str, Any], source: Source, place: str) -> Ex
 
 
 def superseded(records: Sequence[tuple[str, Mapping[str, Any]]]) -> set[str]:
-    """The places of JSON-MIN records whose task has a newer annotation."""
-    submitted = [item for item in records if "id" in item[1] and not item[1].get("was_cancelled")]
-    submitted.sort(key=lambda item: str(item[1].get("updated_at") or ""))
-    newest = {str(record["id"]): place for place, record in submitted}
-    return {place for place, _ in submitted} - set(newest.values())
+    """Return the places of JSON-MIN records whose task has a newer annotation."""
+    oldest_first = sorted(records, key=lambda item: str(item[1].get("updated_at") or ""))
+    submitted = set()
+    newest_by_task = {}
+    for place, record in oldest_first:
+        if "id" in record and not record.get("was_cancelled"):
+            submitted.add(place)
+            newest_by_task[str(record["id"])] = place
+    return submitted - set(newest_by_task.values())
+
+
+def _has_regions(record: Mapping[str, Any]) -> bool:
+    return any(_holds_regions(value) for value in record.values())
 
 
 def _holds_regions(value: Any) -> bool:
-    return isinstance(value, list) and any(
-        isinstance(item, Mapping) and "start" in item and "labels" in item for item in value
-    )
+    if not isinstance(value, list):
+        return False
+    for item in value:
+        match item:
+            case {"start": _, "labels": _}:
+                return True
+    return False
 
 
 def _span_results(annotation: _Annotation, source: Source, place: str) -> list[_Result]:
     """Select the results that are spans, and not choices, ratings or relations."""
-    spans = [r for r in annotation.result if r.type == "labels" or "labels" in r.value]
-    starts = [result.value.get("start") for result in spans]
+    spans = []
+    starts = []
+    for result in annotation.result:
+        if result.type == "labels" or "labels" in result.value:
+            spans.append(result)
+            starts.append(result.value.get("start"))
     for result in annotation.result:
         if "start" in result.value and result.value["start"] not in starts:
             raise source.error(
@@ -148,7 +189,9 @@ def _text_key(data: Mapping[str, Any], targets: set[str | None], source: Source,
     if len(targets) > 1:
         raise source.error(place, "the task has spans in several texts. Give each its own task.")
     strings = [key for key, value in data.items() if isinstance(value, str)]
-    keys = [*targets, "text", *(strings if len(strings) == 1 else ())]
+    keys = [*targets, "text"]
+    if len(strings) == 1:
+        keys += strings
     if source.options.text:
         keys = [source.options.text]
     for key in keys:
@@ -162,21 +205,19 @@ def _text_key(data: Mapping[str, Any], targets: set[str | None], source: Source,
 
 
 def _marks(values: Sequence[Any], source: Source, place: str) -> list[Mark]:
-    regions = [_validated(_Region, value, source, place) for value in values]
-    return [
-        _validated(Mark, {**region.model_dump(), "label": label}, source, place)
-        for region in regions
-        for label in region.labels
-    ]
+    marks = []
+    for value in values:
+        region = _validated(_Region, value, source, place)
+        for label in region.labels:
+            marks.append(_validated(Mark, {**region.model_dump(), "label": label}, source, place))
+    return marks
 
 
 def _spans(values: Sequence[Any], text: str, source: Source, place: str) -> tuple[Span, ...]:
     marks = _marks(values, source, place)
     # The editor counts code points, but a span that a program wrote in UTF-16 units comes back as
     # it went in. A region's own copy of its text settles which it is.
-    certain = all(mark.text is not None for mark in marks)
-    if not certain:
-        refuse_doubtful_units(marks, text, source, place)
-    return spans_of(
-        marks, text, source, place, units=("codepoint", "utf16") if certain else ("codepoint",)
-    )
+    if all(mark.text is not None for mark in marks):
+        return spans_of(marks, text, source, place, units=("codepoint", "utf16"))
+    refuse_doubtful_units(marks, text, source, place)
+    return spans_of(marks, text, source, place, units=("codepoint",))

@@ -4,7 +4,7 @@ import ast
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -26,40 +26,62 @@ _FLAT = re.compile(rf"\[(?:[\s,]*+(?:{_ITEM}))*+\s*\]")
 
 def list_table(text: str) -> Dialect | None:
     """Return the separator, if this is such a table and not one with a word in each row."""
-    for dialect in (Dialect(separator, padded=False) for separator in SEPARATORS):
-        header, *rows = [*islice(_records(text, dialect), _SAMPLE)] or [[]]
-        whole = [row for row in rows if len(row) == len(header) > 1]
-        columns = list(zip(*whole, strict=True))
-        if 2 * len(whole) > len(rows) and any(map(_holds_lists, columns)):
-            has_tags = any("O" in own and 2 * sum(map(is_tag, own)) > len(own) for own in columns)
-            return None if has_tags else dialect
+    for separator in SEPARATORS:
+        dialect = Dialect(separator, padded=False)
+        sample = list(islice(_records(text, dialect), _SAMPLE))
+        if not sample or len(sample[0]) < 2:
+            continue
+        header, *rows = sample
+        whole_rows = [row for row in rows if len(row) == len(header)]
+        columns = list(zip(*whole_rows, strict=True))
+        if 2 * len(whole_rows) > len(rows) and any(map(_holds_lists, columns)):
+            if any(map(_holds_tags, columns)):
+                return None
+            return dialect
     return None
 
 
 def list_records(text: str, dialect: Dialect, source: Source) -> Iterator[Placed]:
-    lines, name = numbered_lines(io.StringIO(text, newline="")), str(source.path)
-    columns = column_names(next(own.cells for own in split_records(lines, dialect) if own.cells))
+    """Yield each row as a record, with its lists parsed."""
+    lines = numbered_lines(io.StringIO(text, newline=""))
+    name = str(source.path)
+    header = next(record.cells for record in split_records(lines, dialect) if record.cells)
+    columns = column_names(header)
     rows = list(stop_at_bad_row(read_csv(lines, dialect, columns, name=name), name))
-    lists = [key for key in columns if _holds_lists(row.value.get(key) for row in rows)]
+    list_columns = []
+    for column in columns:
+        if _holds_lists(row.value.get(column) for row in rows):
+            list_columns.append(column)
     for row in rows:
         record: dict[str, Any] = dict(row.value)
-        for key in lists:
-            record[key] = _as_list(record.get(key) or "[]", source, row.place)
+        for column in list_columns:
+            record[column] = _as_list(record.get(column) or "[]", source, row.place)
         if "was_cancelled" in record:
             record["was_cancelled"] = record["was_cancelled"].casefold() == "true"
         yield row.place, unescaped(record, source)
 
 
 def _records(text: str, dialect: Dialect) -> Iterator[list[str]]:
-    records = split_records(numbered_lines(io.StringIO(text, newline="")), dialect)
-    return (record.cells or [] for record in records if record.written.strip())
+    for record in split_records(numbered_lines(io.StringIO(text, newline="")), dialect):
+        if record.written.strip():
+            yield record.cells or []
+
+
+def _holds_tags(column: Sequence[str]) -> bool:
+    return "O" in column and 2 * sum(map(is_tag, column)) > len(column)
 
 
 def _holds_lists(column: Iterable[str | None]) -> bool:
-    """A cell that is cut short is then an error, and does not hide the others."""
-    filled = list(filter(None, column))
-    lists = [cell for cell in filled if _LIST_START.match(cell)]
-    return 2 * len(lists) > len(filled) and any(own.endswith("]") for own in lists)
+    """Tell whether most cells start a list. One that is cut short then does not hide the others."""
+    filled = opened = closed = 0
+    for cell in column:
+        if not cell:
+            continue
+        filled += 1
+        if _LIST_START.match(cell):
+            opened += 1
+            closed += cell.endswith("]")
+    return 2 * opened > filled and closed > 0
 
 
 def _as_list(cell: str, source: Source, place: str) -> Any:

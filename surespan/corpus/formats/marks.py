@@ -1,7 +1,6 @@
 """A span as other tools write it, checked against its text."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate
 from typing import Annotated, Any, TypeVar
 
 import regex
@@ -21,7 +20,11 @@ from surespan.errors import explain
 from surespan.spans import Offsets, Span, length_in
 from surespan.text.terms import UNSPACED
 
-_UNITS = {"codepoint": "code points", "utf16": "UTF-16 units", "utf8": "UTF-8 bytes"}
+_UNITS: dict[Offsets, str] = {
+    "codepoint": "code points",
+    "utf16": "UTF-16 units",
+    "utf8": "UTF-8 bytes",
+}
 # Elsewhere an entity often ends inside a run of letters, as before a Korean particle.
 _LETTER = r"[\p{Latin}\p{Cyrillic}\p{Greek}]"
 _INSIDE_WORD = regex.compile(rf"(?<={_LETTER}\p{{M}}?)(?:{_LETTER}|\p{{Mn}}(?<!\ufe0f))")
@@ -32,9 +35,11 @@ _Model = TypeVar("_Model", bound=BaseModel)
 
 def _whole_number(value: Any) -> Any:
     """Read 3 from 3.0, as pandas writes it, or from "3", as a spreadsheet does."""
-    if isinstance(value, float):
-        return int(value) if value.is_integer() else value
-    return int(value) if isinstance(value, str) and value.isdecimal() else value
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if isinstance(value, str) and value.isdecimal():
+        return int(value)
+    return value
 
 
 Offset = Annotated[int, BeforeValidator(_whole_number)]
@@ -74,11 +79,19 @@ class Mark(Strict):
 def spans_of(
     marks: Iterable[Mark], text: str, source: Source, place: str, *, units: tuple[Offsets, ...]
 ) -> tuple[Span, ...]:
-    """The marks in code points, by the first of `units` that fits. The user's option wins."""
-    units = (source.options.offsets,) if source.options.offsets else units
+    """Return the marks as sorted spans in code points, or raise InputError if one does not fit.
+
+    Args:
+        marks: Spans of `text`, with the file's offsets.
+        text: The example's text.
+        source, place: The corpus and the place in it, for messages.
+        units: What the offsets may count. The first that fits is taken, and the option wins.
+    """
+    if source.options.offsets:
+        units = (source.options.offsets,)
     spans = set()
     for mark in marks:
-        bounds = next(filter(None, (_fitted(mark, text, unit) for unit in units)), None)
+        bounds = _first_fit(mark, text, units)
         if bounds is None:
             raise source.error(place, _problem(mark, text, units[0], source))
         spans.add(Span(*bounds, mark.label))
@@ -86,10 +99,10 @@ def spans_of(
 
 
 def best_fitting(versions: Iterable[str], marks: Sequence[Mark], units: tuple[Offsets, ...]) -> str:
-    """The first version of a text that the most marks fit."""
+    """Return the first version of a text that the most marks fit."""
 
     def fitting(text: str) -> int:
-        return sum(any(_fitted(mark, text, unit) for unit in units) for mark in marks)
+        return sum(_first_fit(mark, text, units) is not None for mark in marks)
 
     return max(versions, key=fitting)
 
@@ -97,6 +110,7 @@ def best_fitting(versions: Iterable[str], marks: Sequence[Mark], units: tuple[Of
 def checked(
     model: type[_Model], value: Any, source: Source, place: str, remedy: str = "Export it again."
 ) -> _Model:
+    """Validate another tool's object, or raise InputError with its place."""
     try:
         return model.model_validate(value)
     except ValidationError as error:
@@ -108,36 +122,48 @@ def refuse_doubtful_units(marks: Iterable[Mark], text: str, source: Source, plac
     if source.options.offsets:
         return
     for mark in marks:
-        ours, theirs = (_fitted(mark, text, unit) for unit in ("codepoint", "utf16"))
-        if ours and theirs and _wholeness(text, theirs) > _wholeness(text, ours):
+        in_code_points = _fitted(mark, text, "codepoint")
+        in_utf16 = _fitted(mark, text, "utf16")
+        if in_code_points is None or in_utf16 is None or in_code_points == in_utf16:
+            continue
+        hint = source.hint("offsets=utf16")
+        if _wholeness(text, in_utf16) > _wholeness(text, in_code_points):
             raise source.error(
                 place,
-                f"span {mark.start}..{mark.end} is {text[slice(*ours)][:60]!r} in code points and "
-                f"{text[slice(*theirs)][:60]!r} in UTF-16 units. Say which the file counts: "
-                f"{source.hint('offsets=utf16')}, or offsets=codepoint.",
+                f"span {mark.start}..{mark.end} is {text[slice(*in_code_points)][:60]!r} in code "
+                f"points and {text[slice(*in_utf16)][:60]!r} in UTF-16 units. Say which the file "
+                f"counts: {hint}, or offsets=codepoint.",
             )
-        if ours and theirs and ours != theirs and _UNSPACED.match(text, ours[0]):
-            hint = source.hint("offsets=utf16")
+        if _UNSPACED.match(text, in_code_points[0]):
             source.note(
                 place, f"counted an emoji as one character; if a browser counted, read {hint}"
             )
 
 
 def cuts_a_word(text: str, bounds: Bounds) -> bool:
-    return any(_INSIDE_WORD.match(text, at) for at in bounds)
+    """Tell whether a span starts or ends between two letters of a script that has spaces."""
+    start, end = bounds
+    return bool(_INSIDE_WORD.match(text, start) or _INSIDE_WORD.match(text, end))
 
 
 def _wholeness(text: str, bounds: Bounds) -> int:
-    """2 for whole words, 1 for those with more at an edge, and 0 for a cut word."""
+    """Return 2 for whole words, 1 for those with more at an edge, and 0 for a cut word."""
     start, end = bounds
     if cuts_a_word(text, bounds):
         return 0
-    return 2 if text[start].isalnum() and not text[end - 1].isspace() else 1
+    if not text[start].isalnum() or text[end - 1].isspace():
+        return 1
+    return 2
 
 
 def code_points_by_offset(text: str, unit: Offsets) -> dict[int, int]:
-    sizes = (length_in(unit, character) for character in text)
-    return {offset: at for at, offset in enumerate(accumulate(sizes, initial=0))}
+    """Map each offset in `unit` that lies between two characters to its offset in code points."""
+    code_points = {0: 0}
+    offset = 0
+    for count, character in enumerate(text, start=1):
+        offset += length_in(unit, character)
+        code_points[offset] = count
+    return code_points
 
 
 def _in_code_points(mark: Mark, text: str, unit: Offsets) -> Bounds | None:
@@ -145,24 +171,36 @@ def _in_code_points(mark: Mark, text: str, unit: Offsets) -> Bounds | None:
     if unit != "codepoint" and length_in(unit, text) != len(text):
         index = code_points_by_offset(text, unit)
         start, end = index.get(start, -1), index.get(end, -1)
-    return (start, end) if 0 <= start < end <= len(text) else None
+    if not 0 <= start < end <= len(text):
+        return None
+    return start, end
 
 
 def _fitted(mark: Mark, text: str, unit: Offsets) -> Bounds | None:
+    """Return a mark's bounds in code points, if they lie in the text and cover the mark's copy."""
     bounds = _in_code_points(mark, text, unit)
     if bounds is None or mark.text is None:
         return bounds
     # Label Studio's copy of a span has its spaces collapsed, and a backslash and n for CR or LF.
-    sides = (_SPACING.sub("", own) for own in (text[slice(*bounds)], str(mark.text)))
-    return bounds if len(set(sides)) == 1 else None
+    if _SPACING.sub("", text[slice(*bounds)]) != _SPACING.sub("", str(mark.text)):
+        return None
+    return bounds
+
+
+def _first_fit(mark: Mark, text: str, units: Iterable[Offsets]) -> Bounds | None:
+    for unit in units:
+        if bounds := _fitted(mark, text, unit):
+            return bounds
+    return None
 
 
 def _problem(mark: Mark, text: str, unit: Offsets, source: Source) -> str:
     span = f"span {mark.start}..{mark.end}"
     rule = f"Offsets count {_UNITS[unit]} from 0, and the end is excluded."
-    others: tuple[Offsets, ...] = ("codepoint", "utf16", "utf8")
-    if fitting := next((other for other in others if _fitted(mark, text, other)), None):
-        rule += f" If these count {_UNITS[fitting]}, read {source.hint(f'offsets={fitting}')}"
+    for other, name in _UNITS.items():
+        if _fitted(mark, text, other):
+            rule += f" If these count {name}, read {source.hint(f'offsets={other}')}"
+            break
     if bounds := _in_code_points(mark, text, unit):
         covered = text[slice(*bounds)][:60]
         return f'{span} covers {covered!r}, but its "text" is {str(mark.text)[:60]!r}. {rule}'

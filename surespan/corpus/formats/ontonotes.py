@@ -15,50 +15,86 @@ _SAMPLE = 3_000
 
 
 def is_ontonotes(lines: Sequence[Line]) -> bool:
-    rows = [cells for _, line in lines[:_SAMPLE] if len(cells := _cells(line)) > 1]
-    marked = list(filter(_BRACKETS.fullmatch, map(_brackets, rows)))
-    # Other files have such a column beside their tags, for a verb's arguments or for nothing.
-    tagged = [row for row in rows if any(map(parse_tag, row[1:]))]
-    has_entity = any(brackets != "*" for brackets in marked)
-    return has_entity and len(marked) > 0.9 * len(rows) and len(tagged) < 0.5 * len(rows)
+    rows = bracketed = tagged = 0
+    has_entity = False
+    for _, line in lines[:_SAMPLE]:
+        cells = _cells(line)
+        if len(cells) < 2:
+            continue
+        rows += 1
+        brackets = _brackets(cells)
+        if _BRACKETS.fullmatch(brackets):
+            bracketed += 1
+            has_entity = has_entity or brackets != "*"
+        # Other files have such a column beside their tags, for a verb's arguments or for nothing.
+        if any(map(parse_tag, cells[1:])):
+            tagged += 1
+    return has_entity and bracketed > 0.9 * rows and tagged < 0.5 * rows
 
 
 def ontonotes_examples(lines: Sequence[Line], source: Source) -> Iterator[Located]:
     source.allow_only(["encoding", "join"], "OntoNotes")
     rows = [(number, _cells(line)) for number, line in lines]
-    if rows[0][1] and not set("(*)") & set(_brackets(rows[0][1])):
-        source.note(rows.pop(0)[0], "took this line for a header")
+    first_number, first_cells = rows[0]
+    if first_cells and not set("(*)") & set(_brackets(first_cells)):
+        source.note(first_number, "took this line for a header")
+        del rows[0]
     column = _word_column([cells for _, cells in rows if cells])
-    sentences, label = [TaggedSentence()], None
-    for number, cells in [*rows, (len(lines), [])]:
-        if not cells:
-            if label:
-                raise source.error(number, f"the sentence ends inside ({label}*. Close it by *).")
-            sentences.append(TaggedSentence())
-            continue
-        if len(cells) < column + 2:
-            raise source.error(number, "a column is missing. Give the word and its brackets.")
-        word, brackets = cells[column], _brackets(cells)
-        match = _BRACKETS.fullmatch(brackets)
-        if not match or (match["label"] and label) or (brackets == "*)" and not label):
-            problem = f"{brackets[:40]!r} does not continue the entities before it"
-            raise source.error(number, f"{problem}. Write (PERSON), or (PERSON*, * and *).")
-        if word == "[WORD]":
-            raise source.error(number, "this skeleton has no words. Give the *_conll file.")
-        label = match["label"] or label
-        sentence = sentences[-1]
-        sentence.document = cells[0] if column > 1 else None
-        # In speech, a slash keeps a mark from being read as part of the word before it.
-        sentence.words.append(word[1:] if word in ("/.", "/?", "/-") else word)
-        sentence.tags.append(f"{'B' if match['label'] else 'I'}-{label}" if label else "O")
-        sentence.places.append(number)
-        if brackets.endswith(")"):
-            label = None
-    return tagged_examples([own for own in sentences if own.words], source)
+    rows.append((len(lines), []))
+    sentences = []
+    sentence = TaggedSentence()
+    open_label = None
+    for number, cells in rows:
+        if cells:
+            open_label = _add_word(sentence, number, cells, column, open_label, source)
+        elif open_label:
+            raise source.error(number, f"the sentence ends inside ({open_label}*. Close it by *).")
+        elif sentence.words:
+            sentences.append(sentence)
+            sentence = TaggedSentence()
+    return tagged_examples(sentences, source)
+
+
+def _add_word(
+    sentence: TaggedSentence,
+    number: int,
+    cells: list[str],
+    column: int,
+    open_label: str | None,
+    source: Source,
+) -> str | None:
+    """Add a row's word and tag, and return the label of the entity that stays open after it."""
+    if len(cells) < column + 2:
+        raise source.error(number, "a column is missing. Give the word and its brackets.")
+    word = cells[column]
+    brackets = _brackets(cells)
+    match = _BRACKETS.fullmatch(brackets)
+    if not match or (match["label"] and open_label) or (brackets == "*)" and not open_label):
+        problem = f"{brackets[:40]!r} does not continue the entities before it"
+        raise source.error(number, f"{problem}. Write (PERSON), or (PERSON*, * and *).")
+    if word == "[WORD]":
+        raise source.error(number, "this skeleton has no words. Give the *_conll file.")
+    # In speech, a slash keeps a mark from being read as part of the word before it.
+    if word in ("/.", "/?", "/-"):
+        word = word[1:]
+    tag = "O"
+    if match["label"]:
+        open_label = match["label"]
+        tag = f"B-{open_label}"
+    elif open_label:
+        tag = f"I-{open_label}"
+    if column > 1:
+        sentence.document = cells[0]
+    sentence.words.append(word)
+    sentence.tags.append(tag)
+    sentence.places.append(number)
+    return None if brackets.endswith(")") else open_label
 
 
 def _cells(line: str) -> list[str]:
-    return [] if line.startswith(("#begin", "#end")) else line.split()
+    if line.startswith(("#begin", "#end")):
+        return []
+    return line.split()
 
 
 def _brackets(cells: list[str]) -> str:
@@ -66,9 +102,12 @@ def _brackets(cells: list[str]) -> str:
 
 
 def _word_column(rows: Sequence[list[str]]) -> int:
-    """The word follows its number, where there is a column of those."""
+    """Return the column after the words' numbers, or the first if there are none."""
     for column in range(_WORD, 0, -1):
-        numbered = sum(len(row) > column + 1 and row[column - 1].isdecimal() for row in rows)
+        numbered = 0
+        for row in rows:
+            if len(row) > column + 1 and row[column - 1].isdecimal():
+                numbered += 1
         if numbered > 0.9 * len(rows):
             return column
     return 0

@@ -1,12 +1,13 @@
 """The JSON of GLiNER, DyGIE, DataTurks, NER Annotator and spaCy 2, as records in our own shapes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 from surespan.corpus.formats.fields import fields_of
 from surespan.corpus.formats.marks import Offset, Strict, checked, code_points_by_offset
 from surespan.corpus.formats.spacy_files import from_version_2
-from surespan.corpus.formats.tagged import is_unspaced, joined
+from surespan.corpus.formats.tagged import joined, joins_without_spaces
 from surespan.corpus.source import Placed, Source
 
 
@@ -22,20 +23,25 @@ def translated(record: Any, source: Source, place: str) -> list[Placed] | None:
         case {"doc_key": _, "sentences": _} | {"sentences": [[str(), *_], *_], "ner": _}:
             return list(_from_dygie(record, source, place))
         case {"content": str(), "annotation": _}:
-            return [(place, own) for own in _from_dataturks(record, source, place)]
+            return list(_from_dataturks(record, source, place))
         case {"paragraphs": [] | [{"sentences": _}, *_]}:
-            return [(place, own) for own in from_version_2(record, source, place)]
+            return list(from_version_2(record, source, place))
         case {"classes": list(), "annotations": list(texts)}:
-            # NER Annotator writes null for a text that was skipped.
-            placed = [(f"{place}, text {n}", own) for n, own in enumerate(texts, start=1)]
-            for skipped in (at for at, own in placed if own is None):
-                source.note(skipped, "left out a text that was skipped")
-            return [(at, _from_annotator(own, source)) for at, own in placed if own is not None]
+            return list(_from_annotator(texts, source, place))
     return None
 
 
-def _from_annotator(pair: Any, source: Source) -> Any:
-    """It counts UTF-16 units, as a browser does."""
+def _from_annotator(pairs: Sequence[Any], source: Source, place: str) -> Iterator[Placed]:
+    for number, pair in enumerate(pairs, start=1):
+        here = f"{place}, text {number}"
+        if pair is None:
+            source.note(here, "left out a text that was skipped")
+        else:
+            yield here, _in_code_points(pair, source)
+
+
+def _in_code_points(pair: Any, source: Source) -> Any:
+    """Convert the offsets of NER Annotator, which counts UTF-16 units as a browser does."""
     match pair:
         case [str(text), {"entities": list(spans)}] if not source.options.offsets:
             index = code_points_by_offset(text, "utf16")
@@ -84,15 +90,15 @@ def _from_words(
     words: Sequence[str], spans: Sequence[Any], source: Source, place: str, *, before: int = 0
 ) -> dict[str, Any]:
     """Make a record from spans of a first and a last word. The words are numbered from `before`."""
-    join = source.options.join
-    text, bounds = joined(words, unspaced=join == "none" if join else is_unspaced([words]))
+    text, bounds = joined(words, unspaced=joins_without_spaces([words], source))
     entities = []
     for span in spans:
         match span:
             case [int(first), int(last), str(label)] if (
                 before <= first <= last < before + len(words)
             ):
-                start, end = bounds[first - before][0], bounds[last - before][1]
+                start, _ = bounds[first - before]
+                _, end = bounds[last - before]
                 entities.append({"start": start, "end": end, "label": label})
             case _:
                 raise source.error(
@@ -118,19 +124,20 @@ class _Dataturks(Strict):
     annotation: list[_Annotation] | None
 
 
-def _from_dataturks(record: Mapping[str, Any], source: Source, place: str) -> Iterator[Any]:
+def _from_dataturks(record: Mapping[str, Any], source: Source, place: str) -> Iterator[Placed]:
     annotations = checked(_Dataturks, record, source, place).annotation
     if annotations is None:
         source.note(place, "left out a text that nobody has annotated")
         return
     entities = []
-    for own in annotations:
-        if not own.label:
+    for annotation in annotations:
+        if not annotation.label:
             source.note(place, "left out a span that was given no label")
-        # Its ends are inclusive.
-        entities += [
-            {"start": point.start, "end": point.end + 1, "text": point.text, "label": label}
-            for label in filter(None, [own.label] if isinstance(own.label, str) else own.label)
-            for point in own.points
-        ]
-    yield {"text": record["content"], "entities": entities}
+        labels = annotation.label
+        if isinstance(labels, str):
+            labels = [labels]
+        for label, point in product(labels, annotation.points):
+            if label:
+                # Its ends are inclusive.
+                entities.append({**point.model_dump(), "end": point.end + 1, "label": label})
+    yield place, {"text": record["content"], "entities": entities}

@@ -28,11 +28,15 @@ def with_predictions_marked(records: Sequence[Placed], source: Source) -> Iterat
         yield from records
         return
     for place, record in records:
-        model, entities = _model_id(record), record.get("entities")
+        model = _model_id(record)
+        entities = record.get("entities")
         if model and not entities and record.get("error"):
             source.note(place, "left out a row on which `predict` failed")
         elif _holds_predictions(record) or (model and entities == []):
-            found = [entity for entity in record["entities"] if not _is_near_miss(entity)]
+            found = []
+            for entity in record["entities"]:
+                if not _is_near_miss(entity):
+                    found.append(entity)
             if found != entities:
                 source.note(place, "left out the near misses that `predict` added")
             yield place, {**record, "entities": found, PREDICTED_BY: model or "a model"}
@@ -50,7 +54,9 @@ def unescaped(record: dict[str, Any], source: Source) -> dict[str, Any]:
 
 def _model_id(record: Mapping[str, Any]) -> str | None:
     model = record.get("model")
-    return model if isinstance(model, str) and _MODEL_ID.fullmatch(model) else None
+    if isinstance(model, str) and _MODEL_ID.fullmatch(model):
+        return model
+    return None
 
 
 def _holds_predictions(record: Mapping[str, Any]) -> bool:
@@ -58,8 +64,11 @@ def _holds_predictions(record: Mapping[str, Any]) -> bool:
     entities = record.get("entities")
     if not isinstance(entities, list):
         return False
-    scored = [entity for entity in entities if isinstance(entity, dict) and "confidence" in entity]
-    return bool(scored) and (bool(_model_id(record)) or any(map(_is_computed, scored)))
+    for entity in entities:
+        has_confidence = isinstance(entity, dict) and "confidence" in entity
+        if has_confidence and (_model_id(record) or _is_computed(entity)):
+            return True
+    return False
 
 
 def _is_computed(entity: dict[str, Any]) -> bool:

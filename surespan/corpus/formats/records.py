@@ -19,10 +19,9 @@ from surespan.io.json_rows import PLAIN, read_json_document, unwrap
 from surespan.io.rows import stop_at_bad_row
 from surespan.io.text import Line
 
-RECORD_OPTIONS = (
-    *("text", "spans", "start", "end", "label", "offsets", "annotation"),
-    *("word", "tag", "tag_names", "join", "document"),
-)
+_SPAN_OPTIONS = ("text", "spans", "start", "end", "label", "offsets", "annotation")
+_TAG_OPTIONS = ("word", "tag", "tag_names", "join")
+RECORD_OPTIONS = (*_SPAN_OPTIONS, *_TAG_OPTIONS, "document")
 _WORD_KEYS = ("tokens", "words", "text", "sentence")
 _TAG_KEYS = ("ner_tags", "tags", "labels", "ner", "label")
 
@@ -42,16 +41,19 @@ def looks_like_json(lines: Sequence[Line]) -> bool:
 
 
 def json_examples(lines: Sequence[Line], source: Source) -> Iterator[Located]:
-    name, text_keys = str(source.path), {"text", "tokens", source.options.text}
+    """Read JSON Lines, a list of records, or an object that wraps one."""
+    name = str(source.path)
+    text_keys = {"text", "tokens", source.options.text}
     stream = io.StringIO("\n".join(line for _, line in lines))
     values: list[Placed] = []
     for row in stop_at_bad_row(read_json_document(stream, PLAIN, name=name), name):
-        if (ours := translated(row.value, source, row.place)) is not None:
-            values += ours
-        elif (inside := unwrap(row, text_keys.intersection)) is not None:
-            values += [(record.place, record.value) for record in inside]
+        if (records := translated(row.value, source, row.place)) is not None:
+            values += records
+        elif (wrapped := unwrap(row, text_keys.intersection)) is not None:
+            for record in wrapped:
+                values.append((record.place, record.value))
         elif row.place.endswith(", record 2") and isinstance(values[-1][1], str):
-            # spaCy's ["text", {"entities": ...}] on a line of its own is one record, not two.
+            # spaCy's ["text", {"entities": ...}] on a line by itself is one record, not two.
             place, text = values.pop()
             values.append((place.partition(",")[0], [text, row.value]))
         else:
@@ -62,11 +64,22 @@ def json_examples(lines: Sequence[Line], source: Source) -> Iterator[Located]:
 def record_examples(
     values: Iterable[Placed], source: Source, tag_names: TagNames | None = None
 ) -> Iterator[Located]:
-    """Read records of any shape. `tag_names` are a data set's names for its numbered tags."""
+    """Read records of any shape. The first decides between words with tags and text with spans.
+
+    Args:
+        values: Each record, after its place in the file.
+        source: The corpus.
+        tag_names: A data set's names for its numbered tags, by column.
+    """
     records = [(place, _as_object(value, source, place)) for place, value in values]
-    if records and (keys := _tagged_keys(records[0][1], source, records[0][0])):
+    if not records:
+        return
+    first_place, first = records[0]
+    if keys := _tagged_keys(first, source, first_place):
         _refuse_span_fields(source, "lists of words and tags")
-        names = () if source.options.tag_names else (tag_names or {}).get(keys[1], ())
+        names: Sequence[str] = ()
+        if tag_names and not source.options.tag_names:
+            names = tag_names.get(keys[1], ())
         sentences = [_sentence(record, keys, names, source, place) for place, record in records]
         yield from tagged_examples(sentences, source)
         return
@@ -82,10 +95,12 @@ def _span_examples(records: Sequence[Placed], source: Source) -> Iterator[Locate
     minimal = any(label_studio.is_minimal_task(record) for _, record in records)
     if minimal or any(label_studio.is_task(record) for _, record in records):
         _refuse_span_fields(source, "Label Studio's export")
+    superseded = set()
     if minimal and source.options.annotation == "latest":
-        older = label_studio.superseded(records)
-        records = [item for item in records if item[0] not in older]
+        superseded = label_studio.superseded(records)
     for place, record in records:
+        if place in superseded:
+            continue
         if label_studio.is_task(record):
             example = label_studio.task_example(record, source, place)
         elif minimal and label_studio.could_be_minimal(record):
@@ -111,9 +126,11 @@ def _refuse_word_offsets(
     """Refuse offsets that seem to count a record's words, although they lie inside its text."""
     if source.options.offsets or len(found) != len(records):
         return
-    odd, count = [], 0
+    odd = []
+    count = 0
     for item, (_, record) in zip(found, records, strict=True):
-        text, words = item.example.text, record.get("tokens", record.get("words"))
+        text = item.example.text
+        words = record.get("tokens", record.get("words"))
         for span in item.example.entities:
             if not isinstance(words, list) or span.end > len(words):
                 return
@@ -122,9 +139,10 @@ def _refuse_word_offsets(
             if cuts_a_word(text, (span.start, span.end)) or covered != covered.strip():
                 odd.append((item.place, covered))
     if 2 * len(odd) > count:
+        place, covered = odd[0]
         raise source.error(
-            odd[0][0],
-            f"a span covers {odd[0][1][:40]!r}, and the file's offsets seem to count words. Give "
+            place,
+            f"a span covers {covered[:40]!r}, and the file's offsets seem to count words. Give "
             "offsets in characters, or a tag for each word. If they do count characters, read "
             f"{source.hint('offsets=codepoint')}",
         )
@@ -132,11 +150,16 @@ def _refuse_word_offsets(
 
 def _note_shifted(found: Sequence[Located], source: Source) -> None:
     """Warn if most spans cut a word, as when offsets count from 1 or include the end."""
-    spans = [(item, span) for item in found for span in item.example.entities]
-    cut = [item.place for item, s in spans if cuts_a_word(item.example.text, (s.start, s.end))]
-    if len(cut) <= max(len(spans) / 2, 2):
+    span_count = 0
+    places = []
+    for item in found:
+        for span in item.example.entities:
+            span_count += 1
+            if cuts_a_word(item.example.text, (span.start, span.end)):
+                places.append(item.place)
+    if len(places) <= max(span_count / 2, 2):
         return
-    for place in cut:
+    for place in places:
         source.note(place, "found most spans to cut a word (offsets count from 0, end excluded)")
 
 
@@ -150,14 +173,10 @@ def _as_object(value: Any, source: Source, place: str) -> Mapping[str, Any]:
 
 
 def _tagged_keys(record: Mapping[str, Any], source: Source, place: str) -> tuple[str, str] | None:
-    """The fields with the words and their tags, if the file has them in place of spans."""
+    """Return the fields with the words and their tags, if the file has them in place of spans."""
     options = source.options
-
-    def lists(keys: Iterable[str]) -> list[str]:
-        return [k for k in keys if isinstance(record.get(k), list) and not holds_spans(record[k])]
-
-    words = [options.word] if options.word else lists(_WORD_KEYS)
-    tags = [options.tag] if options.tag else lists(_TAG_KEYS)
+    words = _list_keys(record, options.word, _WORD_KEYS)
+    tags = _list_keys(record, options.tag, _TAG_KEYS)
     if not options.word and not options.tag:
         has_text = isinstance(record.get(options.text or "text"), str)
         is_untagged = not tags or (record[tags[0]] == [] and any(record[key] for key in words))
@@ -173,6 +192,17 @@ def _tagged_keys(record: Mapping[str, Any], source: Source, place: str) -> tuple
     return words[0], tags[0]
 
 
+def _list_keys(record: Mapping[str, Any], given: str | None, usual: Iterable[str]) -> list[str]:
+    """Return the key that an option has `given`, or else the `usual` ones that hold flat lists."""
+    if given:
+        return [given]
+    keys = []
+    for key in usual:
+        if isinstance(record.get(key), list) and not holds_spans(record[key]):
+            keys.append(key)
+    return keys
+
+
 def _sentence(
     record: Mapping[str, Any],
     keys: tuple[str, str],
@@ -180,26 +210,30 @@ def _sentence(
     source: Source,
     place: str,
 ) -> TaggedSentence:
-    words, tags = (record.get(key) for key in keys)
+    word_key, tag_key = keys
+    words = record.get(word_key)
+    tags = record.get(tag_key)
     if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
-        raise source.error(place, f"{keys[0]!r} is {words!r:.60}. Give a list of strings.")
+        raise source.error(place, f"{word_key!r} is {words!r:.60}. Give a list of strings.")
     if not isinstance(tags, list) or not all(type(tag) in (str, int) for tag in tags):
-        raise source.error(place, f"{keys[1]!r} is {tags!r:.60}. Give a tag for each word.")
+        raise source.error(place, f"{tag_key!r} is {tags!r:.60}. Give a tag for each word.")
     if len(words) != len(tags):
         raise source.error(place, f"{len(words)} words have {len(tags)} tags. Give one for each.")
-    if names and (unnamed := [tag for tag in tags if tag not in range(len(names))]):
-        raise source.error(
-            place,
-            f"tag {unnamed[0]!r} is none of the {len(names)} that the data set names, so the "
-            "row is not labelled. Use a split that is.",
-        )
+    sentence = TaggedSentence(places=[place])
+    for word, tag in zip(words, tags, strict=True):
+        if names:
+            if tag not in range(len(names)):
+                raise source.error(
+                    place,
+                    f"tag {tag!r} is none of the {len(names)} that the data set names, so the "
+                    "row is not labelled. Use a split that is.",
+                )
+            tag = names[tag]
+        sentence.words.append(word.strip(" \t\r\n"))
+        sentence.tags.append(str(tag))
     text_key = source.options.text or "text"
-    text = record.get(text_key)
-    return TaggedSentence(
-        [word.strip(" \t\r\n") for word in words],
-        [names[tag] if names else str(tag) for tag in tags],
-        [place],
-        text if isinstance(text, str) else None,
-        document_of(record, source, place),
-        fields_of(record, without=[text_key]),
-    )
+    if isinstance(record.get(text_key), str):
+        sentence.text = record[text_key]
+    sentence.document = document_of(record, source, place)
+    sentence.fields = fields_of(record, without=[text_key])
+    return sentence

@@ -5,12 +5,12 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from surespan.corpus.formats.fields import document_of, fields_of, listed
+from surespan.corpus.formats.fields import document_of, fields_of, first_key, listed
 from surespan.corpus.formats.marks import Mark, refuse_doubtful_units, spans_of
 from surespan.corpus.formats.text_files import FORMATS
 from surespan.corpus.source import Source
 from surespan.errors import explain
-from surespan.spans import Example
+from surespan.spans import Example, Span
 
 SHAPE = '{"text": "...", "entities": [{"start": 0, "end": 5, "label": "PER"}]}'
 
@@ -36,7 +36,7 @@ def span_example(
     record: Mapping[str, Any], source: Source, place: str, label_names: Mapping[str, str]
 ) -> Example | None:
     """Read a text and its spans. Return None for a record that its annotator turned down."""
-    text_key = source.options.text or next((k for k in _TEXT_KEYS if k in record), "text")
+    text_key = source.options.text or first_key(_TEXT_KEYS, record) or "text"
     text = record.get(text_key)
     if not isinstance(text, str):
         raise source.error(
@@ -59,35 +59,64 @@ def span_example(
             f'the record has no "entities": {SHAPE}. {listed(record)} Write [] if the text has '
             f"none, or read {source.hint('spans=FIELD')}",
         )
-    rows = _without_rejected(_as_rows(record[key]), source, place) if key else []
-    if holds_spans(rows) and any(map(_is_verdict, rows)):
-        raise source.error(
-            place,
-            'an entity has "correct", so this is a verdict file. It says nothing of the entities '
-            "that were missed, and is no corpus. Give it to `surespan calibrate --verdicts`.",
-        )
-    rows = _with_label_names(rows, label_names, source, place)
-    if isinstance(rows, list):
-        rows = [_renamed(row, source, place) for row in rows]
+    spans: tuple[Span, ...] = ()
+    if key is not None:
+        rows = _as_rows(record[key])
+        if isinstance(rows, list):
+            rows = _in_our_terms(rows, label_names, source, place)
+        marks = _validated(key, rows, source, place)
+        if marks and _is_doccano(rows[0]):
+            refuse_doubtful_units(marks, text, source, place)
+            _note_several_users(rows, source, place)
+        spans = spans_of(marks, text, source, place, units=("codepoint",))
+    fields = fields_of(record, without=[text_key])
+    return Example(text, spans, document_of(record, source, place), fields)
+
+
+def _in_our_terms(
+    rows: list[Any], label_names: Mapping[str, str], source: Source, place: str
+) -> list[Any]:
+    """Leave out the rejected spans, and give the others our names for labels and fields."""
+    kept = []
+    for span in rows:
+        if reason := _rejection(span):
+            source.note(place, reason)
+        elif _is_verdict(span):
+            raise source.error(
+                place,
+                'an entity has "correct", so this is a verdict file. It says nothing of the '
+                "entities that were missed, and is no corpus. Give it to "
+                "`surespan calibrate --verdicts`.",
+            )
+        else:
+            span = _with_label_name(span, label_names, source, place)
+            kept.append(_renamed(span, source, place))
+    return kept
+
+
+def _validated(key: str, rows: Any, source: Source, place: str) -> list[Mark]:
     try:
-        [marks] = _MARKS.validate_python({key or "": rows}).values()
+        # Under its key, so that an error names the field.
+        return _MARKS.validate_python({key: rows})[key]
     except ValidationError as error:
         problem = f"{explain(error)}. Expected {SHAPE}"
         if any(complaint["type"] == "missing" for complaint in error.errors()):
             hint = source.hint("start=FIELD,end=FIELD,label=FIELD")
             problem += f". If a span's fields have other names, give them: {hint}"
         raise source.error(place, problem) from None
-    if marks and _is_doccano(rows[0]):
-        refuse_doubtful_units(marks, text, source, place)
-        if len({str(row.get("user")) for row in rows if isinstance(row, Mapping)}) > 1:
-            source.note(place, "read the spans of several Doccano users as one annotation")
-    spans = spans_of(marks, text, source, place, units=("codepoint",))
-    fields = fields_of(record, without=[text_key])
-    return Example(text, spans, document_of(record, source, place), fields)
+
+
+def _note_several_users(rows: list[Any], source: Source, place: str) -> None:
+    users = set()
+    for span in rows:
+        if isinstance(span, Mapping):
+            users.add(str(span.get("user")))
+    if len(users) > 1:
+        source.note(place, "read the spans of several Doccano users as one annotation")
 
 
 def holds_spans(value: Any) -> bool:
-    """Whether this is a list of spans, and not of a text's classes or its words' tags."""
+    """Tell whether this is a list of spans, and not of a text's classes or its words' tags."""
     return isinstance(value, list) and any(isinstance(item, list | Mapping) for item in value)
 
 
@@ -101,12 +130,15 @@ def _prodigy_answer(record: Mapping[str, Any], source: Source, place: str) -> st
             "nobody marked. Complete it with ner.correct or ner.silver-to-gold.",
         )
     answer = record.get("answer")
-    return answer if answer in ("accept", "reject", "ignore") else None
+    if answer in ("accept", "reject", "ignore"):
+        return str(answer)
+    return None
 
 
 def _span_key(record: Mapping[str, Any], source: Source, place: str) -> str | None:
-    if chosen := source.options.spans:
-        return chosen if chosen in record else None
+    """Return the field that holds the record's spans, or None if it has none."""
+    if source.options.spans:
+        return first_key([source.options.spans], record)
     filled = [key for key in _SPAN_KEYS if holds_spans(record.get(key))]
     if "entities" in record and "entities" not in filled:
         filled.insert(0, "entities")
@@ -116,55 +148,52 @@ def _span_key(record: Mapping[str, Any], source: Source, place: str) -> str | No
             f"both {filled[0]!r} and {filled[1]!r} could hold the spans. Say which: "
             f"{source.hint(f'spans={filled[1]}')}",
         )
-    others = [k for k in _SPAN_KEYS if record.get(k) == [] or (k == "spans" and record.get(k))]
-    return next(iter(filled + others), None)
+    if filled:
+        return filled[0]
+    for key in _SPAN_KEYS:
+        if record.get(key) == [] or (key == "spans" and record.get(key)):
+            return key
+    return None
 
 
 def _as_rows(spans: Any) -> Any:
     """Turn an object of lists, as `datasets` stored before version 4, into a list of objects."""
-    columns = list(spans.values()) if isinstance(spans, Mapping) else []
-    if columns and all(isinstance(c, list) and len(c) == len(columns[0]) for c in columns):
-        return [dict(zip(spans, row, strict=True)) for row in zip(*columns, strict=True)]
-    return spans
-
-
-def _without_rejected(spans: Any, source: Source, place: str) -> Any:
-    """Drop rejected spans. Where Prodigy has merged a text's answers, each span has its own."""
-    if not isinstance(spans, list):
+    if not isinstance(spans, Mapping) or not spans:
         return spans
-    kept = []
-    for span in spans:
-        if isinstance(span, Mapping) and span.get("answer") in ("reject", "ignore"):
-            source.note(place, f"left out a span whose answer is {span['answer']!r}")
-        elif _is_lighttag(span) and span.get("correct") is False:
-            source.note(place, "left out a span that LightTag's reviewer turned down")
-        elif _is_lighttag(span) and span.get("start", 0) is None:
-            source.note(place, "left out a tag that marks no text")
-        elif isinstance(span, Mapping) and span.get("entity_type") == "O":
-            source.note(place, "left out a span of the type 'O', which is no entity to Presidio")
-        else:
-            kept.append(span)
-    return kept
+    columns = list(spans.values())
+    for column in columns:
+        if not isinstance(column, list) or len(column) != len(columns[0]):
+            return spans
+    return [dict(zip(spans, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
-def _with_label_names(spans: Any, names: Mapping[str, str], source: Source, place: str) -> Any:
-    """Name the labels that an older Doccano gives by their ids."""
-    if not isinstance(spans, list):
-        return spans
-    named = []
-    for span in spans:
-        match span:
-            case {"label": int(number), "start_offset": _}:
-                name = names.get(str(number))
-                if name is None:
-                    hint = source.hint("tag_names=label_config.json")
-                    source.note(place, f"took a label's id for its name; {hint} names them")
-                elif "0" in names:
-                    source.note(place, "counted tag_names from 0, though Doccano's ids start at 1")
-                named.append({**span, "label": name or str(number)})
-            case _:
-                named.append(span)
-    return named
+def _rejection(span: Any) -> str | None:
+    """Say why a span is left out. Where Prodigy has merged a text's answers, each span has one."""
+    if not isinstance(span, Mapping):
+        return None
+    if span.get("answer") in ("reject", "ignore"):
+        return f"left out a span whose answer is {span['answer']!r}"
+    if _is_lighttag(span) and span.get("correct") is False:
+        return "left out a span that LightTag's reviewer turned down"
+    if _is_lighttag(span) and span.get("start", 0) is None:
+        return "left out a tag that marks no text"
+    if span.get("entity_type") == "O":
+        return "left out a span of the type 'O', which is no entity to Presidio"
+    return None
+
+
+def _with_label_name(span: Any, names: Mapping[str, str], source: Source, place: str) -> Any:
+    """Name a label that an older Doccano gives by its id."""
+    match span:
+        case {"label": int(number), "start_offset": _}:
+            name = names.get(str(number))
+            if name is None:
+                hint = source.hint("tag_names=label_config.json")
+                source.note(place, f"took a label's id for its name; {hint} names them")
+            elif "0" in names:
+                source.note(place, "counted tag_names from 0, though Doccano's ids start at 1")
+            return {**span, "label": name or str(number)}
+    return span
 
 
 def _renamed(span: Any, source: Source, place: str) -> Any:
@@ -172,9 +201,11 @@ def _renamed(span: Any, source: Source, place: str) -> Any:
     if not isinstance(span, Mapping):
         return span
     ours = dict(span)
-    tool = next((key for key in _SPAN_FIELDS if key in span), None)
+    tool = first_key(_SPAN_FIELDS, span)
     if tool and not {"label", "type"} & span.keys():
-        ours |= {new: span[old] for new, old in _SPAN_FIELDS[tool].items() if old in span}
+        for new, old in _SPAN_FIELDS[tool].items():
+            if old in span:
+                ours[new] = span[old]
     for new in ("start", "end", "label"):
         if old := getattr(source.options, new):
             if old not in span:

@@ -22,29 +22,31 @@ def unknown_format(source: Source) -> InputError:
 
 
 def read_source(source: Source) -> str:
+    """Open a corpus's file and return its text."""
     with open_input(source.path) as file:
         return decoded(file, source)
 
 
 def guessed_encoding(path: Path) -> str | None:
-    """The code page that a file is taken to be in, or None for Unicode."""
+    """Return the code page that a file is taken to be in, or None for Unicode."""
     with open_input(path) as file:
         opened = file.decode(None)
-        return opened.guess and opened.stream.encoding
+        if opened.guess is None:
+            return None
+        return opened.stream.encoding
 
 
 def decoded(file: InputFile, source: Source) -> str:
-    """The whole text, with its line ends as they are."""
+    """Return the whole text, with its line ends as they are."""
     head = file.head
     is_named = bool(source.options.encoding) or head.startswith(_WIDE_MARKS)
-    if not is_named:
-        nuls = sorted(head[side::2].count(0) for side in (0, 1))
-        if nuls[1] > max(2, len(head) / 8) and 10 * nuls[0] < nuls[1]:
-            raise source.error(
-                1,
-                "a NUL character in every other byte. If the file is UTF-16 with no byte order "
-                f"mark, read {source.hint('encoding=utf-16-le')}",
-            )
+    fewer_nuls, more_nuls = sorted([head[0::2].count(0), head[1::2].count(0)])
+    if not is_named and more_nuls > max(2, len(head) / 8, 10 * fewer_nuls):
+        raise source.error(
+            1,
+            "a NUL character in every other byte. If the file is UTF-16 with no byte order "
+            f"mark, read {source.hint('encoding=utf-16-le')}",
+        )
     remedy = f"Save the file as UTF-8, or name its encoding: {source.hint('encoding=cp1252')}"
     try:
         text, guess = read_text(file, source.options.encoding, remedy, CORPUS)
@@ -53,7 +55,8 @@ def decoded(file: InputFile, source: Source) -> str:
             raise unknown_format(source) from None
         raise
     if guess:
-        source.note(_line_of(text, next(c for c in text if not c.isascii())), guess)
+        first = next(character for character in text if not character.isascii())
+        source.note(_line_of(text, first), guess)
     if "\0" in text:
         source.note(_line_of(text, "\0"), "read a NUL character, which is not text, as U+FFFD")
     return text.replace("\0", "\ufffd")

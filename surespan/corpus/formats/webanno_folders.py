@@ -52,10 +52,10 @@ def _file_examples(name: str, folder: Source) -> list[Located]:
             "this is not WebAnno TSV 3, and other .tsv files are read one at a time. Give the "
             "name of a file, or move this one out of the folder.",
         )
-    items = list(webanno_examples(lines, file))
+    examples = []
+    for item in webanno_examples(lines, file):
+        examples.append(Located(f"{name}, {item.place}", replace(item.example, document=name)))
     for remark, places in file.notes.items():
         for place in places:
             folder.note(f"{name}, {place}", remark)
-    return [
-        Located(f"{name}, {item.place}", replace(item.example, document=name)) for item in items
-    ]
+    return examples

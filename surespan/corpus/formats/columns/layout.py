@@ -40,12 +40,16 @@ class _Columns:
     """A table's values by column, and the errors about them."""
 
     def __init__(self, table: Table, source: Source) -> None:
-        rows = [row for row in table.rows if is_word(row) and len(row.cells) == table.width]
         self.values: list[Column] = [()] * table.width
         self.first_line = 1
+        rows: list[list[str]] = []
+        for row in table.rows:
+            if is_word(row) and len(row.cells) == table.width:
+                if not rows:
+                    self.first_line = row.number
+                rows.append(row.cells)
         if rows:
-            self.values = list(zip(*(row.cells for row in rows), strict=True))
-            self.first_line = rows[0].number
+            self.values = list(zip(*rows, strict=True))
         self.header = table.header or []
         self.source = source
 
@@ -66,10 +70,10 @@ class _Columns:
 
     def named(self, role: str, *taken: int | None) -> list[int]:
         """Return the columns that the header names for a role, but for those `taken`."""
-        return [index for index in named_columns(self.header, role) if index not in taken]
+        return sorted(set(named_columns(self.header, role)).difference(taken))
 
     def others(self, *taken: int | None) -> list[int]:
-        return [index for index in range(len(self.values)) if index not in taken]
+        return sorted(set(range(len(self.values))).difference(taken))
 
     def only(self, found: Sequence[int], role: str) -> int | None:
         """Return the one column that was found for a role. Several are an error."""
@@ -159,11 +163,11 @@ def _tag_column(columns: _Columns, word: int | None) -> int:
     if found and not with_entities:
         return found[0]
     if len(with_entities) > 1:
-        outer, *inner = (columns.values[index] for index in with_entities)
-        if all(_is_nested(column, outer) for column in inner):
-            remark = f"read the outer entities of column {with_entities[0] + 1}, not those in them"
+        outer, *inner = with_entities
+        if all(_is_nested(columns.values[index], columns.values[outer]) for index in inner):
+            remark = f"read the outer entities of column {outer + 1}, not those in them"
             columns.source.note(columns.first_line, remark)
-            return with_entities[0]
+            return outer
     tag = columns.only(with_entities or named, "tag")
     if tag is not None:
         return tag

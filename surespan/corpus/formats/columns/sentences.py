@@ -8,7 +8,7 @@ from surespan.corpus.formats.columns.cells import WordRow, quoting_problem
 from surespan.corpus.formats.columns.comments import comment_values, sentence_fields
 from surespan.corpus.formats.columns.layout import Layout, find_layout
 from surespan.corpus.formats.columns.table import Table, is_word, read_table
-from surespan.corpus.formats.fields import DOCUMENT_KEYS
+from surespan.corpus.formats.fields import DOCUMENT_KEYS, first_key
 from surespan.corpus.formats.tag_names import is_tag
 from surespan.corpus.formats.tagged import TaggedSentence, tagged_examples
 from surespan.corpus.source import Located, Source
@@ -185,8 +185,8 @@ def _sentences(blocks: Sequence[_Block], table: Table, layout: Layout) -> Iterat
         if starts_document or "newdoc id" in values:
             document_count += 1
             document = values.pop("newdoc id", str(document_count)) or None
-        elif not document_count:
-            document = next((values[key] for key in DOCUMENT_KEYS if values.get(key)), document)
+        elif not document_count and (key := first_key(DOCUMENT_KEYS, values)):
+            document = values[key] or document
         first_cells = block.rows[0].cells
         if layout.document is not None:
             document = first_cells[layout.document] or document

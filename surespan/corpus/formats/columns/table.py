@@ -110,7 +110,10 @@ def _without_comments(rows: list[WordRow], width: int) -> list[WordRow]:
 
 def _without_links(rows: list[WordRow], width: int, source: Source) -> list[WordRow]:
     """Drop the columns that MultiNERD adds after the tag, on the rows of entities alone."""
-    wide_rows = [row for row in rows if is_word(row) and len(row.cells) > width]
+    wide_rows = []
+    for row in rows:
+        if len(row.cells) > width and is_word(row):
+            wide_rows.append(row)
     if not wide_rows:
         return rows
     labels = set()
