@@ -32,7 +32,8 @@ class ThroughputEstimator:
 
     def record(self, units: int, seconds: float) -> None:
         kept = math.exp(-seconds / self._memory)
-        self._units, self._seconds = kept * self._units + units, kept * self._seconds + seconds
+        self._units = kept * self._units + units
+        self._seconds = kept * self._seconds + seconds
 
     def seconds_for(self, units: int) -> float:
         return units * self._seconds / max(self._units, 1)
@@ -45,6 +46,12 @@ def check_admission(
 
     A newcomer slows every accepted job, which must end in time after what it has `waited`. An
     empty queue takes any job, since waiting would not help it.
+
+    Args:
+        work: The seconds of work that each accepted job has left.
+        waited: The seconds of its deadline that each has used.
+        new: The seconds of work of the newcomer.
+        deadline: The seconds that a request may take.
     """
     due = _SHARE_OF_DEADLINE * deadline
     if not work or max(waited) + sum(work) + new <= due:
@@ -57,19 +64,22 @@ def check_admission(
     if harmed.any():
         raise OverloadedError(float(ends[harmed].min()))
     if new + delays.sum() > due:
-        raise OverloadedError(float(np.minimum(ends, deadline - age).clip(0).min()))
+        gone_after = np.minimum(ends, deadline - age).clip(0)
+        raise OverloadedError(float(gone_after.min()))
 
 
 def jobs_to_keep(work: Sequence[float], waited: Sequence[float], *, deadline: float) -> int:
     """Count the jobs, which are oldest first, that can stay now that the speed has fallen.
 
-    Without the others, each of these that could end in time alone still does.
+    Without the others, each of these that could end in time alone still does. The arguments are
+    those of `check_admission`.
     """
     left, age = np.array(work), np.array(waited)
+    could_end_alone = age + left <= deadline
 
     def too_many(count: int) -> bool:
         late = age[:count] + _ends(left[:count]) > _SHARE_BEFORE_SHEDDING * deadline
-        return count > 1 and bool((late & (age + left <= deadline)[:count]).any())
+        return count > 1 and bool((late & could_end_alone[:count]).any())
 
     return bisect_left(range(1, len(work) + 1), True, key=too_many)
 

@@ -26,7 +26,8 @@ from surespan.serving.admission import (
 from surespan.serving.device import SharedDevice
 
 # How often in one deadline, or else in one longest wait, the queue is held against its speed.
-_REVIEWS, _REVIEWS_IN_A_WAIT = 100, 10
+_REVIEWS_IN_A_DEADLINE = 100
+_REVIEWS_IN_A_WAIT = 10
 # A job of at most this many pieces is short, and its wait is bounded.
 _SHORT_PIECES = 512
 # First rows of up to this many pieces count alike, so that single sentences go in their order.
@@ -58,7 +59,7 @@ class _Job:
         return len(self.rows[self.waiting[-1]])
 
     def take(self) -> int:
-        """The index of its next row, which no longer waits."""
+        """Return the index of its next row, which no longer waits."""
         if self.started is None:
             self.started = time.monotonic()
             metrics.STAGE_SECONDS["queue"].observe(self.started - self.accepted)
@@ -89,6 +90,13 @@ class Batcher:
 
     A batch is whatever waits when the backend is free, so an idle queue adds no delay. It runs
     on one core if there is work for the others, and otherwise takes them all.
+
+    Args:
+        backend: What runs a batch.
+        deadline_seconds: The time in which an accepted job must end.
+        max_wait_seconds: The longest that a short job may be expected to wait.
+        device: The cores or the GPU, if the queues of other models share them.
+        name: The model's name in metrics.
     """
 
     def __init__(
@@ -101,26 +109,28 @@ class Batcher:
         name: str = "default",
     ) -> None:
         self._backend = backend
-        self._deadline, self._max_wait = deadline_seconds, max_wait_seconds
+        self._deadline = deadline_seconds
+        self._max_wait = max_wait_seconds
         self._device = device or SharedDevice(backend.parallel_batches)
         self._changed = self._device.changed
         self._jobs: list[_Job] = []
         self._clock = 0.0
         self._speed = ThroughputEstimator(deadline_seconds)
         self._reviewed = time.monotonic()
-        self._review_every = min(deadline_seconds / _REVIEWS, max_wait_seconds / _REVIEWS_IN_A_WAIT)
+        self._review_every = min(
+            deadline_seconds / _REVIEWS_IN_A_DEADLINE, max_wait_seconds / _REVIEWS_IN_A_WAIT
+        )
         self._busy_seconds = metrics.BUSY_SECONDS.labels(name)
         # While this many jobs wait, short ones are refused without a look at each.
         self._full_at = math.inf
         self._closed = False
         self._fewest_cores = 1 if backend.parallel_batches > 1 else self._device.cores
         self._device.join(self)
-        self._threads = [
-            threading.Thread(target=self._work, name="surespan-batcher", daemon=True)
-            for _ in range(backend.parallel_batches)
-        ]
-        for thread in self._threads:
+        self._threads = []
+        for _ in range(backend.parallel_batches):
+            thread = threading.Thread(target=self._work, name="surespan-batcher", daemon=True)
             thread.start()
+            self._threads.append(thread)
 
     @property
     def depth(self) -> int:
@@ -135,42 +145,51 @@ class Batcher:
         return self._speed.seconds_for(sum(job.pieces for job in self._jobs))
 
     def submit(self, rows: Sequence[Sequence[int]], *, waited: float = 0) -> Future[list[Logits]]:
-        """The logits of each row. Cancelling the future drops the rows that have not run.
+        """Queue the rows of one request.
 
-        `waited` is the seconds of its deadline that the request has used.
+        Args:
+            rows: The piece ids of each window.
+            waited: The seconds of its deadline that the request has used.
+
+        Returns:
+            The future logits of each row. Cancelling it drops the rows that have not run.
+
+        Raises:
+            OverloadedError: The job could not end in time, or would make another late.
         """
         waiting = sorted(range(len(rows)), key=lambda index: -len(rows[index]))
-        now, pieces = time.monotonic(), sum(map(len, rows))
-        job = _Job(rows, waiting, pieces, now - waited, now, is_short=pieces <= _SHORT_PIECES)
+        now = time.monotonic()
+        pieces = sum(map(len, rows))
+        is_short = pieces <= _SHORT_PIECES
+        job = _Job(rows, waiting, pieces, arrived=now - waited, accepted=now, is_short=is_short)
         if not rows:
             job.future.set_result([])
             return job.future
         with self._changed:
             self.check_room(job.pieces)
             job.turn = self._clock + max(job.next_length, _SENTENCE_PIECES)
-            self._jobs = [*self._live_jobs(), job]
+            self._jobs = self._live_jobs()
+            self._jobs.append(job)
             self._device.publish_depth()
             self._device.wake()
         return job.future
 
     def check_room(self, pieces: int) -> None:
-        """Raises OverloadedError unless the measured speed allows a job of this size."""
+        """Raise OverloadedError unless the measured speed allows a job of this many pieces."""
+        is_short = pieces <= _SHORT_PIECES
         with self._changed:
-            if pieces <= _SHORT_PIECES and self.is_full:
+            if is_short and self.is_full:
                 raise OverloadedError(self._max_wait)
             self._full_at = math.inf
-            jobs, each = self._live_jobs(), self._speed.seconds_for(1)
-            if jobs and pieces <= _SHORT_PIECES:
-                # Until it ends, each other job gets as much as it does, or all that it needs.
-                most = max(pieces, _SENTENCE_PIECES)
-                wait = each * sum(min(job.pieces, most) for job in jobs)
-                if wait > self._max_wait:
-                    # If there is no room for one sentence, there is none for more.
-                    if pieces <= _SENTENCE_PIECES:
-                        self._full_at = _SHARE_LEFT_TO_REOPEN * self.depth
-                    raise OverloadedError(self._max_wait)
+            jobs = self._live_jobs()
+            if is_short and self._expected_wait(pieces, jobs) > self._max_wait:
+                # If there is no room for one sentence, there is none for more.
+                if pieces <= _SENTENCE_PIECES:
+                    self._full_at = _SHARE_LEFT_TO_REOPEN * self.depth
+                raise OverloadedError(self._max_wait)
             work, waited = self._in_seconds(jobs)
-        check_admission(work, waited, pieces * each, deadline=self._deadline)
+            new_work = self._speed.seconds_for(pieces)
+        check_admission(work, waited, new_work, deadline=self._deadline)
 
     def close(self) -> None:
         """Finish the jobs that were accepted, and stop."""
@@ -182,33 +201,48 @@ class Batcher:
         self._device.leave(self)
 
     def _live_jobs(self) -> list[_Job]:
-        """The jobs that have rows still to run, and a client waiting for them."""
+        """List the jobs that have rows still to run, and a client waiting for them."""
         return [job for job in self._jobs if job.waiting and not job.future.done()]
 
+    def _expected_wait(self, pieces: int, jobs: list[_Job]) -> float:
+        # Until a new job ends, each other gets as much as it does, or all that it needs.
+        share = max(pieces, _SENTENCE_PIECES)
+        return self._speed.seconds_for(sum(min(job.pieces, share) for job in jobs))
+
     def _in_seconds(self, jobs: list[_Job]) -> tuple[list[float], list[float]]:
-        """The work that each has left, and how long it has waited."""
-        now, each = time.monotonic(), self._speed.seconds_for(1)
-        return [job.pieces * each for job in jobs], [now - job.arrived for job in jobs]
+        """Return the work that each job has left, and how long it has waited."""
+        now = time.monotonic()
+        piece_seconds = self._speed.seconds_for(1)
+        work = [job.pieces * piece_seconds for job in jobs]
+        waited = [now - job.arrived for job in jobs]
+        return work, waited
 
     def _review(self) -> None:
-        """If the machine has slowed, refuse the newest jobs now, or all would end too late."""
-        had_jobs, self._jobs = bool(self._jobs), self._live_jobs()
-        if (now := time.monotonic()) - self._reviewed >= self._review_every:
+        """Drop the jobs that have ended, and now and then those that would end too late."""
+        had_jobs = bool(self._jobs)
+        self._jobs = self._live_jobs()
+        now = time.monotonic()
+        if now - self._reviewed >= self._review_every:
             self._reviewed = now
-            too_early = now - _WAITS_BEFORE_SHEDDING * self._max_wait
-            for job in self._jobs:
-                if job.is_short and job.started is None and job.arrived < too_early:
-                    job.fail(OverloadedError(self._max_wait))
-            self._jobs = self._live_jobs()
-            work, waited = self._in_seconds(self._jobs)
-            kept = jobs_to_keep(work, waited, deadline=self._deadline)
-            for job in self._jobs[kept:]:
-                job.fail(OverloadedError(min(sum(work[:kept]), self._deadline)))
-            del self._jobs[kept:]
+            self._shed_late_jobs(now)
         # Another queue may have stood back for this one.
         if had_jobs and not self._jobs and self._device.rivals(self):
             self._device.wake()
         self._device.publish_depth()
+
+    def _shed_late_jobs(self, now: float) -> None:
+        """If the machine has slowed, refuse some jobs now, or all would end too late."""
+        too_early = now - _WAITS_BEFORE_SHEDDING * self._max_wait
+        for job in self._jobs:
+            if job.is_short and job.started is None and job.arrived < too_early:
+                job.fail(OverloadedError(self._max_wait))
+        self._jobs = self._live_jobs()
+        work, waited = self._in_seconds(self._jobs)
+        kept = jobs_to_keep(work, waited, deadline=self._deadline)
+        retry_seconds = min(sum(work[:kept]), self._deadline)
+        for job in self._jobs[kept:]:
+            job.fail(OverloadedError(retry_seconds))
+        del self._jobs[kept:]
 
     def _work(self) -> None:
         if sys.platform == "linux" and self._backend.device == "cpu":
@@ -229,7 +263,7 @@ class Batcher:
                     job.receive(index, result)
 
     def _next_batch(self) -> tuple[_Batch, int] | None:
-        """A batch and the number of cores that it holds, or None once closed and empty."""
+        """Wait for a batch and the cores that it holds. Return None once closed and empty."""
         device = self._device
         with self._changed:
             while True:
@@ -240,17 +274,21 @@ class Batcher:
                     self._changed.notify_all()
                     return None
                 self._changed.wait()
-            batch, cores = self._take(), device.cores
-            left, rivals = sum(job.pieces for job in self._jobs), device.rivals(self)
-            if rivals or device.free_cores < cores or left >= (cores - 1) * _pieces(batch):
+            batch = self._take()
+            pieces_left = sum(job.pieces for job in self._jobs)
+            rivals = device.rivals(self)
+            fills_other_cores = pieces_left >= (device.cores - 1) * _pieces(batch)
+            if rivals or fills_other_cores or device.free_cores < device.cores:
                 cores = self._fewest_cores
+            else:
+                cores = device.cores
             device.take(self, cores)
-            if (left or rivals) and device.free_cores:
+            if (pieces_left or rivals) and device.free_cores:
                 device.wake()
             return batch, cores
 
     def _take(self) -> _Batch:
-        """The row whose turn it is, then rows near its length, one from each job in a round."""
+        """Take the row whose turn it is, then rows near its length, one a job in each round."""
         lead = min(self._jobs, key=lambda job: job.turn)
         self._clock = max(self._clock, lead.turn)
         offering = sorted(self._jobs, key=lambda j: (abs(j.next_length - lead.next_length), j.turn))
@@ -260,13 +298,14 @@ class Batcher:
         # The list grows: a job whose row was taken offers its next one after the others.
         for job in offering:
             length = job.next_length
-            size = (len(batch) + 1) * max(longest, length)
-            if batch and (
-                size > self._backend.max_batch_tokens or pieces + length < least_filled * size
-            ):
+            padded_size = (len(batch) + 1) * max(longest, length)
+            is_too_large = padded_size > self._backend.max_batch_tokens
+            is_too_padded = pieces + length < least_filled * padded_size
+            if batch and (is_too_large or is_too_padded):
                 continue
             batch.append((job, job.take()))
-            longest, pieces = max(longest, length), pieces + length
+            longest = max(longest, length)
+            pieces += length
             if job.waiting:
                 job.turn += job.next_length
                 offering.append(job)

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from surespan.backends.base import Logits
@@ -14,8 +15,13 @@ from surespan.serving import metrics
 T = TypeVar("T")
 # The results for a request's texts, and its share of the CPU time.
 Finished = tuple[list[T], float]
-_Waiting = tuple[Extraction[Any], list[Logits], asyncio.Future[Finished[Any]]]
-_Ready = tuple[Extraction[Any], Future[list[Logits]], asyncio.Future[Finished[Any]]]
+
+
+@dataclass(frozen=True, slots=True)
+class _Request:
+    extraction: Extraction[Any]
+    job: Future[list[Logits]]
+    answer: asyncio.Future[Finished[Any]]
 
 
 class SharedDecoding:
@@ -23,7 +29,7 @@ class SharedDecoding:
 
     def __init__(self, extractor: Extractor) -> None:
         self._extractor = extractor
-        self._ready: list[_Ready] = []
+        self._ready: list[_Request] = []
         self._lock = threading.Lock()
 
     async def finish(self, extraction: Extraction[T], job: Future[list[Logits]]) -> Finished[T]:
@@ -33,7 +39,7 @@ class SharedDecoding:
 
         def on_done(_: object) -> None:
             with self._lock:
-                self._ready.append((extraction, job, answer))
+                self._ready.append(_Request(extraction, job, answer))
                 if len(self._ready) == 1 and not loop.is_closed():
                     loop.call_soon_threadsafe(self._flush)
 
@@ -47,28 +53,32 @@ class SharedDecoding:
         with self._lock:
             ready, self._ready = self._ready, []
         waiting = []
-        for extraction, job, answer in ready:
-            if answer.cancelled():
+        for request in ready:
+            if request.answer.cancelled():
                 continue
-            if error := job.exception():
-                answer.set_exception(error)
+            if error := request.job.exception():
+                request.answer.set_exception(error)
             else:
-                waiting.append((extraction, job.result(), answer))
+                waiting.append(request)
         if waiting:
             self._decode(waiting)
 
-    def _decode(self, waiting: Sequence[_Waiting]) -> None:
-        started, cpu = time.perf_counter(), time.thread_time()
+    def _decode(self, requests: Sequence[_Request]) -> None:
+        """Decode requests together. If that fails, decode each alone, so that only one fails."""
+        started = time.perf_counter()
+        cpu_started = time.thread_time()
+        with_logits = [(request.extraction, request.job.result()) for request in requests]
         try:
-            found = self._extractor.finish_all([own[:2] for own in waiting])
+            found = self._extractor.finish_all(with_logits)
         except Exception as error:  # noqa: BLE001 (it goes to the request that caused it)
-            if len(waiting) == 1:
-                waiting[0][2].set_exception(error)
+            if len(requests) == 1:
+                requests[0].answer.set_exception(error)
             else:
-                for own in waiting:
-                    self._decode([own])
+                for request in requests:
+                    self._decode([request])
             return
-        seconds, cpu = time.perf_counter() - started, time.thread_time() - cpu
-        for (_, _, future), results in zip(waiting, found, strict=True):
+        seconds = time.perf_counter() - started
+        cpu_share = (time.thread_time() - cpu_started) / len(requests)
+        for request, results in zip(requests, found, strict=True):
             metrics.STAGE_SECONDS["decode"].observe(seconds)
-            future.set_result((results, cpu / len(waiting)))
+            request.answer.set_result((results, cpu_share))

@@ -22,6 +22,10 @@ class SharedDevice:
     """Of the queues that have work, the one that has had the least time goes next.
 
     All of it, and each queue's own state, is used under the lock of `changed`.
+
+    Args:
+        cores: How many batches can run at once.
+        worker: The worker's number in metrics, from 0.
     """
 
     def __init__(self, cores: int, worker: int = 0) -> None:
@@ -30,10 +34,10 @@ class SharedDevice:
         self._used: dict[Queue, float] = {}
         # The time that the last queue to run had had by then.
         self._clock = 0.0
-        self._gauges = [
-            gauge.labels(worker) for gauge in (metrics.QUEUE_REQUESTS, metrics.QUEUE_SECONDS)
-        ]
-        self._published = -1, 0.0
+        self._requests_gauge = metrics.QUEUE_REQUESTS.labels(worker)
+        self._seconds_gauge = metrics.QUEUE_SECONDS.labels(worker)
+        self._published_jobs = -1
+        self._published_at = 0.0
 
     def join(self, queue: Queue) -> None:
         with self.changed:
@@ -44,10 +48,11 @@ class SharedDevice:
             self._used.pop(queue, None)
 
     def rivals(self, queue: Queue) -> list[Queue]:
-        """The other queues that have work."""
+        """List the other queues that have work."""
         return [other for other in self._used if other is not queue and other.depth]
 
     def is_next(self, queue: Queue) -> bool:
+        """Say whether no other queue with work has had less time."""
         return all(self._used[queue] <= self._used[other] for other in self.rivals(queue))
 
     def take(self, queue: Queue, cores: int) -> None:
@@ -63,13 +68,18 @@ class SharedDevice:
 
     def wake(self) -> None:
         """Wake a thread that can take a batch. With several queues, any one may be another's."""
-        self.changed.notify(1 if len(self._used) == 1 else self.cores * len(self._used))
+        if len(self._used) == 1:
+            self.changed.notify()
+        else:
+            self.changed.notify(self.cores * len(self._used))
 
     def publish_depth(self) -> None:
-        now, jobs = time.monotonic(), sum(queue.depth for queue in self._used)
-        if jobs == self._published[0] and now < self._published[1] + _GAUGE_SECONDS:
+        """Update the gauges of the work that waits."""
+        now = time.monotonic()
+        jobs = sum(queue.depth for queue in self._used)
+        if jobs == self._published_jobs and now < self._published_at + _GAUGE_SECONDS:
             return
-        self._published = jobs, now
-        requests, seconds = self._gauges
-        requests.set(jobs)
-        seconds.set(sum(queue.waiting_seconds() for queue in self._used))
+        self._published_jobs = jobs
+        self._published_at = now
+        self._requests_gauge.set(jobs)
+        self._seconds_gauge.set(sum(queue.waiting_seconds() for queue in self._used))

@@ -20,6 +20,7 @@ from surespan.serving.batcher import Batcher
 from surespan.serving.decoding import SharedDecoding
 from surespan.serving.device import SharedDevice
 from surespan.serving.errors import ApiError, internal_error, queue_is_full
+from surespan.serving.settings import Limits
 from surespan.spans import Entity
 
 logger = logging.getLogger(__name__)
@@ -35,37 +36,43 @@ _SHARE_OF_DEADLINE_IN_PYTHON = 0.2
 
 
 class Engine:
-    """Schedules an Extractor's work. It is warm once made, and `worker` numbers it in metrics.
+    """Schedules the work of one model for many requests. It is warm once it is made.
 
-    `on_lost` is called when the device will run nothing more in this process. The models of a
-    worker share a `device`, and metrics know each by its `name`.
+    Args:
+        extractor: The model.
+        limits: The sizes that a request may have, its deadline and its longest wait.
+        worker: The worker's number in metrics, from 0.
+        on_lost: Called when the device will run nothing more in this process.
+        device: The cores or the GPU, which the models of a worker share.
+        name: The model's name in metrics.
+        is_default: Whether it answers the requests that name no model.
     """
 
     def __init__(
         self,
         extractor: Extractor,
+        limits: Limits,
         *,
-        deadline_seconds: float,
-        max_wait_seconds: float = math.inf,
         worker: int = 0,
         on_lost: Callable[[], None] = lambda: None,
         device: SharedDevice | None = None,
         name: str = "default",
         is_default: bool = True,
     ) -> None:
-        self.extractor, self._on_lost = extractor, on_lost
-        self._deadline = deadline_seconds
+        self.extractor = extractor
+        self._limits = limits
+        self._on_lost = on_lost
         self._batcher = Batcher(
             extractor.backend,
-            deadline_seconds=deadline_seconds,
-            max_wait_seconds=max_wait_seconds,
+            deadline_seconds=limits.deadline_seconds,
+            max_wait_seconds=limits.max_wait_seconds,
             device=device,
             name=name,
         )
-        self._small = SharedDecoding(extractor)
-        self._for_large = ThreadPoolExecutor(1)
+        self._shared_decoding = SharedDecoding(extractor)
+        self._thread_for_large = ThreadPoolExecutor(1)
         self._open_characters = 0
-        self._python_speed = ThroughputEstimator(deadline_seconds)
+        self._python_speed = ThroughputEstimator(limits.deadline_seconds)
         try:
             self._warm_up()
         except BaseException:
@@ -76,14 +83,18 @@ class Engine:
     async def extract(
         self,
         texts: Sequence[str],
-        threshold: float | None,
-        labels: Collection[str] | None,
         *,
+        threshold: float | None = None,
+        labels: Collection[str] | None = None,
         near_misses: bool = False,
     ) -> Sequence[list[Entity] | ApiError]:
-        """As `Extractor.extract`, with an ApiError for a text that fails where others do not.
+        """Do `Extractor.extract`, with its arguments. Cancelling drops whatever has not run.
 
-        Cancelling it drops whatever has not run.
+        Returns:
+            The entities of each text, or an ApiError for one that fails where others do not.
+
+        Raises:
+            ApiError: The request is wrong or too large, the queue is full, or every text failed.
         """
         with _as_invalid_request():
             select = self.extractor.selector(threshold, labels, near_misses=near_misses)
@@ -92,39 +103,68 @@ class Engine:
     async def redact(
         self,
         texts: Sequence[str],
-        labels: Collection[str] | None,
-        style: Style,
+        *,
+        labels: Collection[str] | None = None,
         keep: Collection[str] | None = None,
+        style: Style = "label",
     ) -> Sequence[Redacted | ApiError]:
-        """As `Extractor.redact`, in the way of `extract`."""
+        """Do `Extractor.redact`, with its arguments, and with the errors of `extract`."""
         with _as_invalid_request():
             mask = self.extractor.redactor(labels, keep=keep, style=style, threshold=None)
         return await self._answer(texts, mask)
 
-    async def _answer(self, texts: Sequence[str], last_step: LastStep[T]) -> Sequence[T | ApiError]:
-        found = await self._attempt(texts, last_step)
-        if not isinstance(found, ApiError):
-            return found
-        # Find the texts that caused the failure. If all did, it is the request's.
-        worded = [index for index, text in enumerate(texts) if text.strip()]
-        if len(worded) < 2:
-            raise found
-        attempts = [await self._attempt([text], last_step) for text in texts]
-        if all(isinstance(attempts[index], ApiError) for index in worded):
-            raise found
-        return [alone if isinstance(alone, ApiError) else alone[0] for alone in attempts]
+    async def _answer(self, texts: Sequence[str], last_step: LastStep[T]) -> list[T | ApiError]:
+        """Give a text that is too long its error, and run the others."""
+        self._limits.check_request(texts)
+        errors = [self._limits.too_long(text) for text in texts]
+        accepted = [text for text, error in zip(texts, errors, strict=True) if error is None]
+        found = iter(await self._isolating_failures(accepted, last_step))
+        results: list[T | ApiError] = []
+        for error in errors:
+            if error is None:
+                results.append(next(found))
+            else:
+                results.append(error)
+        return results
+
+    async def _isolating_failures(
+        self, texts: Sequence[str], last_step: LastStep[T]
+    ) -> Sequence[T | ApiError]:
+        """Run texts together. If that fails, run each alone to find those that caused it."""
+        together = await self._attempt(texts, last_step)
+        if not isinstance(together, ApiError):
+            return together
+        texts_with_words = sum(1 for text in texts if text.strip())
+        if texts_with_words < 2:
+            raise together
+        results: list[T | ApiError] = []
+        any_answered = False
+        for text in texts:
+            alone = await self._attempt([text], last_step)
+            if isinstance(alone, ApiError):
+                results.append(alone)
+                continue
+            results.append(alone[0])
+            if text.strip():
+                any_answered = True
+        if not any_answered:
+            raise together
+        return results
 
     @property
     def is_full(self) -> bool:
+        """Whether a short request would be refused at once."""
         return self._batcher.is_full
 
     def close(self) -> None:
+        """Finish the requests that were accepted, and stop the threads."""
         self._batcher.close()
-        self._for_large.shutdown()
+        self._thread_for_large.shutdown()
 
     def _warm_up(self) -> None:
-        """A full batch claims the memory, and each step gives a first measure of its speed."""
-        backend, text = self.extractor.backend, PROBE_TEXTS[1]
+        """Claim the memory of a full batch, and take a first measure of each step's speed."""
+        backend = self.extractor.backend
+        text = PROBE_TEXTS[1]
         backend.warm_up()
         pieces = sum(map(len, self.extractor.start([text]).rows))
         texts = [text] * math.ceil(backend.max_batch_tokens / pieces)
@@ -155,10 +195,12 @@ class Engine:
             self._open_characters -= characters
 
     async def _run(self, texts: Sequence[str], last_step: LastStep[T], characters: int) -> list[T]:
-        arrived, seconds_for = time.monotonic(), self._python_speed.seconds_for
-        limit = _SHARE_OF_DEADLINE_IN_PYTHON * self._deadline
-        if self._open_characters > characters and seconds_for(self._open_characters) > limit:
-            raise OverloadedError(seconds_for(characters))
+        arrived = time.monotonic()
+        is_alone = self._open_characters == characters
+        python_seconds = self._python_speed.seconds_for(self._open_characters)
+        allowed_seconds = _SHARE_OF_DEADLINE_IN_PYTHON * self._limits.deadline_seconds
+        if not is_alone and python_seconds > allowed_seconds:
+            raise OverloadedError(self._python_speed.seconds_for(characters))
 
         def encode() -> Extraction[T]:
             if characters > _INLINE_CHARACTERS:
@@ -171,7 +213,7 @@ class Engine:
         extraction, encoding = await self._compute("encode", encode, characters)
         job = self._batcher.submit(extraction.rows, waited=time.monotonic() - arrived)
         if characters <= _INLINE_CHARACTERS:
-            found, decoding = await self._small.finish(extraction, job)
+            found, decoding = await self._shared_decoding.finish(extraction, job)
         else:
             decode = partial(extraction.finish, await asyncio.wrap_future(job))
             found, decoding = await self._compute("decode", decode, characters)
@@ -179,7 +221,7 @@ class Engine:
         return found
 
     async def _compute(self, stage: str, step: Callable[[], T], characters: int) -> tuple[T, float]:
-        """The step's result, and the seconds of CPU that it took."""
+        """Return the step's result, and the seconds of CPU that it took."""
 
         def timed() -> tuple[T, float]:
             started = time.thread_time()
@@ -188,13 +230,13 @@ class Engine:
         with metrics.STAGE_SECONDS[stage].time():
             if characters <= _INLINE_CHARACTERS:
                 return timed()
-            pool = self._for_large if characters > _LARGE_CHARACTERS else None
+            pool = self._thread_for_large if characters > _LARGE_CHARACTERS else None
             return await asyncio.get_running_loop().run_in_executor(pool, timed)
 
 
 @contextmanager
 def _as_invalid_request() -> Iterator[None]:
-    """Arguments are checked before admission, so that what can never succeed is not retried."""
+    """Refuse wrong arguments before admission, so that what can never succeed is not retried."""
     try:
         yield
     except InputError as error:

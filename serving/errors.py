@@ -26,23 +26,36 @@ STATUS = {
 }
 
 
+def to_json_bytes(content: Any) -> bytes:
+    """Write compact JSON, even of a text with a lone surrogate."""
+    try:
+        return to_json(content, inf_nan_mode="null")
+    except PydanticSerializationError:
+        # UTF-8 has no lone surrogate, and the slower `json` escapes one.
+        return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
+
+
 class JsonResponse(JSONResponse):
     def render(self, content: Any) -> bytes:
-        try:
-            return to_json(content, inf_nan_mode="null")
-        except PydanticSerializationError:
-            # UTF-8 has no lone surrogate, and the slower `json` escapes one.
-            return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
+        return to_json_bytes(content)
 
 
 class ApiError(Exception):
-    """Why a request, or one of its texts, has no answer. `code` is a key of STATUS."""
+    """Why a request, or one of its texts, has no answer.
+
+    Args:
+        code: A key of STATUS.
+        message: The cause and the remedy, for the client. It is never logged.
+        headers: Headers of the reply, such as Retry-After.
+    """
 
     def __init__(
         self, code: str, message: str, *, headers: Mapping[str, str] | None = None
     ) -> None:
         super().__init__(message)
-        self.code, self.status, self.headers = code, STATUS[code], headers
+        self.code = code
+        self.status = STATUS[code]
+        self.headers = headers
 
     def body(self) -> dict[str, Any]:
         return {"error": {"code": self.code, "message": str(self)}}
@@ -52,6 +65,7 @@ class ApiError(Exception):
 
 
 def overloaded(cause: str, seconds: float) -> ApiError:
+    """Make a 429 that asks the client to come back in `seconds`."""
     wait = max(1, math.ceil(seconds))
     message = f"{cause}. Try again in {wait} s."
     return ApiError("overloaded", message, headers={"Retry-After": str(wait)})

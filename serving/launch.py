@@ -33,7 +33,17 @@ def launch(
     rules: Path | None = None,
     watch: bool = False,
 ) -> None:
-    """Become the server. The quick checks come first; its worker hashes and loads the files."""
+    """Become the server. The quick checks come first; its worker hashes and loads the files.
+
+    Args:
+        bundles: Each is BUNDLE or NAME=BUNDLE. With none, the default model is served.
+        host: The name or address to listen on.
+        port: The port to listen on.
+        precision: Which graph of each bundle to run, or "auto".
+        device: What runs the models.
+        rules: A YAML file of patterns and name lists.
+        watch: Whether to take up a replaced folder or a moved tag.
+    """
     # BentoML reads these as it is imported, which looking up a tag does.
     os.environ["BENTOML_DO_NOT_TRACK"] = "true"
     if home := os.environ.get("BENTOML_HOME"):
@@ -44,7 +54,9 @@ def launch(
     sources = read_sources(bundles)
     for source in sources:
         location = locate(source.model)
-        manifest = Manifest.read(location.folder / MANIFEST) if location.is_artifact else None
+        manifest = None
+        if location.is_artifact:
+            manifest = Manifest.read(location.folder / MANIFEST)
         chosen_precisions(location, manifest, precision)
     check_device(device)
     if rules:
@@ -80,9 +92,10 @@ def _say_who_is_answered(access: Access, host: str) -> None:
 
 
 def _free_address(host: str, port: int) -> str:
-    """The host as the numeric address that BentoML requires."""
+    """Return the host as the numeric address that BentoML requires, if the port is free."""
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        # IPv4 first, which more clients can reach.
         family, _, _, _, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
         socket.create_server(address, family=family).close()
     except (OSError, UnicodeError) as error:

@@ -19,13 +19,21 @@ _SECONDS_TO_LET_GO = 0.2
 
 
 class ServedModels:
-    """The first model is the default. `worker` and `on_lost` are as for `Engine`."""
+    """An engine for each name. The first is the default.
+
+    Args:
+        limits: The limits of each engine.
+        worker: The worker's number in metrics, from 0.
+        on_lost: Called when the device will run nothing more in this process.
+    """
 
     def __init__(self, limits: Limits, *, worker: int, on_lost: Callable[[], None]) -> None:
         self.engines: dict[str, Engine] = {}
-        self._limits, self._worker, self._on_lost = limits, worker, on_lost
+        self._limits = limits
+        self._worker = worker
+        self._on_lost = on_lost
         self._device = SharedDevice(inference_threads(), worker)
-        self._shown = metrics.ModelGauges(worker)
+        self._gauges = metrics.ModelGauges(worker)
         self._requests: Counter[Engine] = Counter()
         self._changed = threading.Condition()
 
@@ -34,11 +42,12 @@ class ServedModels:
         return next(iter(self.engines.values()))
 
     def are_full(self) -> bool:
+        """Say whether every model would refuse a short request."""
         return all(engine.is_full for engine in self.engines.values())
 
     @contextmanager
     def using(self, name: str | None) -> Iterator[Engine]:
-        """The model of that name, which stays open until the block ends."""
+        """Give the model of that name, or the default, and keep it open until the block ends."""
         if name is not None and name not in self.engines:
             known = ", ".join(self.engines)
             raise ApiError(
@@ -56,19 +65,20 @@ class ServedModels:
 
     def serve(self, name: str, extractor: Extractor) -> None:
         """Warm a model, and give it the name. One that had it is freed when its requests end."""
+        default_name = next(iter(self.engines), name)
         engine = Engine(
             extractor,
-            deadline_seconds=self._limits.deadline_seconds,
-            max_wait_seconds=self._limits.max_wait_seconds,
+            self._limits,
             worker=self._worker,
             on_lost=self._on_lost,
             device=self._device,
             name=name,
-            is_default=name == next(iter(self.engines), name),
+            is_default=name == default_name,
         )
         with self._changed:
-            old, self.engines[name] = self.engines.get(name), engine
-        self._shown.show({own: served.extractor for own, served in self.engines.items()})
+            old = self.engines.get(name)
+            self.engines[name] = engine
+        self._gauges.show(name, extractor)
         if old:
             # In a list, as the thread would keep its arguments until it ends.
             threading.Thread(target=self._retire, args=([old],), daemon=True).start()

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
 from typing import Self
@@ -13,6 +14,7 @@ from starlette.datastructures import Headers
 from surespan.backends.base import Device
 from surespan.backends.onnx import cuda
 from surespan.errors import InputError
+from surespan.serving.errors import ApiError
 from surespan.serving.sources import Source, read_sources
 
 
@@ -21,11 +23,13 @@ class _Settings(BaseSettings):
 
     @classmethod
     def from_environment(cls) -> Self:
+        """Read the variables, and raise InputError for the first that is wrong."""
         try:
             return cls()
         except ValidationError as error:
             problem = error.errors()[0]
-            name, rule = str(problem["loc"][0]), problem["msg"].removeprefix("Value error, ")
+            name = str(problem["loc"][0])
+            rule = problem["msg"].removeprefix("Value error, ")
             value = "empty or unusable" if name == "api_key" else repr(problem["input"])
             setting = f"SURESPAN_{name.upper()} is {value}"
             raise InputError(f"bad setting: {setting} ({rule}). Correct it, or unset it.") from None
@@ -44,6 +48,35 @@ class Limits(_Settings):
     read_timeout_seconds: PositiveFloat = Field(default=10, exclude=True)
     max_upload_bytes: PositiveInt = Field(default=64 * 2**20, exclude=True)
 
+    def check_request(self, texts: Sequence[str]) -> None:
+        """Raise ApiError if a request has too many texts or characters."""
+        _check_count(len(texts), self.max_texts, "texts")
+        characters = sum(map(len, texts))
+        if characters > self.max_request_characters:
+            # A text that is too long by itself would be refused again once the request was split.
+            self.check_each_text(texts)
+        _check_count(characters, self.max_request_characters, "characters")
+
+    def check_each_text(self, texts: Sequence[str]) -> None:
+        """Raise ApiError if any one text is too long."""
+        longest = max(texts, key=len, default="")
+        if error := self.too_long(longest):
+            raise error
+
+    def too_long(self, text: str) -> ApiError | None:
+        """Return the error of a text that is too long, or None."""
+        limit = self.max_text_characters
+        if len(text) <= limit:
+            return None
+        message = f"the text has {len(text)} characters, and the limit is {limit}. Split it."
+        return ApiError("too_large", message)
+
+
+def _check_count(count: int, limit: int, unit: str) -> None:
+    if count > limit:
+        message = f"the request has {count} {unit}, and the limit is {limit}. Split it."
+        raise ApiError("too_large", message)
+
 
 class ModelChoice(_Settings):
     # As `read_sources` takes it.
@@ -56,6 +89,7 @@ class ModelChoice(_Settings):
     workers_per_gpu: int = Field(default=1, ge=1, le=64)
 
     def sources(self) -> list[Source]:
+        """List the models that SURESPAN_MODEL names, or else the default one."""
         return read_sources([self.model] if self.model else [])
 
     def workers(self) -> int:
@@ -93,15 +127,19 @@ class Access(_Settings):
     @classmethod
     def _is_one_line(cls, key: str | None) -> str | None:
         # A secret that comes from a file often ends in a line break, which no header can hold.
-        if key is not None and not (key.strip() and key.strip().isprintable()):
+        if key is None:
+            return None
+        line = key.strip()
+        if not line or not line.isprintable():
             raise ValueError("a key is one line with no control character")
-        return key and key.strip()
+        return line
 
     def allows(self, headers: Headers) -> bool:
+        """Say whether a request has the key, if one is set."""
         if self.api_key is None:
             return True
         scheme, _, token = headers.get("authorization", "").encode("latin-1").partition(b" ")
         # Digests have one length, so comparing them does not give away the key's.
-        keys = (token.strip(), self.api_key.get_secret_value().encode())
-        is_right = hmac.compare_digest(*(hashlib.sha256(key).digest() for key in keys))
-        return is_right and scheme.lower() == b"bearer"
+        sent = hashlib.sha256(token.strip()).digest()
+        expected = hashlib.sha256(self.api_key.get_secret_value().encode()).digest()
+        return hmac.compare_digest(sent, expected) and scheme.lower() == b"bearer"

@@ -13,7 +13,7 @@ from starlette.types import Scope
 
 from surespan.serving.errors import ApiError
 
-_OWN_NAME = re.compile(rf"([\w\-]+\.)*localhost|{re.escape(socket.gethostname().lower())}")
+_LOCAL_NAME = re.compile(rf"([\w\-]+\.)*localhost|{re.escape(socket.gethostname().lower())}")
 # Each of these headers names hosts, with commas between them.
 _NAMING_HEADERS = (
     b"host",
@@ -33,13 +33,18 @@ def check_local(scope: Scope) -> None:
     if not _is_this_machine(client):
         raise _forbidden("this client's address is not a loopback one")
     for name, value in scope["headers"]:
-        if name in _NAMING_HEADERS and not all(map(_is_this_machine, _hosts_in(name, value))):
-            raise _forbidden(f"the {name.decode().title()} header names another")
+        if name not in _NAMING_HEADERS:
+            continue
+        for host in _hosts_in(name, value):
+            if not _is_this_machine(host):
+                raise _forbidden(f"the {name.decode().title()} header names another")
 
 
 def _hosts_in(name: bytes, value: bytes) -> list[str]:
     text = value.decode("latin-1")
-    return _IN_FORWARDED.findall(text) if name == b"forwarded" else text.split(",")
+    if name == b"forwarded":
+        return _IN_FORWARDED.findall(text)
+    return text.split(",")
 
 
 @lru_cache(maxsize=64)
@@ -51,7 +56,7 @@ def _is_this_machine(place: str) -> bool:
     try:
         address = ip_address(host)
     except ValueError:
-        return bool(_OWN_NAME.fullmatch(host))
+        return bool(_LOCAL_NAME.fullmatch(host))
     if isinstance(address, IPv6Address):
         address = address.ipv4_mapped or address
     # A server that listens on every interface is also called by 0.0.0.0.

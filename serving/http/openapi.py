@@ -1,53 +1,71 @@
-"""The OpenAPI document. BentoML's own has neither our errors, our limits nor our GET routes.
+"""The OpenAPI document. BentoML's has neither our errors, our limits nor the key.
 
-FastAPI writes it from routes that are declared here and never served.
+FastAPI writes it, from an application that mirrors the service's routes and is never served.
 """
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Mapping
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, get_type_hints
 
 from fastapi import Body, FastAPI, Security
-from fastapi.responses import HTMLResponse, PlainTextResponse
+from fastapi.responses import PlainTextResponse
 from fastapi.security import HTTPBearer
 
 from surespan.rules.rule_set import DETECTORS
+from surespan.serving.engine import Engine
 from surespan.serving.errors import STATUS
 from surespan.serving.http import schemas
-from surespan.serving.settings import Limits
+from surespan.serving.http.routes import ABOUT_THE_MODEL, Routes
+from surespan.serving.settings import Access, Limits
 from surespan.version import __version__
 
+_Responses = dict[int | str, dict[str, Any]]
+
 _TEXT = "Maria Keller joined Siemens in Munich."
-_EXTRACT_EXAMPLES: dict[str, Any] = {
-    "one text": {"value": {"texts": [_TEXT]}},
-    "sure entities only": {"value": {"texts": [_TEXT, "Nothing to see."], "threshold": 0.9}},
-    "offsets for JavaScript": {"value": {"texts": [f"👋 {_TEXT}"], "offsets": "utf16"}},
-}
-_REDACT_EXAMPLES: dict[str, Any] = {
-    "every label": {"value": {"texts": [f"{_TEXT} Ring +44 20 7946 0958."]}},
-    "all but links": {"value": {"texts": [f"{_TEXT} See https://example.com."], "keep": ["URL"]}},
-    "pseudonyms": {"value": {"texts": [_TEXT], "style": "pseudonym"}},
-}
-_HF_EXAMPLES: dict[str, Any] = {
-    "one text": {"value": {"inputs": _TEXT, "parameters": {"aggregation_strategy": "simple"}}},
-    "several texts": {"value": {"inputs": [_TEXT, "Nothing to see."]}},
+_EXAMPLES: dict[str, dict[str, Any]] = {
+    "extract": {
+        "one text": {"texts": [_TEXT]},
+        "sure entities only": {"texts": [_TEXT, "Nothing to see."], "threshold": 0.9},
+        "offsets for JavaScript": {"texts": [f"👋 {_TEXT}"], "offsets": "utf16"},
+    },
+    "redact": {
+        "every label": {"texts": [f"{_TEXT} Ring +44 20 7946 0958."]},
+        "all but links": {"texts": [f"{_TEXT} See https://example.com."], "keep": ["URL"]},
+        "pseudonyms": {"texts": [_TEXT], "style": "pseudonym"},
+    },
+    "hf": {
+        "one text": {"inputs": _TEXT, "parameters": {"aggregation_strategy": "simple"}},
+        "several texts": {"inputs": [_TEXT, "Nothing to see."]},
+    },
 }
 _UNCALIBRATED = {
     "description": "Sent only for an uncalibrated model, whose confidence is a raw score.",
     "schema": {"type": "string", "enum": ["false"]},
 }
+_RETRY_AFTER = {"description": "In seconds.", "required": True, "schema": {"type": "integer"}}
+
+
+def openapi_document(
+    routes: Routes, limits: Limits, access: Access, engines: Mapping[str, Engine]
+) -> Any:
+    """Describe the service.
+
+    Args:
+        routes: Its API methods and pages.
+        limits: The limits to state.
+        access: Whether the document asks for a key.
+        engines: The models whose names and labels the document may list, by name.
+    """
+    document = _without_models(routes, limits, has_key=access.api_key is not None)
+    if engines:
+        document = copy.deepcopy(document)
+        _list_the_choices(document, engines)
+    return document
 
 
 @cache
-def openapi_document(
-    limits: Limits,
-    *,
-    has_key: bool,
-    labels: frozenset[str] = frozenset(),
-    masked_labels: frozenset[str] = frozenset(),
-    names: tuple[str, ...] = (),
-) -> Any:
-    """Describe the routes. With no labels or `names`, it says nothing about the models."""
+def _without_models(routes: Routes, limits: Limits, *, has_key: bool) -> Any:
     app = FastAPI(
         title="surespan",
         version=__version__,
@@ -58,12 +76,71 @@ def openapi_document(
         generate_unique_id_function=lambda route: route.name,
     )
     if has_key:
-        no_key = _errors(unauthorized="The API key is missing or wrong.")
+        denied = _errors(unauthorized="The API key is missing or wrong.")
         key = [Security(HTTPBearer(scheme_name="key"))]
     else:
-        no_key = _errors(forbidden="The request is from elsewhere, and SURESPAN_PUBLIC is not set.")
+        denied = _errors(forbidden="The request is from elsewhere, and SURESPAN_PUBLIC is not set.")
         key = []
-    errors = no_key | _errors(
+
+    for api in routes.apis.values():
+        _add_method(app, api, responses=denied | _method_errors(limits), dependencies=key)
+    for page in routes.pages:
+        if not page.include_in_schema:
+            continue
+        is_locked = page.path in ABOUT_THE_MODEL
+        app.get(
+            page.path,
+            summary=page.summary,
+            response_model=page.response_model,
+            response_class=page.response_class,
+            responses=denied if is_locked else None,
+            dependencies=key if is_locked else None,
+        )(page.endpoint)
+    _add_bentoml_route(app, "metrics", "Metrics for Prometheus", denied)
+    _add_bentoml_route(app, "readyz", "Answers once the model is warm", {})
+    _add_bentoml_route(app, "livez", "Answers while the server runs", {})
+
+    document = app.openapi()
+    shapes = document["components"]["schemas"]
+    # FastAPI adds a 422, which we never send.
+    del shapes["HTTPValidationError"], shapes["ValidationError"]
+    for path, api in routes.apis.items():
+        responses = document["paths"][path]["post"]["responses"]
+        del responses["422"]
+        responses["200"]["headers"] = {schemas.CALIBRATED_HEADER: _UNCALIBRATED}
+        texts_field = next(iter(api.input_spec.model_fields))
+        _of_type(document, api.input_spec.__name__, texts_field)["maxItems"] = limits.max_texts
+    return document
+
+
+def _add_method(app: FastAPI, api: Any, *, responses: _Responses, dependencies: list[Any]) -> None:
+    examples: Any = {name: {"value": body} for name, body in _EXAMPLES[api.name].items()}
+
+    def endpoint(_: Annotated[api.input_spec, Body(openapi_examples=examples)]) -> None:
+        pass
+
+    app.post(
+        api.route,
+        name=api.name,
+        summary=api.doc,
+        response_model=get_type_hints(api.func)["return"],
+        responses=responses,
+        dependencies=dependencies,
+    )(endpoint)
+
+
+def _add_bentoml_route(app: FastAPI, name: str, summary: str, responses: _Responses) -> None:
+    app.get(
+        f"/{name}",
+        name=name,
+        summary=summary,
+        response_class=PlainTextResponse,
+        responses=responses,
+    )(lambda: None)
+
+
+def _method_errors(limits: Limits) -> _Responses:
+    errors = _errors(
         invalid_request="Bad JSON, an unknown field or label, or a value that is not allowed.",
         read_timeout="The body stalled.",
         too_large=f"Over {limits.max_body_bytes} bytes, {limits.max_texts} texts or "
@@ -73,86 +150,38 @@ def openapi_document(
         inference_failed="The model could not run on these texts.",
         deadline=f"There was no answer within {limits.deadline_seconds} s.",
     )
-    wait = {"description": "In seconds.", "required": True, "schema": {"type": "integer"}}
-    errors[STATUS["overloaded"]]["headers"] = {"Retry-After": wait}
-    hf_reply = list[schemas.HfEntity] | list[list[schemas.HfEntity]]
+    errors[STATUS["overloaded"]]["headers"] = {"Retry-After": _RETRY_AFTER}
+    return errors
 
-    @app.post("/extract", response_model=schemas.ExtractReply, responses=errors, dependencies=key)
-    def extract(
-        _: Annotated[schemas.ExtractRequest, Body(openapi_examples=_EXTRACT_EXAMPLES)],
-    ) -> Any:
-        """The entities of each text, with calibrated confidence."""
 
-    @app.post("/redact", response_model=schemas.RedactReply, responses=errors, dependencies=key)
-    def redact(_: Annotated[schemas.RedactRequest, Body(openapi_examples=_REDACT_EXAMPLES)]) -> Any:
-        """Each text with its names, numbers and addresses masked. Some may be missed."""
+def _errors(**causes: str) -> _Responses:
+    responses: _Responses = {}
+    for code, cause in causes.items():
+        responses[STATUS[code]] = {"model": schemas.Failure, "description": cause}
+    return responses
 
-    @app.post("/hf", response_model=hf_reply, responses=errors, dependencies=key)
-    def hf(_: Annotated[schemas.HfRequest, Body(openapi_examples=_HF_EXAMPLES)]) -> Any:
-        """The entities in Hugging Face's shape: an array for a text, or one for each of a list."""
 
-    @app.get(
-        "/model",
-        response_model=schemas.ModelReply,
-        summary="The model that runs",
-        responses=no_key,
-        dependencies=key,
+def _list_the_choices(document: Any, engines: Mapping[str, Engine]) -> None:
+    """Add the names and labels, which are known only once the models are loaded."""
+    labels: set[str] = set()
+    masked_labels: set[str] = set()
+    for engine in engines.values():
+        labels.update(engine.extractor.all_labels)
+        masked_labels.update(engine.extractor.masked_labels)
+    _of_type(document, "ExtractRequest", "labels")["items"]["enum"] = sorted(
+        labels.union(DETECTORS)
     )
-    def model() -> Any:
-        """The model that runs."""
-
-    @app.get(
-        "/models",
-        response_model=dict[str, schemas.ModelReply],
-        summary="Each model by its name",
-        responses=no_key,
-        dependencies=key,
-    )
-    def models() -> Any:
-        """The first is the default."""
-
-    for name, summary, kind, refusals in (
-        ("ui", "The demo page", HTMLResponse, None),
-        ("metrics", "Metrics for Prometheus", PlainTextResponse, no_key),
-        ("readyz", "Answers once the model is warm", PlainTextResponse, None),
-        ("livez", "Answers while the server runs", PlainTextResponse, None),
-    ):
-        app.get(f"/{name}", name=name, summary=summary, response_class=kind, responses=refusals)(
-            lambda: None
-        )
-    return _with_limits(app.openapi(), limits, sorted(labels), sorted(masked_labels), names)
+    _of_type(document, "RedactRequest", "labels")["items"]["enum"] = sorted(masked_labels)
+    _of_type(document, "RedactRequest", "keep")["items"]["enum"] = sorted(masked_labels)
+    _of_type(document, "HfParameters", "ignore_labels")["items"]["enum"] = ["O", *sorted(labels)]
+    for shape in ("ExtractRequest", "RedactRequest"):
+        _of_type(document, shape, "model", "string")["enum"] = list(engines)
 
 
-def _errors(**causes: str) -> dict[int | str, dict[str, Any]]:
-    return {
-        STATUS[code]: {"model": schemas.Failure, "description": causes[code]} for code in causes
-    }
-
-
-def _with_limits(
-    document: Any, limits: Limits, labels: list[str], masked_labels: list[str], names: Sequence[str]
-) -> Any:
-    """Add the bounds that are known only once the service runs, and drop FastAPI's own 422."""
-    shapes = document["components"]["schemas"]
-    del shapes["HTTPValidationError"], shapes["ValidationError"]
-    for path in ("/extract", "/redact", "/hf"):
-        operation = document["paths"][path]["post"]
-        operation["summary"] = operation.pop("description")
-        del operation["responses"]["422"]
-        operation["responses"]["200"]["headers"] = {schemas.CALIBRATED_HEADER: _UNCALIBRATED}
-
-    def array(shape: str, field: str) -> Any:
-        schema = shapes[shape]["properties"][field]
-        return next(option for option in schema.get("anyOf", [schema]) if option["type"] == "array")
-
-    array("ExtractRequest", "texts")["maxItems"] = limits.max_texts
-    array("RedactRequest", "texts")["maxItems"] = limits.max_texts
-    array("HfRequest", "inputs")["maxItems"] = limits.max_texts
-    if labels:
-        array("ExtractRequest", "labels")["items"]["enum"] = sorted({*labels, *DETECTORS})
-        array("RedactRequest", "labels")["items"]["enum"] = masked_labels
-        array("RedactRequest", "keep")["items"]["enum"] = masked_labels
-        array("HfParameters", "ignore_labels")["items"]["enum"] = ["O", *labels]
-    for shape in ("ExtractRequest", "RedactRequest") if names else ():
-        shapes[shape]["properties"]["model"]["anyOf"][0]["enum"] = list(names)
-    return document
+def _of_type(document: Any, shape: str, field: str, json_type: str = "array") -> Any:
+    """Return a field's schema, or the member of its union that has this type."""
+    schema = document["components"]["schemas"][shape]["properties"][field]
+    for option in schema.get("anyOf", [schema]):
+        if option["type"] == json_type:
+            return option
+    raise LookupError(f"{shape}.{field} is no {json_type}")

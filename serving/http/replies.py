@@ -1,130 +1,130 @@
-"""What the routes answer, apart from HTTP itself."""
+"""From what a model has found to what the routes answer."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, TypeVar
 
 from surespan.extractor import Extractor
 from surespan.redaction import Redacted
 from surespan.serving import metrics
-from surespan.serving.engine import Engine
 from surespan.serving.errors import ApiError
-from surespan.serving.http.bodies import Posted, too_long
 from surespan.serving.http.schemas import (
-    CALIBRATED_HEADER,
-    ExtractRequest,
-    HfRequest,
+    ExtractReply,
+    HfEntity,
+    HfParameters,
     ModelReply,
-    RedactRequest,
+    RedactReply,
 )
-from surespan.serving.models import ServedModels
 from surespan.serving.settings import Limits
 from surespan.spans import Entity, Offsets, Span, length_in
 
-T = TypeVar("T")
 S = TypeVar("S", Entity, Span)
 
 
-@dataclass(frozen=True)
-class Reply:
-    content: object
-    headers: dict[str, str] | None
+def extract_reply(
+    extractor: Extractor,
+    texts: Sequence[str],
+    found: Sequence[list[Entity] | ApiError],
+    *,
+    labels: Collection[str] | None,
+    offsets: Offsets,
+) -> ExtractReply:
+    """Make the reply of `/extract`.
 
-
-async def reply_to(request: Posted, models: ServedModels, limits: Limits) -> Reply:
-    content: object
-    with models.using(None if isinstance(request, HfRequest) else request.model) as engine:
-        if isinstance(request, HfRequest):
-            content = await hf_reply(engine, request, limits)
-        elif isinstance(request, RedactRequest):
-            content = await redact_reply(engine, request, limits)
-        else:
-            content = await extract_reply(engine, request, limits)
-    if engine.extractor.manifest.is_calibrated:
-        return Reply(content, headers=None)
-    # Hugging Face's shape has no place for it in the body.
-    return Reply(content, headers={CALIBRATED_HEADER: "false"})
-
-
-async def extract_reply(engine: Engine, request: ExtractRequest, limits: Limits) -> dict[str, Any]:
-    names_a_detector = any(label not in engine.extractor.labels for label in request.labels or ())
-    with_source = bool(engine.extractor.rules) or names_a_detector
-
-    def entry(text: str, found: list[Entity]) -> dict[str, Any]:
-        entities = in_units(text, found, request.offsets)
-        return {"entities": [entity.as_dict(with_source=with_source) for entity in entities]}
-
-    run = partial(
-        engine.extract,
-        threshold=request.threshold,
-        labels=request.labels,
-        near_misses=request.near_misses,
-    )
-    results = await _results(request.texts, limits, run, entry)
-    return {**engine.extractor.stamp, "results": results}
-
-
-async def redact_reply(engine: Engine, request: RedactRequest, limits: Limits) -> dict[str, Any]:
-    def entry(text: str, masked: Redacted) -> dict[str, Any]:
-        return Redacted(masked.text, in_units(text, masked.redactions, request.offsets)).as_dict()
-
-    run = partial(engine.redact, labels=request.labels, keep=request.keep, style=request.style)
-    results = await _results(request.texts, limits, run, entry)
-    return {**engine.extractor.stamp, "results": results}
-
-
-async def _results(
-    texts: list[str],
-    limits: Limits,
-    run: Callable[[list[str]], Awaitable[Sequence[T | ApiError]]],
-    entry: Callable[[str, T], dict[str, Any]],
-) -> list[dict[str, Any]]:
-    """An entry for each text, or the error of one that is too long or fails."""
-    errors = [too_long(text, limits) for text in texts]
-    accepted = [text for text, error in zip(texts, errors, strict=True) if not error]
-    found = iter(await run(accepted))
+    Args:
+        extractor: The model that answered.
+        texts: The request's texts.
+        found: The entities of each text, or its error.
+        labels: The labels that were asked for. If one is a detector's, each entity has a `source`.
+        offsets: The unit of `start` and `end`.
+    """
+    names_a_detector = labels is not None and not set(labels).issubset(extractor.labels)
+    with_source = bool(extractor.rules) or names_a_detector
     results = []
-    for text, error in zip(texts, errors, strict=True):
-        result = error or next(found)
+    for text, result in zip(texts, found, strict=True):
         if isinstance(result, ApiError):
-            metrics.FAILED_TEXTS.labels(result.code).inc()
-            results.append(result.body())
-        else:
-            results.append(entry(text, result))
-    return results
+            results.append(_error_entry(result))
+            continue
+        entities = in_units(text, result, offsets)
+        results.append({"entities": [e.as_dict(with_source=with_source) for e in entities]})
+    return ExtractReply(**extractor.stamp, results=results)
 
 
-async def hf_reply(engine: Engine, request: HfRequest, limits: Limits) -> list[Any]:
-    """Answer in Hugging Face's shape, where one text's error has to fail the whole request."""
-    known = engine.extractor.all_labels
-    ignored = set(request.parameters.ignore_labels or ()) if request.parameters else set()
-    if unknown := ignored - {"O", *known}:
+def redact_reply(
+    extractor: Extractor,
+    texts: Sequence[str],
+    masked: Sequence[Redacted | ApiError],
+    *,
+    offsets: Offsets,
+) -> RedactReply:
+    """Make the reply of `/redact`.
+
+    Args:
+        extractor: The model that answered.
+        texts: The request's texts.
+        masked: The masked form of each text, or its error.
+        offsets: The unit of `start` and `end`.
+    """
+    results = []
+    for text, result in zip(texts, masked, strict=True):
+        if isinstance(result, ApiError):
+            results.append(_error_entry(result))
+            continue
+        redactions = in_units(text, result.redactions, offsets)
+        results.append({"text": result.text, "redactions": redactions})
+    return RedactReply(**extractor.stamp, results=results)
+
+
+def _error_entry(error: ApiError) -> dict[str, Any]:
+    metrics.FAILED_TEXTS.labels(error.code).inc()
+    return error.body()
+
+
+def labels_not_ignored(extractor: Extractor, parameters: HfParameters | None) -> set[str]:
+    """Return the labels that a request to `/hf` wants, or raise ApiError for an unknown one."""
+    known = extractor.all_labels
+    if parameters is None or parameters.ignore_labels is None:
+        return set(known)
+    ignored = set(parameters.ignore_labels) - {"O"}
+    if unknown := ignored.difference(known):
         raise ApiError(
             "invalid_request",
             f"'parameters.ignore_labels': the model has no label {min(unknown)!r:.60}. Choose from "
             f"{', '.join(known)}.",
         )
-    for text in request.texts:
-        if error := too_long(text, limits):
-            raise error
+    return set(known) - ignored
 
+
+def hf_reply(found: Sequence[list[Entity] | ApiError]) -> list[list[HfEntity]]:
+    """Put each text's entities in Hugging Face's shape, where one text's error fails them all."""
     results = []
-    for found in await engine.extract(request.texts, None, set(known) - ignored):
-        if isinstance(found, ApiError):
-            raise found
-        results.append([_as_hugging_face(entity) for entity in found])
-    return results[0] if isinstance(request.inputs, str) else results
+    for result in found:
+        if isinstance(result, ApiError):
+            raise result
+        results.append([_as_hugging_face(entity) for entity in result])
+    return results
+
+
+def _as_hugging_face(entity: Entity) -> HfEntity:
+    return HfEntity(
+        entity_group=entity.label,
+        score=entity.confidence,
+        word=entity.text,
+        start=entity.start,
+        end=entity.end,
+    )
 
 
 def model_reply(extractor: Extractor, limits: Limits) -> dict[str, Any]:
-    described = set(ModelReply.model_fields)
+    """Describe a model for `/model`, without the optional fields that it has no use for."""
     # Hashed training mentions would let any client test who is in the training data.
     hidden = {"seen"}
     if extractor.manifest.calibration.features == "span/1":
         hidden |= {"usual_familiarity", "label_weights"}
-    private = {"calibration": {"span": hidden}}
+    from_manifest = extractor.manifest.model_dump(
+        mode="json", include=set(ModelReply.model_fields), exclude={"calibration": {"span": hidden}}
+    )
     reply = ModelReply(
         **extractor.stamp,
         provider=extractor.backend.provider,
@@ -133,13 +133,12 @@ def model_reply(extractor: Extractor, limits: Limits) -> dict[str, Any]:
         limits=limits,
         masked_labels=extractor.masked_labels,
         rule_labels=extractor.rules.labels if extractor.rules else None,
-        **extractor.manifest.model_dump(mode="json", include=described, exclude=private),
+        **from_manifest,
     )
-    unused = {
-        name
-        for name, field in ModelReply.model_fields.items()
-        if getattr(reply, name) is field.default
-    }
+    unused = set()
+    for name, field in ModelReply.model_fields.items():
+        if getattr(reply, name) is field.default:
+            unused.add(name)
     return reply.model_dump(exclude=unused)
 
 
@@ -147,17 +146,10 @@ def in_units(text: str, entities: Sequence[S], offsets: Offsets) -> list[S]:
     """Count the offsets of entities, which may overlap, in another unit."""
     if offsets == "codepoint" or text.isascii():
         return list(entities)
-    edges = sorted(
-        {0, *(entity.start for entity in entities), *(entity.end for entity in entities)}
-    )
+    edges = {0}
+    for entity in entities:
+        edges.update((entity.start, entity.end))
     units = {0: 0}
-    for last, this in pairwise(edges):
+    for last, this in pairwise(sorted(edges)):
         units[this] = units[last] + length_in(offsets, text[last:this])
-    return [
-        replace(entity, start=units[entity.start], end=units[entity.end]) for entity in entities
-    ]
-
-
-def _as_hugging_face(entity: Entity) -> dict[str, Any]:
-    renamed = {"entity_group": entity.label, "score": entity.confidence, "word": entity.text}
-    return {**renamed, "start": entity.start, "end": entity.end}
+    return [replace(span, start=units[span.start], end=units[span.end]) for span in entities]

@@ -1,12 +1,13 @@
-"""The bodies of requests and replies. The OpenAPI document is made from them."""
+"""The types of the API methods' arguments and replies, which the OpenAPI document shows."""
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import BaseModel, BeforeValidator, Field, field_validator
 
 from surespan.confidence.masking import Masking
 from surespan.heads.base import HeadName
 from surespan.redaction import Style
+from surespan.serving.http.bodies import STRICT, JsonBody
 from surespan.serving.settings import Limits
 from surespan.spans import Offsets, Span
 from surespan.tags import Scheme
@@ -16,8 +17,27 @@ CALIBRATED_HEADER = "X-Surespan-Calibrated"
 
 # One complaint is enough: a list of a million numbers would otherwise cost a million.
 Strings = Annotated[list[str], Field(fail_fast=True)]
-
-
+Threshold = Annotated[
+    Annotated[float, Field(ge=0, le=1)] | None,
+    Field(description="The lowest confidence to return, in place of the model's own."),
+]
+LabelsToReturn = Annotated[
+    Strings | None,
+    Field(description="The labels to return. A built-in detector runs only if it is named here."),
+]
+LabelsToMask = Annotated[
+    Annotated[Strings, Field(min_length=1)] | None,
+    Field(description="The model's labels to mask, or else all. Detectors and rules always run."),
+]
+LabelsToKeep = Annotated[
+    Strings | None,
+    Field(description="Labels to leave, whoever finds them. None may be in `labels`."),
+]
+OffsetUnit = Annotated[Offsets, Field(description="The unit of start and end.")]
+NearMisses = Annotated[
+    bool, Field(description="Add the likely spans that the best decoding left out.")
+]
+MaskStyle = Annotated[Style, Field(description="Write [PER], [REDACTED] or [PER_1].")]
 ModelName = Annotated[
     str | None, Field(description="Its name in `/models`, or else the first is taken.")
 ]
@@ -26,41 +46,21 @@ Calibrated = Annotated[
 ]
 
 
-class Body(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+def _text_or_texts(value: object) -> object:
+    """Check the type here, as pydantic would complain once for each member of the union."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list) and all(isinstance(text, str) for text in value):
+        return value
+    raise ValueError("it must be a string or a list of strings")
 
 
-class ExtractRequest(Body):
-    texts: Strings
-    threshold: Annotated[float, Field(ge=0, le=1)] | None = Field(
-        default=None, description="The lowest confidence to return, in place of the model's own."
-    )
-    labels: Strings | None = Field(
-        default=None,
-        description="The labels to return. A built-in detector runs only if it is named here.",
-    )
-    offsets: Offsets = Field(default="codepoint", description="The unit of start and end.")
-    near_misses: bool = Field(
-        default=False, description="Add the likely spans that the best decoding left out."
-    )
-    model: ModelName = None
+HfInputs = Annotated[str | Strings, BeforeValidator(_text_or_texts)]
 
 
-class RedactRequest(Body):
-    texts: Strings
-    labels: Annotated[Strings, Field(min_length=1)] | None = Field(
-        default=None,
-        description="The model's labels to mask, or else all. Detectors and rules run regardless.",
-    )
-    keep: Strings | None = Field(
-        default=None, description="Labels to leave, whoever finds them. None may be in `labels`."
-    )
-    style: Style = Field(default="label", description="Write [PER], [REDACTED] or [PER_1].")
-    offsets: Offsets = Field(default="codepoint", description="The unit of start and end.")
-    model: ModelName = None
+class HfParameters(BaseModel):
+    model_config = STRICT
 
-
-class HfParameters(Body):
     aggregation_strategy: Literal["simple", "first", "average", "max"] | None = Field(
         default=None, description="Each gives the same whole entities. `none` is refused."
     )
@@ -69,42 +69,35 @@ class HfParameters(Body):
     )
     stride: None = Field(default=None, description="Refused: the model's own overlap applies.")
 
-    @field_validator("*", mode="before")
+    @field_validator("aggregation_strategy", mode="before")
     @classmethod
-    def _is_supported(cls, value: object, info: ValidationInfo) -> object:
-        if (info.field_name, value) == ("aggregation_strategy", "none"):
+    def _has_whole_entities(cls, value: object) -> object:
+        if value == "none":
             raise ValueError("only whole entities have a confidence, so choose 'simple'")
-        if (info.field_name, value) == ("ignore_labels", []):
+        return value
+
+    @field_validator("ignore_labels", mode="before")
+    @classmethod
+    def _ignores_plain_text(cls, value: object) -> object:
+        if value == []:
             raise ValueError("the text between entities is never returned, so give ['O']")
-        if info.field_name == "stride" and value is not None:
+        return value
+
+    @field_validator("stride", mode="before")
+    @classmethod
+    def _has_no_stride(cls, value: object) -> object:
+        if value is not None:
             raise ValueError("a text of any length is read whole, so leave it out")
         return value
 
 
-class HfOptions(Body):
+class HfOptions(BaseModel):
     """Options that older clients send. They do nothing: the model is loaded and has no cache."""
+
+    model_config = STRICT
 
     wait_for_model: bool | None = None
     use_cache: bool | None = None
-
-
-class HfRequest(Body):
-    inputs: str | Strings
-    parameters: HfParameters | None = None
-    options: HfOptions | None = None
-
-    @field_validator("inputs", mode="before")
-    @classmethod
-    def _is_text(cls, value: object) -> object:
-        """Check the type here, as pydantic would complain once for each member of the union."""
-        texts = value if isinstance(value, list) else [value]
-        if not all(isinstance(text, str) for text in texts):
-            raise ValueError("it must be a string or a list of strings")
-        return value
-
-    @property
-    def texts(self) -> list[str]:
-        return [self.inputs] if isinstance(self.inputs, str) else self.inputs
 
 
 # The names of these classes are released, as those of the OpenAPI document's components.
@@ -137,7 +130,7 @@ class Answer(BaseModel):
     entities: list[FoundEntity]
 
 
-class ExtractReply(BaseModel):
+class ExtractReply(JsonBody):
     model: str = Field(
         description="A hash of the weights, calibration and precision.",
         examples=["0123456789abcdef"],
@@ -151,7 +144,7 @@ class MaskedText(BaseModel):
     redactions: list[Span] = Field(description="What was masked, in the original's offsets.")
 
 
-class RedactReply(BaseModel):
+class RedactReply(JsonBody):
     model: str
     calibrated: Calibrated = True
     results: list[MaskedText | Failure] = Field(description="One for each text, in order.")

@@ -6,19 +6,27 @@ good.
 """
 
 from collections.abc import Collection
+from functools import lru_cache
 from http import HTTPMethod
 from ipaddress import ip_address
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-_UNKNOWN_PATH = "/unknown"
-# The guard needs to know that there was a query.
-_WITHHELD = b"withheld"
-# Every body is read as JSON, whatever its type. The tracer logs the others if malformed.
-_DROPPED = (b"content-type", b"baggage", b"tracestate")
+# The content type in which BentoML's services call their dependencies.
+PICKLE = b"application/vnd.bentoml+pickle"
+_KNOWN_CONTENT_TYPES = (b"application/json", PICKLE)
+# The tracer logs these if they are malformed.
+_TRACE_HEADERS = (b"baggage", b"tracestate")
 
 
 class RequestScrubber:
+    """ASGI middleware that replaces all free text that BentoML would record.
+
+    Args:
+        app: BentoML's application.
+        paths: The paths that may be recorded. Any other becomes `/unknown`.
+    """
+
     def __init__(self, app: ASGIApp, *, paths: Collection[str]) -> None:
         self._app = app
         self._paths = paths
@@ -26,27 +34,43 @@ class RequestScrubber:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket":
             await send({"type": "websocket.close"})
-            return
-        if scope["type"] == "http":
-            path = scope["path"] if scope["path"] in self._paths else _UNKNOWN_PATH
-            # Changed in a copy, as the server still needs the real ones.
-            scope = {
-                **scope,
-                "client": _address_only(scope.get("client")),
-                "method": scope["method"] if scope["method"] in HTTPMethod.__members__ else "OTHER",
-                "path": path,
-                "raw_path": path.encode(),
-                "query_string": scope["query_string"] and _WITHHELD,
-                "headers": [header for header in scope["headers"] if header[0] not in _DROPPED],
-            }
-        await self._app(scope, receive, send)
+        elif scope["type"] == "http":
+            await self._app(self._scrubbed(scope), receive, send)
+        else:
+            await self._app(scope, receive, send)
+
+    def _scrubbed(self, original: Scope) -> Scope:
+        # A copy, as the server still needs the real values.
+        scope = dict(original)
+        if scope["path"] not in self._paths:
+            scope["path"] = "/unknown"
+        scope["raw_path"] = scope["path"].encode()
+        if scope["method"] not in HTTPMethod.__members__:
+            scope["method"] = "OTHER"
+        if scope["query_string"]:
+            # The guard needs to know that there was one.
+            scope["query_string"] = b"withheld"
+        host, port = scope.get("client") or ("", 0)
+        scope["client"] = _address_only(host), port
+        scope["headers"] = _harmless_headers(scope["headers"])
+        return scope
 
 
-def _address_only(client: tuple[str, int] | None) -> tuple[str, int]:
+def _harmless_headers(headers: list[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
+    kept = []
+    for name, value in headers:
+        is_unknown_type = name == b"content-type" and value not in _KNOWN_CONTENT_TYPES
+        if not is_unknown_type and name not in _TRACE_HEADERS:
+            kept.append((name, value))
+    return kept
+
+
+@lru_cache(maxsize=64)
+def _address_only(host: str) -> str:
     """Keep the client only if it is an IP address, since it may come from X-Forwarded-For."""
-    host, port = client or ("", 0)
+    # What follows a % in an IPv6 address is free text.
+    address, _, _ = host.partition("%")
     try:
-        # What follows a % in an IPv6 address is free text.
-        return str(ip_address(host.partition("%")[0])), port
+        return str(ip_address(address))
     except ValueError:
-        return "unknown", 0
+        return "unknown"

@@ -23,22 +23,18 @@ class Uploads:
         self._held = 0
 
     async def read(self, headers: Headers, chunks: AsyncIterator[bytes]) -> bytes:
-        limit, longest = self._limits.max_body_bytes, self._limits.max_text_characters
-        too_large = (
-            f"the body is over {limit} bytes. Send fewer texts, of up to {longest} characters."
-        )
-        if int(headers.get("content-length", 0)) > limit:
-            raise ApiError("too_large", too_large)
+        """Return a whole body, or raise ApiError as soon as it passes a limit."""
+        self._check_size(int(headers.get("content-length", 0)))
         if headers.get("content-encoding", "identity").lower() != "identity":
             raise ApiError("invalid_request", "the body has a Content-Encoding. Send plain JSON.")
-        parts, size = [], 0
+        parts = []
+        size = 0
         try:
             async for chunk in self.in_time(chunks):
                 parts.append(chunk)
                 size += len(chunk)
                 self._held += len(chunk)
-                if size > limit:
-                    raise ApiError("too_large", too_large)
+                self._check_size(size)
                 if size > _SMALL_BYTES and self._held > self._budget:
                     raise overloaded("too many large bodies are being sent", 1)
         finally:
@@ -47,7 +43,8 @@ class Uploads:
 
     async def in_time(self, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         """Yield the chunks, and raise ApiError if they stop or only trickle."""
-        now, seconds = asyncio.get_running_loop().time, self._limits.read_timeout_seconds
+        now = asyncio.get_running_loop().time
+        seconds = self._limits.read_timeout_seconds
         due = now() + seconds
         while True:
             try:
@@ -60,3 +57,11 @@ class Uploads:
                 return
             yield chunk
             due = min(due + len(chunk) / _FEWEST_BYTES_A_SECOND, now() + seconds)
+
+    def _check_size(self, size: int) -> None:
+        if size > self._limits.max_body_bytes:
+            raise ApiError(
+                "too_large",
+                f"the body is over {self._limits.max_body_bytes} bytes. Send fewer texts, of up to "
+                f"{self._limits.max_text_characters} characters.",
+            )

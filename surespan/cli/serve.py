@@ -41,11 +41,14 @@ def serve(
     ] = False,
 ) -> None:
     """Serve bundles over HTTP, as `SURESPAN_MODEL=BUNDLE bentoml serve` does."""
+    # Imported here, so that other commands start without the server's libraries.
     from surespan.serving.launch import launch
 
     # Typer cuts the variable at spaces, which a path may have.
-    whole = os.environ.get("SURESPAN_MODEL", "")
-    named = [whole] if bundles == whole.split() and whole else bundles or []
+    variable = os.environ.get("SURESPAN_MODEL", "")
+    named = bundles or []
+    if named and named == variable.split():
+        named = [variable]
     launch(
         named, host=host, port=port, precision=precision, device=device, rules=rules, watch=watch
     )

@@ -1,13 +1,20 @@
-"""Two real servers, which the tests of this folder share."""
+"""Two real servers, which the tests of this folder share. test_lowest.py has its own two."""
 
 import importlib
 import sys
 
 import pytest
 from prometheus_client import REGISTRY
+from uvicorn.config import HTTP_PROTOCOLS
 
 from tests.support import ROOT
-from tests.support.server import serving
+from tests.support.server import serving, serving_with_a_key
+
+
+@pytest.fixture(scope="session")
+def serve():
+    """The command `surespan serve`."""
+    return [sys.executable, "-P", "-m", "surespan", "serve"]
 
 
 @pytest.fixture(scope="session")
@@ -19,15 +26,11 @@ def client(bundle):
 
 
 @pytest.fixture(scope="session")
-def locked(bundle, tmp_path_factory):
+def locked(serve, bundle, tmp_path_factory):
     """`surespan serve` with a key, which this client sends, among a user's own modules."""
     folder = tmp_path_factory.mktemp("elsewhere")
     (folder / "tokenizers.py").write_text("raise SystemExit('the wrong module')")
-    command = [sys.executable, "-P", "-m", "surespan", "serve", bundle]
-    settings = {"SURESPAN_API_KEY": "open-sesame\n", "SURESPAN_MAX_OPEN_REQUESTS": 4}
-    with serving(command, cwd=folder, **settings) as client:
-        client.key = "open-sesame"
-        client.headers["authorization"] = f"Bearer {client.key}"
+    with serving_with_a_key([*serve, bundle], cwd=folder) as client:
         yield client
 
 
@@ -38,5 +41,8 @@ def service(bundle, monkeypatch):
     monkeypatch.setenv("SURESPAN_THREADS", "1")
     # Each application registers BentoML's series anew, which one registry would refuse.
     monkeypatch.setattr(REGISTRY, "register", lambda _: None)
+    # The import sets these for the workers that it expects.
+    monkeypatch.setitem(HTTP_PROTOCOLS, "auto", HTTP_PROTOCOLS["auto"])
+    monkeypatch.setenv("_SURESPAN_SUPERVISOR", "")
     monkeypatch.delitem(sys.modules, "surespan.serving.service", raising=False)
-    return lambda: importlib.import_module("surespan.serving.service").Surespan
+    return lambda: importlib.import_module("surespan.serving.service")

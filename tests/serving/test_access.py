@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -10,7 +11,10 @@ import yaml
 from starlette.responses import Response
 
 from surespan import InputError
-from surespan.serving.http.guard import RequestGuard
+from surespan.serving.guard import Guard
+from surespan.serving.http.connections import with_outer_layers
+from surespan.serving.http.pages import pages_app
+from surespan.serving.http.routes import Routes
 from surespan.serving.settings import Access, Limits
 from tests.support import ROOT
 
@@ -41,10 +45,10 @@ def ask(app, client, path="/model", headers=None):
 
 
 def guarded(**access):
-    routes = dict.fromkeys(("/model", "/metrics", "/ui", "/livez", "/readyz"), ("GET",))
-    return RequestGuard(
-        Response(), routes=routes, answer=None, limits=Limits(), access=Access(**access)
-    )
+    pages = pages_app()
+    pages.get("/model")(lambda: None)
+    routes = Routes(SimpleNamespace(name="surespan", apis={}), pages)
+    return Guard(Response(), routes=routes, limits=Limits(), access=Access(**access))
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "127.0.1.1", "::1", "::ffff:127.0.0.1"])
@@ -81,10 +85,11 @@ def test_only_a_true_value_of_public_opens_it(monkeypatch):
 
 def test_a_stranger_cannot_claim_to_be_forwarded_from_loopback(service, monkeypatch):
     monkeypatch.setenv("FORWARDED_ALLOW_IPS", "*")
-    as_bentoml_runs_it = uvicorn.Config(service().to_asgi(), log_config=None)
-    as_bentoml_runs_it.load()
+    module = service()
+    config = uvicorn.Config(module.Surespan.to_asgi(), log_config=None)
+    app = with_outer_layers(config, routes=module.ROUTES, limits=Limits(), access=Access())
     claim = {"x-forwarded-for": "127.0.0.1"}
-    assert ask(as_bentoml_runs_it.loaded_app, STRANGER, "/ui", claim).status_code == 403
+    assert ask(app, STRANGER, "/ui", claim).status_code == 403
 
 
 def test_plain_bentoml_serve_answers_each_name_of_this_machine(client):

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import pickle
 from contextlib import ExitStack, closing
 
 import bentoml
@@ -82,6 +83,12 @@ def test_a_body_is_json_whatever_it_is_said_to_be(client, media_type):
     assert reply.json()["results"] == [{"entities": []}]
 
 
+def test_a_pickle_is_not_opened(client):
+    headers = {"content-type": "application/vnd.bentoml+pickle"}
+    reply = client.post("/extract", content=pickle.dumps({"texts": []}), headers=headers)
+    assert_refused(reply, 400, "Invalid JSON")
+
+
 @pytest.mark.parametrize("inputs", [5, None, ["Rio", 5], {"text": "Rio"}], ids=str)
 def test_wrong_inputs_get_one_complaint_under_their_own_name(client, inputs):
     reply = client.post("/hf", json={"inputs": inputs})
@@ -125,6 +132,10 @@ def test_text_in_any_part_of_a_request_reaches_no_log_or_metric(client):
     client.get("/model", headers={**trace, "baggage": "a secret"})
     for forwarded in ("secret", "fe80::1%secret", "192.0.2.7"):
         client.get("/model", headers={"x-forwarded-for": forwarded})
+    upgrade = {"connection": "upgrade", "upgrade": "websocket", "sec-websocket-version": "13"}
+    client.get("/secret", headers={**upgrade, "sec-websocket-key": "a" * 22 + "=="})
+    client.post("/extract", json={"texts": [""], "model": "secret"})
+    client.post("/redact", json={"texts": [""], "labels": ["secret"]})
     client.get("/livez")
     assert "192.0.2.7" in client.read_log()
     assert "secret" not in (client.get("/metrics").text + client.read_log()).lower()

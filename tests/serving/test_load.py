@@ -2,13 +2,14 @@
 
 import asyncio
 import json
+import math
 import random
 import socket
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import bentoml
 import numpy as np
 import psutil
 import pytest
@@ -17,28 +18,29 @@ from surespan import Extractor
 from surespan.corpus import read_corpus
 from surespan.serving.engine import Engine
 from surespan.serving.errors import ApiError
-from surespan.serving.http.guard import RequestGuard
-from surespan.serving.settings import Access, Limits
+from surespan.serving.settings import Limits
 from tests.support import DEV, ROOT, spans
-from tests.support.server import assert_answers_as, half_sent, serving, wait_for_open_requests
+from tests.support.server import (
+    assert_answers_as,
+    half_sent,
+    in_this_process,
+    serving,
+    wait_for_open_requests,
+)
 
 TEXTS = read_corpus(DEV).texts
 LONG = "\n\n".join(TEXTS * 10)
 UNITS = ["codepoint", "utf16", "utf8"]
 
 
-@pytest.fixture
-def own_server(full_bundle):
-    command = [sys.executable, "-m", "surespan", "serve", full_bundle]
-    with serving(command, cwd=ROOT, SURESPAN_DEVICE="cpu", SURESPAN_THREADS=2) as client:
-        yield client
+def test_concurrent_clients_get_what_they_would_alone_even_through_a_sigterm(serve, full_bundle):
+    settings = {"SURESPAN_DEVICE": "cpu", "SURESPAN_THREADS": 2}
+    with serving([*serve, full_bundle], cwd=ROOT, **settings) as client:
+        assert client.get("/model").json()["precision"] == "int8"
+        check_concurrent_clients_and_stop(client, Extractor.load(full_bundle, "cpu"))
 
 
-def test_concurrent_clients_get_what_they_would_alone_even_through_a_sigterm(
-    own_server, full_bundle
-):
-    client, extractor = own_server, Extractor.load(full_bundle, "cpu")
-    assert client.get("/model").json()["precision"] == "int8"
+def check_concurrent_clients_and_stop(client, extractor):
     assert_answers_as(client, extractor, TEXTS)
     rng = random.Random(0)
     requests = [("/extract", {"texts": [LONG]}), ("/extract", {"texts": [""]})]
@@ -76,11 +78,8 @@ def test_concurrent_clients_get_what_they_would_alone_even_through_a_sigterm(
     assert server.wait(120) == 0
 
 
-@pytest.fixture
-def held(bundle, monkeypatch, request):
-    """An engine whose backend stops in each batch until `go` is set."""
-    monkeypatch.setenv("SURESPAN_THREADS", "1")
-    engine = Engine(Extractor.load(bundle), deadline_seconds=getattr(request, "param", 300))
+def hold(engine, monkeypatch):
+    """Make an engine's backend stop in each batch until `go` is set."""
     engine.batches, engine.started, engine.go = [], threading.Event(), threading.Event()
     forward = engine.extractor.backend.forward
 
@@ -91,17 +90,23 @@ def held(bundle, monkeypatch, request):
         return forward(*batch)
 
     monkeypatch.setattr(engine.extractor.backend, "forward", waiting)
+    return engine
+
+
+@pytest.fixture
+def held(bundle, monkeypatch, request):
+    monkeypatch.setenv("SURESPAN_THREADS", "1")
+    deadline = getattr(request, "param", 300)
+    limits = Limits.model_construct(deadline_seconds=deadline, max_wait_seconds=math.inf)
+    engine = hold(Engine(Extractor.load(bundle), limits), monkeypatch)
     yield engine
     engine.go.set()
     engine.close()
 
 
-def guarded(engine, *, client_leaves):
-    """Send one long request through the guard, and return what it sends back."""
-    messages, sent = [{"type": "http.request", "body": b'{"texts": []}'}], []
-
-    async def answer(request):
-        await engine.extract([LONG], None, None)
+async def abandoned(service, monkeypatch, *, client_leaves):
+    """Send one long request to a held model. Return the status, the body and the batches run."""
+    messages, sent = [{"type": "http.request", "body": json.dumps({"texts": [LONG]}).encode()}], []
 
     async def receive():
         if messages:
@@ -112,27 +117,25 @@ def guarded(engine, *, client_leaves):
     async def send(message):
         sent.append(message)
 
-    scope = {"type": "http", "method": "POST", "path": "/extract", "headers": []}
+    scope = {"type": "http", "scheme": "http", "method": "POST", "path": "/extract", "headers": []}
     scope |= {"client": ("127.0.0.1", 50_000), "query_string": b""}
-    limits = Limits(deadline_seconds=60 if client_leaves else 1)
-    guard = RequestGuard(
-        None, routes={"/extract": ["POST"]}, answer=answer, limits=limits, access=Access()
-    )
-    asyncio.run(guard(scope, receive, send))
-    engine.go.set()
-    engine.close()
-    return sent[0]["status"], sent[1]["body"]
+    async with in_this_process(service().Surespan) as client:
+        engine = hold(bentoml.get_current_service().models.default, monkeypatch)
+        await client.app(scope, receive, send)
+        engine.go.set()
+    return sent[0]["status"], sent[1]["body"], engine.batches
 
 
-def test_work_for_a_client_that_has_gone_is_dropped(held):
-    assert guarded(held, client_leaves=True) == (499, b"")
-    assert held.batches == ["surespan-batcher"]
+def test_work_for_a_client_that_has_gone_is_dropped(service, monkeypatch):
+    result = asyncio.run(abandoned(service, monkeypatch, client_leaves=True))
+    assert result == (499, b"", ["surespan-batcher"])
 
 
-def test_work_past_its_deadline_is_dropped(held):
-    status, body = guarded(held, client_leaves=False)
+def test_work_past_its_deadline_is_dropped(service, monkeypatch):
+    monkeypatch.setenv("SURESPAN_DEADLINE_SECONDS", "1")
+    status, body, batches = asyncio.run(abandoned(service, monkeypatch, client_leaves=False))
     assert (status, json.loads(body)["error"]["code"]) == (504, "deadline")
-    assert len(held.batches) <= 1
+    assert len(batches) <= 1
 
 
 @pytest.mark.parametrize("held", [1e-6], indirect=True)
@@ -145,12 +148,12 @@ def test_a_full_queue_says_when_to_try_again(held, monkeypatch, text, slowest):
         monkeypatch.setattr("surespan.serving.batcher.check_admission", lambda *_, **__: None)
 
     async def second_request():
-        first = asyncio.create_task(held.extract([LONG], None, None))
+        first = asyncio.create_task(held.extract([LONG]))
         await asyncio.to_thread(held.started.wait)
         try:
             with pytest.raises(ApiError, match="no label 'NOPE'"):
-                await held.extract([text], None, ["NOPE"])
-            await held.extract([text], None, None)
+                await held.extract([text], labels=["NOPE"])
+            await held.extract([text])
         finally:
             first.cancel()
 
@@ -165,9 +168,9 @@ def test_a_backend_that_fails_is_our_fault_and_the_next_request_is_answered(held
     with monkeypatch.context() as patch:
         patch.setattr(held.extractor.backend, "_run", lambda *_: 1 / 0)
         with pytest.raises(ApiError) as refused:
-            asyncio.run(held.extract(TEXTS, None, None))
+            asyncio.run(held.extract(TEXTS))
     assert refused.value.response().status_code == 500
-    assert asyncio.run(held.extract(TEXTS[:1], None, None)) == held.extractor.extract(TEXTS[:1])
+    assert asyncio.run(held.extract(TEXTS[:1])) == held.extractor.extract(TEXTS[:1])
 
 
 @pytest.mark.parametrize("step", ["backend", "decoding"])
@@ -192,7 +195,7 @@ def test_a_text_that_fails_fails_alone_and_stays_out_of_the_log(held, monkeypatc
 
     async def side_by_side():
         requests = ([TEXTS[0], bad, TEXTS[1]], TEXTS[:2], [bad])
-        answers = (held.extract(texts, None, None) for texts in requests)
+        answers = (held.extract(texts) for texts in requests)
         return await asyncio.gather(*answers, return_exceptions=True)
 
     [first, failed, last], neighbour, lone = asyncio.run(side_by_side())

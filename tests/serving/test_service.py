@@ -1,4 +1,6 @@
+import asyncio
 import json
+import logging
 
 import bentoml
 import pytest
@@ -6,9 +8,10 @@ from bentoml.exceptions import BentoMLException
 
 from surespan import Entity
 from surespan.corpus import read_corpus
+from surespan.serving.errors import ApiError
 from surespan.serving.http.replies import in_units
 from tests.support import DEV
-from tests.support.server import assert_answers_as, metric_samples, total
+from tests.support.server import assert_answers_as, in_this_process, metric_samples, total
 
 TEXTS = read_corpus(DEV).texts
 
@@ -74,6 +77,17 @@ def test_half_an_emoji_is_a_character_like_any_other(client, on_onnx, unit):
     assert found[0][0]["start"] == expected[0][0].start + (2 if unit == "utf8" else 0)
 
 
+def test_half_an_emoji_comes_back_as_it_was_sent(client, on_onnx):
+    text = " ".join(text[:3] + "\udc00" + text[3:] for text in TEXTS) + " \ud83d"
+    words = [entity.text for entity in on_onnx.extract([text])[0]]
+    assert any("\udc00" in word for word in words)
+    found = client.post("/hf", content=json.dumps({"inputs": text})).json()
+    assert [entity["word"] for entity in found] == words
+    [masked] = client.post("/redact", content=json.dumps({"texts": [text]})).json()["results"]
+    assert masked["text"] == on_onnx.redact([text])[0].text
+    assert "Warning" not in client.read_log()
+
+
 def test_nested_and_crossing_entities_keep_their_offsets():
     text = "😀 Bank of 日本 Ltd"
     found = [Entity(text[a:b], "X", a, b, 0.5) for a, b in [(10, 12), (2, 12), (2, 6), (7, 16)]]
@@ -87,6 +101,7 @@ def test_nested_and_crossing_entities_keep_their_offsets():
 def test_bentomls_own_routes(client):
     for route in ("/", "/livez", "/metrics", "/static_content/swagger-ui-bundle.js"):
         assert client.get(route).status_code == 200
+        assert client.head(route).status_code == 200
 
 
 def test_bentomls_client_gets_all_that_any_other_does(client):
@@ -98,6 +113,50 @@ def test_bentomls_client_gets_all_that_any_other_does(client):
         assert len(theirs.hf(inputs=TEXTS[0])) == len(entities(client, TEXTS[0])) > 0
         with pytest.raises(BentoMLException, match="strde"):
             theirs.hf(inputs="", parameters={"strde": 1})
+        with pytest.raises(BentoMLException, match="'texts': Input should be a valid list"):
+            theirs.extract(texts="not a list of letters")
+
+
+def test_bentomls_schema_has_the_types_of_the_methods_arguments(client):
+    routes = {
+        route["name"]: route["input"] for route in client.get("/schema.json").json()["routes"]
+    }
+    assert (list(routes), routes["extract"]["required"]) == (["extract", "hf", "redact"], ["texts"])
+    [texts] = routes["extract"]["properties"]["texts"]["oneOf"]
+    assert (texts["type"], texts["items"]) == ("array", {"type": "string"})
+
+
+def test_a_fault_in_a_methods_body_has_our_shape_and_its_message_is_not_logged(
+    service, monkeypatch, caplog
+):
+    module = service()
+    monkeypatch.setattr(module.replies, "extract_reply", lambda _, texts, *__, **___: {}[texts[0]])
+    monkeypatch.setattr(logging.getLogger("bentoml"), "handlers", [caplog.handler])
+
+    async def ask():
+        async with in_this_process(module.Surespan) as client:
+            return await client.post("/extract", json={"texts": ["a secret"]})
+
+    reply = asyncio.run(ask())
+    assert (reply.status_code, reply.json()["error"]["code"]) == (500, "inference_failed")
+    assert "KeyError, whose message is withheld" in caplog.text
+    assert ", in extract\n" in caplog.text
+    assert "secret" not in caplog.text + reply.text
+
+
+def test_a_caller_in_the_same_process_gets_objects_and_exceptions(service, on_onnx):
+    instance = service().Surespan()
+    try:
+        reply = asyncio.run(instance.extract(TEXTS[:1]))
+        found = [entity.text for entity in reply.results[0].entities]
+        assert found == [entity.text for entity in on_onnx.extract(TEXTS[:1])[0]] != []
+        with pytest.raises(ApiError, match="no label 'CITY'"):
+            asyncio.run(instance.hf("Rio", parameters={"ignore_labels": ["CITY"]}))
+        with pytest.raises(ValueError, match="valid list") as refused:
+            asyncio.run(instance.extract("a secret"))
+        assert "secret" not in str(refused.value)
+    finally:
+        instance.close()
 
 
 def test_metrics_show_stages_batches_and_every_entity_found(client, on_onnx):

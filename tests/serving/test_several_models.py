@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import socket
-import sys
 import threading
 import time
 import weakref
@@ -28,7 +27,6 @@ from tests.support import DEV, RELEASED, ROOT, confidences, edit_json
 from tests.support.retraining import new_name, store
 from tests.support.server import metric_samples, serving, total
 
-SERVE = [sys.executable, "-m", "surespan", "serve"]
 OTHER = RELEASED / "tagger-bundle"
 TEXTS = read_corpus(DEV).texts[:5]
 
@@ -80,10 +78,16 @@ def test_names(tmp_path, monkeypatch):
         read_sources(["ner:a", "ner:b"])
 
 
-def test_each_name_keeps_its_model_and_the_worker_ends_with_the_supervisor(bundle, on_onnx, copy):
+def test_each_name_keeps_its_model_and_the_worker_ends_with_the_supervisor(
+    serve, bundle, on_onnx, copy, tmp_path
+):
     ids = {"mine": on_onnx.model_id, "old": Extractor.load(OTHER).model_id}
     first, second = copy(bundle), copy(OTHER)
-    with serving([*SERVE, f"mine={first}", f"old={second}"], cwd=ROOT) as client:
+    left_by_a_killed_server = tmp_path / f"surespan-models-{'0' * 16}"
+    left_by_a_killed_server.mkdir()
+    with serving([*serve, f"mine={first}", f"old={second}"], cwd=ROOT, TMPDIR=tmp_path) as client:
+        assert not left_by_a_killed_server.exists()
+        assert len(list(tmp_path.glob("surespan-models-*/mine.model/model.onnx"))) == 1
         assert {name: own["model"] for name, own in client.get("/models").json().items()} == ids
         assert (model_of(client), model_of(client, model="old")) == (*ids.values(),)
         masked = client.post("/redact", json={"texts": TEXTS, "model": "old"}).json()
@@ -108,11 +112,11 @@ def test_each_name_keeps_its_model_and_the_worker_ends_with_the_supervisor(bundl
         socket.create_server(("127.0.0.1", client.base_url.port)).close()
 
 
-def test_watch_switches_under_traffic_and_refuses_a_broken_bundle(bundle, on_onnx, copy):
+def test_watch_switches_under_traffic_and_refuses_a_broken_bundle(serve, bundle, on_onnx, copy):
     other, folder, versions = Extractor.load(OTHER), copy(bundle), Versions(new_name())
     expected = {own.model_id: own.extract(TEXTS) for own in (on_onnx, other)}
     store(versions, bundle)
-    command = [*SERVE, folder, f"tag={versions.name}:latest", "--watch"]
+    command = [*serve, folder, f"tag={versions.name}:latest", "--watch"]
     with serving(command, cwd=ROOT) as client, ThreadPoolExecutor(2) as pool:
         done = threading.Event()
 
@@ -164,14 +168,7 @@ def test_a_replaced_model_ends_its_requests_and_is_then_freed(bundle):
     with models.using("a") as old:
         models.serve("a", Extractor.load(OTHER))
         assert models.default.extractor.backend is not backend()
-        assert any(asyncio.run(old.extract(TEXTS, None, None)))
+        assert any(asyncio.run(old.extract(TEXTS)))
         del old
     eventually(lambda: backend() is None)
     models.close()
-
-
-def test_the_copies_of_a_killed_server_go_when_the_next_starts(bundle, tmp_path):
-    (left := tmp_path / f"surespan-models-{'0' * 16}").mkdir()
-    with serving([*SERVE, bundle], cwd=ROOT, TMPDIR=tmp_path):
-        assert not left.exists()
-        assert len(list(tmp_path.glob("surespan-models-*/bundle.model/model.onnx"))) == 1

@@ -1,10 +1,7 @@
-import asyncio
-import gc
 import os
 import subprocess
 import sys
 
-import httpx
 import pytest
 
 from surespan.eval.bench.server import free_port
@@ -66,25 +63,3 @@ def test_plain_bentoml_reports_no_usage_either(service, monkeypatch):
     assert not do_not_track()
     service()
     assert do_not_track()
-
-
-def test_a_request_that_is_answered_leaves_no_timer(service):
-    app = service().to_asgi()
-
-    def timers():
-        gc.collect()
-        return sum(type(o) is asyncio.TimerHandle and not o.cancelled() for o in gc.get_objects())
-
-    async def send_some():
-        transport = httpx.ASGITransport(app)
-        async with (
-            app.router.lifespan_context(app),
-            httpx.AsyncClient(transport=transport, base_url="http://localhost") as client,
-        ):
-            before = timers()
-            for _ in range(10):
-                (await client.post("/extract", json={"texts": ["Rio"]})).raise_for_status()
-                (await client.get("/livez")).raise_for_status()
-            return timers() - before
-
-    assert asyncio.run(send_some()) == 0

@@ -5,6 +5,8 @@ import asyncio
 import httpx
 from playwright.sync_api import expect
 
+from tests.support.server import in_this_process
+
 HEADER = "x-surespan-calibrated"
 
 
@@ -19,16 +21,14 @@ async def each_reply(client):
 
 def test_every_reply_of_a_bare_checkpoint_says_so(service, checkpoint, monkeypatch):
     monkeypatch.setenv("SURESPAN_MODEL", str(checkpoint))
-    app = service().to_asgi()
 
     async def ask():
-        caller = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost")
-        async with app.router.lifespan_context(app), caller:
+        async with in_this_process(service().Surespan) as caller:
             return await each_reply(caller)
 
     *with_a_field, hugging_face = asyncio.run(ask())
     assert [reply.json()["calibrated"] for reply in with_a_field] == [False] * 3
-    assert hugging_face.headers[HEADER] == "false"
+    assert [reply.headers[HEADER] for reply in (*with_a_field[:2], hugging_face)] == ["false"] * 3
     assert isinstance(hugging_face.json(), list)
 
 

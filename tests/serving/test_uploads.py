@@ -128,7 +128,7 @@ def test_large_bodies_share_a_budget_that_small_ones_are_outside():
     ],
 )
 def test_only_what_a_full_queue_would_refuse_is_shed(is_full, path, size, key, status):
-    settings = {"limits": Limits(), "access": Access(api_key="key")}
+    settings = {"paths": ["/extract"], "limits": Limits(), "access": Access(api_key="key")}
     app = LoadShedder(Response(), is_full=lambda: is_full, **settings)
     client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://here")
     sending = client.post(path, content=bytes(size), headers={"authorization": f"Bearer {key}"})

@@ -3,7 +3,7 @@
 import http.client
 import json
 import time
-from contextlib import closing, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager
 from dataclasses import asdict
 
 import httpx
@@ -21,6 +21,26 @@ def serving(command, *, cwd, **settings):
         httpx.Client(base_url=server.url, timeout=120, trust_env=False) as client,
     ):
         client.read_log, client.pid = server.log.read_text, server.pid
+        yield client
+
+
+@contextmanager
+def serving_with_a_key(command, *, cwd):
+    """A server that takes four open requests, and a client that sends its key."""
+    settings = {"SURESPAN_API_KEY": "open-sesame\n", "SURESPAN_MAX_OPEN_REQUESTS": 4}
+    with serving(command, cwd=cwd, **settings) as client:
+        client.key = "open-sesame"
+        client.headers["authorization"] = f"Bearer {client.key}"
+        yield client
+
+
+@asynccontextmanager
+async def in_this_process(service):
+    """A client for BentoML's application of a service, which runs with no server."""
+    app = service.to_asgi()
+    client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost")
+    async with app.router.lifespan_context(app), client:
+        client.app = app
         yield client
 
 
