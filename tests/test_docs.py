@@ -7,31 +7,70 @@ import pytest
 import typer.main
 from markdown_it import MarkdownIt
 
-from surespan.cli import app
+from surespan.cli import make_app
 from surespan.eval.study.render import tables
 from surespan.eval.study.results import StudyResults
 from surespan.pipelines.compare import read_plan
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+README = ROOT / "README.md"
+PAGES = [README, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]
+PAGES += sorted(ROOT.glob("docs/**/*.md"))
+FLAG = r"--[a-z][\w-]*"
 
 
 def tokens(page):
     return MarkdownIt("commonmark").enable("table").parse(page.read_text(encoding="utf-8"))
 
 
+def inline_tokens(page):
+    children = []
+    for token in tokens(page):
+        children += token.children or []
+    return children
+
+
 def anchors(page):
+    """The anchors that GitHub gives to the page's headings."""
     parsed = tokens(page)
-    titles = (parsed[at + 1].content for at, t in enumerate(parsed) if t.type == "heading_open")
-    return {re.sub(r"[^\w\- ]", "", title).lower().replace(" ", "-") for title in titles}
+    found = set()
+    for index, token in enumerate(parsed):
+        if token.type == "heading_open":
+            title = parsed[index + 1].content
+            found.add(re.sub(r"[^\w\- ]", "", title).lower().replace(" ", "-"))
+    return found
+
+
+def local_links(page):
+    targets = re.findall(r'<img src="(.*?)"', page.read_text(encoding="utf-8"))
+    for token in inline_tokens(page):
+        targets.append(token.attrs.get("href") or token.attrs.get("src"))
+    return [target for target in targets if target and "://" not in target]
+
+
+def shown_commands():
+    """The words after `surespan` in each command of the pages and of the recipes' comments."""
+    scripts = [path.read_text(encoding="utf-8") for path in ROOT.glob("recipes/**/*.yaml")]
+    for page in PAGES:
+        scripts += [token.content for token in tokens(page) if token.info == "sh"]
+    script = "\n".join(scripts).replace("\\\n", "")
+    lines = re.findall(r"^(?:# )?surespan ([^#|\n]*)", script, re.MULTILINE)
+    return [shlex.split(line) for line in lines]
+
+
+@pytest.fixture(scope="module")
+def flags_by_command():
+    found = {}
+    for name, command in typer.main.get_command(make_app()).commands.items():
+        found[name] = set()
+        for parameter in command.params:
+            found[name].update(parameter.opts, parameter.secondary_opts)
+    return found
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_every_link_leads_somewhere(page):
-    inline = [child for token in tokens(page) for child in token.children or ()]
-    targets = [token.attrs.get("href") or token.attrs.get("src") for token in inline]
-    targets += re.findall(r'<img src="(.*?)"', page.read_text(encoding="utf-8"))
-    for target in (target for target in targets if target and "://" not in target):
+    for target in local_links(page):
         name, _, anchor = target.partition("#")
         path = page.parent / name if name else page
         assert path.exists(), target
@@ -39,19 +78,49 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    listed = re.findall(r"\(docs/(\w+\.md)\)", PAGES[0].read_text().partition("## Manual")[2])
-    assert set(listed) == {page.name for page in PAGES[2:]}
+    contents = README.read_text(encoding="utf-8").partition("## Manual")[2]
+    listed = {ROOT / name for name in re.findall(r"\(([\w/]+\.md)\)", contents)}
+    assert listed == set(PAGES) - {README}
 
 
-def test_every_command_that_is_shown_exists_and_has_those_flags():
-    commands = typer.main.get_command(app).commands
-    shown = [t.content for page in PAGES for t in tokens(page) if t.info == "sh"]
-    shown += [path.read_text() for path in ROOT.glob("recipes/**/*.yaml")]
-    lines = re.findall(r"^(?:# )?surespan ([^#|\n]*)", "\n".join(shown).replace("\\\n", ""), re.M)
-    assert len(lines) > 40
-    for name, *arguments in map(shlex.split, lines):
-        known = {flag for p in commands[name].params for flag in (*p.opts, *p.secondary_opts)}
-        assert set(re.findall(r"--[\w-]+", " ".join(arguments))) <= known, name
+def test_every_command_that_is_shown_exists_and_has_those_flags(flags_by_command):
+    shown = shown_commands()
+    for name, *arguments in shown:
+        assert set(re.findall(FLAG, " ".join(arguments))) <= flags_by_command[name], name
+    assert {name for name, *_ in shown} == set(flags_by_command)
+
+
+def test_the_reference_describes_only_flags_that_its_commands_have(flags_by_command):
+    text = (ROOT / "docs/reference/commands.md").read_text(encoding="utf-8")
+    sections = re.findall(r"^## (`.*?)\n(.*?)(?=^## |\Z)", text, re.MULTILINE | re.DOTALL)
+    assert sections
+    for heading, body in sections:
+        known = set()
+        for name in re.findall(r"`(\w+)`", heading):
+            known |= flags_by_command[name]
+        first_cells = re.findall(r"^\| (.*?) \|", body, re.MULTILINE)
+        assert set(re.findall(FLAG, " ".join(first_cells))) <= known, heading
+
+
+def test_the_manual_mentions_every_flag(flags_by_command):
+    mentioned = set()
+    for page in PAGES:
+        mentioned.update(re.findall(FLAG, page.read_text(encoding="utf-8")))
+    for name, flags in flags_by_command.items():
+        # The manual names a switch that is on by default in its negative form.
+        missing = {flag for flag in flags - mentioned if flag.startswith("--")}
+        assert {flag.replace("--", "--no-", 1) for flag in missing} <= mentioned, name
+
+
+@pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/architecture.md"])
+def test_every_source_file_that_is_named_exists(page):
+    names = []
+    for token in inline_tokens(ROOT / page):
+        if token.type == "code_inline" and re.fullmatch(r"[\w/]+\.py", token.content):
+            names.append(token.content)
+    assert names
+    for name in names:
+        assert (ROOT / name).is_file() or (ROOT / "surespan" / name).is_file(), name
 
 
 @pytest.mark.parametrize(
