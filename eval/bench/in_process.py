@@ -2,6 +2,7 @@
 
 import logging
 import statistics
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
@@ -31,7 +32,8 @@ class Latency:
 
     @classmethod
     def of(cls, seconds: Sequence[float]) -> "Latency":
-        return cls(*(1000 * np.quantile(seconds, [0.5, 0.99])).tolist())
+        median, p99 = np.quantile(seconds, [0.5, 0.99]).tolist()
+        return cls(p50_ms=1000 * median, p99_ms=1000 * p99)
 
 
 @dataclass(frozen=True)
@@ -52,13 +54,17 @@ class Measurement:
     threads: int | None = None
 
     def ratios_to(self, other: "Measurement") -> list[float]:
-        """For each round, which cancels a slow minute that both have shared."""
-        return [a / b for a, b in zip(self.each_round, other.each_round, strict=True)]
+        """Divide the speeds within each round, which cancels a slow minute that both shared."""
+        ratios: list[float] = np.divide(self.each_round, other.each_round).tolist()
+        return ratios
 
 
 def even_sample(corpus: Corpus, size: int) -> Corpus:
     """Choose evenly spaced examples, and none whose text a peer or JSON cannot take."""
-    usable = [e for e in corpus.examples if e.text.strip() and e.text == encodable(e.text)]
+    usable = []
+    for example in corpus.examples:
+        if example.text.strip() and example.text == encodable(example.text):
+            usable.append(example)
     if not usable:
         raise InputError(f"{corpus.name} has only blank texts. Give some sentences.")
     chosen = np.linspace(0, len(usable) - 1, min(size, len(usable))).astype(int)
@@ -71,7 +77,9 @@ def single_texts(texts: Sequence[str], rounds: int) -> list[str]:
 
 
 def _single_indices(texts: int, rounds: int) -> list[int]:
-    return [int(at) for at in np.linspace(0, texts - 1, max(rounds, min(texts, _SINGLES * rounds)))]
+    count = max(rounds, min(texts, _SINGLES * rounds))
+    indices: list[int] = np.linspace(0, texts - 1, count).astype(int).tolist()
+    return indices
 
 
 def tune(contender: Contender, texts: Sequence[str]) -> None:
@@ -93,55 +101,83 @@ def tune(contender: Contender, texts: Sequence[str]) -> None:
         fastest("threads", [most >> halvings for halvings in range(most.bit_length())])
 
 
+@dataclass(frozen=True)
+class _Round:
+    """One contender's turn: the whole sample in one call, and some of its texts one at a time."""
+
+    batched: Timing
+    singles: Timing
+    # The numbers in the sample of the texts that went one at a time.
+    indices: list[int]
+
+
 def race(contenders: Sequence[Contender], corpus: Corpus, rounds: int) -> dict[str, Measurement]:
+    """Time each contender on the corpus, and return the measurements by its name.
+
+    Args:
+        contenders: Running contenders.
+        corpus: The sample, whose gold spans give the F1.
+        rounds: How many turns each contender gets.
+    """
     texts = corpus.texts
-    indices = _single_indices(len(texts), rounds)
-    turns = [indices[start::rounds] for start in range(rounds)]
-    timings: dict[str, list[tuple[Timing, Timing]]] = {c.name: [] for c in contenders}
-    for number, turn in enumerate(turns, start=1):
+    single_indices = _single_indices(len(texts), rounds)
+    timed: defaultdict[str, list[_Round]] = defaultdict(list)
+    for number in range(rounds):
+        indices = single_indices[number::rounds]
         for contender in contenders:
-            logger.info("Round %d of %d: %s.", number, rounds, contender.name)
-            alone = contender.time([[texts[index]] for index in turn])
-            timings[contender.name].append((contender.time([texts]), alone))
-    order = [index for turn in turns for index in turn]
-    return {c.name: _result(c, timings[c.name], order, corpus) for c in contenders}
+            logger.info("Round %d of %d: %s.", number + 1, rounds, contender.name)
+            singles = contender.time([[texts[index]] for index in indices])
+            timed[contender.name].append(_Round(contender.time([texts]), singles, indices))
+
+    results = {}
+    for contender in contenders:
+        results[contender.name] = _summarise(contender, timed[contender.name], corpus)
+    return results
 
 
-def _result(
-    contender: Contender, rounds: list[tuple[Timing, Timing]], order: list[int], corpus: Corpus
-) -> Measurement:
-    speeds = [len(corpus.examples) / whole.seconds[0] for whole, _ in rounds]
-    last = rounds[-1][0]
-    alone = [found for _, singles in rounds for found in singles.entities]
-    sides = [
-        {(index, e.span): e.confidence for index, found in pairs for e in found}
-        for pairs in (zip(order, alone, strict=True), ((i, last.entities[i]) for i in order))
-    ]
-    ours = last.runtime_seconds is not None
-    inside = sum(whole.runtime_seconds or 0 for whole, _ in rounds)
+def _summarise(contender: Contender, rounds: list[_Round], corpus: Corpus) -> Measurement:
+    last = rounds[-1].batched
+    speeds = []
+    latencies = []
+    alone = []
+    batched = []
+    total_seconds = model_seconds = 0.0
+    for turn in rounds:
+        [seconds] = turn.batched.seconds
+        speeds.append(len(corpus.examples) / seconds)
+        total_seconds += seconds
+        model_seconds += turn.batched.runtime_seconds or 0
+        latencies += turn.singles.seconds
+        alone += turn.singles.entities
+        batched += [last.entities[index] for index in turn.indices]
+
+    batch_size = share_outside_runtime = None
+    if last.runtime_seconds is None:
+        batch_size = contender.batch_size
+    else:
+        share_outside_runtime = 1 - model_seconds / total_seconds
+    agreement = compare_entities(alone, batched)
     return Measurement(
         sentences_per_second=statistics.median(speeds),
         each_round=speeds,
-        latency=Latency.of([seconds for _, singles in rounds for seconds in singles.seconds]),
+        latency=Latency.of(latencies),
         peak_mb=last.peak_bytes / 1e6,
         f1=judge(last.entities, corpus.gold).scores().f1,
-        batch_size=None if ours else contender.batch_size,
-        share_outside_runtime=1 - inside / sum(w.seconds[0] for w, _ in rounds) if ours else None,
-        same_spans_alone=sides[0].keys() == sides[1].keys(),
-        largest_confidence_change=max(
-            (abs(value - sides[1].get(key, value)) for key, value in sides[0].items()), default=0
-        ),
+        batch_size=batch_size,
+        share_outside_runtime=share_outside_runtime,
+        same_spans_alone=XXX,
+        largest_confidence_change=XXX,
         threads=contender.threads,
     )
 
 
 def long_text(texts: Sequence[str], characters: int) -> str:
-    """Paragraphs of the sample, repeated as needed."""
+    """Join the texts as paragraphs, repeated until there are so many characters."""
     return "".join(islice(cycle("\n\n".join([*texts, ""])), characters))
 
 
 def tenfold_cost(contender: Contender, texts: Sequence[str]) -> float:
-    """The time for one text ten times over, against the time for it once."""
+    """Measure how many times as long a text takes when it is ten times as long."""
     short = long_text(texts, _SHORT_CHARACTERS) + "\n\n"
     before, long, after = contender.time([[short], [10 * short], [short]]).seconds
     return 2 * long / (before + after)

@@ -16,6 +16,7 @@ _VECTOR_UNITS = ("avx2", "avx512f", "avx512_vnni", "avx_vnni", "amx_int8", "asim
 
 
 def describe_machine() -> dict[str, Any]:
+    """Return the CPU with its vector units and threads, any GPUs, and the libraries' versions."""
     described = ""
     with suppress(OSError):
         described = Path("/proc/cpuinfo").read_text()

@@ -45,6 +45,13 @@ class Service:
 
 
 def measure_service(ours: Contender, texts: Sequence[str], singles: Sequence[str]) -> Service:
+    """Serve a contender's model on loopback, and time it beside the same model in process.
+
+    Args:
+        ours: A running contender of surespan's.
+        texts: The sample, which is sent twice over at each concurrency above 1.
+        singles: The texts that are sent one at a time.
+    """
     setting = ours.setting
     command = [sys.executable, "-P", "-m", "surespan", "serve", setting.model]
     options = ["--precision", setting.precision, "--device", setting.device]
@@ -75,11 +82,12 @@ def measure_service(ours: Contender, texts: Sequence[str], singles: Sequence[str
 
 class _Client:
     def __init__(self, session: aiohttp.ClientSession, url: str) -> None:
-        self._session, self._url = session, url
+        self._session = session
+        self._url = url
         self.errors = 0
 
     async def send(self, text: str) -> float:
-        """The seconds until the whole reply has come."""
+        """Send a text, and return the seconds until the whole reply has come."""
         started = time.perf_counter()
         try:
             async with self._session.post(self._url, json={"texts": [text]}) as reply:
@@ -92,16 +100,20 @@ class _Client:
 
 async def _load(url: str, texts: Sequence[str], concurrency: int) -> Load:
     async with aiohttp.ClientSession() as session:
-        client, unsent, seconds = _Client(session, url), iter(texts), []
+        client = _Client(session, url)
+        unsent = iter(texts)
+        seconds = []
 
         async def send_until_done() -> None:
-            seconds.extend([await client.send(text) for text in unsent])
+            for text in unsent:
+                seconds.append(await client.send(text))
 
         started = time.perf_counter()
-        await asyncio.gather(*(send_until_done() for _ in range(concurrency)))
-        return Load(
-            len(texts) / (time.perf_counter() - started), Latency.of(seconds), client.errors
-        )
+        async with asyncio.TaskGroup() as senders:
+            for _ in range(concurrency):
+                senders.create_task(send_until_done())
+        rate = len(texts) / (time.perf_counter() - started)
+        return Load(rate, Latency.of(seconds), client.errors)
 
 
 async def _beside_long(url: str, texts: Sequence[str]) -> tuple[float, int]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import onnxruntime
 import torch
 import transformers
 
@@ -17,10 +18,14 @@ from surespan.spans import Entity
 
 def open_peer(setting: Setting) -> Extract:
     """Open a peer's pipeline. It is given its texts sorted by length, which suits its batches."""
-    folder, device = str(locate(setting.model).folder), choose_device(setting.device)
+    folder = str(locate(setting.model).folder)
+    device = choose_device(setting.device)
     torch.set_num_threads(inference_threads())
     with quiet_transformers():
-        pipeline = (_optimum if setting.library == "optimum" else _transformers)(folder, device)
+        if setting.library == "optimum":
+            pipeline = _optimum(folder, device)
+        else:
+            pipeline = transformers.pipeline(model=folder, device=device, **_OPTIONS)
     if setting.precision == "fp16":
         pipeline.model.half()
     # A pipeline cuts a long text at its tokenizer's limit, and fails if that was never set.
@@ -39,13 +44,10 @@ def open_peer(setting: Setting) -> Extract:
         if batch_size > 1:
             order.sort(key=lambda index: len(texts[index]))
         answers = pipeline([texts[index] for index in order], batch_size=batch_size)
-        return [
-            [
-                Entity(e["word"], e["entity_group"], e["start"], e["end"], float(e["score"]))
-                for e in found
-            ]
-            for _, found in sorted(zip(order, answers, strict=True))
-        ]
+        entities = []
+        for _, answer in sorted(zip(order, answers, strict=True)):
+            entities.append([_as_entity(found) for found in answer])
+        return entities
 
     return extract
 
@@ -54,13 +56,14 @@ def open_peer(setting: Setting) -> Extract:
 _OPTIONS: dict[str, Any] = {"task": "token-classification", "aggregation_strategy": "first"}
 
 
-def _transformers(folder: str, device: str) -> Any:
-    return transformers.pipeline(model=folder, device=device, **_OPTIONS)
+def _as_entity(found: dict[str, Any]) -> Entity:
+    score = float(found["score"])
+    return Entity(found["word"], found["entity_group"], found["start"], found["end"], score)
 
 
 def _optimum(folder: str, device: str) -> Any:
     """Open optimum's pipeline on the bundle's own fused fp32 graph."""
-    import onnxruntime
+    # Only the extra [optimum] has it.
     from optimum.onnxruntime import ORTModelForTokenClassification, pipeline
 
     options = onnxruntime.SessionOptions()

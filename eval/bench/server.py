@@ -15,7 +15,8 @@ import psutil
 
 from surespan.errors import InputError
 
-_START_SECONDS, _STOP_SECONDS = 120, 20
+_START_SECONDS = 120
+_STOP_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,16 @@ def free_port() -> int:
 def local_server(
     command: Sequence[str], *, cwd: Path | None = None, environment: Mapping[str, str] | None = None
 ) -> Iterator[Server]:
-    """Start `command` with --host and --port added, and wait until it is ready."""
+    """Start `command` with --host and --port added, and wait until it is ready.
+
+    Args:
+        command: `surespan serve` or `bentoml serve`, with its arguments.
+        cwd: The folder to start it in.
+        environment: Variables to set beside this process's.
+
+    Raises:
+        InputError: If it exits or is not ready in time. The message has its log.
+    """
     port = free_port()
     # Windows cannot delete the log while a killed worker still has it open.
     folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)

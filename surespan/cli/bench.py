@@ -8,10 +8,12 @@ import typer
 
 from surespan.artifacts.default import DEFAULT
 from surespan.cli.options import DataOption, DeviceOption, JsonOption, OverwriteOption
+from surespan.eval.bench.contender import BASELINE
 from surespan.formatting import counted, points, table
 from surespan.pipelines import bench as pipeline
 
 if TYPE_CHECKING:
+    from surespan.eval.bench.in_process import Latency
     from surespan.eval.bench.over_http import Service
 
 
@@ -58,25 +60,36 @@ def bench(
         print(json.dumps(asdict(result)))
         return
     _print_contenders(result)
-    _print_ceiling(result)
+    ceiling = result.ceiling.sentences_per_cpu_second
+    print(f"\nIf the model cost nothing, one worker would do {ceiling:.0f} sentences/s.")
     if result.http:
         _print_service(result.http)
 
 
 def _print_contenders(result: pipeline.Benchmark) -> None:
-    from surespan.eval.bench.contender import BASELINE
-
-    machine, baseline = result.machine, result.contenders.get(BASELINE)
+    machine = result.machine
+    baseline = result.contenders.get(BASELINE)
     hardware = ", ".join([machine["cpu"], *machine["vector_units"], *machine["gpus"]])
     threads = counted(machine["threads"], "thread")
     print(f"{counted(result.sentences, 'text')} on {result.provider}: {hardware}, {threads}")
     rows = [["", "sentences/s", "ratio", "p50 ms", "p99 ms", "peak MB", "F1", "batch", "outside %"]]
     for name, found in result.contenders.items():
-        speed = found.sentences_per_second
-        ratio = _with_range(found.ratios_to(baseline)) if baseline else "-"
-        sizes = (f"{n:.0f}" for n in (found.latency.p50_ms, found.latency.p99_ms, found.peak_mb))
-        notes = (str(found.batch_size or "-"), points(found.share_outside_runtime))
-        rows.append([name, f"{speed:.1f}", ratio, *sizes, points(found.f1), *notes])
+        ratio = "-"
+        if baseline:
+            ratio = _with_range(found.ratios_to(baseline))
+        rows.append(
+            [
+                name,
+                f"{found.sentences_per_second:.1f}",
+                ratio,
+                f"{found.latency.p50_ms:.0f}",
+                f"{found.latency.p99_ms:.0f}",
+                f"{found.peak_mb:.0f}",
+                points(found.f1),
+                str(found.batch_size or "-"),
+                points(found.share_outside_runtime),
+            ]
+        )
     print(table(rows))
     for name, found in result.contenders.items():
         if found.threads:
@@ -99,27 +112,15 @@ def _with_range(ratios: list[float]) -> str:
     return f"{statistics.median(ratios):.2f} ({min(ratios):.1f}-{max(ratios):.1f})"
 
 
-def _print_ceiling(result: pipeline.Benchmark) -> None:
-    speed = result.ceiling.sentences_per_cpu_second
-    print(f"\nIf the model cost nothing, one worker would do {speed:.0f} sentences/s.")
-    rows = [["estimated, not measured", "one worker", "the whole GPU", "workers for that"]]
-    for name, own in result.ceiling.estimates.items():
-        rows.append(
-            [name, f"{own.one_worker:.0f}", f"{own.full_gpu:.0f}", str(own.workers_to_fill)]
-        )
-    if result.ceiling.estimates:
-        print(table(rows))
-
-
 def _print_service(service: "Service") -> None:
     rows = [[f"HTTP, {service.precision}", "requests/s", "p50 ms", "p99 ms", "errors"]]
-    lines = [("in process", service.in_process_per_second, service.in_process_latency, "-")]
-    lines += [
-        (f"concurrency {count}", load.requests_per_second, load.latency, str(load.errors))
-        for count, load in service.by_concurrency.items()
-    ]
-    for name, speed, latency, errors in lines:
-        rows.append([name, *(f"{n:.1f}" for n in (speed, latency.p50_ms, latency.p99_ms)), errors])
+
+    def add_row(name: str, speed: float, latency: "Latency", errors: str) -> None:
+        rows.append([name, f"{speed:.1f}", f"{latency.p50_ms:.1f}", f"{latency.p99_ms:.1f}", errors])
+
+    add_row("in process", service.in_process_per_second, service.in_process_latency, "-")
+    for count, load in service.by_concurrency.items():
+        add_row(f"concurrency {count}", load.requests_per_second, load.latency, str(load.errors))
     print(
         f"\n{table(rows)}\nReady in {service.ready_seconds:.1f} s, and the worker peaks at "
         f"{service.worker_peak_mb:.0f} MB. Beside a long request the slowest short one takes "
