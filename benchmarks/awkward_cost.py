@@ -16,7 +16,8 @@ from pathlib import Path
 import numpy as np
 
 from surespan import Extractor
-from surespan.backends.base import Backend, Ids, Logits
+from surespan.backends.backend import Backend
+from surespan.backends.base import Ids, Logits, Stage
 from surespan.formatting import table
 
 PROSE = "Maria Keller joined Siemens in Munich. Keller will lead the new team from May. "
@@ -45,7 +46,7 @@ KINDS = {
 }
 
 
-class Lookup(Backend):
+class Lookup(Stage):
     """Gives each piece fixed logits, by which about one in five is part of an entity."""
 
     provider, max_batch_tokens = "lookup", 4_096
@@ -67,9 +68,8 @@ def measure(bundle: str, kind: str, characters: int, with_model: bool) -> tuple[
     """Return the seconds of CPU, and the megabytes that the peak rose by."""
     loaded = extractor = Extractor.load(bundle, "cpu")
     if not with_model:
-        extractor = Extractor(
-            loaded.manifest, loaded.encoder.tokenizer, Lookup(loaded.manifest.tags)
-        )
+        backend = Backend(Lookup(loaded.manifest.tags))
+        extractor = Extractor(loaded.manifest, loaded.encoder.tokenizer, backend)
     opening, unit = KINDS[kind]
     text = opening + unit * (characters // len(unit))
     extractor.extract([PROSE])

@@ -14,7 +14,8 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from surespan.backends.base import Backend, Logits, run_batch
+from surespan.backends.backend import Backend
+from surespan.backends.base import Logits
 from surespan.errors import DeviceLostError
 from surespan.serving import metrics
 from surespan.serving.admission import (
@@ -97,6 +98,7 @@ class Batcher:
         max_wait_seconds: The longest that a short job may be expected to wait.
         device: The cores or the GPU, if the queues of other models share them.
         name: The model's name in metrics.
+        stage_names: The names of its stages in metrics.
     """
 
     def __init__(
@@ -107,8 +109,10 @@ class Batcher:
         max_wait_seconds: float = math.inf,
         device: SharedDevice | None = None,
         name: str = "default",
+        stage_names: Sequence[str] = (),
     ) -> None:
         self._backend = backend
+        self._stage_names = stage_names
         self._deadline = deadline_seconds
         self._max_wait = max_wait_seconds
         self._device = device or SharedDevice(backend.parallel_batches)
@@ -245,7 +249,7 @@ class Batcher:
         del self._jobs[kept:]
 
     def _work(self) -> None:
-        if sys.platform == "linux" and self._backend.device == "cpu":
+        if sys.platform == "linux" and not self._backend.is_gpu:
             # There it holds for this thread alone. Under overload, refusals and probes go first.
             with suppress(OSError):
                 os.nice(_NICENESS)
@@ -315,13 +319,15 @@ class Batcher:
 
     def _run(self, batch: _Batch, *, single_thread: bool) -> list[Logits | Exception]:
         """Run a batch. If it fails, run its rows alone, so that only the faulty row's job fails."""
+        rows = [job.rows[index] for job, index in batch]
         try:
-            rows = [job.rows[index] for job, index in batch]
-            return list(run_batch(self._backend, rows, single_thread=single_thread))
+            answers = self._backend.run_batch(rows, single_thread=single_thread)
         except Exception as error:  # noqa: BLE001 (it goes to the job, and the thread lives on)
             if len(batch) == 1 or isinstance(error, DeviceLostError):
                 return [error] * len(batch)
             return [self._run([entry], single_thread=single_thread)[0] for entry in batch]
+        metrics.count_pieces(self._stage_names, rows, answers.stages)
+        return list(answers.logits)
 
 
 def _pieces(batch: _Batch) -> int:

@@ -68,6 +68,7 @@ class Engine:
             max_wait_seconds=limits.max_wait_seconds,
             device=device,
             name=name,
+            stage_names=[stage.name for stage in extractor.manifest.stages],
         )
         self._shared_decoding = SharedDecoding(extractor)
         self._thread_for_large = ThreadPoolExecutor(1)

@@ -4,12 +4,13 @@ import json
 import os
 import threading
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from surespan.backends.cascade import CascadeBackend
+from surespan.backends.base import Rows
 from surespan.confidence.drift import FEWEST_WORDS, compare
 from surespan.confidence.profile import Profiler
 from surespan.extractor import Extractor
@@ -123,8 +124,6 @@ class Traffic:
         self._texts = _NAMED_TEXTS.labels(name)
         # A series that starts at its first entity would hide that entity from rate().
         self._by_label = {label: _LabelSeries(name, label) for label in extractor.labels}
-        if isinstance(extractor.backend, CascadeBackend):
-            extractor.backend.count = _count_pieces
 
     def record(self, texts: list[str], found: list[list[Entity]]) -> None:
         """Count texts and the entities of each, as found before any threshold or filter."""
@@ -152,9 +151,16 @@ class Traffic:
             self._due = self._profiler.words + _DRIFT_EVERY
 
 
-def _count_pieces(read: int, sent: int) -> None:
-    _PIECES.labels("student").inc(read)
-    _PIECES.labels("teacher").inc(sent)
+def count_pieces(stage_names: Sequence[str], rows: Rows, answered_by: Sequence[int]) -> None:
+    """Count the pieces that each stage has read, for a model that has several."""
+    if len(stage_names) < 2:
+        return
+    for index, name in enumerate(stage_names):
+        pieces = 0
+        for row, last_stage in zip(rows, answered_by, strict=True):
+            if last_stage >= index:
+                pieces += len(row)
+        _PIECES.labels(name).inc(pieces)
 
 
 class ModelGauges:

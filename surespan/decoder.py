@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surespan.artifacts.manifest import Manifest
 from surespan.backends.base import Logits
@@ -86,7 +87,8 @@ def _first_pieces(windows: list[Window]) -> Indices:
         word_counts.append(len(window.positions))
         positions += window.positions
         total += len(window.pieces)
-    return np.repeat(window_starts, word_counts) + np.array(positions, dtype=np.intp)
+    offsets: NDArray[np.intp] = np.repeat(window_starts, word_counts)
+    return offsets + np.array(positions, dtype=np.intp)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 from surespan.artifacts.locate import ModelName, locate
 from surespan.artifacts.manifest import Manifest
 from surespan.backends.backend import Backend
-from surespan.backends.base import Device, Logits, Stage
+from surespan.backends.base import Device, Logits
 from surespan.backends.loading import Origin, check_references, encoder_for, open_model
 from surespan.backends.overlap import overlapped
 from surespan.decoder import ENTITIES, Decoder, EncodedTexts, Query, ScoredText
@@ -93,8 +93,6 @@ class Extractor:
         rules: Rules | None = None,
         origin: Origin | None = None,
     ) -> None:
-        if isinstance(backend, Stage):  # TRANSITION
-            backend = Backend(backend)
         self.manifest = manifest
         self.backend = backend
         self.rules = rules

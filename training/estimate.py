@@ -8,7 +8,6 @@ from typing import Any
 
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
-from surespan.backends.base import run_rows
 from surespan.corpus import Corpus
 from surespan.errors import BackendError
 from surespan.extractor import Extractor
@@ -69,9 +68,9 @@ def scoring_seconds(
     sample = [row.pieces for row in rows[::stride]]
     try:
         # The first pass also sets up the device.
-        run_rows(extractor.backend, sample[:1])
+        extractor.backend.run(sample[:1])
         started = time.monotonic()
-        run_rows(extractor.backend, sample)
+        extractor.backend.run(sample)
     except BackendError:
         # The first step fails too, and names the cause.
         return 0

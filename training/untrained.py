@@ -80,7 +80,7 @@ def untrained(
                 f"{base.name} takes. Choose a smaller one: long sentences get several windows."
             )
         manifest = manifest.changed(window=WindowShape.of_size(window))
-    return Extractor(manifest, tokenizer, pytorch.TorchBackend(model.to(device))), model
+    return Extractor(manifest, tokenizer, pytorch.backend_of(model.to(device))), model
 
 
 def _descriptions(train: Corpus, config: TrainConfig, earlier: Manifest | None) -> dict[str, str]:
@@ -99,7 +99,7 @@ def _load_with_head(base: Location, outputs: Sequence[str], *, is_mrc: bool) -> 
     if sorted(present) == sorted(outputs):
         # In their stored order, so that the head stays of use.
         return pytorch.load_model(base, tags=present)
-    model = pytorch.load_model(base, tags=outputs)
+    model = pytorch.load_model(base, tags=list(outputs))
     if is_mrc:
         start_mrc_head(model)
     else:

@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from importlib.util import find_spec
 from typing import Literal
 
@@ -15,11 +14,8 @@ from pydantic import BaseModel
 
 from surespan.artifacts.locate import locate
 from surespan.artifacts.manifest import Manifest
-from surespan.backends.base import Device, Logits
-from surespan.backends.cascade import CascadeBackend
-from surespan.backends.onnx import cuda
-from surespan.backends.onnx.on_gpu import GpuBackend
-from surespan.backends.onnx.session import open_session
+from surespan.backends.base import Device, Ids, Logits, Stage
+from surespan.backends.onnx.choice import choose_provider
 from surespan.errors import InputError
 from surespan.eval.bench.machine import peak_bytes
 from surespan.extractor import Extractor
@@ -33,12 +29,12 @@ Extract = Callable[[Sequence[str], int, int | None], list[list[Entity]]]
 
 
 class Setting(BaseModel):
-    library: Literal["surespan", "tensorrt", "transformers", "optimum", "openvino"]
+    library: Literal["surespan", "transformers", "optimum", "openvino"]
     model: str
     device: Device
     precision: str = "fp32"
-    # One of a cascade's two models, in place of both.
-    alone: Literal["teacher", "student"] | None = None
+    # The index of the one stage that answers every text, in place of the model's routing.
+    only_stage: int | None = None
     # What OpenVINO takes the ranges of its activations from.
     texts: list[str] = []
 
@@ -88,7 +84,8 @@ class Contender:
         assert stdin is not None
         assert stdout is not None
         task = Task(calls=list(map(list, calls)), batch_size=self.batch_size, threads=self.threads)
-        request, self._unsent = self._unsent + task.model_dump_json(), ""
+        request = self._unsent + task.model_dump_json()
+        self._unsent = ""
         try:
             print(request, file=stdin, flush=True)
             line = stdout.readline()
@@ -119,12 +116,9 @@ def peers_of(
     folder = str(locate(run or f"{base.name}@{base.revision}").folder.resolve())
     theirs = ours.setting.model_copy(update={"library": "transformers", "model": folder})
     peers = [Contender(BASELINE, theirs), Contender("transformers, batched", theirs, batch_size=8)]
-    if ours.setting.device == "cuda":
+    if choose_provider(ours.setting.device).is_gpu:
         half = theirs.model_copy(update={"precision": "fp16"})
         peers.append(Contender("transformers fp16, batched", half, batch_size=8))
-        if find_spec("tensorrt"):
-            setting = ours.setting.model_copy(update={"library": "tensorrt"})
-            peers.append(Contender("surespan on TensorRT fp16", setting))
     elif find_spec("openvino") and find_spec("nncf"):
         quantised = theirs.model_copy(update={"library": "openvino", "texts": list(texts)})
         peers.append(Contender("OpenVINO int8, batched", quantised, batch_size=8))
@@ -136,55 +130,66 @@ def peers_of(
 
 
 class _Stopwatch:
-    """Stands in for a backend's `forward`, and adds up the time during which any batch runs."""
+    """Adds up the time during which any batch runs, on any thread."""
 
-    def __init__(self, forward: Callable[..., Logits]) -> None:
-        self._forward, self._lock = forward, threading.Lock()
-        self.seconds = self._since = 0.0
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self._since = 0.0
         self._running = 0
+        self._lock = threading.Lock()
 
-    def __call__(self, *batch: object) -> Logits:
-        self._count(+1)
-        logits = self._forward(*batch)
-        self._count(-1)
-        return logits
+    def watch(self, stage: Stage) -> None:
+        """Count the time of every batch that this stage runs from now on."""
+        forward = stage.forward
+
+        def timed_forward(pieces: Ids, mask: Ids, single_thread: bool = False, /) -> Logits:
+            self._count(+1)
+            logits = forward(pieces, mask, single_thread)
+            self._count(-1)
+            return logits
+
+        stage.forward = timed_forward  # type: ignore[method-assign]
 
     def _count(self, change: int) -> None:
         with self._lock:
             now = time.perf_counter()
             if self._running:
                 self.seconds += now - self._since
-            self._running, self._since = self._running + change, now
+            self._running += change
+            self._since = now
 
 
 def _open(setting: Setting) -> tuple[Extract, _Stopwatch | None]:
-    if setting.library in ("transformers", "optimum", "openvino"):
-        from surespan.eval.bench.peers import open_peer
+    if setting.library != "surespan":
+        from surespan.eval.bench.peers import open_peer  # It needs the [train] extra.
 
         return open_peer(setting), None
     extractor = Extractor.load(setting.model, setting.device, setting.precision)
-    if setting.library == "tensorrt":
-        extractor = _on_tensorrt(extractor, setting)
-    elif setting.alone and isinstance(both := extractor.backend, CascadeBackend):
-        alone = both.open_teacher() if setting.alone == "teacher" else both.at(None)
-        extractor = Extractor(extractor.manifest, extractor.encoder.tokenizer, alone)
+    if setting.only_stage is not None:
+        backend = extractor.backend.answered_by(setting.only_stage)
+        extractor = Extractor(extractor.manifest, extractor.encoder.tokenizer, backend)
     extractor.backend.warm_up()
-    stopwatch = _Stopwatch(extractor.backend.forward)
-    extractor.backend.forward = stopwatch  # type: ignore[method-assign]
+    stopwatch = _Stopwatch()
+    for stage in extractor.backend.stages:
+        stopwatch.watch(stage)
     return lambda texts, *_: extractor.extract(texts, threshold=0), stopwatch
 
 
-def _on_tensorrt(ours: Extractor, setting: Setting) -> Extractor:
-    """The fp32 graph under ONNX Runtime's TensorRT provider, which chooses what to run in fp16."""
-    import_module("tensorrt")  # It loads the libraries that the provider links to.
-    manifest, provider = ours.manifest, "TensorrtExecutionProvider"
-    graph = locate(setting.model).folder / manifest.graphs["fp32"][manifest.head]
-    session = open_session(graph, [(provider, {"trt_fp16_enable": True}), cuda.PROVIDER])
-    if session.get_providers()[0] != provider:
-        raise InputError("ONNX Runtime cannot load this TensorRT. Install its version, or none.")
-    budget = ours.backend.max_batch_tokens
-    backend = GpuBackend(session, "fp16", window=manifest.window.size, max_batch_tokens=budget)
-    return Extractor(manifest, ours.encoder.tokenizer, backend)
+def _time_task(task: Task, extract: Extract, stopwatch: _Stopwatch | None) -> Timing:
+    if stopwatch:
+        stopwatch.seconds = 0
+    seconds = []
+    entities = []
+    for texts in task.calls:
+        started = time.perf_counter()
+        entities += extract(texts, task.batch_size, task.threads)
+        seconds.append(time.perf_counter() - started)
+    return Timing(
+        seconds=seconds,
+        entities=entities,
+        runtime_seconds=stopwatch.seconds if stopwatch else None,
+        peak_bytes=peak_bytes(os.getpid()),
+    )
 
 
 def main() -> None:
@@ -193,19 +198,7 @@ def main() -> None:
     os.dup2(2, 1)
     extract, stopwatch = _open(Setting.model_validate_json(sys.stdin.buffer.readline()))
     for line in sys.stdin.buffer:
-        task, seconds, entities = Task.model_validate_json(line), [], []
-        if stopwatch:
-            stopwatch.seconds = 0
-        for texts in task.calls:
-            started = time.perf_counter()
-            entities += extract(texts, task.batch_size, task.threads)
-            seconds.append(time.perf_counter() - started)
-        timing = Timing(
-            seconds=seconds,
-            entities=entities,
-            runtime_seconds=stopwatch.seconds if stopwatch else None,
-            peak_bytes=peak_bytes(os.getpid()),
-        )
+        timing = _time_task(Task.model_validate_json(line), extract, stopwatch)
         print(timing.model_dump_json(), file=answers, flush=True)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from surespan.backends.onnx.cpus import inference_threads
 from surespan.corpus import Corpus
 from surespan.errors import InputError
+from surespan.eval.agreement import confidence_changes, span_agreement
 from surespan.eval.bench.contender import Contender, Timing
 from surespan.eval.metrics import judge
 from surespan.io.text import encodable
@@ -156,7 +157,6 @@ def _summarise(contender: Contender, rounds: list[_Round], corpus: Corpus) -> Me
         batch_size = contender.batch_size
     else:
         share_outside_runtime = 1 - model_seconds / total_seconds
-    agreement = compare_entities(alone, batched)
     return Measurement(
         sentences_per_second=statistics.median(speeds),
         each_round=speeds,
@@ -165,8 +165,8 @@ def _summarise(contender: Contender, rounds: list[_Round], corpus: Corpus) -> Me
         f1=judge(last.entities, corpus.gold).scores().f1,
         batch_size=batch_size,
         share_outside_runtime=share_outside_runtime,
-        same_spans_alone=XXX,
-        largest_confidence_change=XXX,
+        same_spans_alone=span_agreement(alone, batched) in (1, None),
+        largest_confidence_change=max(confidence_changes(alone, batched), default=0),
         threads=contender.threads,
     )
 

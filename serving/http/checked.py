@@ -20,12 +20,13 @@ def checked(api: Any) -> Any:
         api: What `bentoml.api` has made of an async method that takes `ctx`.
     """
     method = api.func
-    schema = create_model(f"{api.name.title()}Request", __base__=(RequestBody, api.input_spec))
+    name = f"{api.name.title()}Request"
+    api.input_spec = create_model(name, __base__=(RequestBody, api.input_spec))
 
     @functools.wraps(method)
     async def call(service: object, *positional: Any, ctx: Any = None, **named: Any) -> Any:
         if ctx is None:
-            arguments = schema.from_inputs(*positional, **named)
+            arguments = api.input_spec.from_inputs(*positional, **named)
             return await method(service, **dict(arguments))
         try:
             return await method(service, ctx=ctx, **named)
@@ -39,5 +40,4 @@ def checked(api: Any) -> Any:
     # BentoML asks for the signature on every request.
     call.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
     api.func = call
-    api.input_spec = schema
     return api

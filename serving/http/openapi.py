@@ -92,7 +92,7 @@ def _without_models(routes: Routes, limits: Limits, *, has_key: bool) -> Any:
             page.path,
             summary=page.summary,
             response_model=page.response_model,
-            response_class=page.response_class,
+            response_class=page.response_class,  # type: ignore[arg-type]
             responses=denied if is_locked else None,
             dependencies=key if is_locked else None,
         )(page.endpoint)

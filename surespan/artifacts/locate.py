@@ -38,8 +38,6 @@ class Location:
             files.extend(self.folder.glob(pattern))
         return files
 
-    own_files = model_files  # TRANSITION
-
 
 ModelName = str | os.PathLike[str] | Location
 

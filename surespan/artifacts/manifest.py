@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from surespan.artifacts.stages import STUDENT as STUDENT  # TRANSITION
 from surespan.artifacts.stages import (
     Cascade,
     Reference,

@@ -147,7 +147,7 @@ class Versions:
             metadata[_ROLLED_BACK_TAGS] = sorted(_rolled_back_tags(self._models()))
             if replaced:
                 metadata[_REPLACED] = replaced
-            tag = str(bentoml.Tag(self.name).make_new_version())
+            tag = str(bentoml.Tag(self.name, None).make_new_version())
             self._check_clock()
             save = _PendingSave(tag=tag, metadata=metadata)
             write_text(self._pending, save.model_dump_json())
@@ -173,7 +173,7 @@ class Versions:
             tags = _rolled_back_tags(self._models()) - {version.tag}
             if rolled_back:
                 tags.add(rolled_back)
-            metadata = dict(bentoml.models.get(version.tag).info.metadata)
+            metadata: dict[str, Any] = dict(bentoml.models.get(version.tag).info.metadata)
             metadata.pop(_ROLLED_BACK, None)
             metadata[_ROLLED_BACK_TAGS] = sorted(tags)
             metadata[_ADDED] = version.added.isoformat()

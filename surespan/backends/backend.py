@@ -145,7 +145,7 @@ class Backend:
             return answers
 
         doubtful = np.flatnonzero(self.doubts(index, rows, padded, mask) >= self.threshold)
-        doubtful_rows = [rows[number] for number in doubtful]
+        doubtful_rows = [rows[number] for number in doubtful.tolist()]
         for batch in self._plan(doubtful_rows, may_pad=self.stages[index + 1].may_pad):
             handed_on = [doubtful_rows[number] for number in batch]
             better = self._run_from(index + 1, handed_on, single_thread=single_thread)

@@ -93,21 +93,3 @@ def pad_pieces(rows: Rows) -> tuple[Ids, Ids]:
     pieces = np.zeros(mask.shape, dtype=np.int64)
     pieces[mask] = np.fromiter(chain.from_iterable(rows), np.int64, sum(lengths))
     return pieces, mask.astype(np.int64)
-
-
-# TRANSITION: until no file imports these.
-from typing import Any  # noqa: E402
-
-Backend = Stage
-
-
-def run_batch(backend: Any, rows: Rows, *, single_thread: bool = False) -> list[Logits]:
-    from surespan.backends.backend import Backend
-
-    if isinstance(backend, Stage):
-        backend = Backend(backend)
-    return list(backend.run_batch(rows, single_thread=single_thread).logits)
-
-
-def run_rows(backend: Any, rows: Rows, *, progress: bool = False) -> list[Logits]:
-    return list(backend.run(rows, progress=progress).logits)

@@ -170,7 +170,7 @@ def _open_checkpoint(location: Location, device: Device) -> Parts:
     stage.may_pad = not padding_changes_logits(references, stage)
     if manifest.scheme == "iob2" and looks_like_iob1(manifest):
         manifest = manifest.changed(scheme="iob1")
-    return Parts(manifest, tokenizer, pytorch.TorchBackend(stage))  # TRANSITION
+    return Parts(manifest, tokenizer, Backend(stage))
 
 
 def _check_not_onnx(location: Location) -> None:

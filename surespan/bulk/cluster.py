@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 from surespan.artifacts.folder import read_bundle
 from surespan.artifacts.locate import Location
 from surespan.backends.base import Device
+from surespan.backends.onnx.choice import choose_provider
 from surespan.backends.onnx.cpus import inference_threads
 from surespan.bulk.answers import MakeEngine
 from surespan.errors import InputError, whole_message
@@ -56,13 +57,13 @@ def on_cluster(
 
         from surespan.bulk.on_ray import RayEngine
 
-        # The cluster's GPUs count, not the driver's. int8 is for CPUs.
-        if device == "auto":
-            device = "cuda" if ray.cluster_resources().get("GPU") and precision != "int8" else "cpu"
-        if device == "cuda" and precision == "auto":
-            precision = "fp16" if "fp16" in manifest.graphs else "fp32"
+        # The cluster's GPUs count, not the driver's.
+        has_gpu = bool(ray.cluster_resources().get("GPU"))
+        provider = choose_provider(device, precision, has_gpu=has_gpu)
+        if provider.is_gpu and precision == "auto":
+            precision = provider.runnable(manifest.graphs)[0]
         extractor = Extractor.load(bundle, device="cpu", precision=precision, rules=rules)
-        yield extractor, partial(RayEngine, bundle, extractor, device=device, workers=workers)
+        yield extractor, partial(RayEngine, bundle, extractor, provider=provider, workers=workers)
 
 
 @contextmanager

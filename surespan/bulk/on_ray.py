@@ -22,6 +22,7 @@ from ray.exceptions import RayError
 from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import MANIFEST
 from surespan.backends.base import Device
+from surespan.backends.onnx.provider import Provider
 from surespan.bulk.answers import answer, pack, unpack
 from surespan.bulk.rows import Answer, Chunk
 from surespan.decoder import ENTITIES, Query
@@ -32,7 +33,8 @@ logger = logging.getLogger(__name__)
 
 # Chunks for each worker in a round. The driver holds a round's rows, and each round starts its
 # workers anew, so a round should take minutes.
-_ROUND = {"cpu": 16, "cuda": 128}
+_ROUND_ON_A_CORE = 16
+_ROUND_ON_A_GPU = 128
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class RayEngine:
         location: The bundle.
         extractor: That bundle on the driver, at the workers' precision.
         query: What to ask the model.
-        device: What each worker has one of: a core or a GPU.
+        provider: What runs the graphs. Each worker has one core, or one GPU if it needs that.
         workers: The most to run. None is as many as the cluster has room for.
     """
 
@@ -65,11 +67,13 @@ class RayEngine:
         extractor: Extractor,
         query: Query = ENTITIES,
         *,
-        device: Device,
+        provider: Provider,
         workers: int | None,
     ) -> None:
-        self._device = device
-        resource = "GPU" if device == "cuda" else "CPU"
+        self._on_gpu = provider.is_gpu
+        resource, self._round = "CPU", _ROUND_ON_A_CORE
+        if provider.is_gpu:
+            resource, self._round = "GPU", _ROUND_ON_A_GPU
         available = int(ray.cluster_resources().get(resource, 0))
         if workers is None and not available:
             raise InputError(
@@ -83,7 +87,7 @@ class RayEngine:
             folder=folder,
             manifest=(folder / MANIFEST).read_bytes(),
             files=files,
-            device=device,
+            device=provider.device,
             precision=extractor.backend.precision,
             model_id=extractor.model_id,
             query=query,
@@ -91,7 +95,7 @@ class RayEngine:
         logger.info("Running on Ray, with up to %d workers on a %s each.", self._workers, resource)
 
     def __call__(self, chunks: Iterator[Chunk]) -> Iterator[tuple[Chunk, list[Answer]]]:
-        while held := list(islice(chunks, self._workers * _ROUND[self._device])):
+        while held := list(islice(chunks, self._workers * self._round)):
             try:
                 replies = self._replies(held)
                 for number, (chunk, reply) in enumerate(zip(held, replies, strict=True)):
@@ -114,7 +118,6 @@ class RayEngine:
         dataset.context.execution_options.preserve_order = True
         dataset.context.enable_progress_bars = False
         logging.getLogger("ray.data").setLevel(logging.ERROR)
-        on_gpu = self._device == "cuda"
         # A pool that may be smaller still runs when other jobs hold some of the cluster.
         pool = ray.data.ActorPoolStrategy(
             min_size=1,
@@ -127,7 +130,7 @@ class RayEngine:
             fn_constructor_args=(self._model,),
             compute=pool,
             num_cpus=1,
-            num_gpus=int(on_gpu),
+            num_gpus=int(self._on_gpu),
         )
         batches: Iterable[Any] = answered.iter_batches(
             batch_size=None, batch_format="pyarrow", prefetch_batches=0

@@ -135,7 +135,7 @@ def _checked_targets(
         targets.append(out)
     if options.review:
         targets.append(Path(options.review))
-    files_read = list(location.own_files())
+    files_read = list(location.model_files())
     if rules:
         files_read += rules.files
     check_outputs(source, targets, keep=files_read)

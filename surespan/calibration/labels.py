@@ -14,13 +14,13 @@ from surespan.calibration.data import CalibrationData
 from surespan.calibration.methods import Fitted, fit_method
 from surespan.calibration.near_misses import fit_near_misses
 from surespan.calibration.recall import check_target_recall, fit_masking
+from surespan.calibration.routing import Curve
 from surespan.calibration.sample import Sample
 from surespan.calibration.seen import seen_mentions
 from surespan.calibration.thresholds import Goal, choose_thresholds, warn_of_dropped_thresholds
 from surespan.confidence import Calibration, Method, Threshold
 from surespan.corpus import Corpus
 from surespan.errors import InputError, check_choice
-from surespan.eval.calibration.routing import Curve
 from surespan.eval.evaluate import check_labels
 from surespan.eval.masking import MaskingScores, measure_masking
 from surespan.eval.metrics import Scores

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from surespan.backends.base import Logits, run_rows
+from surespan.backends.base import Logits
 from surespan.corpus import Corpus
 from surespan.eval.evaluate import outcomes_of
 from surespan.extractor import Extractor, ScoredText
@@ -37,7 +37,7 @@ class Scorer:
         encoded = extractor.encode(corpus.texts)
         rows = [tuple(row) for row in encoded.rows]
         new = [row for row in dict.fromkeys(rows) if row not in self._known]
-        logits = run_rows(extractor.backend, new, progress=self._progress)
+        logits = extractor.backend.run(new, progress=self._progress).logits
         self._known.update(zip(new, logits, strict=True))
         return encoded.scored(self._known[row] for row in rows)
 

@@ -116,7 +116,9 @@ def _print_service(service: "Service") -> None:
     rows = [[f"HTTP, {service.precision}", "requests/s", "p50 ms", "p99 ms", "errors"]]
 
     def add_row(name: str, speed: float, latency: "Latency", errors: str) -> None:
-        rows.append([name, f"{speed:.1f}", f"{latency.p50_ms:.1f}", f"{latency.p99_ms:.1f}", errors])
+        rows.append(
+            [name, f"{speed:.1f}", f"{latency.p50_ms:.1f}", f"{latency.p99_ms:.1f}", errors]
+        )
 
     add_row("in process", service.in_process_per_second, service.in_process_latency, "-")
     for count, load in service.by_concurrency.items():

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from surespan.artifacts.manifest import Parity
-from surespan.eval.calibration.routing import Curve
+from surespan.calibration.routing import Curve
 from surespan.eval.masking import MaskingScores
 from surespan.export.limits import lacks_only_data
 from surespan.formatting import counted, points, table

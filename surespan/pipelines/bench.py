@@ -55,6 +55,7 @@ def bench(
     """Time a bundle beside the transformers pipeline, on the same texts.
 
     Args:
+        bundle: The model.
         data, sample: A corpus, and how many of its texts to use.
         run: The bundle's model for the transformers pipeline; by default, its hub checkpoint.
         rounds: How many turns each contender gets.
@@ -62,6 +63,7 @@ def bench(
         http: Whether to load a server on loopback too.
         tune_on: The corpus on which the peers' settings are chosen, in place of `data`.
         plot: An SVG file for F1 against speed.
+        device: Where every contender runs.
         overwrite: Whether `plot` may replace a file that is no such plot.
     """
     require("aiohttp", "matplotlib", extra="eval", purpose="benchmarking")
@@ -81,7 +83,7 @@ def bench(
     for_peers = read_corpus(tune_on) if tune_on else corpus
     for_peers = in_process.even_sample(for_peers, in_process.TEXTS_FOR_TUNING)
     if plot:
-        inputs = [*corpus.files, *for_peers.files, *location.own_files()]
+        inputs = [*corpus.files, *for_peers.files, *location.model_files()]
         check_output(plot, SPEED_PLOT, inputs=inputs, overwrite=overwrite)
     manifest = read_bundle(location)
     if peers and manifest.head == "mrc":
@@ -90,7 +92,7 @@ def bench(
     extractor = Extractor.load(location, device=device)
     provider, device = extractor.backend.provider, extractor.backend.device
     precisions = dict.fromkeys([extractor.backend.precision, "fp32"])
-    ceiling = measure_ceiling(extractor, location, corpus.texts)
+    ceiling = measure_ceiling(extractor, corpus.texts)
     del extractor
 
     ours = Setting(library="surespan", model=str(location.folder.resolve()), device=device)
@@ -99,9 +101,10 @@ def bench(
         for name in precisions
     ]
     fastest, exact = contenders[0], contenders[-1]
-    for model in ("teacher", "student") if manifest.cascade else ():
-        setting = fastest.setting.model_copy(update={"alone": model})
-        contenders.append(Contender(f"{fastest.name}, {model} alone", setting))
+    if len(manifest.stages) > 1:
+        for index, stage in enumerate(manifest.stages):
+            setting = fastest.setting.model_copy(update={"only_stage": index})
+            contenders.append(Contender(f"{fastest.name}, {stage.name} alone", setting))
     if peers:
         contenders += peers_of(exact, manifest, run, optimum_python, for_peers.texts)
     with ExitStack() as stack:

@@ -69,7 +69,7 @@ def build(
         rules_path = str(Path(rules).expanduser().absolute())
     model_tag = ensure_stored(location, _STORE_NAME)
 
-    tag = bentoml.Tag(name).make_new_version()
+    tag = bentoml.Tag(name, None).make_new_version()
     settings = {
         "SURESPAN_MODEL": model_tag,
         "SURESPAN_RULES": rules_path,

@@ -13,13 +13,13 @@ from surespan.artifacts.manifest import Manifest
 from surespan.backends.base import Device
 from surespan.calibration.labels import Fit, fit_labels
 from surespan.calibration.preset import with_preset
+from surespan.calibration.routing import Curve, RoutingGoal, choose_routing
 from surespan.calibration.thresholds import Goal
 from surespan.calibration.verdicts import VerdictFit, fit_verdicts
 from surespan.confidence import Method
 from surespan.confidence.preset import PRESET, Preset
 from surespan.corpus import Corpus, read_corpus
 from surespan.errors import InputError
-from surespan.eval.calibration.routing import Curve, RoutingGoal, choose_routing
 from surespan.extractor import Extractor
 from surespan.io.files import PathName
 from surespan.io.outputs import check_output
@@ -86,7 +86,7 @@ def calibrate(
     source, extractor = _open(
         model, out, device, precision, overwrite, sets_goal=target_recall is not None
     )
-    _check_preset_target(save_preset, out, [*inputs, *source.own_files()], overwrite)
+    _check_preset_target(save_preset, out, [*inputs, *source.model_files()], overwrite)
     old = extractor.manifest
     _warn_if_trained_on(old, corpora)
     extractor, curve = _route(extractor, corpora, routing, progress)
@@ -131,7 +131,7 @@ def apply_verdicts(
     goal = _goal(target_precision, per_label)
     records = read_verdicts(Path(verdicts))
     source, extractor = _open(model, out, device, precision, overwrite)
-    _check_preset_target(save_preset, out, [Path(verdicts), *source.own_files()], overwrite)
+    _check_preset_target(save_preset, out, [Path(verdicts), *source.model_files()], overwrite)
     if Path(verdicts).resolve().is_relative_to(Path(out).resolve()):
         raise InputError(f"{verdicts} lies in --out, which is replaced whole. Move it elsewhere.")
     fit = fit_verdicts(extractor, records, name=str(verdicts), goal=goal, progress=progress)

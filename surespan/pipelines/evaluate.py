@@ -51,7 +51,7 @@ def evaluate(
     corpus = read_corpus(data, labels=labels, label_map=label_map)
     source = locate(model)
     if report or diagram:
-        _check_outputs(report, diagram, [*corpus.files, *source.own_files()], overwrite)
+        _check_outputs(report, diagram, [*corpus.files, *source.model_files()], overwrite)
     extractor = Extractor.load(source, device=device, precision=precision)
     result = measure(
         extractor,

@@ -71,7 +71,7 @@ def review(
     _check_options(file.path, count, recall, port)
     location = locate(model)
     check_output(out, _ANY_FILE)
-    check_outputs(source, [file.path], keep=location.own_files())
+    check_outputs(source, [file.path], keep=location.model_files())
 
     with file.locked():
         _resume(file, overwrite)

@@ -49,9 +49,8 @@ def write_files(extractor: Extractor, source: Location, folder: Path) -> None:
 def _save_checkpoint(extractor: Extractor, source: Location, folder: Path) -> None:
     from surespan.backends import pytorch  # Needs the [train] extra.
 
-    assert isinstance(extractor.backend, pytorch.TorchBackend)
     tokenizer = pytorch.load_tagging_tokenizer(source)
     with pytorch.quiet_transformers(), writing(folder):
-        extractor.backend.model.save_pretrained(folder)
+        pytorch.model_of(extractor.backend).save_pretrained(folder)
         tokenizer.save_pretrained(folder)
         pytorch.with_offsets(tokenizer).save(str(folder / TOKENIZER))

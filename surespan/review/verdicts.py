@@ -166,7 +166,7 @@ def population_of(records: Iterable[VerdictRecord]) -> Population | None:
 
 def fingerprint(records: Iterable[VerdictRecord], *, first: int | None = None) -> Fingerprint:
     """Identify the answers that were given, or the `first` of them, without holding any text."""
-    answered = []
+    answered: list[Any] = []
     texts = set()
     for text, verdict in verdicts_in(records):
         if len(answered) == first:

@@ -99,7 +99,7 @@ def test_a_text_that_the_model_fails_on_costs_no_other(checkpoint, copy):
     found = [[asdict(entity) for entity in entities] for entities in (first, last)]
     assert found == expected(sound, ["Ann left", "Bob"], threshold=0)
 
-    extractor.backend.model.classifier.bias.data[:] = np.nan
+    extractor.backend.stages[0].model.classifier.bias.data[:] = np.nan
     with pytest.raises(BackendError):
         answer(extractor, ["Ann left", "Bob"])
 

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from surespan.artifacts.locate import locate
+from surespan.backends.onnx.choice import choose_provider
 from surespan.bulk.answers import in_process
 from surespan.bulk.cluster import connected
 from surespan.bulk.rows import Chunk, InputRow
@@ -72,7 +73,7 @@ def check_rounds_and_a_lost_worker(bundle, extractor):
 
     rows = [InputRow("", {}, record["text"], 0) for record in numbered_records(1_300)]
     chunks = [Chunk(rows[first : first + 97], None) for first in range(0, len(rows), 97)]
-    engine = RayEngine(locate(bundle), extractor, device="cpu", workers=1)
+    engine = RayEngine(locate(bundle), extractor, provider=choose_provider("cpu"), workers=1)
     shutil.rmtree(bundle)
     answered = engine(iter(chunks))
     first = next(answered)

@@ -7,7 +7,6 @@ import torch
 import transformers
 from hypothesis import given
 
-import surespan.extractor
 from surespan import Extractor, InputError, Span
 from surespan.backends.backend import Backend
 from surespan.backends.base import Stage
@@ -79,11 +78,9 @@ def test_a_long_text_is_worked_through_in_parts_with_the_same_answer(on_onnx, mo
     monkeypatch.setattr("surespan.text.batch.PART", 500)
     monkeypatch.setattr("surespan.extractor._AT_A_TIME", 1_000)
     extractor, texts = on_onnx.changed(context_rule=context), ["", " ".join(TEXTS), *TEXTS[:3]]
-    whole = list(map(extractor.decode, extractor.score(texts)))
-    held, run_rows = [], surespan.extractor.run_rows
-    monkeypatch.setattr(
-        "surespan.extractor.run_rows", lambda b, rows, **_: held.append(rows) or run_rows(b, rows)
-    )
+    whole = extractor.decode_all(extractor.score(texts))
+    held, run = [], extractor.backend.run
+    monkeypatch.setattr(extractor.backend, "run", lambda rows, **_: held.append(rows) or run(rows))
     found = extractor.extract(texts)
     assert spans(found) == spans(whole)
     assert confidences(found) == pytest.approx(confidences(whole), abs=1e-5)

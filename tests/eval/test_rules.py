@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from surespan import Example, Extractor, Span
-from surespan.backends.base import Backend
+from surespan.backends.backend import Backend
+from surespan.backends.base import Stage
 from surespan.calibration.labels import fit_labels
 from surespan.calibration.rules import Scorer, choose_case_and_context
 from surespan.corpus import Corpus, read_corpus
@@ -28,7 +29,7 @@ def test_a_new_run_has_the_new_rules_and_reports_the_f1_that_a_client_gets(on_py
     assert evaluate(on_pytorch, CORPUS).overall.f1 == pytest.approx(manifest.training.best.dev_f1)
 
 
-class Spotter(Backend):
+class Spotter(Stage):
     """Tags the pieces that it was given as persons."""
 
     provider, max_batch_tokens = "test", 512
@@ -55,7 +56,7 @@ def test_case_is_restored_only_for_a_model_that_gains(
     checkpoint, learnt, written, lowercase, expected
 ):
     pieces = tokenizer(lowercase)
-    backend = Spotter([pieces.pieces(word)[0] for word in learnt])
+    backend = Backend(Spotter([pieces.pieces(word)[0] for word in learnt]))
     extractor = Extractor(Extractor.load(checkpoint).manifest, pieces, backend)
     corpus = Corpus("dev", [Example(written, (Span(7, 12, "PER"),))] * 20)
     assert evaluate(extractor, corpus).overall.f1 == 1
@@ -90,7 +91,7 @@ def test_each_corpus_is_judged_on_its_own_labels_and_left_out_in_turn(on_onnx):
         assert scores.left_out.brier == pytest.approx(
             evaluate(elsewhere, corpus).overall.brier, abs=0.01
         )
-        assert scores.left_out.brier != own.after.brier
+        assert scores.left_out.brier != scores.after.brier
     assert fit.after.gold == first.labels.total() + second.labels.total()
 
 

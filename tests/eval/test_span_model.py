@@ -140,7 +140,7 @@ def test_a_held_out_confidence_ignores_the_truth_of_its_own_document():
     flipped = sample.correct ^ in_document
     other = replace(sample, correct=flipped, word_tags=flipped.astype(int))
     before, after = (fitted(s, "temperature").held_out for s in (sample, other))
-    assert (before[in_document] == after[own]).all()
+    assert (before[in_document] == after[in_document]).all()
     assert (before != after).mean() > 0.5
 
 

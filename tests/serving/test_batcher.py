@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from prometheus_client import REGISTRY
 
-from surespan.backends.base import Backend
+from surespan.backends.backend import Backend
+from surespan.backends.base import Stage
 from surespan.errors import BackendError
 from surespan.serving.admission import OverloadedError
 from surespan.serving.batcher import Batcher
@@ -19,12 +20,21 @@ from surespan.serving.device import SharedDevice
 POISON = -1
 
 
+class EchoStage(Stage):
+    provider, max_batch_tokens = "test", 100
+
+    def __init__(self, echo):
+        self.echo = echo
+
+    def forward(self, *batch):
+        return self.echo.forward(*batch)
+
+
 class Echo(Backend):
     """Gives each piece its own id as its logit, and keeps the batches that it was given."""
 
-    provider, max_batch_tokens = "test", 100
-
     def __init__(self):
+        super().__init__(EchoStage(self))
         self.batches, self.started, self.go = [], threading.Event(), threading.Event()
 
     def forward(self, pieces, mask, single_thread):
@@ -55,7 +65,7 @@ def finish(backend, batcher):
 @given(st.lists(st.lists(st.integers(1, 130), max_size=12), max_size=8), st.booleans())
 def test_each_job_gets_its_own_rows_from_batches_within_the_budget(lengths, may_pad):
     backend, batcher = busy()
-    backend.may_pad = may_pad
+    backend.max_padding_share = 0.1 if may_pad else 0
     jobs = [
         [[1 + 100 * job + row] * length for row, length in enumerate(rows)]
         for job, rows in enumerate(lengths)
@@ -261,7 +271,7 @@ def test_models_share_by_time_however_many_requests_each_has(monkeypatch):
     timed(monkeypatch, slow := Echo(), fast := Echo())
     slow.seconds, fast.batches = 3, slow.batches
     device = SharedDevice(1)
-    crowded, quiet = (Batcher(own, deadline_seconds=1e6, device=device) for own in (slow, fast))
+    crowded, quiet = (Batcher(one, deadline_seconds=1e6, device=device) for one in (slow, fast))
     for _ in range(50):
         crowded.submit([[1] * 100])
     assert slow.started.wait(30)

@@ -81,7 +81,7 @@ def check_concurrent_clients_and_stop(client, extractor):
 def hold(engine, monkeypatch):
     """Make an engine's backend stop in each batch until `go` is set."""
     engine.batches, engine.started, engine.go = [], threading.Event(), threading.Event()
-    forward = engine.extractor.backend.forward
+    forward = engine.extractor.backend.stages[0].forward
 
     def waiting(*batch):
         engine.batches.append(threading.current_thread().name)
@@ -89,7 +89,7 @@ def hold(engine, monkeypatch):
         assert engine.go.wait(30)
         return forward(*batch)
 
-    monkeypatch.setattr(engine.extractor.backend, "forward", waiting)
+    monkeypatch.setattr(engine.extractor.backend.stages[0], "forward", waiting)
     return engine
 
 
@@ -178,7 +178,7 @@ def test_a_text_that_fails_fails_alone_and_stays_out_of_the_log(held, monkeypatc
     held.go.set()
     extractor, bad = held.extractor, "a secret"
     expected = extractor.extract(TEXTS[:2])
-    forward, decode = extractor.backend.forward, extractor.decoder.decode
+    forward, decode = extractor.backend.stages[0].forward, extractor.decoder.decode
     [row] = extractor.encode([bad]).rows
 
     def poisoned(pieces, *rest):
@@ -189,7 +189,7 @@ def test_a_text_that_fails_fails_alone_and_stays_out_of_the_log(held, monkeypatc
         return {}[bad] if bad in [item.text for item in scored] else decode(scored, query)
 
     if step == "backend":
-        monkeypatch.setattr(extractor.backend, "forward", poisoned)
+        monkeypatch.setattr(extractor.backend.stages[0], "forward", poisoned)
     else:
         monkeypatch.setattr(extractor.decoder, "decode", fussy)
 

@@ -11,13 +11,14 @@ from surespan.eval.metrics import Outcomes
 
 def count_rows(backend, monkeypatch):
     """Return a list that gets the number of rows in each batch that the backend runs from now."""
-    forward, sizes = backend.forward, []
+    [stage] = backend.stages
+    forward, sizes = stage.forward, []
 
     def counting(pieces, *arguments, **options):
         sizes.append(len(pieces))
         return forward(pieces, *arguments, **options)
 
-    monkeypatch.setattr(backend, "forward", counting)
+    monkeypatch.setattr(stage, "forward", counting)
     return sizes
 
 

@@ -15,8 +15,6 @@ logger = logging.getLogger(__name__)
 
 # In the order in which device "auto" tries them.
 GPU_PROVIDERS = (CUDA,)
-# TRANSITION: until no file imports this.
-PREFERRED = {"cpu": CPU.precisions, "cuda": CUDA.precisions}
 
 
 def gpu_providers(device: Device) -> list[GpuProvider]:

@@ -153,7 +153,3 @@ def _power_of_two_above(size: int) -> int:
 
 def _power_of_two_below(size: int) -> int:
     return 1 << (size.bit_length() - 1)
-
-
-# TRANSITION: until no file imports this.
-GpuBackend = GpuStage

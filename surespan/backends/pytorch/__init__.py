@@ -17,7 +17,6 @@ from surespan.backends.pytorch.checkpoints import (
 )
 from surespan.backends.pytorch.completeness import check_vocabulary
 from surespan.backends.pytorch.stage import (
-    TorchBackend,
     TorchStage,
     backend_of,
     choose_device,
@@ -29,7 +28,6 @@ from surespan.backends.pytorch.student import load_stage, save_student
 __all__ = [
     "LOADING",
     "Model",
-    "TorchBackend",
     "TorchStage",
     "backend_of",
     "check_vocabulary",

@@ -49,7 +49,7 @@ class TorchStage(Stage):
 
 def backend_of(model: Model) -> Backend:
     """Return a backend whose one stage is this token classifier, on the device that it is on."""
-    return TorchBackend(TorchStage(model))
+    return Backend(TorchStage(model))
 
 
 def model_of(backend: Backend) -> Model:
@@ -57,13 +57,6 @@ def model_of(backend: Backend) -> Model:
     stage = backend.stage(backend.stage_count - 1)
     assert isinstance(stage, TorchStage)
     return stage.model
-
-
-# TRANSITION: until no file imports this.
-class TorchBackend(Backend):
-    def __init__(self, model: Model) -> None:
-        super().__init__(model if isinstance(model, Stage) else TorchStage(model))
-        self.model = model_of(self)
 
 
 def choose_device(device: Device) -> str:

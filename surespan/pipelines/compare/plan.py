@@ -9,8 +9,8 @@ from pydantic import BeforeValidator, Field, NonNegativeInt
 
 from surespan.config import Config, validated
 from surespan.errors import InputError
-from surespan.eval.study.measuring import TestSet
 from surespan.eval.study.results import Confidence
+from surespan.pipelines.compare.measuring import TestSet
 from surespan.records import Record
 from surespan.training.config import TrainConfig, overridden
 from surespan.training.tuning.search import Search, with_values

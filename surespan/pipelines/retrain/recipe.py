@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from surespan.artifacts.manifest import Precision
 from surespan.backends.base import Device
+from surespan.backends.onnx.choice import runs_precision
 from surespan.confidence import Method
 from surespan.config import Config, ShellPath, as_list, validated
 from surespan.errors import InputError
@@ -90,8 +91,11 @@ class Sections(Record):
         required = self.export.graphs or ["fp32"]
         if precision != "auto" and precision not in required:
             raise ValueError(f"serving.precision is {precision}. Add it to export.precision")
-        if (self.serving.device, precision) == ("cuda", "int8"):
-            raise ValueError("int8 is for CPUs. Choose another serving.device or serving.precision")
+        if not runs_precision(self.serving.device, precision):
+            raise ValueError(
+                f"device {self.serving.device!r} does not run {precision}. Choose another "
+                "serving.device or serving.precision"
+            )
         return self
 
 

@@ -111,4 +111,4 @@ def test_decoding_gives_the_very_same_answer_alone_and_in_a_batch(on_onnx, texts
     encoded, rng = extractor.encode(texts), np.random.default_rng(0)
     tags = len(extractor.manifest.tags)
     scored = encoded.scored(rng.normal(0, 3, (len(row), tags)).astype("f") for row in encoded.rows)
-    assert extractor.decode_all(scored) == list(map(extractor.decode, scored))
+    assert extractor.decode_all(scored) == [extractor.decode_all([one])[0] for one in scored]

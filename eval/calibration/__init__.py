@@ -1,1 +1,0 @@
-"""Old names, until their importers have moved."""

@@ -1,5 +1,0 @@
-import sys
-
-from surespan.calibration import methods
-
-sys.modules[__name__] = methods

@@ -1,5 +1,0 @@
-import sys
-
-from surespan.calibration import rules
-
-sys.modules[__name__] = rules

@@ -1,5 +1,0 @@
-import sys
-
-from surespan.calibration import temperature
-
-sys.modules[__name__] = temperature
