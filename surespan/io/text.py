@@ -32,7 +32,7 @@ _BLOCK_BYTES = 2**16
 # A list of JSON records may be one long line.
 _ROW_ENDS = "\n\r}]"
 # What chardet chooses among. With more, it would often mistake a file that has few accents.
-_ENCODINGS = ("utf-8", "cp1252", "cp1250", "cp1251", "cp932", "gb18030")
+_CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp932", "gb18030")
 _ENCODINGS_WITH_BOM = ("utf-8-sig", "utf-16", "utf-32")
 _SAMPLE_EXCERPTS, _EXCERPT_BYTES = 100, 250
 _NOT_TEXT = {
@@ -151,7 +151,7 @@ class InputFile:
             remedy: What the user does about a wrong encoding, for messages.
 
         Raises:
-            InputError: The file is not text, or its encoding is unknown or in doubt.
+            InputError: The file is not text, or its encoding is unknown.
         """
         for start, kind in _NOT_TEXT.items():
             if self.head.startswith(start):
@@ -163,7 +163,7 @@ class InputFile:
         if declared in _ENCODINGS_WITH_BOM:
             encoding = declared
         elif encoding is None:
-            encoding, guess = self._detect_encoding(remedy)
+            encoding, guess = self._detect_encoding()
         try:
             head = io.TextIOWrapper(io.BytesIO(self.head), encoding, _MARK_BAD_BYTES, "").read()
         except (LookupError, ValueError) as error:
@@ -171,20 +171,16 @@ class InputFile:
             raise InputError(f"{problem}. {remedy}") from None
         return DecodedFile(self._borrow(LimitedText(self.stream, encoding, self.name)), head, guess)
 
-    def _detect_encoding(self, remedy: str) -> tuple[str, str | None]:
-        """Return chardet's answer, and for a code page a sentence that shows it to the user."""
+    def _detect_encoding(self) -> tuple[str, str | None]:
+        """Return the encoding, and for a code page a sentence that shows it to the user."""
         sample = self._sample()
-        encoding = chardet.detect(
-            sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False
-        )["encoding"]
-        # None means binary data, whose bytes the reader then reports.
-        if encoding is None or encoding == "utf-8":
+        if _is_mostly_utf8(sample):
             return "utf-8", None
-        if _is_damaged_utf8(sample):
-            raise InputError(
-                f"{self.name} mixes UTF-8 with bytes that are not UTF-8, so its encoding is in "
-                f"doubt. {remedy} Read as utf-8, a line with such a byte is reported by its number."
-            )
+        detected = chardet.detect(sample, include_encodings=_CODE_PAGES, compat_names=False)
+        encoding = detected["encoding"]
+        # None means binary data, whose bytes the reader then reports.
+        if encoding is None:
+            return "utf-8", None
         shown = _AROUND_NOT_ASCII.findall(sample.decode(encoding, "replace"))[0]
         return encoding, f"took the file for {encoding}, in which this is {shown!r}"
 
@@ -232,12 +228,13 @@ def _non_ascii_excerpts(stream: io.BufferedIOBase) -> bytes:
     return b"".join(excerpts)
 
 
-def _is_damaged_utf8(sample: bytes) -> bool:
+def _is_mostly_utf8(sample: bytes) -> bool:
     """Tell whether a third of what is not ASCII is valid UTF-8, which is no accident.
 
     chardet takes UTF-8 with one bad byte for a code page, which would garble every good row.
     """
-    text = sample.decode("utf-8", _MARK_BAD_BYTES)
+    # A pipe's sample may end inside a character.
+    text = codecs.getincrementaldecoder("utf-8")(_MARK_BAD_BYTES).decode(sample)
     bad = len(_BAD_BYTE.findall(text))
     good = len(_NOT_ASCII.findall(text)) - bad
     return 2 * good >= bad

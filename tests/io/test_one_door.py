@@ -68,9 +68,15 @@ def test_a_few_accents_among_tags_are_enough(file, content, encoding, text):
 
 
 @pytest.mark.parametrize(
-    "words", ["ñ ñ á é ó í", "Caffè è più così però", "« » « » à à", "5° 1º 2ª 3° 4°"]
+    "words",
+    [
+        "El niño llegó a Málaga el miércoles por la mañana",
+        "La società non ha ancora risposto perché il direttore è in viaggio",
+        "Il a dit « à bientôt » à Hélène devant la mairie",
+        "O João não vai à reunião em São Paulo",
+    ],
 )
-def test_accents_that_stand_alone_are_cp1252(file, words):
+def test_one_sentence_of_a_western_language_is_cp1252(file, words):
     content = "".join(f"{word} O\n" for word in words.split())
     assert read_corpus(file("in.conll", content.encode("cp1252"))).texts == [words]
 

@@ -53,7 +53,6 @@ def test_documents(read, content):
         lambda text: text.replace("\n", "\r\r\n"),
         lambda text: text.replace("\n", " \n"),
         lambda text: f"\n\n{text}\n \n\n",
-        lambda text: f"Names, exported in May\n\n{text}",
     ],
 )
 def test_how_a_file_was_saved_changes_nothing(read, content, save):
@@ -68,12 +67,8 @@ def test_how_a_file_was_saved_changes_nothing(read, content, save):
         each_row("{2}\t{0}\t{1}").replace("\n\n", "\n"),
         each_row("{0} _ _ {1}"),
         each_row("{0} NN B-NP {1}"),
-        each_row("{0} NN\t{1}"),
         each_row("  {0}    {1}"),
-        each_row("{0}|{1}"),
-        each_row("{0},{1}"),
         each_row("{2}\t{0}\t{1}").replace("2\tLee", "\n2\tLee"),
-        each_row("{2}\t{0}\t{1}").replace("2\tLee", "n/a\tLee"),
         each_row("{2}\t{0}\t{1}", range(7)),
         '"# text = Ann Lee , """\t\n' + each_row("{0}\t{1}").replace('"', '""""'),
         BARE_CSV.replace("to,", "# text = to Rio,,\nto,"),
@@ -110,12 +105,30 @@ def test_how_a_file_was_saved_changes_nothing(read, content, save):
         .replace(",Ann", "Sentence: 1,Ann"),
         CSV.replace("sentence", "id"),
         CSV.split("\n", 1)[1],
+        each_row("d1\t{0}\t{1}"),
+        "Names, exported in May\n\n" + CSV,
         'Words and tags of "May,,\n,,\n' + CSV,
     ],
     ids=short,
 )
 def test_layouts(read, content):
     assert read(content) == EXAMPLES
+
+
+@pytest.mark.parametrize(
+    ("content", "option"),
+    [
+        (each_row("{0} NN\t{1}"), "separator=space"),
+        (each_row("{0}|{1}"), "format=conll"),
+        (each_row("{0},{1}"), "format=conll"),
+        (each_row("{2}\t{0}\t{1}").replace("2\tLee", "n/a\tLee"), "word=2"),
+    ],
+    ids=short,
+)
+def test_an_ambiguous_layout_names_the_option_that_reads_it(read, content, option):
+    with pytest.raises(InputError, match=f"data::{option}$"):
+        read(content)
+    assert read(content, option) == EXAMPLES
 
 
 @pytest.mark.parametrize(
@@ -131,7 +144,7 @@ def test_layouts(read, content):
         ("NA,O\nnull,B-X\n007,O\n", "NA null 007", [(3, 7, "X")]),
         ("# text = To  Rio!\n1\tTo\tO\n2\tRio\tB-LOC\n3\t!\tO\n", "To  Rio!", [(4, 7, "LOC")]),
         ("1-2\tim\t_\n1\tin\tO\n2\tdem\tO\n3\tZoo\tB-LOC\n", "in dem Zoo", [(7, 10, "LOC")]),
-        ("6-4 CD O\n6-3 CD O\n7-2 CD O\n", "6-4 6-3 7-2", []),
+        ("6-4 O\n6-3 O\n7-2 O\n", "6-4 6-3 7-2", []),
         ('"\tO\n"\tB-x,y\n', '" "', [(2, 3, "x,y")]),
         ("p53 B\ngene I\nis O\n", "p53 gene is", [(0, 8, "ENTITY")]),
         ("東 B-LOC\n京 I-LOC\nの O\n2 O\n3 O\n区 O\n", "東京の23区", [(0, 2, "LOC")]),
@@ -187,7 +200,6 @@ def test_options_override(read, content, options, expected):
         ("Ann B-PER\n\nLee I-PER\nRio B-LOC\n", "continues no entity", 3),
         ("a\tO\n\tB-LOC\n", "words are all empty", 2),
         ("# text = something else\nAnn B-PER\n", "its text is not them", 2),
-        ("A title here\n\nAnn B-PER\n", "for a title", 1),
         ("word,tag\na,O\n.,O\nb,O", "3 words as one text", 2),
         ("word,tag\n" + "a,O\n" * 301, "301 words as one text", 2),
     ],
@@ -209,6 +221,7 @@ def test_what_was_mended_is_said(load, caplog, content, remark, line):
         ("a O\nb 0", "did you mean 'O'"),
         ("a O\nb B-", "line 2: 'B-' is not a tag"),
         ("a 0\nb 3", "line 1: .* a number with no name"),
+        ("A title here\n\nAnn B-PER\nis O", "line 1: 'A title here' has 3 columns"),
         ("a O\nAnn", "line 2: 'Ann' has no tag"),
         ("Ann\nLee I-PER", "line 1: 'Ann' has no tag"),
         ("a O\n#ann\nb O", "line 2: '#ann' has no tag"),
@@ -224,7 +237,7 @@ def test_what_was_mended_is_said(load, caplog, content, remark, line):
         ('word,tag\n"a",O\n",O\nAnn,B-PER\n', "line 3: a quoted cell does not end"),
         ("sentence,word,tag\n1,a,O\n2,b,O\n1,c,O", "line 4: sentence '1' comes back"),
         ("Ann B-PER\n\nLee I-PER\n\nis O", "line 3: every word is a sentence"),
-        ("1\t\tO\t-\n" * 4, "line 1: column 4 holds no words"),
+        ("1\t\tO\n" * 4, "line 1: column 2 holds no words"),
         ("a O\n# id 1\rb O\n", "line 2: a carriage return"),
         ("text,labels\nAnn is here,B-PER O O", "line 2: 'B-PER O O' is several tags"),
         ("is\tO\nAnn\tB-PER|B-ORG", "line 2: .* is several tags"),

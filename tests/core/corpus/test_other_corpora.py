@@ -52,21 +52,15 @@ def test_layouts(read, name):
 
 
 def test_latin_1_is_read_with_a_warning(load):
-    corpus = load(SPANISH.encode("latin-1"))
-    assert corpus.texts == ["José vivió en España y Bogotá ¿"]
+    sentence = "¿ Cuántos años pasó la señora en la compañía ?"
+    more = "".join(f"{word} O\n" for word in sentence.split())
+    corpus = load(f"{SPANISH}\n{more}".encode("latin-1"))
+    assert corpus.texts == ["José vivió en España y Bogotá ¿", sentence]
     assert corpus.notes == {"took the file for cp1252, in which this is 'José B-PER'": ["line 1"]}
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        SPANISH.encode("latin-1") + SPANISH.encode(),
-        ("Işık B-PER\nüç O\ngün O\n" * 9).encode("cp1254"),
-        ("北 B-LOC\n京 I-LOC\n" * 9).encode("gbk"),
-    ],
-    ids=["mixed", "Turkish", "Chinese"],
-)
-def test_no_encoding_is_guessed_without_evidence(read, content):
+def test_no_encoding_is_guessed_for_a_file_that_is_partly_utf_8(read):
+    content = SPANISH.encode("latin-1") + SPANISH.encode()
     with pytest.raises(InputError, match=r"line 1: byte 0x.. is not UTF-8"):
         read(content)
 

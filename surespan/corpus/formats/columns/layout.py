@@ -1,15 +1,15 @@
 """Which column holds the words, the tags, and the ids of sentences and documents.
 
 An option decides, or else the header. Failing both, the tags are the column that holds entity
-tags, and the words are the first of the others, or the second if the first numbers the words.
-What is still in doubt is an error that names the option.
+tags, and the words are the first of the others, or the second if the first numbers the words
+or the sentences. What is still in doubt is an error that names the option.
 """
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from surespan.corpus.formats.columns.header import named_columns
 from surespan.corpus.formats.columns.table import Table, is_word
@@ -117,6 +117,10 @@ def find_layout(table: Table, source: Source) -> Layout:
     can_spare_one = len(unused) > (1 if word is None else 0)
     if can_spare_one and _numbers_words(columns.values[unused[0]]):
         word_number = unused.pop(0)
+    elif can_spare_one and _numbers_sentences(columns.values[unused[0]]):
+        ids = unused.pop(0)
+        if sentence is None and not _has_blank_lines(table):
+            sentence = ids
     if word is None:
         word = _word_column(columns, unused, table.separator)
     words = columns.values[word]
@@ -208,6 +212,19 @@ def _numbers_words(column: Column) -> bool:
     numbers = [int(value) for value in column if value.isdecimal()]
     steps_up = sum(after == before + 1 for before, after in pairwise(numbers))
     return bool(numbers) and numbers[0] <= 1 and 2 * steps_up >= len(numbers) - 1
+
+
+def _numbers_sentences(column: Column) -> bool:
+    """Tell whether it has one id, such as 7 or s7, for each stretch of rows."""
+    ids = [value for value, _ in groupby(filter(None, column))]
+    are_numbered = all(value[-1].isdecimal() for value in ids)
+    return are_numbered and 0 < len(ids) == len(set(ids)) < len(column) and bool(column[0])
+
+
+def _has_blank_lines(table: Table) -> bool:
+    """Tell whether the words come in several blocks."""
+    blocks = [are_words for are_words, _ in groupby(table.rows, key=is_word)]
+    return blocks.count(True) > 1
 
 
 def _looks_like_ids(column: Column) -> bool:
