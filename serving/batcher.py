@@ -98,7 +98,6 @@ class Batcher:
         max_wait_seconds: The longest that a short job may be expected to wait.
         device: The cores or the GPU, if the queues of other models share them.
         name: The model's name in metrics.
-        stage_names: The names of its stages in metrics.
     """
 
     def __init__(
@@ -109,10 +108,10 @@ class Batcher:
         max_wait_seconds: float = math.inf,
         device: SharedDevice | None = None,
         name: str = "default",
-        stage_names: Sequence[str] = (),
     ) -> None:
         self._backend = backend
-        self._stage_names = stage_names
+        # The names under which the stages' pieces are counted. With none, they are not.
+        self.stage_names: Sequence[str] = ()
         self._deadline = deadline_seconds
         self._max_wait = max_wait_seconds
         self._device = device or SharedDevice(backend.parallel_batches)
@@ -326,7 +325,7 @@ class Batcher:
             if len(batch) == 1 or isinstance(error, DeviceLostError):
                 return [error] * len(batch)
             return [self._run([entry], single_thread=single_thread)[0] for entry in batch]
-        metrics.count_pieces(self._stage_names, rows, answers.stages)
+        metrics.count_pieces(self.stage_names, rows, answers.stages)
         return list(answers.logits)
 
 

@@ -148,7 +148,3 @@ def _packed_model_info(service: Any) -> Any:
     """Find our model in a bento, which may also have other services with other models."""
     [ours] = [info for info in service.bento.info.services if info.name == service.name]
     return ours.models[0]
-
-
-def pinned_model(service: Any) -> str | None:
-    return str(_packed_model_info(service).tag) if service.bento else None

@@ -68,7 +68,6 @@ class Engine:
             max_wait_seconds=limits.max_wait_seconds,
             device=device,
             name=name,
-            stage_names=[stage.name for stage in extractor.manifest.stages],
         )
         self._shared_decoding = SharedDecoding(extractor)
         self._thread_for_large = ThreadPoolExecutor(1)
@@ -79,6 +78,8 @@ class Engine:
         except BaseException:
             self.close()
             raise
+        # Only now, so that the metrics leave the warm-up out.
+        self._batcher.stage_names = [stage.name for stage in extractor.manifest.stages]
         self._observe = metrics.Traffic(extractor, worker, name, is_default=is_default).record
 
     async def extract(

@@ -184,6 +184,3 @@ def _naming_the_original(loaded: Path, source: Source) -> Iterator[None]:
         if not source.is_folder:
             raise
         raise InputError(str(error).replace(str(loaded), source.model)) from error
-
-
-Copies = PinnedModels

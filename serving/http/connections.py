@@ -49,6 +49,8 @@ def guard_connections(*, routes: Routes, limits: Limits, access: Access) -> None
         if bentoml.server_context.service_name != routes.service_name:
             return AutoHTTPProtocol(config=config, **options)  # type: ignore[call-arg]
         config.loaded_app = application(config)
+        # After a large upload, the connection's next requests would inherit its trace.
+        config.reset_contextvars = True
         protocol = _TimedProtocol(config=config, **options)
         protocol.header_seconds = limits.read_timeout_seconds
         return protocol

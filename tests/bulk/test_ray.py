@@ -30,7 +30,7 @@ def test_a_cluster_gives_what_one_process_gives(bundle, on_onnx, tmp_path, copy,
         import ray
 
         check_the_command(bundle, tmp_path, ray.get_runtime_context().gcs_address)
-        monkeypatch.setattr("surespan.bulk.on_ray._ROUND", {"cpu": 12})
+        monkeypatch.setattr("surespan.bulk.on_ray._ROUND_ON_A_CORE", 12)
         check_rounds_and_a_lost_worker(copy(bundle), on_onnx)
         ends = [
             ipaddress.ip_address(end.ip.removeprefix("::ffff:"))

@@ -58,7 +58,7 @@ def test_calibrate_picks_another_point(cli, cascade_run, cascade_bundle, bundle,
     assert "chosen" in result.out
     assert len(Extractor.load(tmp_path / "alone").backend.stages) == 1
     assert parity(cascade_run, tmp_path / "alone", data=DEV)["fp32"].passed
-    assert "has no student" in cli("calibrate", bundle, *options).err
+    assert "has no student" in cli("calibrate", bundle, *options, "--overwrite").err
 
 
 def test_a_preset_of_the_teacher_does_not_fit(cascade, on_onnx):

@@ -119,7 +119,7 @@ def test_nothing_gives_nothing(on_onnx):
         ({"texts": [], "threshold": "0.5"}, "threshold '0.5'"),
         ({"texts": [], "threshold": 90}, "threshold 90"),
         ({"texts": [], "threshold": float("nan")}, "threshold nan"),
-        ({"texts": [], "labels": ["CITY"]}, "no label 'CITY'. Choose from LOC, MISC, ORG, PER"),
+        ({"texts": [], "labels": ["CITY"]}, "no label 'CITY'. Choose from .*LOC, MISC, ORG, PER"),
         ({"texts": [], "labels": "PER"}, "Give a list"),
     ],
 )
@@ -159,7 +159,7 @@ def test_a_tokenizer_with_more_pieces_than_the_model_is_an_error(checkpoint, cop
     model = transformers.AutoModelForTokenClassification.from_pretrained(folder)
     model.resize_token_embeddings(50)
     model.save_pretrained(folder)
-    with pytest.raises(InputError, match="the tokenizer is the model's own"):
+    with pytest.raises(InputError, match="but embeddings for only 50"):
         Extractor.load(folder)
 
 

@@ -9,6 +9,7 @@ import pytest
 from surespan import Extractor, Span
 from surespan.corpus import Corpus, read_corpus
 from surespan.eval.evaluate import evaluate
+from surespan.pipelines.calibrate import apply_preset
 from surespan.pipelines.distill import distill
 from surespan.training.distill.config import DistillConfig
 from tests.support import DEV, ROOT, confidences, read_jsonl, spans
@@ -33,10 +34,21 @@ def test_it_is_calibrated_and_gated_on_enough_entities(default):
     assert default.backend.precision == "int8"
 
 
+def test_the_default_bundle_keeps_its_id():
+    assert Extractor.load("default", "cpu").model_id == "91c658fe6ac22054"
+
+
+def test_the_default_of_format_1_keeps_its_id(tmp_path):
+    """It had the same weights, and this preset."""
+    preset = ROOT / "tests" / "release" / "default-preset-v1.json"
+    apply_preset("default", preset=preset, out=tmp_path / "old")
+    assert Extractor.load(tmp_path / "old", "cpu").model_id == "27eee286cdb2b328"
+
+
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
 def test_the_template_gives_what_export_does(default_bundle, precision):
     filled, exported = (
-        Extractor.load(own, "cpu", precision) for own in ("default", default_bundle)
+        Extractor.load(name, "cpu", precision) for name in ("default", default_bundle)
     )
     assert filled.model_id == exported.model_id, "run `make template`"
     assert filled.manifest.profiles == exported.manifest.profiles

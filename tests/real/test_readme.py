@@ -33,7 +33,7 @@ def test_the_first_command_and_the_python_give_what_is_shown(clone, capsys):
 
 def test_make_serve_gives_the_answer_that_is_shown(clone):
     port, [shown] = free_port(), map(json.loads, blocks("json"))
-    assert commands("make serve") == ["make serve"]
+    assert commands("make serve") == ["make serve", "make test"]
     with until_ready("make serve", cwd=clone, port=port):
         reply = ask(port)
     # int8 rounds a little differently on each kind of CPU.

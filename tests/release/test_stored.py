@@ -8,9 +8,7 @@ import pytest
 from pydantic import create_model
 
 from surespan import Extractor
-from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.manifest import Manifest
-from surespan.confidence.preset import Preset
 from surespan.pipelines.calibrate import apply_preset
 from surespan.pipelines.parity import parity
 from surespan.pipelines.predict import predict
@@ -61,18 +59,6 @@ def test_a_run_exports_to_the_same_model(cli, head):
     result = cli("export", f"{head}-run", "--data=dev.jsonl", "--out=new", "--precision=fp32")
     assert result.code == 0, result.err
     assert Extractor.load("new").model_id == Extractor.load(f"{head}-run").model_id
-
-
-def test_the_default_bundle_keeps_its_id():
-    preset = Preset.read(RELEASED.parent / "default-preset-v1.json")
-    checkpoint = read_manifest(Path("tagger-run")).changed(
-        weights_sha256=preset.weights_sha256,
-        tags=preset.tags,
-        labels=["LOC", "MISC", "ORG", "PER"],
-        longest_input=512,
-        references=[],
-    )
-    assert checkpoint.with_preset(preset).model_id("int8") == "27eee286cdb2b328"
 
 
 @pytest.mark.parametrize(
@@ -157,7 +143,7 @@ def test_calibrating_moves_a_model_to_new_rules_only_when_asked(cli, folder):
     assert (new.manifest.sentence_rule, new.manifest.word_rule) == ("prose/2", "fine/2")
     assert new.encode(text).rows != Extractor.load(folder).encode(text).rows
     # An older release then says to upgrade, and not that the folder is damaged.
-    assert json.loads(Path("moved/surespan.json").read_bytes())["format_version"] == 2
+    assert json.loads(Path("moved/surespan.json").read_bytes())["format_version"] == 3
     if folder.endswith("bundle"):
         gates = parity(folder.replace("bundle", "run"), "moved", data="dev.jsonl")
         assert gates["fp32"].passed, gates["fp32"].failures()

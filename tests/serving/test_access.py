@@ -108,7 +108,7 @@ def test_a_page_or_a_proxy_does_not_lend_a_stranger_this_machines_address(client
 
 
 def test_the_manuals_alerts_get_their_series_from_a_scrape_with_no_key(locked):
-    manual = (ROOT / "docs" / "deployment.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs" / "deploy.md").read_text(encoding="utf-8")
     [alerts] = re.findall(r"```yaml\n(groups:.*?)```", manual, re.DOTALL)
     [group] = yaml.safe_load(alerts)["groups"]
     needed = {name for rule in group["rules"] for name in re.findall(r"surespan_\w+", rule["expr"])}

@@ -29,7 +29,7 @@ class Tickets:
 
     @bentoml.api
     def remote_names(self, text: str) -> list[str]:
-        reply = self.remote.extract(texts=[text])
+        reply = self.remote.to_sync.extract(texts=[text])
         return [entity["text"] for entity in reply["results"][0]["entities"]]
 """
 

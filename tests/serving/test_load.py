@@ -166,7 +166,7 @@ def test_a_full_queue_says_when_to_try_again(held, monkeypatch, text, slowest):
 def test_a_backend_that_fails_is_our_fault_and_the_next_request_is_answered(held, monkeypatch):
     held.go.set()
     with monkeypatch.context() as patch:
-        patch.setattr(held.extractor.backend, "_run", lambda *_: 1 / 0)
+        patch.setattr(held.extractor.backend.stages[0], "forward", lambda *_: 1 / 0)
         with pytest.raises(ApiError) as refused:
             asyncio.run(held.extract(TEXTS))
     assert refused.value.response().status_code == 500

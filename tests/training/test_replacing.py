@@ -49,7 +49,7 @@ def test_which_models_are_of_the_same_job():
     # Two checkpoints whose folders have one name are not one job.
     assert not same_job(again.changed(data={})) & same_job(run.changed(data={}))
     cascade = read_manifest(RELEASED.with_name("v2") / "cascade-run")
-    assert not same_job(cascade.changed(cascade=None)) & same_job(cascade)
+    assert not same_job(cascade.last_stage_alone()) & same_job(cascade)
 
 
 @pytest.mark.parametrize("old", ["tagger-bundle", "mrc-run", "encoder"])

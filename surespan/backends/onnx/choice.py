@@ -51,7 +51,7 @@ def count_gpus(device: Device = "auto", precision: str = "auto") -> int:
         precision: With one that is for CPUs there are none.
     """
     for provider in gpu_providers(device):
-        if not runs_precision(provider.device, precision):
+        if precision not in ("auto", *provider.precisions):
             continue
         survey = provider.survey()
         if survey.problems:
