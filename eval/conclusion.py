@@ -8,6 +8,7 @@ import numpy as np
 from surespan.artifacts.manifest import Manifest
 from surespan.corpus import Corpus
 from surespan.eval.metrics import Outcomes
+from surespan.eval.sampling import ece_floor
 from surespan.review.answers import Answers
 from surespan.review.assessment import GAP, assess
 
@@ -76,7 +77,8 @@ def conclude(outcomes: Outcomes, raw: Outcomes, corpus: Corpus, manifest: Manife
         f"The model claims that {whole.claimed:.0%} of its entities are right, and "
         f"{whole.observed:.0%} are. {assessment.reason}"
     )
-    is_worse = after - before >= _WORSE
+    # On few entities, ECE moves by about its floor from chance alone.
+    is_worse = after - before >= max(_WORSE, ece_floor(outcomes.confidence) or 0)
     if is_worse:
         findings.append(
             f"Calibration makes it worse here: ECE is {100 * before:.1f} before calibration and "

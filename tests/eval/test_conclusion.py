@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from surespan import Entity, Example
+from surespan import Entity, Example, Span
 from surespan.calibration.adjustment import Adjustment
 from surespan.corpus import Corpus, read_corpus
 from surespan.eval.conclusion import conclude
@@ -96,3 +96,17 @@ def test_masking_is_shown_only_when_asked_for(cli, bundle, on_onnx, dev, tmp_pat
     assert "masking" not in cli(*command).out
     assert "masking threshold" in cli(*command, "--masking", "--report", report).out
     assert "<h2>Masking" in report.read_text()
+
+
+def test_a_rise_in_ece_that_chance_explains_is_not_called_worse(on_onnx):
+    def found(confidence, count):
+        """Nine in ten are right, as 0.9 claims."""
+        gold = [[Span(0, 1, "PER")] * (number % 10 > 0) for number in range(count)]
+        return judge([[Entity("a", "PER", 0, 1, confidence)]] * count, gold)
+
+    def said(count):
+        corpus = Corpus("made up", [Example("a")] * count)
+        return conclude(found(0.87, count), found(0.9, count), corpus, on_onnx.manifest).text
+
+    assert "makes it worse" not in said(40)
+    assert "makes it worse" in said(2000)
