@@ -102,9 +102,9 @@ def main() -> None:
     rows = [["sentences per CPU second", *bundles]]
     if arguments.only != "service":
         timed = extract_seconds(bundles, arguments.data).values()
-        rows.append(["extract, first call", *(f"{len(texts) / own[0]:.0f}" for own in timed)])
-        later = (statistics.median(own[1:]) for own in timed)
-        rows.append(["extract, later calls", *(f"{len(texts) / own:.0f}" for own in later)])
+        rows.append(["extract, first call", *(f"{len(texts) / figures[0]:.0f}" for figures in timed)])
+        later = (statistics.median(figures[1:]) for figures in timed)
+        rows.append(["extract, later calls", *(f"{len(texts) / figures:.0f}" for figures in later)])
     with ExitStack() as stack:
         command = [sys.executable, "-P", "-m", "surespan", "serve", arguments.tiny]
         names = [] if arguments.only == "extract" else list(bundles)
@@ -117,7 +117,7 @@ def main() -> None:
                 [texts_per_cpu_second(s, requests, at_a_time) for s in servers]
                 for _ in range(ROUNDS)
             ]
-            medians = (f"{statistics.median(own):.0f}" for own in zip(*rounds, strict=True))
+            medians = (f"{statistics.median(figures):.0f}" for figures in zip(*rounds, strict=True))
             rows.append([f"service, {size} a request, {at_a_time} at a time", *medians])
     print(table(rows))
 

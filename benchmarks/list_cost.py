@@ -48,7 +48,7 @@ if __name__ == "__main__":
     started = time.perf_counter()
     joined = list(map(rules.apply, corpus.texts, found))
     added = time.perf_counter() - started
-    matches = sum(entity.source == "rule" for own in joined for entity in own)
+    matches = sum(entity.source == "rule" for entities in joined for entity in entities)
     print(
         f"extract takes {plain:.1f} s; {matches} matches add {added:.3f} s, or {added / plain:.2%}"
     )

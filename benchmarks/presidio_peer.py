@@ -25,11 +25,11 @@ Masker = Callable[[Sequence[str]], list[list[Span]]]
 
 def with_presidio(analyzer: BatchAnalyzerEngine, texts: Sequence[str]) -> list[list[Span]]:
     found = analyzer.analyze_iterator(texts, "en", batch_size=64, entities=["PERSON"])
-    return [[Span(result.start, result.end, "PER") for result in own] for own in found]
+    return [[Span(result.start, result.end, "PER") for result in results] for results in found]
 
 
 def with_surespan(extractor: Extractor, texts: Sequence[str]) -> list[list[Span]]:
-    return [own.redactions for own in extractor.redact(texts, labels=["PER"])]
+    return [masked.redactions for masked in extractor.redact(texts, labels=["PER"])]
 
 
 if __name__ == "__main__":

@@ -33,8 +33,9 @@ def familiar_share(
         chosen = rng.choice(len(texts), SENTENCES, replace=False)
         if in_a_row:
             chosen = rng.integers(len(texts) - SENTENCES + 1) + np.arange(SENTENCES)
-        own = [texts[i] for i in chosen], [found[i] for i in chosen]
-        profile = profile_of(extractor.encoder.tokenizer, *own)
+        drawn_texts = [texts[i] for i in chosen]
+        drawn_entities = [found[i] for i in chosen]
+        profile = profile_of(extractor.encoder.tokenizer, drawn_texts, drawn_entities)
         familiar += compare(profile, extractor.manifest.profiles).familiar is not False
     return familiar / CHECKS
 
@@ -85,9 +86,12 @@ def study(extractor: Extractor, name: str) -> None:
             f"  familiar, {SENTENCES} sentences {'in a row' if in_a_row else 'at random'}: {share}"
         )
     judged = [[e for e in entities if corpus.judges(e.label)] for entities in found]
-    own = judge(judged, corpus.gold)
-    population = Answers(own.label, own.confidence, own.correct, own.example * 0 + 1, own.example)
-    print(f"  ECE {points(own.scores().ece)}, floor {points(ece_floor(own.confidence))}")
+    outcomes = judge(judged, corpus.gold)
+    draws = np.ones_like(outcomes.example)
+    population = Answers(
+        outcomes.label, outcomes.confidence, outcomes.correct, draws, outcomes.example
+    )
+    print(f"  ECE {points(outcomes.scores().ece)}, floor {points(ece_floor(outcomes.confidence))}")
     for count in (50, 100, 200):
         print(
             "  after {} answers: ECE {}, floor {}".format(

@@ -49,8 +49,8 @@ def small_data(
     roles = ("100", "500", "unlabelled", "dev", "tuning")
     return {"conll-all": conll_train, "multiconer-all": multiconer} | {
         f"small-{name}-{role}": examples
-        for name, own in parts.items()
-        for role, examples in zip(roles, own, strict=True)
+        for name, splits in parts.items()
+        for role, examples in zip(roles, splits, strict=True)
     }
 
 
