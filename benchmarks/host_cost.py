@@ -22,7 +22,7 @@ import psutil
 from surespan.eval.bench.server import Server, local_server
 from surespan.formatting import table
 
-ROUNDS = 5
+ROUNDS = 11
 # Texts in a request, requests at a time, and requests in a round.
 LOADS = [(256, 2, 12), (1, 32, 1_000), (1, 8, 600), (1, 1, 300)]
 # It answers each line on standard input with the CPU time of one call, in any release.
@@ -102,7 +102,9 @@ def main() -> None:
     rows = [["sentences per CPU second", *bundles]]
     if arguments.only != "service":
         timed = extract_seconds(bundles, arguments.data).values()
-        rows.append(["extract, first call", *(f"{len(texts) / figures[0]:.0f}" for figures in timed)])
+        rows.append(
+            ["extract, first call", *(f"{len(texts) / figures[0]:.0f}" for figures in timed)]
+        )
         later = (statistics.median(figures[1:]) for figures in timed)
         rows.append(["extract, later calls", *(f"{len(texts) / figures:.0f}" for figures in later)])
     with ExitStack() as stack:

@@ -20,6 +20,7 @@ from surespan.serving.settings import Access, Limits
 
 _CLIENT_GONE = 499
 _LINGER_SECONDS = 30
+_WATCH_AFTER_SECONDS = 0.2
 
 
 class Guard:
@@ -118,23 +119,22 @@ class Guard:
         if self._open_requests >= self._limits.max_open_requests:
             raise overloaded(f"{self._open_requests} requests are open, which is the limit", 1)
         seconds = self._limits.deadline_seconds
-        disconnect = None
+        watch = _DisconnectWatch(receive)
         self._open_requests += 1
         try:
             async with asyncio.timeout(seconds) as deadline:
                 body = await self._uploads.read(Headers(scope=scope), incoming)
                 scope = self._check_content(scope, body)
-                disconnect = asyncio.create_task(_end_on_disconnect(receive, deadline))
+                watch.start(deadline)
                 return await self._call_method(scope, body)
         except TimeoutError:
-            if disconnect and disconnect.done():
+            if watch.client_left:
                 raise ClientDisconnect from None
             message = f"there was no answer within {seconds} s. Send less at once."
             raise ApiError("deadline", message) from None
         finally:
             self._open_requests -= 1
-            if disconnect:
-                disconnect.cancel()
+            watch.stop()
 
     def _check_content(self, scope: Scope, body: bytes) -> Scope:
         """Check a body against its method's schema, and return the scope to pass on with it."""
@@ -167,11 +167,32 @@ def _is_on_unix_socket(scope: Scope) -> bool:
     return server is None or server[1] is None
 
 
-async def _end_on_disconnect(receive: Receive, deadline: asyncio.Timeout) -> None:
-    # With the body read, the only message left to come is the disconnect.
-    await receive()
-    if not deadline.expired():
-        deadline.reschedule(0)
+class _DisconnectWatch:
+    """Ends a request's deadline at once if its client leaves."""
+
+    def __init__(self, receive: Receive) -> None:
+        self.client_left = False
+        self._receive = receive
+        self._pending: asyncio.TimerHandle | asyncio.Task[None] | None = None
+
+    def start(self, deadline: asyncio.Timeout) -> None:
+        """Listen after a delay, since BentoML traces each `receive` and most answers come first."""
+
+        def listen() -> None:
+            self._pending = asyncio.create_task(self._wait(deadline))
+
+        self._pending = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECONDS, listen)
+
+    def stop(self) -> None:
+        if self._pending:
+            self._pending.cancel()
+
+    async def _wait(self, deadline: asyncio.Timeout) -> None:
+        # With the body read, the only message left to come is the disconnect.
+        await self._receive()
+        self.client_left = True
+        if not deadline.expired():
+            deadline.reschedule(0)
 
 
 async def _refuse(response: Response, incoming: AsyncIterator[bytes], send: Send) -> None:

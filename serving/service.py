@@ -62,7 +62,7 @@ async def docs(request: Request) -> Response:
 @bentoml.service(
     name="surespan",
     workers=WORKERS,
-    # Later than the guard's deadline, whose error has our shape.
+    # For a service or a platform in front of this one, which must wait longer than the guard.
     traffic={"timeout": LIMITS.deadline_seconds + 5},
     image=pinned_image(PACKED),
     envs=[{"name": "BENTOML_DO_NOT_TRACK", "value": "true"}],

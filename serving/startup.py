@@ -4,6 +4,7 @@ Left alone, BentoML's supervisor restarts a worker that fails, without end.
 """
 
 import atexit
+import gc
 import os
 import secrets
 import signal
@@ -47,6 +48,8 @@ _SOURCES_FILE = "sources"
 _REASON_FILE = "reason"
 # Besides its requests, a worker has connections that are idle or being refused.
 _FILES_FOR_A_REQUEST = 8
+# With Python's own figure, the collector takes a tenth of the time of short requests.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _SECONDS_TO_END = 10
 _SECONDS_BETWEEN_LOOKS = 0.5
 
@@ -56,6 +59,9 @@ def prepare_process() -> None:
     os.environ.setdefault("BENTOML_DO_NOT_TRACK", "true")
     # Plain `bentoml serve` has read and cached the variable before it imports the service.
     do_not_track.cache_clear()
+    # For the workers. glibc would raise both as a model loads, and keep what an old one freed.
+    os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**20))
+    os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**21))
     # Not in `supervise`: the workers of a dependency get the environment from before that runs.
     if bentoml.server_context.worker_index is None:
         folder = Path(tempfile.gettempdir(), _FOLDER_PREFIX + secrets.token_hex(8))
@@ -110,6 +116,7 @@ def start_worker(
     Returns:
         The models, and the thread that replaces them if `choice.watch` is set.
     """
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     _allow_open_files(_FILES_FOR_A_REQUEST * limits.max_open_requests)
     supervisor, folder = _supervisor()
     # A service that is made inside another process, as in a test, has no supervisor.

@@ -61,6 +61,7 @@ def guard_connections(*, routes: Routes, limits: Limits, access: Access) -> None
 def with_outer_layers(config: Config, *, routes: Routes, limits: Limits, access: Access) -> Any:
     """Wrap the application that uvicorn was given. The last layer here sees a request first."""
     app: Any = config.app
+    _bypass_bentomls_timeout(app)
     app = RequestScrubber(app, paths=routes.methods)
     app = LoadShedder(app, paths=routes.apis, is_full=_is_full, limits=limits, access=access)
     proxies = config.forwarded_allow_ips
@@ -68,6 +69,20 @@ def with_outer_layers(config: Config, *, routes: Routes, limits: Limits, access:
         # FORWARDED_ALLOW_IPS could let in a stranger whose X-Forwarded-For says 127.0.0.1.
         proxies = ["127.0.0.1", "::1"]
     return ProxyHeadersMiddleware(app, trusted_hosts=proxies)
+
+
+def _bypass_bentomls_timeout(app: Any) -> None:
+    """Leave the deadline to the guard, since no setting turns BentoML's own timeout off.
+
+    BentoML never cancels its timer, which keeps 5 kB of every request until the deadline has
+    passed. The layer is found by its private name, so a release without it is left as it is.
+    """
+    layer = app.middleware_stack
+    while inner := getattr(layer, "app", None):
+        if type(inner).__name__ == "TimeoutMiddleware":
+            layer.app = inner.app
+            return
+        layer = inner
 
 
 def _is_full() -> bool:

@@ -43,6 +43,7 @@ def service(bundle, monkeypatch):
     monkeypatch.setattr(REGISTRY, "register", lambda _: None)
     # The import sets these for the workers that it expects.
     monkeypatch.setitem(HTTP_PROTOCOLS, "auto", HTTP_PROTOCOLS["auto"])
-    monkeypatch.setenv("_SURESPAN_SUPERVISOR", "")
+    for name in ("_SURESPAN_SUPERVISOR", "MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"):
+        monkeypatch.setenv(name, "")
     monkeypatch.delitem(sys.modules, "surespan.serving.service", raising=False)
     return lambda: importlib.import_module("surespan.serving.service")

@@ -1,6 +1,7 @@
 """The service with more than one request in it."""
 
 import asyncio
+import gc
 import json
 import math
 import random
@@ -13,12 +14,14 @@ import bentoml
 import numpy as np
 import psutil
 import pytest
+import uvicorn
 
 from surespan import Extractor
 from surespan.corpus import read_corpus
 from surespan.serving.engine import Engine
 from surespan.serving.errors import ApiError
-from surespan.serving.settings import Limits
+from surespan.serving.http.connections import with_outer_layers
+from surespan.serving.settings import Access, Limits
 from tests.support import DEV, ROOT, spans
 from tests.support.server import (
     assert_answers_as,
@@ -129,6 +132,23 @@ async def abandoned(service, monkeypatch, *, client_leaves):
 def test_work_for_a_client_that_has_gone_is_dropped(service, monkeypatch):
     result = asyncio.run(abandoned(service, monkeypatch, client_leaves=True))
     assert result == (499, b"", ["surespan-batcher"])
+
+
+def test_an_answered_request_leaves_no_timer_behind(service):
+    """Each would keep its request's context until the deadline."""
+    module = service()
+
+    async def timers_after_requests():
+        async with in_this_process(module.Surespan) as client:
+            await client.get("/livez")
+            config = uvicorn.Config(client.app, log_config=None)
+            with_outer_layers(config, routes=module.ROUTES, limits=Limits(), access=Access())
+            for _ in range(20):
+                assert (await client.post("/extract", json={"texts": ["Rio"]})).is_success
+            timers = [found for found in gc.get_objects() if type(found) is asyncio.TimerHandle]
+            return sum(not timer.cancelled() for timer in timers)
+
+    assert asyncio.run(timers_after_requests()) < 10
 
 
 def test_work_past_its_deadline_is_dropped(service, monkeypatch):
