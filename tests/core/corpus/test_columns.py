@@ -104,6 +104,7 @@ def test_how_a_file_was_saved_changes_nothing(read, content, save):
         .replace("\n1,", "\n,", 4)
         .replace(",Ann", "Sentence: 1,Ann"),
         CSV.replace("sentence", "id"),
+        CSV.replace("1,Ann", "\uff11,Ann"),
         CSV.split("\n", 1)[1],
         each_row("d1\t{0}\t{1}"),
         "Names, exported in May\n\n" + CSV,

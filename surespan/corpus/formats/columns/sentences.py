@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from unicodedata import normalize
 
 from surespan.corpus.formats.columns.cells import WordRow, quoting_problem
 from surespan.corpus.formats.columns.comments import comment_values, sentence_fields
@@ -133,7 +134,8 @@ def _by_sentence_id(
         part = _Block(values=block.values)
         for row in block.rows:
             previous = (document, sentence)
-            sentence = row.cells[sentence_column] or sentence
+            # A full-width 1 is the same id as 1.
+            sentence = normalize("NFKC", row.cells[sentence_column]) or sentence
             if document_column is not None:
                 document = row.cells[document_column] or document
             key = (document, sentence)
