@@ -27,8 +27,7 @@ logger = logging.getLogger(__name__)
 
 # The readers' own messages may quote the row.
 _MESSAGES = {
-    "malformed": "the row is not one valid JSON object with each key once, or else has not one "
-    f"cell for each column or follows a quote that is not closed. In a table: {QUOTING}",
+    "malformed": "the row is not one valid JSON object with each key once. Write one a line.",
     "undecodable": f"some bytes are not text in the file's encoding. {NAME_THE_ENCODING}",
 }
 _ITEM = ("start", "end", "label")
@@ -44,6 +43,13 @@ _NO_HEADER = (
     "the file as one text with --format document. If it is a header, name any of its columns with "
     "--text-field."
 )
+
+
+def _without_text(error: RowError) -> RowError:
+    # What the reader of a table says about cells and quotes holds only counts.
+    if error.code == "malformed" and error.message.endswith(QUOTING):
+        return RowError(error.code, error.message)
+    return RowError(error.code, _MESSAGES.get(error.code, error.message))
 
 
 @dataclass(frozen=True, slots=True)
@@ -227,7 +233,7 @@ class Redacting:
 
     def _bad_row(self, row: InputRow, error: RowError) -> OutputRow:
         """Write a bad row with only its numbers and the fields that are kept, such as an id."""
-        error = RowError(error.code, _MESSAGES.get(error.code, error.message))
+        error = _without_text(error)
         # A file's name may be a person's.
         if not self._kept.has("file"):
             row = replace(row, place=row.place.removeprefix(f"{row.file}, "))

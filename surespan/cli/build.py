@@ -31,4 +31,4 @@ def build(
     print(bento.tag)
     typer.echo(f"Its model is {bento.model}. Serve it with: bentoml serve {bento.tag}", err=True)
     if rules:
-        typer.echo("It holds the rules' name lists, as does any export or image of it.", err=True)
+        typer.echo("Anyone who has it can read the rules, and any name list in them.", err=True)

@@ -48,8 +48,9 @@ def adjustment_text(fit: VerdictFit) -> str:
     lines = [
         f"Of {fit.answers} answers, {fit.precision:.1%} are yes. The model claimed "
         f"{claimed_before:.1%}, and now claims {claimed_after:.1%}.",
-        f"Brier {points(brier_before)} before and {points(brier_after)} after (cross-validated; "
-        f"the fall is {points(least_gain)} to {points(most_gain)} at 95%). {finding}",
+        f"The cross-validated Brier score goes from {points(brier_before)} to "
+        f"{points(brier_after)} (95% interval of the gain: {points(least_gain)} to "
+        f"{points(most_gain)}). {finding}",
     ]
     if fit.at_threshold:
         precision, right_kept = fit.at_threshold
@@ -61,21 +62,8 @@ def adjustment_text(fit: VerdictFit) -> str:
 
 
 def written_text(manifest: Manifest, out: Path) -> str:
-    """Say what was written, with its method and its rules."""
-    facts = [
-        f"method {manifest.calibration.method}",
-        f"temperature {manifest.calibration.temperature}",
-        f"{manifest.word_rule} words",
-    ]
-    if manifest.scheme:
-        facts.append(f"{manifest.scheme} tags")
-    else:
-        facts.append("the MRC head")
-    if manifest.case_rule:
-        facts.append("case restored")
-    if manifest.context_rule:
-        facts.append("context between mentions")
-    return f"Wrote the {manifest.kind} {out}: {', '.join(facts)}."
+    """Say what was written. Its manifest has the fitted values and the text rules."""
+    return f"Wrote the {manifest.kind} {out} (calibration method: {manifest.calibration.method})."
 
 
 def _overall_change(fit: Fit) -> str:

@@ -43,4 +43,7 @@ def export(
     print(f"Wrote the bundle {out}, with {', '.join(manifest.graphs)}.")
     if not manifest.is_calibrated:
         command = join(["surespan", "calibrate", str(out), "--data", str(data), "--out", str(out)])
-        print(f"It is uncalibrated, so its confidences are raw scores. To fit them: {command}")
+        print(
+            "It is uncalibrated, so its confidences are raw scores. Fit them to labelled text that "
+            f"the model was not trained on. If this data is such text, run: {command}"
+        )

@@ -118,6 +118,7 @@ def review(
         bad_rows=bad_rows,
         seed=seed,
         port=port,
+        has_page=page,
     )
     questions = Questions(
         file,

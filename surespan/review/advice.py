@@ -35,6 +35,7 @@ class Advisor:
     bad_rows: int
     seed: int
     port: int
+    has_page: bool
 
     def for_the_page(self) -> Self:
         """Return one whose commands work in any folder, while this review still has its port."""
@@ -58,7 +59,10 @@ class Advisor:
         """
         if waiting:
             are_open = counted(waiting, "question is", "questions are")
-            return Advice(f"{are_open} open. To go on:", self._review(as_argument(self.out)))
+            how = "To go on"
+            if not self.has_page:
+                how = 'Set each "correct": null in the file to true or false, and then'
+            return Advice(f"{are_open} open. {how}:", self._review(as_argument(self.out)))
         if was_fitted_to(self.manifest, records):
             return self._on_the_input(
                 "The model was fitted to answers in this review, which flatters it. For a fair "
@@ -92,6 +96,8 @@ class Advisor:
         return Advice(f"{advice}:", command)
 
     def _review(self, out: str, *flags: str) -> str:
+        if not self.has_page:
+            return self._command("review", out, "--no-page", *flags)
         if self.port:
             return self._command("review", out, f"--port={self.port}", *flags)
         return self._command("review", out, *flags)

@@ -164,5 +164,5 @@ def test_a_bundle_of_a_bare_checkpoint_says_that_it_is_uncalibrated(
     (bare / "surespan.json").unlink()
     result = cli("export", bare, "--data", DEV, "--out", out, "--precision", "fp32")
     assert ("It is uncalibrated" in result.out, read_manifest(out).is_calibrated) == (True, False)
-    assert cli(*shlex.split(result.out.partition("To fit them: surespan ")[2])).code == 0
+    assert cli(*shlex.split(result.out.partition("run: surespan ")[2])).code == 0
     assert read_manifest(out).is_calibrated

@@ -87,6 +87,7 @@ def test_no_name_reaches_the_output_or_the_log_from_a_row_that_fails(
     written = str(pq.read_table(out).to_pylist()) if suffix == "parquet" else out.read_text()
     assert all(mark in written for mark in ("[PER]", "undecodable", "model_failed"))
     assert NAME not in written + result.err + result.out
+    assert ("3 cells, and the header has 2" in written) == (name == "in.csv")
 
 
 @pytest.mark.parametrize(

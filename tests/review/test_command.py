@@ -71,7 +71,8 @@ def test_the_next_command_extends_the_file_and_keeps_answers_and_other_fields(re
     before = asked(write_jsonl(out, records))
     said = review().out
     assert "answer 25 more" in said
-    assert cli(*suggested(said), "--no-page").code == 0
+    assert "--no-page" in suggested(said)
+    assert 'Set each "correct": null' in cli(*suggested(said)).out
     assert asked(out)[:10] == before
     assert len({question[:4] for question in asked(out)}) == 35
     assert read_jsonl(out)[0] == records[0]
@@ -88,7 +89,7 @@ def test_from_does_not_hold_to_a_model_that_is_not_judged_on_its_own_answers(rev
     assert suggested(review().out)[-1] == f"{model}-2"
     again = cli("review", model, TRAIN, "--out", out, "--no-page").out
     assert "fitted to answers in this review" in again
-    assert cli(*suggested(again), "--no-page").code == 0
+    assert cli(*suggested(again)).code == 0
 
 
 def answer_as_claimed(out, extractor):
@@ -133,7 +134,7 @@ def test_it_asks_for_no_more_answers_than_the_input_has(review, cli, out, on_onn
     answer_all(out, lambda _: True)
     said = review(source=source).out
     assert "answer 3 more" in said
-    assert cli(*suggested(said), "--no-page").code == 0
+    assert cli(*suggested(said)).code == 0
     assert len(asked(answer_all(out, lambda _: True))) == total
     said = review(source=source).out
     assert "the input has no more entities" in said

@@ -71,7 +71,7 @@ def new_examples(
         rewriter = _rewriter(name, corpus, config, encoder, progress)
         rng = random.Random(f"{config.seed} {name}")
         new += _grow(name, rewriter, corpus, share, rng, tagger)
-        logger.info("%s wrote %d new examples.", name, share)
+        logger.info("Augmentation (%s) added %d examples.", name, share)
     return new
 
 

@@ -80,7 +80,12 @@ class BestEpoch(TrainerCallback):
         # On a small corpus F1 stays at zero for the first epochs, which is no plateau.
         is_stalled = last_gain.dev_f1 > 0 and number - last_gain.epoch >= self._patience
         if is_stalled and number < args.num_train_epochs:
-            logger.info("Stopping: no better dev F1 since epoch %d.", last_gain.epoch)
+            logger.info(
+                "Stopping: no higher %s since epoch %d. Keeping epoch %d, which is as good.",
+                self._measure,
+                last_gain.epoch,
+                self.best.epoch,
+            )
             control.should_training_stop = True
 
     def on_train_end(

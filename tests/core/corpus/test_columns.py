@@ -143,6 +143,7 @@ def test_an_ambiguous_layout_names_the_option_that_reads_it(read, content, optio
         ("# O\n#rio B-LOC\nnow O\n", "# #rio now", [(2, 6, "LOC")]),
         ("\xa0 O\nB-52 O\nO B-X\n", "\xa0 B-52 O", [(7, 8, "X")]),
         ("NA,O\nnull,B-X\n007,O\n", "NA null 007", [(3, 7, "X")]),
+        ("#\xa0text\xa0=\xa0To Rio!\nTo\tO\nRio\tB-LOC\n!\tO\n", "To Rio!", [(3, 6, "LOC")]),
         ("# text = To  Rio!\n1\tTo\tO\n2\tRio\tB-LOC\n3\t!\tO\n", "To  Rio!", [(4, 7, "LOC")]),
         ("1-2\tim\t_\n1\tin\tO\n2\tdem\tO\n3\tZoo\tB-LOC\n", "in dem Zoo", [(7, 10, "LOC")]),
         ("6-4 O\n6-3 O\n7-2 O\n", "6-4 6-3 7-2", []),

@@ -8,7 +8,7 @@ from contextlib import suppress
 COMMENT = re.compile(r"# (id |newdoc\b|newpar\b|[\w.:-]+( \w+)? +=(\s|$))")
 
 # HIPE puts a namespace before each key, as in `hipe2022:date`.
-_PAIR = re.compile(r"#+ ?(?:\w+:)?(?P<key>[\w.-]+(?: \w+)?) *= ?(?P<value>.*)")
+_PAIR = re.compile(r"#+\s?(?:\w+:)?(?P<key>[\w.-]+(?:\s\w+)?)\s*=\s?(?P<value>.*)")
 _MULTICONER = re.compile(r"# id (?P<id>[^\s=]+)(?P<pairs>.*)")
 _QUOTED = re.compile(r'"(# (?:[^"]|"")*)"(?:[\t,;](?:"")?)*')
 _GENRE = re.compile(r"[a-z]+(?=-)")
@@ -33,7 +33,7 @@ def comment_values(line: str) -> dict[str, str]:
         if line.startswith(("# newdoc", "#begin document")):
             return {"newdoc": ""}
         return {}
-    key = match["key"]
+    key = " ".join(match["key"].split())
     value = match["value"].strip(" \t")
     if key.endswith("_json") and value.startswith('"'):
         with suppress(ValueError):
