@@ -8,7 +8,7 @@ PRESET := recipes/bert-base-NER.calibration.json
 MODELS := models
 BUNDLE := $(MODELS)/default
 BIN := .venv/bin
-EXTRAS := train,ja,ray,spacy,presidio,openvino,dev
+EXTRAS := train,ja,ray,spacy,presidio,openvino,webgpu,dev
 # An older wheel is better than a newer release that would need a compiler.
 PIP_INSTALL := $(BIN)/pip install --prefer-binary -c constraints.txt
 # uv reads none of pip's settings, and would miss a local build of torch.

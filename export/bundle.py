@@ -61,7 +61,7 @@ def build_bundle(
     earlier = same_job(original.manifest)
     with atomic_artifact(out, "bundle", replaces=earlier, overwrite=overwrite) as draft:
         logger.info("Exporting with %s.", exporter)
-        manifest = _write_draft(run, original.manifest, draft, precisions=wanted, exporter=exporter)
+        manifest = write_draft(run, original.manifest, draft, precisions=wanted, exporter=exporter)
 
         gate = ParityGate(original, corpus, progress=progress)
         results = {}
@@ -83,10 +83,10 @@ def build_bundle(
         return _without_failed(draft, manifest, results)
 
 
-def _write_draft(
+def write_draft(
     run: Location, manifest: Manifest, draft: Path, *, precisions: list[str], exporter: Exporter
 ) -> Manifest:
-    """Write a whole bundle into `draft`, with no results of a gate yet."""
+    """Write a whole bundle into the empty folder `draft`, with no results of a gate yet."""
     graphs: dict[str, dict[str, str]] = {precision: {} for precision in precisions}
     for stage in reversed(manifest.stages):
         fp32 = draft / _graph_file(manifest, stage, "fp32")

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import FITTED, Check, Manifest, Parity
+from surespan.backends.backend import Backend
 from surespan.backends.base import Device, Stage
 from surespan.backends.loading import open_model
-from surespan.backends.onnx.choice import runs_precision
+from surespan.backends.onnx.choice import precisions_here
 from surespan.backends.onnx.on_cpu import CpuStage
 from surespan.backends.references import LOGIT_TOLERANCE, PROBE_TEXTS, largest_gap, reference_gap
 from surespan.corpus import Corpus
@@ -67,7 +68,7 @@ class ParityGate:
             precision: One that the bundle has.
             device: Where the graphs run. The CPU takes a precision that this device lacks.
         """
-        if not runs_precision(device, precision):
+        if precision not in precisions_here(device):
             device = "cpu"
         provider = "no provider"
         gap = None
@@ -118,6 +119,11 @@ class ParityGate:
             logit_gap = largest_gap(sentence_logits(expected.scored), sentence_logits(found.scored))
             checks["logit_change"] = Check.of(logit_gap, "at_most", LOGIT_CHANGE, "logit")
             checks["reference_change"] = Check.of(gap, "at_most", LOGIT_TOLERANCE, "logit")
+        # A graph with a broken mask would be run without padding, which hides the fault. On a CPU,
+        # the last bits of fp16 and int8 may rightly depend on the padding.
+        if precision == "fp32" or candidate.backend.is_gpu:
+            leaks = _count_padding_leaks(original.backend, candidate.backend)
+            checks["padding_leaks"] = Check.of(leaks, "at_most", 0, "count")
         changed = _count_changed_settings(original.manifest, candidate.manifest)
         checks["settings_changed"] = Check.of(changed, "at_most", 0, "count")
         return checks, len(expected.outcomes.correct)
@@ -173,6 +179,14 @@ def _refitted_like(bundle: Manifest, original: Extractor) -> Extractor:
     if len(bundle.stages) == len(original.manifest.stages):
         refitted["routing"] = bundle.routing
     return original.changed(**refitted)
+
+
+def _count_padding_leaks(original: Backend, candidate: Backend) -> int:
+    """Count the stages whose logits depend on padding in the graph, and not in PyTorch."""
+    leaks = 0
+    for index in range(min(original.stage_count, candidate.stage_count)):
+        leaks += original.stage(index).may_pad and not candidate.stage(index).may_pad
+    return leaks
 
 
 def _count_changed_settings(original: Manifest, bundle: Manifest) -> int:

@@ -91,6 +91,9 @@ def pinned_image(model: PackedModel) -> Image:
         def freeze(self, bento_fs: Path, envs: Any, platform_: str | None = None) -> Any:
             manifest = Manifest.read(Path(model.stored.path, MANIFEST))
             extras = re.findall(r"[^,\s]+", os.environ.get("SURESPAN_EXTRAS", ""))
+            if "webgpu" in extras:
+                # Vulkan, with the drivers for AMD and Intel. NVIDIA's comes from the host.
+                self.system_packages("libvulkan1", "mesa-vulkan-drivers")
             try:
                 self.python_packages(*serving_requirements(extras, segmenter=manifest.segmenter))
                 _copy_package(bento_fs / "src" / "surespan")

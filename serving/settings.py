@@ -3,7 +3,6 @@
 import hashlib
 import hmac
 from collections.abc import Sequence
-from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
@@ -12,7 +11,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from starlette.datastructures import Headers
 
 from surespan.backends.base import Device
-from surespan.backends.onnx import cuda
+from surespan.backends.onnx.choice import count_gpus
 from surespan.errors import InputError
 from surespan.serving.errors import ApiError
 from surespan.serving.sources import Source, read_sources
@@ -94,13 +93,7 @@ class ModelChoice(_Settings):
 
     def workers(self) -> int:
         """Count the workers. On a CPU, one has every core and batches every request."""
-        if self.device == "cpu" or self.precision == "int8":
-            return 1
-        gpus = cuda.find_gpus()
-        if gpus.problem or cuda.library_problem():
-            return 1
-        usable = list(takewhile(lambda card: not card.problem, gpus.cards))
-        return max(1, len(usable) * self.workers_per_gpu)
+        return max(1, count_gpus(self.device, self.precision) * self.workers_per_gpu)
 
 
 class Access(_Settings):

@@ -13,7 +13,7 @@ from surespan.artifacts.locate import ModelName, locate
 from surespan.artifacts.manifest import Manifest
 from surespan.backends.backend import Backend
 from surespan.backends.base import Device, Logits
-from surespan.backends.loading import Origin, check_references, encoder_for, open_model
+from surespan.backends.loading import Origin, encoder_for, open_checked
 from surespan.backends.overlap import overlapped
 from surespan.decoder import ENTITIES, Decoder, EncodedTexts, Query, ScoredText
 from surespan.errors import InputError
@@ -119,7 +119,7 @@ class Extractor:
 
         Args:
             model: A bundle, a run, a checkpoint folder, a hub name or a BentoML model tag.
-            device: "cpu", "cuda", or "auto" for a GPU if one works.
+            device: "cpu", "cuda", "webgpu" for any maker's GPU, or "auto" for CUDA if it works.
             precision: "fp32", "fp16", "int8", or "auto" for the bundle's fastest on the device.
             gpu: The number of the GPU that a bundle runs on.
             rules: A YAML file of patterns and name lists, for `extract` and `redact`.
@@ -128,9 +128,7 @@ class Extractor:
         if not isinstance(rules, Rules | None):
             rules = Rules.read(rules)
         location = locate(model)
-        parts = open_model(location, device=device, precision=precision, gpu=gpu)
-        if location.is_artifact:
-            check_references(location, parts.manifest, parts.backend)
+        parts = open_checked(location, device=device, precision=precision, gpu=gpu)
         if warn and not parts.manifest.is_calibrated:
             logger.warning(
                 "%s is uncalibrated: its confidence is the model's raw score, and no measured "

@@ -10,6 +10,7 @@ _RECORDED = (
     "numpy",
     "onnx",
     "onnxruntime",
+    "onnxruntime-ep-webgpu",
     "onnxruntime-gpu",
     "onnxscript",
     "optimum-onnx",

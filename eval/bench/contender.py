@@ -1,5 +1,6 @@
 """A library under test, in a process of its own, so that its memory and threads are its own."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -15,12 +16,13 @@ from pydantic import BaseModel
 from surespan.artifacts.locate import locate
 from surespan.artifacts.manifest import Manifest
 from surespan.backends.base import Device, Ids, Logits, Stage
-from surespan.backends.onnx.choice import choose_provider
 from surespan.errors import InputError
 from surespan.eval.bench.machine import peak_bytes
 from surespan.extractor import Extractor
 from surespan.io.files import PathName
 from surespan.spans import Entity
+
+logger = logging.getLogger(__name__)
 
 BASELINE = "transformers, defaults"
 
@@ -114,16 +116,23 @@ def peers_of(
             "it with --run, or leave the peers out with --no-peers."
         )
     folder = str(locate(run or f"{base.name}@{base.revision}").folder.resolve())
-    theirs = ours.setting.model_copy(update={"library": "transformers", "model": folder})
+    device = ours.setting.device
+    if device == "webgpu":
+        from surespan.backends.pytorch import choose_device  # It needs the [train] extra.
+
+        device = choose_device("auto")
+        logger.warning("The peers have no WebGPU, and run on %s.", device)
+    changes = {"library": "transformers", "model": folder, "device": device}
+    theirs = ours.setting.model_copy(update=changes)
     peers = [Contender(BASELINE, theirs), Contender("transformers, batched", theirs, batch_size=8)]
-    if choose_provider(ours.setting.device).is_gpu:
+    if device != "cpu":
         half = theirs.model_copy(update={"precision": "fp16"})
         peers.append(Contender("transformers fp16, batched", half, batch_size=8))
     elif find_spec("openvino") and find_spec("nncf"):
         quantised = theirs.model_copy(update={"library": "openvino", "texts": list(texts)})
         peers.append(Contender("OpenVINO int8, batched", quantised, batch_size=8))
     if optimum_python or find_spec("optimum"):
-        optimum = ours.setting.model_copy(update={"library": "optimum"})
+        optimum = ours.setting.model_copy(update={"library": "optimum", "device": device})
         python = str(optimum_python or sys.executable)
         peers.append(Contender("optimum, batched", optimum, batch_size=8, python=python))
     return peers

@@ -83,6 +83,14 @@ def _single_indices(texts: int, rounds: int) -> list[int]:
     return indices
 
 
+def start(contender: Contender, texts: Sequence[str]) -> None:
+    """Wait until a running contender has loaded its model, and tune a batched peer on the texts."""
+    logger.info("Starting %s.", contender.name)
+    contender.time([texts[:8]])
+    if contender.batch_size > 1:
+        tune(contender, texts)
+
+
 def tune(contender: Contender, texts: Sequence[str]) -> None:
     """Give a peer its best batch size, and then PyTorch its best number of threads."""
 

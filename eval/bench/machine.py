@@ -8,15 +8,16 @@ from typing import Any
 
 import psutil
 
-from surespan.backends.onnx import cuda
+from surespan.backends.base import Device
+from surespan.backends.onnx.choice import gpu_names
 from surespan.backends.onnx.cpus import inference_threads
 from surespan.extras import library_versions
 
 _VECTOR_UNITS = ("avx2", "avx512f", "avx512_vnni", "avx_vnni", "amx_int8", "asimddp", "i8mm")
 
 
-def describe_machine() -> dict[str, Any]:
-    """Return the CPU with its vector units and threads, any GPUs, and the libraries' versions."""
+def describe_machine(device: Device = "auto") -> dict[str, Any]:
+    """Return the CPU with its vector units and threads, the device's GPUs, and the libraries."""
     described = ""
     with suppress(OSError):
         described = Path("/proc/cpuinfo").read_text()
@@ -26,7 +27,7 @@ def describe_machine() -> dict[str, Any]:
         "cpu": name[1] if name else platform.processor() or platform.machine(),
         "vector_units": [unit for unit in _VECTOR_UNITS if unit in words],
         "threads": inference_threads(),
-        "gpus": [card.name for card in cuda.find_gpus().cards],
+        "gpus": gpu_names(device),
         "libraries": library_versions(),
     }
 

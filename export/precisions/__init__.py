@@ -4,7 +4,7 @@ from pathlib import Path
 
 import onnx_ir as ir
 
-from surespan.export.precisions.editing import Editor
+from surespan.backends.onnx.editing import Editor
 from surespan.export.precisions.fp16 import to_fp16
 from surespan.export.precisions.int8 import Fitting, to_int8
 
@@ -26,7 +26,4 @@ def write_precision(
     else:
         to_fp16(editor)
     editor.finish()
-    if fp32.with_name(f"{fp32.name}.data").exists():
-        ir.save(editor.model, graph, external_data=f"{graph.name}.data")
-    else:
-        ir.save(editor.model, graph)
+    editor.save(graph, like=fp32)

@@ -9,9 +9,9 @@ from functools import cache
 import numpy as np
 import onnx_ir as ir
 
-from surespan.export.precisions.editing import CONTRIB, Editor, constant_of
+from surespan.backends.onnx.editing import ATTENTION_BIAS, CONTRIB, Editor, constant_of, input_of
 from surespan.export.precisions.fusing import fuse_attention
-from surespan.export.precisions.unfusing import ATTENTION_BIAS, input_of, mask_by_length
+from surespan.export.precisions.unfusing import mask_by_length
 
 
 def to_fp16(editor: Editor) -> None:

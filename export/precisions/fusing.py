@@ -3,8 +3,7 @@
 import numpy as np
 import onnx_ir as ir
 
-from surespan.export.precisions.editing import CONTRIB, Editor, constant_of
-from surespan.export.precisions.unfusing import input_of
+from surespan.backends.onnx.editing import CONTRIB, Editor, constant_of, input_of
 
 _BY_HEAD = [0, 2, 1, 3]
 _KEYS_BY_HEAD = [0, 2, 3, 1]

@@ -14,7 +14,7 @@ import onnx_ir as ir
 from numpy.typing import NDArray
 
 from surespan.artifacts.template import SMALLEST_SCALE, quantise_columns
-from surespan.export.precisions.editing import CONTRIB, Editor, constant_of
+from surespan.backends.onnx.editing import CONTRIB, Editor, constant_of
 from surespan.export.precisions.unfusing import mask_by_length, split_projections, split_skip_norms
 
 # GELU goes no lower than -0.17, so nearly all of the 256 levels can go to positive values.

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx_ir as ir
 
-from surespan.export.precisions.editing import Editor, constant_of
+from surespan.backends.onnx.editing import Editor, constant_of
 from surespan.export.precisions.unfusing import split_projections
 
 _LARGEST = float(np.finfo(np.float16).max)

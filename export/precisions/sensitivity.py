@@ -13,6 +13,7 @@ from onnxruntime import InferenceSession
 
 from surespan.backends.base import pad_pieces, plan_batches
 from surespan.backends.onnx.cpus import inference_threads
+from surespan.backends.onnx.editing import Editor
 from surespan.backends.onnx.session import (
     CPU_PROVIDER,
     Inputs,
@@ -20,7 +21,6 @@ from surespan.backends.onnx.session import (
     input_names,
     open_session,
 )
-from surespan.export.precisions.editing import Editor
 from surespan.export.precisions.int8 import integer_products, open_layers
 from surespan.text.encoder import Window
 

@@ -3,12 +3,15 @@
 import numpy as np
 import onnx_ir as ir
 
-from surespan.export.precisions.editing import CONTRIB, Editor, constant_of
-
-# Where the Attention operator takes these inputs.
-_PROJECTION_BIAS = 2
-_MASK_INDEX = 3
-ATTENTION_BIAS = 5
+from surespan.backends.onnx.editing import (
+    ATTENTION_BIAS,
+    CONTRIB,
+    MASK_INDEX,
+    PROJECTION_BIAS,
+    Editor,
+    constant_of,
+    input_of,
+)
 
 
 def mask_by_length(editor: Editor) -> None:
@@ -18,7 +21,7 @@ def mask_by_length(editor: Editor) -> None:
     lowest value. A bias that adds positions is not a plain Where, and is left alone. A causal
     mask would be mistaken for padding, and the gate then leaves the graph out.
     """
-    [mask] = [value for value in editor.model.graph.inputs if value.name == "attention_mask"]
+    mask = editor.input("attention_mask")
     total = editor.add("ReduceSum", mask, editor.constant(np.array([1])), keepdims=0)
     lengths = editor.add("Cast", total, to=ir.DataType.INT32)
     for node in editor.nodes("Attention", domain=CONTRIB):
@@ -26,9 +29,9 @@ def mask_by_length(editor: Editor) -> None:
         source = bias and bias.producer()
         if source and source.op_type == "Where":
             node.replace_input_with(ATTENTION_BIAS, None)
-        elif bias or input_of(node, _MASK_INDEX) is None:
+        elif bias or input_of(node, MASK_INDEX) is None:
             continue
-        node.replace_input_with(_MASK_INDEX, lengths)
+        node.replace_input_with(MASK_INDEX, lengths)
 
 
 def split_projections(editor: Editor) -> None:
@@ -41,7 +44,7 @@ def split_projections(editor: Editor) -> None:
         inputs: list[ir.Value | None] = []
         for weights in np.split(packed, np.cumsum(sizes[:2]), axis=1):
             inputs.append(editor.add("MatMul", node.inputs[0], editor.constant(weights)))
-        for index in (_PROJECTION_BIAS, _MASK_INDEX, ATTENTION_BIAS):
+        for index in (PROJECTION_BIAS, MASK_INDEX, ATTENTION_BIAS):
             inputs.append(input_of(node, index))
         attributes = {}
         for name in ("num_heads", "scale", "unidirectional", "mask_filter_value"):
@@ -64,10 +67,3 @@ def split_skip_norms(editor: Editor) -> None:
         # Models that normalise before each block carry the sum itself onward.
         for output in node.outputs[3:]:
             output.replace_all_uses_with(total)
-
-
-def input_of(node: ir.Node, index: int) -> ir.Value | None:
-    """Return one of a node's inputs, or None if it was left out."""
-    if index >= len(node.inputs):
-        return None
-    return node.inputs[index]

@@ -11,7 +11,7 @@ from packaging.version import Version
 from surespan.errors import check_choice
 from surespan.text.mecab import SEGMENTERS, Segmenter
 
-SERVING_EXTRAS = ("gpu", "ja")
+SERVING_EXTRAS = ("gpu", "webgpu", "ja")
 # ONNX Runtime leaves their versions open, and the newest may need a newer driver. They are those
 # of constraints.txt, which an installed package does not have.
 NVIDIA_PINS = (
@@ -44,6 +44,8 @@ def serving_requirements(extras: Sequence[str], *, segmenter: Segmenter | None =
         lines.append(runtime)
         for pin in NVIDIA_PINS:
             lines.append(f"{pin}; {Requirement(runtime).marker}")
+    if "webgpu" in extras:
+        lines += _declared("webgpu")
     if "ja" in extras or segmenter:
         lines += _declared("ja")
     # The other dictionary comes with the extra.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from surespan.errors import InputError
 
 # "auto", or the `device` of a provider in `onnx/choice.py`.
-Device = Literal["auto", "cpu", "cuda"]
+Device = Literal["auto", "cpu", "cuda", "webgpu"]
 Rows = Sequence[Sequence[int]]
 Ids = NDArray[np.int64]
 Logits = NDArray[np.float32]

@@ -1,6 +1,7 @@
 """Opening a bundle, a run or a bare checkpoint as the parts that an Extractor needs."""
 
 import json
+import logging
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,8 @@ from surespan.tags import read_model_tags
 from surespan.text.encoder import Encoder
 from surespan.text.pieces import PieceTokenizer
 
+logger = logging.getLogger(__name__)
+
 
 class Parts(NamedTuple):
     """The first arguments of an Extractor."""
@@ -45,8 +48,34 @@ class Origin(NamedTuple):
     gpu: int
 
 
+def open_checked(location: Location, *, device: Device, precision: str, gpu: int = 0) -> Parts:
+    """Open a model as `open_model` does, and refuse one that misses its reference logits.
+
+    With precision "auto", a GPU whose fp16 misses them runs fp32, with a warning.
+    """
+    parts = open_model(location, device=device, precision=precision, gpu=gpu)
+    if not location.is_artifact:
+        return parts
+    _check_tags(location, parts.manifest)
+    try:
+        _check_references(location, parts.manifest, parts.backend)
+    except InputError as error:
+        is_fp16_on_a_gpu = parts.backend.is_gpu and parts.backend.precision == "fp16"
+        if precision != "auto" or not is_fp16_on_a_gpu:
+            raise
+        problem = str(error)
+    else:
+        return parts
+    device = parts.backend.device
+    # The GPU may not have room for both.
+    del parts
+    in_fp32 = open_checked(location, device=device, precision="fp32", gpu=gpu)
+    logger.warning("Running in fp32, because fp16 failed: %s", problem)
+    return in_fp32
+
+
 def open_model(location: Location, *, device: Device, precision: str, gpu: int = 0) -> Parts:
-    """Open a model with its files' hashes checked. `check_references` checks what it computes.
+    """Open a model with its files' hashes checked, but not what it computes.
 
     Args:
         location: A bundle, a run or a bare checkpoint.
@@ -115,14 +144,17 @@ def chosen_precisions(location: Location, manifest: Manifest | None, precision: 
     return [precision]
 
 
-def check_references(location: Location, manifest: Manifest, backend: Backend) -> None:
-    """Catch what hashes miss: an edited manifest, or a library that computes otherwise."""
+def _check_tags(location: Location, manifest: Manifest) -> None:
     names = json.loads((location.folder / "config.json").read_bytes()).get("id2label", {})
     if names != {str(index): tag for index, tag in enumerate(manifest.tags)}:
         raise InputError(
             f"the {manifest.kind} {location.name} is damaged: the tags in {MANIFEST} are not those "
             f"of its config.json. {Manifest.remedy}"
         )
+
+
+def _check_references(location: Location, manifest: Manifest, backend: Backend) -> None:
+    """Catch what hashes miss: an edited manifest, or a library that computes otherwise."""
     gap = reference_gap(manifest, backend)
     limit = reference_limit(manifest, backend.precision)
     if gap > limit:

@@ -19,7 +19,7 @@ def build(
     name: Annotated[str, typer.Option(help="The bento's name.")] = "surespan",
     extras: Annotated[
         list[str] | None,
-        typer.Option(envvar="SURESPAN_EXTRAS", help="gpu adds the CUDA libraries, and ja MeCab."),
+        typer.Option(envvar="SURESPAN_EXTRAS", help="Any of gpu (CUDA), webgpu and ja (MeCab)."),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -63,7 +63,9 @@ TeacherShareOption = Annotated[
 DataOption = Annotated[
     Path, typer.Option(help="Labelled text in any format. Options follow the name: a.csv::tag=3")
 ]
-DeviceOption = Annotated[Device, typer.Option(help="auto takes a GPU if one really works.")]
+DeviceOption = Annotated[
+    Device, typer.Option(help="auto takes CUDA if it works. webgpu is for any maker's GPU.")
+]
 PrecisionOption = Annotated[
     str, typer.Option(help="fp32, fp16, int8, or the fastest for the device.")
 ]

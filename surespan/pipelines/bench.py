@@ -1,6 +1,5 @@
 """A bundle and labelled text to a comparison of speed."""
 
-import logging
 import shutil
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -21,8 +20,6 @@ if TYPE_CHECKING:
     from surespan.eval.bench.ceiling import Ceiling
     from surespan.eval.bench.in_process import Measurement
     from surespan.eval.bench.over_http import Service
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -63,7 +60,7 @@ def bench(
         http: Whether to load a server on loopback too.
         tune_on: The corpus on which the peers' settings are chosen, in place of `data`.
         plot: An SVG file for F1 against speed.
-        device: Where every contender runs.
+        device: Where every contender runs. The peers have no WebGPU, and take CUDA or the CPU.
         overwrite: Whether `plot` may replace a file that is no such plot.
     """
     require("aiohttp", "matplotlib", extra="eval", purpose="benchmarking")
@@ -109,16 +106,13 @@ def bench(
         contenders += peers_of(exact, manifest, run, optimum_python, for_peers.texts)
     with ExitStack() as stack:
         for contender in contenders:
-            logger.info("Starting %s.", contender.name)
-            stack.enter_context(contender).time([corpus.texts[:8]])
-            if contender.batch_size > 1:
-                in_process.tune(contender, for_peers.texts)
+            in_process.start(stack.enter_context(contender), for_peers.texts)
         results = in_process.race(contenders, corpus, rounds)
         if plot:
             write_text(Path(plot), speed_plot(results))
         singles = in_process.single_texts(corpus.texts, rounds)
         return Benchmark(
-            machine=describe_machine(),
+            machine=describe_machine(device),
             provider=provider,
             sentences=len(corpus.examples),
             contenders=results,

@@ -52,8 +52,8 @@ def build(
         model: A built-in name, a bundle or a tag in BentoML's model store.
         rules: A YAML file. It is packed with the terms of every list that it names.
         name: The bento's name.
-        extras: `gpu` adds the CUDA libraries to its requirements, and `ja` MeCab. A model that
-            needs MeCab gets it anyway.
+        extras: `gpu` adds the CUDA libraries to its requirements, `webgpu` that provider, and `ja`
+            MeCab. A model that needs MeCab gets it anyway.
     """
     # Here, as it takes a second to import.
     import bentoml

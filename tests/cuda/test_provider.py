@@ -72,24 +72,28 @@ def test_doctor_on_a_sound_machine_on_none_and_on_wrong_numbers(machine, zeros, 
     assert (code, found["device"]) == (0, "cpu")
     assert "no NVIDIA driver" in found["problems"][0]["cause"]
     code, found = doctor(machine, full_bundle)
-    assert (code, found["precision"]) == (1, "fp16")
-    assert "reference logits" in found["problems"][0]["cause"]
+    in_fp16, in_fp32 = found["problems"]
+    assert (code, found["precision"]) == (1, "fp32")
+    assert "in fp16, over the limit" in in_fp16["cause"]
+    assert "in fp32, over the limit" in in_fp32["cause"]
 
 
 def test_doctors_report_measures_each_graph(cli, full_bundle, tmp_path, monkeypatch):
-    monkeypatch.setattr("surespan.eval.bench.device_report._SECONDS", 0.01)
+    monkeypatch.setattr("surespan.eval.bench.device_report._TEXTS", 40)
     assert cli("doctor", full_bundle, "--report", tmp_path / "report.md").code == 0
     lines = (tmp_path / "report.md").read_text().splitlines()
     rows = {cells[0]: cells[1:] for cells in (line.strip("| ").split(" | ") for line in lines)}
     assert rows["fp32"][:2] == ["100.00", "0.00"]
     assert float(rows["int8"][0]) > 90
     assert float(rows["int8"][2]) > 0
-    assert cli("doctor", full_bundle, "--report", tmp_path / "report.md").code == 0
+    milliseconds, speed, waiting = rows["surespan int8 on cpu"]
+    assert min(float(milliseconds), float(speed.replace(",", ""))) > 0
+    assert 0 < float(waiting) < 100
     assert "Name a bundle" in cli("doctor", "--report", tmp_path / "report.md").err
 
 
 def test_doctors_report_replaces_another_file_only_when_told_to(cli, bundle, tmp_path, monkeypatch):
-    monkeypatch.setattr("surespan.eval.bench.device_report._SECONDS", 0.01)
+    monkeypatch.setattr("surespan.eval.bench.device_report._TEXTS", 40)
     notes = tmp_path / "notes.md"
     notes.write_text("### My notes\n")
     refused = cli("doctor", bundle, "--report", notes)
@@ -97,6 +101,7 @@ def test_doctors_report_replaces_another_file_only_when_told_to(cli, bundle, tmp
     assert "names a folder" in cli("doctor", bundle, "--report", f"{tmp_path}/new/").err
     assert cli("doctor", bundle, "--report", notes, "--overwrite").code == 0
     assert "sentences/s" in notes.read_text()
+    assert cli("doctor", bundle, "--report", notes).code == 0
 
 
 def test_gpus_that_the_user_has_hidden_bring_no_warning(machine, zeros, monkeypatch):

@@ -6,11 +6,11 @@ from surespan import Example, Extractor
 from surespan.artifacts.folder import read_manifest
 from surespan.backends.backend import Backend
 from surespan.backends.onnx.choice import open_graph
+from surespan.backends.onnx.editing import Editor
 from surespan.backends.onnx.session import CPU_PROVIDER, open_session
 from surespan.corpus import Corpus, read_corpus
 from surespan.export.mixed import split_for_choosing
 from surespan.export.precisions import int8, write_precision
-from surespan.export.precisions.editing import Editor
 from surespan.export.precisions.sensitivity import LayerErrors, input_means
 from tests.support import DEV, TRAIN
 from tests.support.graphs import operators

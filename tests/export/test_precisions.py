@@ -9,11 +9,11 @@ import transformers
 
 from surespan import Extractor, InputError
 from surespan.artifacts.folder import read_manifest, write_manifest
+from surespan.backends.onnx.editing import Editor
 from surespan.backends.onnx.on_cpu import CpuStage
 from surespan.backends.onnx.session import CPU_PROVIDER, open_session
 from surespan.corpus import read_corpus
 from surespan.export.precisions import int8, write_precision
-from surespan.export.precisions.editing import Editor
 from surespan.export.precisions.rounding import write_rounding_graph
 from surespan.pipelines.export import export
 from tests.support import DEV, TRAIN, confidences, contents, spans

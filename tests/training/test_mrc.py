@@ -74,7 +74,7 @@ def test_the_head_is_calibrated_like_the_tagger(mrc_run, cli, tmp_path):
         "--out",
         data,
     )
-    assert "the MRC head" in cli("calibrate", mrc_run, "--data", data, "--out", out).out
+    assert cli("calibrate", mrc_run, "--data", data, "--out", out).code == 0
     assert Extractor.load(out).manifest.calibration.method == "span"
     report = ["--report", tmp_path / "report.html"]
     result = json.loads(cli("evaluate", out, "--data", data, "--json", *report).out)

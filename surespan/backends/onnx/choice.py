@@ -9,12 +9,13 @@ from surespan.backends.onnx.cuda import CUDA
 from surespan.backends.onnx.on_cpu import CPU, CpuStage
 from surespan.backends.onnx.on_gpu import open_gpu_stage
 from surespan.backends.onnx.provider import GpuProvider, Provider
+from surespan.backends.onnx.webgpu import WEBGPU
 from surespan.errors import GpuError
 
 logger = logging.getLogger(__name__)
 
 # In the order in which device "auto" tries them.
-GPU_PROVIDERS = (CUDA,)
+GPU_PROVIDERS = (CUDA, WEBGPU)
 
 
 def gpu_providers(device: Device) -> list[GpuProvider]:
@@ -41,6 +42,15 @@ def choose_provider(device: Device, precision: str = "auto", *, has_gpu: bool = 
 def runs_precision(device: Device, precision: str) -> bool:
     """Tell whether a device runs graphs of this precision. Either may be "auto"."""
     return precision in ("auto", *choose_provider(device).precisions)
+
+
+def precisions_here(device: Device) -> list[str]:
+    """Return the precisions that a device runs on this machine, fastest first."""
+    provider = choose_provider(device)
+    lacks: tuple[str, ...] = ()
+    if isinstance(provider, GpuProvider) and (gpus := provider.survey().gpus):
+        lacks = gpus[0].lacks
+    return [precision for precision in provider.precisions if precision not in lacks]
 
 
 def count_gpus(device: Device = "auto", precision: str = "auto") -> int:
@@ -96,14 +106,12 @@ def open_graph(graphs: Mapping[str, Path], *, device: Device, window: int, gpu: 
         InputError: If a device that was named cannot be used.
     """
     for provider in gpu_providers(device):
-        precisions = provider.runnable(graphs)
-        if not precisions:
+        if not provider.runnable(graphs):
             if device != "auto":
                 raise unusable_device(device, _only_for_cpus(graphs))
             continue
-        fastest = precisions[0]
         try:
-            return open_gpu_stage(provider, graphs[fastest], fastest, window=window, gpu=gpu)
+            return open_gpu_stage(provider, graphs, window=window, gpu=gpu)
         except GpuError as error:
             if device != "auto":
                 raise unusable_device(device, str(error.problem)) from error

@@ -117,12 +117,16 @@ def survey() -> Survey:
     if driver_problem:
         problems.append(driver_problem)
     if not cards:
-        return Survey(driver_version=driver_cuda, problems=problems)
+        return Survey(driver_cuda=driver_cuda, problems=problems)
     if missing := library_problem():
         problems.append(missing)
     gpus = [Gpu(card.name, card.memory, dotted(card.capability), card.problem) for card in cards]
     return Survey(
-        gpus=gpus, driver_version=driver_cuda, libraries=load_libraries(), problems=problems
+        gpus=gpus,
+        driver=f"runs up to CUDA {driver_cuda}",
+        driver_cuda=driver_cuda,
+        libraries=load_libraries(),
+        problems=problems,
     )
 
 

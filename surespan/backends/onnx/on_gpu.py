@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ import onnxruntime
 from surespan.backends.base import Ids, Logits
 from surespan.backends.onnx.provider import GpuProvider
 from surespan.backends.onnx.session import Inputs, OnnxStage
-from surespan.errors import GpuError, InputError
+from surespan.errors import GpuError, InputError, Problem
 
 logger = logging.getLogger(__name__)
 
@@ -22,16 +22,18 @@ logger = logging.getLogger(__name__)
 _SHRUNK_SECONDS = 60
 _SMALLEST_BUDGET = 2_048
 _SHORTEST_PADDED_ROW = 16
+# A software driver gains nothing from large batches, and would warm up on them for an hour.
+_SOFTWARE_BUDGET = 256
 
 
 def open_gpu_stage(
-    provider: GpuProvider, graph: Path, precision: str, *, window: int, gpu: int
+    provider: GpuProvider, graphs: Mapping[str, Path], *, window: int, gpu: int
 ) -> "GpuStage":
     """Return a stage that has run a batch, or raise GpuError with the reason.
 
     Args:
         provider: What runs the graph.
-        graph, precision: The .onnx file, and which precision it has.
+        graphs: The .onnx files by precision. The fastest that this GPU runs is opened.
         window: The most pieces in a row.
         gpu: The number of the GPU.
     """
@@ -43,8 +45,13 @@ def open_gpu_stage(
     card = survey.gpus[gpu]
     if card.problem:
         raise GpuError(card.problem)
-    session = provider.open_session(graph, gpu)
-    budget = batch_budget(provider, card.memory)
+    precisions = [name for name in provider.runnable(graphs) if name not in card.lacks]
+    if not precisions:
+        cause = f"the adapter {card.name} has no {', '.join(card.lacks)}"
+        raise GpuError(Problem(cause, "Choose precision fp32"))
+    precision = precisions[0]
+    session = provider.open_session(graphs[precision], gpu)
+    budget = _SOFTWARE_BUDGET if card.is_software else batch_budget(provider, card.memory)
     stage = GpuStage(provider, session, precision, window=window, max_batch_tokens=budget)
     stage.try_shape((1, min(_SHORTEST_PADDED_ROW, window)))
     return stage
@@ -111,10 +118,11 @@ class GpuStage(OnnxStage):
 
     def _run_padded(self, inputs: Inputs) -> Logits:
         run: Callable[[], list[Logits]] = partial(self._session.run, ["logits"], inputs)
-        # Python ends every pool with the main thread, while the user's threads may go on.
-        with contextlib.suppress(RuntimeError):
-            run = self._thread.submit(run).result
-        return run()[0]
+        with self._provider.lock:
+            # Python ends every pool with the main thread, while the user's threads may go on.
+            with contextlib.suppress(RuntimeError):
+                run = self._thread.submit(run).result
+            return run()[0]
 
 
 def _filled(ids: Ids, shape: tuple[int, int]) -> Ids:

@@ -5,6 +5,7 @@ and add its `device` to `base.Device`.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, NamedTuple
@@ -16,12 +17,18 @@ from surespan.errors import GpuError, Problem
 
 
 class Gpu(NamedTuple):
-    """One card, with its memory in bytes and what keeps the provider from running on it."""
+    """One card, with its memory in bytes, or 0 if that is not known."""
 
     name: str
     memory: int
-    capability: str
-    problem: Problem | None
+    # CUDA's compute capability.
+    capability: str | None = None
+    # What keeps the provider from running on it.
+    problem: Problem | None = None
+    # The precisions of the provider that this card does not have.
+    lacks: tuple[str, ...] = ()
+    # Whether it is a driver that computes on the CPU, for tests.
+    is_software: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +36,9 @@ class Survey:
     """What a provider finds on this machine, without opening a session."""
 
     gpus: Sequence[Gpu] = ()
-    driver_version: str | None = None
+    # The driver, for people, and the newest CUDA that it runs.
+    driver: str | None = None
+    driver_cuda: str | None = None
     # Whether each library that the provider needs was found.
     libraries: Mapping[str, bool] = field(default_factory=dict)
     # What keeps it from every GPU. There is at least one if `gpus` is empty.
@@ -71,4 +80,6 @@ class GpuProvider(Provider):
     is_out_of_memory: Callable[[BaseException], bool]
     explain_error: Callable[[BaseException], GpuError]
     # These only mean that there is no such GPU, so "auto" takes the CPU without a warning.
-    expected_problems: tuple[Problem, ...]
+    expected_problems: tuple[Problem, ...] = ()
+    # Held during each batch, by a provider whose sessions must not run at the same time.
+    lock: AbstractContextManager[object] = field(default_factory=nullcontext)

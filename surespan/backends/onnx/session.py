@@ -59,13 +59,19 @@ def graph_inputs(names: set[str], pieces: Ids, mask: Ids) -> Inputs:
 
 
 def open_session(
-    graph: Path, providers: list[object], *, threads: int = 1, save_packed: Path | None = None
+    graph: Path,
+    providers: list[object],
+    *,
+    plugin: tuple[object, dict[str, str]] | None = None,
+    threads: int = 1,
+    save_packed: Path | None = None,
 ) -> onnxruntime.InferenceSession:
     """Load a graph, or raise BackendError.
 
     Args:
         graph: The .onnx file.
         providers: As ONNX Runtime takes them: names, or pairs of a name and its options.
+        plugin: In place of `providers`, the device of a provider that is a plugin, and its options.
         threads: How many threads share each operator.
         save_packed: Also write the graph here, with its weights laid out for its kernels.
     """
@@ -83,6 +89,10 @@ def open_session(
         # Export has fused what gains from it, and left the int8 graph's norms apart on purpose.
         disabled_optimizers.append("SkipLayerNormFusion")
     try:
+        if plugin:
+            device, settings = plugin
+            options.add_provider_for_devices([device], settings)
+            options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
         return onnxruntime.InferenceSession(
             str(graph),
             options,

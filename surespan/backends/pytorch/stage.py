@@ -59,13 +59,18 @@ def model_of(backend: Backend) -> Model:
     return stage.model
 
 
-def choose_device(device: Device) -> str:
+def choose_device(device: Device) -> Device:
     """Return PyTorch's name for a device, or raise InputError if it was named and is missing."""
     if device in ("auto", "cuda") and torch.cuda.is_available():
         return "cuda"
     if device in ("auto", "cpu"):
         return "cpu"
-    if torch.version.cuda is None:
+    if device == "webgpu":
+        problem = (
+            "this needs PyTorch, and only a bundle runs on WebGPU. To run a model there, make a "
+            "bundle with `surespan export`. To train on an NVIDIA GPU, choose device 'cuda'"
+        )
+    elif torch.version.cuda is None:
         problem = f"PyTorch {torch.__version__} was built without CUDA. Install a CUDA build"
     else:
         problem = "PyTorch finds no usable GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES"

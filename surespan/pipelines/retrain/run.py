@@ -171,7 +171,7 @@ def _judge(
 ) -> GateResults:
     """Run the stage "compare": both models on the held-out data. It also writes the report."""
     # Here, as they need [train] or ONNX Runtime, which `rollback` does without.
-    from surespan.backends.onnx import cuda
+    from surespan.backends.onnx.choice import count_gpus
     from surespan.eval.report import render_report
 
     sections = recipe.sections
@@ -199,7 +199,7 @@ def _judge(
         [content_hash(candidate.folder), candidate.failure],
         of_baseline,
         [inputs.hashes["held_out"], sections.model_dump(include={"gates", "serving"})],
-        [library_versions(), cuda.find_gpus().problem is None],
+        [library_versions(), count_gpus(sections.serving.device) > 0],
         allowed_mode(report, quoted),
     ]
     return GateResults.model_validate(work.stage("compare", make, inputs=depends_on, output=report))

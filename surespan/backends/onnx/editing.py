@@ -1,7 +1,8 @@
-"""The few edits that the precisions make to a graph."""
+"""The few edits that the precisions and WebGPU make to a graph. This needs onnx-ir."""
 
 from collections.abc import Iterator
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,10 @@ from numpy.typing import NDArray
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
 CONTRIB = "com.microsoft"
+# Where the Attention operator takes these inputs.
+PROJECTION_BIAS = 2
+MASK_INDEX = 3
+ATTENTION_BIAS = 5
 
 
 class Editor:
@@ -28,6 +33,11 @@ class Editor:
         """List the nodes that have one of these operators now."""
         graph = self.model.graph
         return [node for node in graph if node.op_type in operators and node.domain == domain]
+
+    def input(self, name: str) -> ir.Value:
+        """Return the graph's input of this name."""
+        [found] = [value for value in self.model.graph.inputs if value.name == name]
+        return found
 
     def encoder_products(self) -> Iterator[tuple[ir.Node, NDArray[Any]]]:
         """Yield each MatMul by a stored matrix `[in, out]` with that matrix, but not the head's."""
@@ -63,6 +73,20 @@ class Editor:
         """Put the nodes in order, and drop those that nothing reads."""
         self.model.graph.sort()
         RemoveUnusedNodesPass()(self.model)
+
+    def save(self, graph: Path, *, like: Path) -> None:
+        """Write the model. Its weights lie beside it if those of the graph `like` do."""
+        if like.with_name(f"{like.name}.data").exists():
+            ir.save(self.model, graph, external_data=f"{graph.name}.data")
+        else:
+            ir.save(self.model, graph)
+
+
+def input_of(node: ir.Node, index: int) -> ir.Value | None:
+    """Return one of a node's inputs, or None if it was left out."""
+    if index >= len(node.inputs):
+        return None
+    return node.inputs[index]
 
 
 def _gives_logits(value: ir.Value) -> bool:
