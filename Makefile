@@ -16,7 +16,7 @@ UV_INSTALL := $(BIN)/uv pip install --quiet $(addprefix --find-links ,$(PIP_FIND
 
 export BENTOML_DO_NOT_TRACK := true
 
-.PHONY: serve install prefill bundle template student test test-real test-environments test-gpu lint preset
+.PHONY: serve install prefill vulkan bundle template student test test-real test-environments test-gpu lint preset
 
 serve: .venv/.serves
 	$(BIN)/bentoml serve --host $(HOST) --port $(PORT)
@@ -27,6 +27,10 @@ install: .venv/.installed
 prefill: | .venv/bin/pip
 	$(PIP_INSTALL) uv
 	$(UV_INSTALL) --python .venv -c constraints.txt -e '.[$(EXTRAS)]'
+
+# Mesa's software Vulkan driver, on which the tests of WebGPU also run fp16. Debian 12's is too old.
+vulkan:
+	micromamba create --quiet --yes --prefix ./.vulkan --channel conda-forge mesa-lavapipe=26.2 > /dev/null
 
 # What `default` holds, made by way of PyTorch, the exporter and the gate. Name it by its path.
 bundle: $(BUNDLE)/surespan.json

@@ -28,13 +28,18 @@ from surespan.io.outputs import check_output, marked
 from surespan.pipelines.export import export
 from surespan.pipelines.save import save_artifact
 from surespan.pipelines.train import train
-from surespan.training.config import TrainConfig
+from surespan.training.augment.growing import new_examples
+from surespan.training.config import AugmentConfig, TrainConfig
 from surespan.training.engine.precision import has_bf16
 from tests.support import DEV, TRAIN, tiny
 
 logger = logging.getLogger("surespan.gpu")
 
 REPORT = marked("report of benchmarks/gpu.py", rb"\A### .*\s+`python benchmarks/gpu.py` ")
+EPOCHS = 10
+# On the samples alone, one entity that rounding flips would pass fp16's limit for F1. So the gate
+# gets this many times as much text, with other names in it.
+GATE_GROWTH = 6
 BERT_BASE = {
     "hidden_size": 768,
     "num_hidden_layers": 12,
@@ -46,7 +51,7 @@ BERT_BASE = {
 SHARE_IN_NAMES = 0.15
 # A pipeline that has only a CPU reads some tens of sentences a second.
 TEXTS_FOR_A_CPU = 200
-GATE_CHECKS = ("agreement", "f1_change", "ece_change", "confidence_change")
+GATE_CHECKS = ("agreement", "f1_loss", "ece_rise", "confidence_change")
 
 
 class Report:
@@ -99,7 +104,7 @@ def train_tiny(folder: Path, report: Report) -> Path:
         out=folder / "run",
         loss="mom",
         augment="mr",
-        epochs=10,
+        epochs=EPOCHS,
         lr=2e-3,
         batch_size=8,
         device=device,
@@ -120,8 +125,10 @@ def train_tiny(folder: Path, report: Report) -> Path:
 
 def check_parity(run: Path, folder: Path, devices: list[Device], report: Report) -> None:
     """Export a run, and hold each of its graphs to PyTorch on each device."""
-    # Either file alone has too few entities to show that fp16 is good enough.
-    samples = Corpus("samples", read_corpus(TRAIN).examples + read_corpus(DEV).examples)
+    examples = read_corpus(TRAIN).examples + read_corpus(DEV).examples
+    growth = AugmentConfig(augment="mr", augment_size=GATE_GROWTH)
+    examples += new_examples(Corpus("samples", examples), growth, encoder=None)
+    samples = Corpus("samples", examples)
     write_corpus(samples, folder / "samples.jsonl")
     bundle = folder / "bundle"
     export(run, data=folder / "samples.jsonl", out=bundle, precisions=["fp16"], device="cpu")
@@ -233,10 +240,8 @@ def _speed_table(results: dict[str, Measurement], peer: str, *, hidden: bool) ->
     return markdown_table([[*header, "times the pipeline"], *rows])
 
 
-def main(folder: Path, out: Path) -> int:
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("surespan").setLevel(logging.INFO)
-    transformers.logging.disable_progress_bar()
+def run_steps(folder: Path, out: Path) -> int:
+    """Write the models into `folder` and the report to `out`, and return the exit code."""
     check_output(out, REPORT)
     devices, reasons = usable_devices()
     if not devices and not torch.cuda.is_available():
@@ -265,8 +270,11 @@ def main(folder: Path, out: Path) -> int:
 
 
 if __name__ == "__main__":
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("surespan").setLevel(logging.INFO)
+    transformers.logging.disable_progress_bar()
     try:
-        sys.exit(main(*map(Path, sys.argv[1:])))
+        sys.exit(run_steps(*map(Path, sys.argv[1:])))
     except InputError as problem:
         print(f"error: {problem}", file=sys.stderr)
         sys.exit(2)

@@ -13,13 +13,14 @@ from hypothesis import settings
 from playwright.sync_api import expect
 
 from surespan import Extractor
+from surespan.backends.onnx.choice import check_device, precisions_here
 from surespan.calibration import temperature
 from surespan.cli import main
 from surespan.pipelines.export import export
 from surespan.pipelines.train import train
 from surespan.training.config import TrainConfig
 from tests.cuda import machine as stand_ins
-from tests.support import DEV, ROOT, TRAIN, tiny
+from tests.support import DEV, ROOT, TRAIN, tiny, vulkan
 from tests.support.browser import chromium, find_chromium
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=200)
@@ -185,6 +186,17 @@ def cuda_libraries(built_once):
 @pytest.fixture
 def machine(cuda_libraries, tmp_path):
     return stand_ins.Machine(cuda_libraries, tmp_path)
+
+
+@pytest.fixture
+def software_gpu(monkeypatch):
+    """Let WebGPU run on a software driver, here and in any child. Gives its precisions."""
+    for name, value in vulkan.settings_for(vulkan.LAVAPIPE or vulkan.SWIFTSHADER).items():
+        monkeypatch.setenv(name, value)
+    check_device("webgpu")
+    precisions = precisions_here("webgpu")
+    assert "fp16" in precisions or not vulkan.LAVAPIPE
+    return precisions
 
 
 @dataclass

@@ -10,7 +10,7 @@ from surespan.export import exporters
 from surespan.export.precisions import write_precision
 from surespan.pipelines.export import export
 from surespan.pipelines.parity import parity
-from tests.support import DEV, ROOT, tiny
+from tests.support import DEV, ROOT, tiny, vulkan
 from tests.support.graphs import assert_lower_precisions_follow
 
 FUSED_ATTENTION = {"bert", "distilbert", "roberta", "xlm-roberta"}
@@ -38,6 +38,21 @@ def test_on_the_cuda_provider_nothing_heavy_or_copied_involves_the_cpu(exported,
             assert (on_gpu["Attention"], on_gpu.get("Softmax")) == (2, None)
     if architecture == "modernbert":
         assert (on_gpu["MultiHeadAttention"], on_gpu.get("Softmax")) == (2, None)
+
+
+def test_on_webgpu_it_passes_the_gate_with_nothing_heavy_on_the_cpu(
+    exported, software_gpu, tmp_path
+):
+    _, folder, _ = exported
+    gate = parity(folder / "checkpoint", folder / "bundle", data=DEV, device="webgpu")["fp32"]
+    assert (gate.provider, gate.passed) == ("WebGpuExecutionProvider", True), gate.failures()
+    assert gate.entities > 200
+    graph = folder / "bundle" / "model.onnx"
+    assert vulkan.gap_to_the_cpu(graph, "fp32") < 1e-4
+    if "fp16" in software_gpu:
+        # On logits, since a random model's entities turn on margins too small for fp16.
+        write_precision(graph, "fp16", tmp_path / "fp16.onnx")
+        assert 0 < vulkan.gap_to_the_cpu(tmp_path / "fp16.onnx", "fp16") < 0.1
 
 
 def test_export_and_parity(exported):

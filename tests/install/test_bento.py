@@ -86,10 +86,12 @@ def test_a_bento_from_the_wheel_serves_its_model_and_rules_from_anywhere(
 
 @pytest.mark.environments
 def test_the_checkout_packs_a_folder_with_extras_and_rules(bundle, rules, tmp_path):
-    settings = {"SURESPAN_MODEL": bundle, "SURESPAN_EXTRAS": "ja", "SURESPAN_RULES": rules}
+    settings = {"SURESPAN_MODEL": bundle, "SURESPAN_EXTRAS": "ja,webgpu", "SURESPAN_RULES": rules}
     run_module(sys.executable, "bentoml", "build", cwd=ROOT, BENTOML_HOME=tmp_path, **settings)
     [folder] = tmp_path.glob("bentos/surespan/*/")
-    assert "\nfugashi==" in (folder / "env/python/requirements.txt").read_text()
+    needs = (folder / "env/python/requirements.txt").read_text()
+    assert all(f"\n{name}==" in needs for name in ("fugashi", "onnxruntime-ep-webgpu"))
+    assert "libvulkan1" in (folder / "env/docker/Dockerfile").read_text()
     assert "Quokka Vortex" in (folder / "src/surespan-rules.json").read_text()
     assert (folder / "src/surespan/serving/service.py").is_file()
     assert not any(path.is_symlink() for path in folder.rglob("*"))

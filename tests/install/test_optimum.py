@@ -12,7 +12,7 @@ from surespan.artifacts.folder import read_manifest
 from surespan.pipelines.bench import bench
 from surespan.pipelines.calibrate import calibrate
 from surespan.pipelines.parity import parity
-from tests.support import DEV, ROOT, tiny
+from tests.support import DEV, ROOT, tiny, vulkan
 from tests.support.graphs import assert_lower_precisions_follow
 
 pytestmark = pytest.mark.environments
@@ -56,6 +56,10 @@ def test_a_trained_run_passes_parity_in_both_environments(run, optimum_bundle):
     assert read_manifest(optimum_bundle).libraries["transformers"].startswith("4.57.")
     assert there("surespan", "parity", run, optimum_bundle, "--data", DEV).returncode == 0
     assert parity(run, optimum_bundle, data=DEV)["fp32"].passed
+
+
+def test_its_graph_runs_whole_on_webgpu(optimum_bundle, software_gpu):
+    assert vulkan.gap_to_the_cpu(optimum_bundle / "model.onnx", "fp32") < 1e-4
 
 
 def test_its_graph_is_fused(optimum_bundle):
