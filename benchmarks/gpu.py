@@ -59,7 +59,7 @@ def run(wheels: Path | None, out: Path) -> int:
                 with zipfile.ZipFile(wheel) as archive:
                     archive.extractall(Path(scratch, "site"))
             _prepend(environment, "PYTHONPATH", Path(scratch, "site"))
-            # A machine with no Vulkan loader can be given a libvulkan.so.1 beside the wheels.
+            # A machine with no Vulkan loader can be given the libraries beside the wheels.
             _prepend(environment, "LD_LIBRARY_PATH", wheels.resolve())
         steps = [sys.executable, "-P", HERE / "gpu_steps.py", Path(scratch, "models"), out]
         return subprocess.run(steps, env=environment).returncode

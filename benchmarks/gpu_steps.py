@@ -15,8 +15,10 @@ from surespan import Extractor, InputError
 from surespan.artifacts.locate import Location, locate
 from surespan.artifacts.manifest import FITTED, Parity
 from surespan.backends import pytorch
-from surespan.backends.base import Device, pad_pieces
+from surespan.backends.base import Device, Rows, pad_pieces
+from surespan.backends.loading import open_model
 from surespan.backends.onnx.choice import GPU_PROVIDERS, check_device, precisions_here
+from surespan.backends.references import largest_gap, reference_limit
 from surespan.corpus import Corpus, read_corpus, write_corpus
 from surespan.eval.bench import device_report
 from surespan.eval.bench.contender import Contender, Setting
@@ -49,8 +51,9 @@ BERT_BASE = {
 }
 # About the share of pieces that are in a name, in news.
 SHARE_IN_NAMES = 0.15
-# A pipeline that has only a CPU reads some tens of sentences a second.
-TEXTS_FOR_A_CPU = 200
+# So that five contenders end within ten minutes, even if one or two hang.
+SECONDS_FOR_A_CONTENDER = 120
+ROWS_COMPARED = 256
 GATE_CHECKS = ("agreement", "f1_loss", "ece_rise", "confidence_change")
 
 
@@ -63,7 +66,10 @@ class Report:
         self._parts: list[str] = []
         self._started = time.monotonic()
 
-    def add(self, part: str) -> None:
+    def add(self, part: str, *, replacing: str | None = None) -> None:
+        """Add a part, and drop any earlier one that starts with `replacing`."""
+        if replacing:
+            self._parts = [old for old in self._parts if not old.startswith(replacing)]
         self._parts.append(part)
         self._out.write_text("\n\n".join(self._parts) + "\n", encoding="utf-8")
         print(part, end="\n\n", flush=True)
@@ -94,14 +100,13 @@ def usable_devices() -> tuple[list[Device], list[str]]:
     return devices, reasons
 
 
-def train_tiny(folder: Path, report: Report) -> Path:
+def train_tiny(folder: Path, device: Device, report: Report) -> Path:
     """Train a two-layer BERT on the samples, and return its run."""
-    device = pytorch.choose_device("auto")
     config = TrainConfig(
         train=TRAIN,
         dev=DEV,
         model=str(tiny.save_checkpoint(folder / "encoder", tags=None)),
-        out=folder / "run",
+        out=folder / f"run-{device}",
         loss="mom",
         augment="mr",
         epochs=EPOCHS,
@@ -111,7 +116,7 @@ def train_tiny(folder: Path, report: Report) -> Path:
     )
     training = train(config).training
     assert training is not None
-    where = "the CPU in fp32, as PyTorch finds no CUDA"
+    where = "the CPU in fp32"
     if device == "cuda":
         precision = "bf16" if has_bf16(torch.device(device)) else "fp16"
         where = f"{torch.cuda.get_device_name()} in {precision}"
@@ -136,7 +141,7 @@ def check_parity(run: Path, folder: Path, devices: list[Device], report: Report)
     gate = ParityGate(Extractor.load(run, "cpu"), samples)
     rows = [["against PyTorch, in points", "gate", "entities", *GATE_CHECKS]]
     for device in devices:
-        for precision in reversed(precisions_here(device)):
+        for precision in precisions_here(device):
             with report.step(f"The parity gate in {precision} on {device}"):
                 result = gate.check(locate(bundle), precision, device=device)
                 rows.append([f"{precision} on {device}", *_gate_cells(result)])
@@ -194,38 +199,60 @@ def time_bert_base(folder: Path, tiny_run: Path, devices: list[Device], report: 
     like = Extractor.load(tiny_run, "cpu")
     run, bundle = make_bert_base(folder, like)
     is_rehearsal = any(map(device_report.is_software, devices))
-    count = device_report.TEXTS_FOR_SOFTWARE if is_rehearsal else device_report.TEXTS_FOR_A_GPU
+    count, rounds, most_seconds = device_report.TEXTS_FOR_A_GPU, 3, SECONDS_FOR_A_CONTENDER
+    if is_rehearsal:
+        count, rounds, most_seconds = device_report.TEXTS_FOR_SOFTWARE, 1, 3_600
     corpus = device_report.made_up_corpus(read_corpus(TRAIN).texts, count)
+    rows = like.encode(corpus.texts).rows
+    compare_full_batches(bundle, rows[:ROWS_COMPARED], devices, report)
 
-    peer_device = pytorch.choose_device("auto")
-    # A CPU only emulates fp16.
-    precision = "fp16" if peer_device == "cuda" or is_rehearsal else "fp32"
-    setting = Setting(
-        library="transformers", model=str(run.folder), device=peer_device, precision=precision
-    )
-    peer = Contender(f"transformers {precision} on {peer_device}, batched", setting, batch_size=8)
-    peer_corpus = corpus
-    if peer_device == "cpu":
-        peer_corpus = Corpus(corpus.name, corpus.examples[:TEXTS_FOR_A_CPU])
-
-    rounds = 1 if is_rehearsal else 3
-    results: dict[str, Measurement] = {}
-    with report.step(f"Timing {peer.name}"):
-        results[peer.name] = device_report.measure(peer, peer_corpus, rounds)
+    contenders = []
     for device in devices:
         for precision in precisions_here(device):
-            ours = device_report.our_contender(bundle, device, precision)
-            with report.step(f"Timing {ours.name}"):
-                results[ours.name] = device_report.measure(ours, corpus, rounds)
-
-    pieces = sum(map(len, like.encode(corpus.texts).rows)) / count
+            contenders.append(device_report.our_contender(bundle, device, precision))
+    peer = _pipeline(run, is_rehearsal=is_rehearsal)
     caption = (
-        f"BERT-base's shape with random weights, on {count:,} texts of {pieces:.0f} pieces. "
-        f"The pipeline is given its best batch size, {peer.batch_size}."
+        f"BERT-base's shape with random weights, on texts of {sum(map(len, rows)) / count:.0f} "
+        "pieces. The pipeline has its best batch size."
     )
     if is_rehearsal:
         caption += " This is a rehearsal on a software driver, so the speeds are left out."
-    report.add(f"{caption}\n\n{_speed_table(results, peer.name, hidden=is_rehearsal)}")
+    results: dict[str, Measurement] = {}
+    for contender in [*contenders, peer]:
+        with report.step(f"Timing {contender.name}"):
+            results[contender.name] = device_report.measure(
+                contender, corpus, rounds=rounds, most_seconds=most_seconds
+            )
+            table = _speed_table(results, peer.name, hidden=is_rehearsal)
+            report.add(f"{caption}\n\n{table}", replacing=caption)
+
+
+def compare_full_batches(
+    bundle: Location, rows: Rows, devices: list[Device], report: Report
+) -> None:
+    """Hold the logits to the CPU's, since a GPU may choose other kernels for large products."""
+    expected = Extractor.load(bundle, "cpu", "fp32", warn=False).backend.run(rows).logits
+    table = [["BERT-base's shape in full batches", "largest change in a logit", "limit"]]
+    for device in devices:
+        for precision in precisions_here(device):
+            with report.step(f"Full batches in {precision} on {device}"):
+                manifest, _, backend = open_model(bundle, device=device, precision=precision)
+                gap = largest_gap(expected, backend.run(rows).logits)
+                limit = reference_limit(manifest, precision)
+                table.append([f"{precision} on {device}", f"{gap:.2g}", f"{limit:.2g}"])
+                if gap > limit:
+                    raise InputError(f"a logit moves by {gap:.2g}, so its speed counts for nothing")
+    report.add(markdown_table(table))
+
+
+def _pipeline(run: Location, *, is_rehearsal: bool) -> Contender:
+    device = pytorch.choose_device("auto")
+    # A CPU only emulates fp16.
+    precision = "fp16" if device == "cuda" or is_rehearsal else "fp32"
+    setting = Setting(
+        library="transformers", model=str(run.folder), device=device, precision=precision
+    )
+    return Contender(f"transformers {precision} on {device}, batched", setting, batch_size=8)
 
 
 def _speed_table(results: dict[str, Measurement], peer: str, *, hidden: bool) -> str:
@@ -259,8 +286,11 @@ def run_steps(folder: Path, out: Path) -> int:
     report.failed = not devices
 
     run = None
-    with report.step("Training"):
-        run = train_tiny(folder, report)
+    # If training fails on CUDA, the other steps still need a model.
+    for device in dict.fromkeys([pytorch.choose_device("auto"), "cpu"]):
+        with report.step(f"Training on {device}"):
+            run = train_tiny(folder, device, report)
+            break
     if run:
         with report.step("Exporting"):
             check_parity(run, folder, devices, report)

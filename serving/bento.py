@@ -92,8 +92,8 @@ def pinned_image(model: PackedModel) -> Image:
             manifest = Manifest.read(Path(model.stored.path, MANIFEST))
             extras = re.findall(r"[^,\s]+", os.environ.get("SURESPAN_EXTRAS", ""))
             if "webgpu" in extras:
-                # Vulkan, with the drivers for AMD and Intel. NVIDIA's comes from the host.
-                self.system_packages("libvulkan1", "mesa-vulkan-drivers")
+                # The drivers for AMD and Intel, and what NVIDIA's needs. That comes from the host.
+                self.system_packages("libvulkan1", "mesa-vulkan-drivers", "libegl1", "libxext6")
             try:
                 self.python_packages(*serving_requirements(extras, segmenter=manifest.segmenter))
                 _copy_package(bento_fs / "src" / "surespan")

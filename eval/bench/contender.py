@@ -66,6 +66,7 @@ class Contender:
     batch_size: int = 1
     python: str = sys.executable
     threads: int | None = None
+    was_stopped: bool = False
 
     def __enter__(self) -> "Contender":
         self._unsent = self.setting.model_dump_json() + "\n"
@@ -80,6 +81,11 @@ class Contender:
     def __exit__(self, *_: object) -> None:
         self._process.kill()
         self._process.communicate()
+
+    def stop(self) -> None:
+        """End the process from another thread, so that a call of `time` fails."""
+        self.was_stopped = True
+        self._process.kill()
 
     def time(self, calls: Sequence[Sequence[str]]) -> Timing:
         stdin, stdout = self._process.stdin, self._process.stdout

@@ -5,6 +5,7 @@
 
 import random
 import statistics
+import threading
 from collections.abc import Mapping, Sequence
 
 from surespan.artifacts.locate import Location
@@ -12,6 +13,7 @@ from surespan.backends.base import Device
 from surespan.backends.onnx.choice import gpu_providers, precisions_here
 from surespan.backends.references import PROBE_TEXTS
 from surespan.corpus import Corpus
+from surespan.errors import InputError
 from surespan.eval.agreement import confidence_changes, span_agreement
 from surespan.eval.bench.contender import Contender, Setting
 from surespan.eval.bench.in_process import Measurement, race, start
@@ -25,6 +27,9 @@ _TEXTS = 300
 TEXTS_FOR_A_GPU = 10_000
 TEXTS_FOR_SOFTWARE = 10
 _ROUNDS = 3
+# A slow device gets only as many texts as it reads in about this time.
+_SECONDS_FOR_A_ROUND = 4
+_TEXTS_FOR_AN_ESTIMATE = 256
 # Enough for several of a peer's largest batches.
 _TEXTS_FOR_TUNING = 1_024
 
@@ -82,11 +87,33 @@ def our_contender(bundle: Location, device: Device, precision: str) -> Contender
     return Contender(f"surespan {precision} on {device}", setting)
 
 
-def measure(contender: Contender, corpus: Corpus, rounds: int = _ROUNDS) -> Measurement:
-    """Time a contender from texts to entities, while it has the machine to itself."""
+def measure(
+    contender: Contender, corpus: Corpus, *, rounds: int = _ROUNDS, most_seconds: float = 600
+) -> Measurement:
+    """Time a contender from texts to entities, while it has the machine to itself.
+
+    Args:
+        contender: One that is not running yet.
+        corpus: The texts, of which a slow contender reads only the first.
+        rounds: How often it reads them.
+        most_seconds: After this it is stopped, and InputError is raised.
+    """
     with contender:
-        start(contender, corpus.texts[:_TEXTS_FOR_TUNING])
-        return race([contender], corpus, rounds)[contender.name]
+        deadline = threading.Timer(most_seconds, contender.stop)
+        deadline.start()
+        try:
+            start(contender, corpus.texts[:_TEXTS_FOR_TUNING])
+            first = corpus.texts[:_TEXTS_FOR_AN_ESTIMATE]
+            [seconds] = contender.time([first]).seconds
+            count = max(len(first), int(len(first) / seconds * _SECONDS_FOR_A_ROUND))
+            sample = Corpus(corpus.name, corpus.examples[:count])
+            return race([contender], sample, rounds)[contender.name]
+        except InputError:
+            if contender.was_stopped:
+                raise InputError(f"{contender.name} took over {most_seconds:.0f} s.") from None
+            raise
+        finally:
+            deadline.cancel()
 
 
 def speed_rows(results: Mapping[str, Measurement]) -> list[list[str]]:

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from surespan.artifacts.folder import read_bundle
 from surespan.artifacts.locate import Location
 from surespan.backends.base import Device
-from surespan.backends.onnx.choice import choose_provider
+from surespan.backends.onnx.choice import check_device, choose_provider, count_gpus
 from surespan.backends.onnx.cpus import inference_threads
 from surespan.bulk.answers import MakeEngine
 from surespan.errors import InputError, whole_message
@@ -51,7 +51,12 @@ def on_cluster(
         engine that runs on the workers.
     """
     manifest = read_bundle(bundle)
-    with connected(address):
+    gpus = None
+    if address == "local" and choose_provider(device).is_gpu:
+        # Ray counts only some makers' cards, and more of them than WebGPU can use.
+        check_device(device)
+        gpus = count_gpus(device)
+    with connected(address, gpus=gpus):
         # Ray is imported inside functions here: it is an extra, and reads the environment once.
         import ray
 
@@ -67,8 +72,13 @@ def on_cluster(
 
 
 @contextmanager
-def connected(address: str) -> Iterator[None]:
-    """Join a cluster or start one. A connection that the program already has is left open."""
+def connected(address: str, *, gpus: int | None = None) -> Iterator[None]:
+    """Join a cluster or start one. A connection that the program already has is left open.
+
+    Args:
+        address: A head node's HOST:PORT, "auto" or "local".
+        gpus: How many GPUs a new local cluster has. With None, Ray counts them.
+    """
     require("ray", "pyarrow", extra="ray", purpose="--ray")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     # Its core prints warnings about Ray Data's internals that no user can act on.
@@ -79,23 +89,23 @@ def connected(address: str) -> Iterator[None]:
         import ray
 
         if not ray.is_initialized():
-            _connect(address)
+            _connect(address, gpus)
             stack.callback(ray.shutdown)
         yield
 
 
-def _connect(address: str) -> None:
+def _connect(address: str, gpus: int | None) -> None:
     import ray
     from ray.exceptions import AuthenticationError
 
-    options = {"logging_level": logging.ERROR, "log_to_driver": False}
+    options: dict[str, object] = {"logging_level": logging.ERROR, "log_to_driver": False}
     if address == "local":
         from ray._private import ray_constants
 
         # A private name, for a program that imported Ray before `_private` set the variable that
         # this is read from. No argument of `ray.init` keeps a cluster on loopback.
         ray_constants.ENABLE_RAY_CLUSTER = False
-        options |= {"include_dashboard": False, "num_cpus": inference_threads()}
+        options |= {"include_dashboard": False, "num_cpus": inference_threads(), "num_gpus": gpus}
     elif address != "auto":
         _check_listening(address)
     try:

@@ -3,6 +3,7 @@
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import onnx_ir as ir
@@ -10,6 +11,7 @@ import pytest
 
 from surespan import Extractor, InputError
 from surespan.artifacts.folder import read_manifest, write_manifest
+from surespan.backends.onnx import choice, cuda, webgpu
 from surespan.backends.onnx.editing import Editor, constant_of
 from surespan.corpus import read_corpus
 from surespan.pipelines.parity import parity
@@ -58,7 +60,7 @@ def assert_rounds_only(result):
 def test_a_trained_tagger_passes_the_gate_in_each_precision(run, full_bundle, software_gpu):
     results = parity(run, full_bundle, data=DEV, device="webgpu")
     assert results["fp32"].passed, results["fp32"].failures()
-    assert_rounds_only(results[software_gpu[0]])
+    assert_rounds_only(results[software_gpu[-1]])
     # The CPU takes what the adapter cannot run, and the result says so.
     on_webgpu = [name for name, result in results.items() if result.provider == PROVIDER]
     assert sorted(on_webgpu) == sorted(software_gpu)
@@ -86,19 +88,23 @@ def test_a_graph_with_a_broken_mask_fails_the_gate(cli, run, full_bundle, copy, 
 
 
 def test_fp16_is_served_only_once_its_references_agree(
-    cli, full_bundle, on_onnx, copy, software_gpu, caplog
+    cli, full_bundle, on_onnx, copy, software_gpu, caplog, monkeypatch
 ):
     if "fp16" not in software_gpu:
         pytest.skip("SwiftShader has no fp16. `make vulkan` installs a driver that has")
-    assert Extractor.load(full_bundle, "webgpu").backend.precision == "fp16"
-
+    assert Extractor.load(full_bundle, "webgpu").backend.precision == "fp32"
+    assert Extractor.load(full_bundle, "webgpu", "fp16").backend.precision == "fp16"
     wrong = edit_graphs(copy(full_bundle), ["fp16"], double_a_matrix)
+    with pytest.raises(InputError, match=r"reference logits move by .* in fp16"):
+        Extractor.load(wrong, "webgpu", "fp16")
+
+    # CUDA prefers fp16, and has no kernels here to show that it retreats.
+    as_cuda = replace(webgpu.WEBGPU, precisions=cuda.CUDA.precisions)
+    monkeypatch.setattr(choice, "GPU_PROVIDERS", (as_cuda,))
     extractor = Extractor.load(wrong, "webgpu")
     assert (extractor.backend.provider, extractor.backend.precision) == (PROVIDER, "fp32")
     assert "Running in fp32, because fp16 failed" in caplog.text
     assert spans(extractor.extract(TEXTS)) == spans(on_onnx.extract(TEXTS))
-    with pytest.raises(InputError, match=r"reference logits move by .* in fp16"):
-        Extractor.load(wrong, "webgpu", "fp16")
     found = json.loads(cli("doctor", wrong, "--device", "webgpu", "--json").out)
     assert (found["precision"], found["can_run"], len(found["problems"])) == ("fp32", True, 1)
 

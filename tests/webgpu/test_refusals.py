@@ -33,7 +33,7 @@ def test_a_software_driver_is_used_only_on_request(software_gpu):
     assert f"{webgpu.ALLOW_SOFTWARE}=1" in result.stderr
 
 
-def test_an_adapter_without_fp16_runs_fp32(full_bundle):
+def test_an_adapter_without_fp16_refuses_it(full_bundle):
     settings = vulkan.settings_for(vulkan.SWIFTSHADER)
     result = vulkan.python("-c", ON_SWIFTSHADER, full_bundle, **settings)
     chosen, refusal = result.stdout.splitlines()

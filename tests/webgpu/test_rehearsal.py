@@ -3,8 +3,13 @@
 import re
 from importlib import metadata
 
+import pytest
+
 from benchmarks import gpu, gpu_steps
+from surespan import InputError
 from surespan.artifacts.folder import read_manifest
+from surespan.artifacts.locate import locate
+from surespan.eval.bench import device_report
 from surespan.export.with_transformers import write_graph
 
 
@@ -26,12 +31,20 @@ def test_every_step_runs_and_no_speed_of_software_is_shown(
     for precision in software_gpu:
         assert f"| {precision} on webgpu |" in written
         assert f"| surespan {precision} on webgpu | ran | ran | ran | ran |" in written
-    assert "| transformers fp16 on cpu, batched | ran |" in written
+    assert written.count("| transformers fp16 on cpu, batched | ran |") == 1
+    assert written.count("with random weights") == 1
+
+
+def test_a_contender_that_takes_too_long_is_stopped(bundle):
+    contender = device_report.our_contender(locate(bundle), "cpu", "fp32")
+    corpus = device_report.made_up_corpus(["Ask Maria Keller in Oslo."], 10)
+    with pytest.raises(InputError, match="surespan fp32 on cpu took over 0 s"):
+        device_report.measure(contender, corpus, most_seconds=0)
 
 
 def test_it_trains_and_says_where(tmp_path, monkeypatch):
     monkeypatch.setattr(gpu_steps, "EPOCHS", 1)
-    run = gpu_steps.train_tiny(tmp_path, gpu_steps.Report(tmp_path / "gpu.md"))
+    run = gpu_steps.train_tiny(tmp_path, "cpu", gpu_steps.Report(tmp_path / "gpu.md"))
     config = read_manifest(run).training.config
     assert (config["loss"], config["augment"]) == ("mom", ["mr"])
     assert "on the CPU in fp32" in (tmp_path / "gpu.md").read_text()

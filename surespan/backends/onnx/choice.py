@@ -45,7 +45,7 @@ def runs_precision(device: Device, precision: str) -> bool:
 
 
 def precisions_here(device: Device) -> list[str]:
-    """Return the precisions that a device runs on this machine, fastest first."""
+    """Return the precisions that a device runs on this machine, the preferred one first."""
     provider = choose_provider(device)
     lacks: tuple[str, ...] = ()
     if isinstance(provider, GpuProvider) and (gpus := provider.survey().gpus):

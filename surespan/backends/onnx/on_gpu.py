@@ -33,7 +33,7 @@ def open_gpu_stage(
 
     Args:
         provider: What runs the graph.
-        graphs: The .onnx files by precision. The fastest that this GPU runs is opened.
+        graphs: The .onnx files by precision. Of those that this GPU runs, the preferred one opens.
         window: The most pieces in a row.
         gpu: The number of the GPU.
     """

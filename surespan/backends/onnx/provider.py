@@ -54,14 +54,14 @@ class Provider:
     # The user's word for it, and ONNX Runtime's.
     device: Device
     name: str
-    # The graphs that it runs, fastest first.
+    # The graphs that it runs, in the order that precision "auto" prefers.
     precisions: tuple[str, ...]
     # As `Stage` has them. A GPU with little memory gets smaller batches than this.
     max_batch_tokens: int
     max_padding_share: float
 
     def runnable(self, precisions: Collection[str]) -> list[str]:
-        """Return those of `precisions` that it runs, fastest first."""
+        """Return those of `precisions` that it runs, the preferred one first."""
         return [precision for precision in self.precisions if precision in precisions]
 
 

@@ -32,8 +32,9 @@ ALLOW_SOFTWARE = "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"
 HEAVY = re.compile(r"MatMul|Gemm|Conv|Attention|Softmax|Norm|Gelu")
 
 _INSTALL_A_DRIVER = (
-    "Install your GPU's Vulkan driver: mesa-vulkan-drivers for AMD and Intel, or NVIDIA's own. A "
-    "container also needs the device: --device /dev/dri, or --gpus with the graphics capability"
+    "Install your GPU's Vulkan driver: mesa-vulkan-drivers for AMD and Intel, or NVIDIA's own with "
+    "libegl1. A container also needs --device /dev/dri, or for NVIDIA --gpus all and "
+    "-e NVIDIA_DRIVER_CAPABILITIES=all"
 )
 _OUT_OF_MEMORY = re.compile(
     # After a failed allocation, the error is about the first use of the buffer.
@@ -158,10 +159,8 @@ def _has_fp16() -> bool:
     try:
         with _LOCK:
             session.run(None, {"x": np.ones(4, np.float16)})
-    except Exception as error:  # ONNX Runtime's errors derive from Exception alone.
-        if "requires f16" in str(error):
-            return False
-        raise explain_error(error) from error
+    except Exception:  # noqa: BLE001 (a fault that is not fp16's shows in the first real batch)
+        return False
     return True
 
 
@@ -185,8 +184,6 @@ def open_on_gpu(graph: Path, gpu: int) -> onnxruntime.InferenceSession:
 def _open(graph: Path, on_cpu: Sequence[str] = ()) -> onnxruntime.InferenceSession:
     settings = {
         "powerPreference": "high-performance",
-        # Or an fp16 product would also be summed in fp16.
-        "enableMatmulFp32Accumulation": "1",
         "forceCpuNodeNames": "\n".join(on_cpu),
     }
     try:
@@ -237,8 +234,9 @@ def _gist(error: BaseException) -> str:
 WEBGPU = GpuProvider(
     device="webgpu",
     name=PROVIDER,
-    # It has no kernels for the int8 graph.
-    precisions=("fp16", "fp32"),
+    # It sums fp16 products in fp16, whatever enableMatmulFp32Accumulation says. That is coarser
+    # than what a bundle's gate has checked, so fp16 runs only on request. It has no int8 kernels.
+    precisions=("fp32", "fp16"),
     # Attention is unfused, so its scores take up to 25 kB for each piece.
     max_batch_tokens=8_192,
     max_padding_share=0.6,

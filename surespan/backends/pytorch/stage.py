@@ -68,7 +68,7 @@ def choose_device(device: Device) -> Device:
     if device == "webgpu":
         problem = (
             "this needs PyTorch, and only a bundle runs on WebGPU. To run a model there, make a "
-            "bundle with `surespan export`. To train on an NVIDIA GPU, choose device 'cuda'"
+            "bundle with `surespan export`"
         )
     elif torch.version.cuda is None:
         problem = f"PyTorch {torch.__version__} was built without CUDA. Install a CUDA build"
