@@ -25,6 +25,8 @@ def ray_processes():
 def test_a_cluster_gives_what_one_process_gives(bundle, on_onnx, tmp_path, copy, monkeypatch):
     """One test, as a cluster takes many seconds to start."""
     monkeypatch.setenv("SURESPAN_THREADS", "2")
+    # At Ray's usual low priority, a worker takes 40 s to start beside the other tests.
+    monkeypatch.setenv("RAY_worker_niceness", "0")
     others = set(ray_processes())
     with connected("local"):
         import ray

@@ -70,7 +70,7 @@ def test_a_bento_from_the_wheel_serves_its_model_and_rules_from_anywhere(
     assert json.loads(newer.stdout)["model"].partition(":")[0] == built["model"].partition(":")[0]
     command = [without_surespan, "-m", "bentoml", "serve", built["tag"]]
     with serving(command, **there, SURESPAN_MODEL=full_bundle) as client:
-        assert_answers_as(client, on_pytorch, read_corpus(DEV).texts)
+        assert_answers_as(client, on_pytorch, read_corpus(DEV).texts, source="model")
         request = {"texts": ["TCK-7 is about quokka vortex"], "labels": ["TICKET", "PROJECT"]}
         [result] = client.post("/extract", json=request).json()["results"]
         assert [entity["text"] for entity in result["entities"]] == ["TCK-7", "quokka vortex"]
@@ -116,7 +116,7 @@ def test_bad_input_is_refused_before_anything_is_stored(bundle, run, rules, cli)
     for arguments, message in [
         ([run], "is not a bundle"),
         ([bundle, "--name", "My NER"], "not a BentoML bento name"),
-        ([bundle, "--extras", "train"], "Choose from gpu, ja"),
+        ([bundle, "--extras", "train"], "Choose from gpu, webgpu, ja"),
         ([bundle, "--rules", rules], "projects.txt does not exist"),
         ([bundle, "--rules", typo], "has the label 'PRE'"),
     ]:

@@ -133,7 +133,9 @@ def test_text_in_any_part_of_a_request_reaches_no_log_or_metric(client):
     for forwarded in ("secret", "fe80::1%secret", "192.0.2.7"):
         client.get("/model", headers={"x-forwarded-for": forwarded})
     upgrade = {"connection": "upgrade", "upgrade": "websocket", "sec-websocket-version": "13"}
-    client.get("/secret", headers={**upgrade, "sec-websocket-key": "a" * 22 + "=="})
+    upgrade["sec-websocket-key"] = "a" * 22 + "=="
+    # On a connection of its own, since the server closes it after the reply.
+    httpx.get(client.base_url.join("/secret"), headers=upgrade, trust_env=False)
     client.post("/extract", json={"texts": [""], "model": "secret"})
     client.post("/redact", json={"texts": [""], "labels": ["secret"]})
     client.get("/livez")

@@ -44,8 +44,10 @@ async def in_this_process(service):
         yield client
 
 
-def assert_answers_as(client, extractor, texts):
-    expected = [[asdict(entity) for entity in found] for found in extractor.extract(texts)]
+def assert_answers_as(client, extractor, texts, **more_fields):
+    expected = [
+        [asdict(entity) | more_fields for entity in found] for found in extractor.extract(texts)
+    ]
     assert any(expected)
     reply = client.post("/extract", json={"texts": texts}).json()
     assert reply["model"] == extractor.model_id
