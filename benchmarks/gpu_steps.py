@@ -100,6 +100,13 @@ def usable_devices() -> tuple[list[Device], list[str]]:
     return devices, reasons
 
 
+def ways_to_run(devices: list[Device]) -> Iterator[tuple[Device, str]]:
+    """Pair each device with each precision that it runs here."""
+    for device in devices:
+        for precision in precisions_here(device):
+            yield device, precision
+
+
 def train_tiny(folder: Path, device: Device, report: Report) -> Path:
     """Train a two-layer BERT on the samples, and return its run."""
     config = TrainConfig(
@@ -140,13 +147,12 @@ def check_parity(run: Path, folder: Path, devices: list[Device], report: Report)
 
     gate = ParityGate(Extractor.load(run, "cpu"), samples)
     rows = [["against PyTorch, in points", "gate", "entities", *GATE_CHECKS]]
-    for device in devices:
-        for precision in precisions_here(device):
-            with report.step(f"The parity gate in {precision} on {device}"):
-                result = gate.check(locate(bundle), precision, device=device)
-                rows.append([f"{precision} on {device}", *_gate_cells(result)])
-                if not result.passed:
-                    raise InputError(result.failures())
+    for device, precision in ways_to_run(devices):
+        with report.step(f"The parity gate in {precision} on {device}"):
+            result = gate.check(locate(bundle), precision, device=device)
+            rows.append([f"{precision} on {device}", *_gate_cells(result)])
+            if not result.passed:
+                raise InputError(result.failures())
     report.add(markdown_table(rows))
 
 
@@ -206,10 +212,7 @@ def time_bert_base(folder: Path, tiny_run: Path, devices: list[Device], report: 
     rows = like.encode(corpus.texts).rows
     compare_full_batches(bundle, rows[:ROWS_COMPARED], devices, report)
 
-    contenders = []
-    for device in devices:
-        for precision in precisions_here(device):
-            contenders.append(device_report.our_contender(bundle, device, precision))
+    contenders = [device_report.our_contender(bundle, *way) for way in ways_to_run(devices)]
     peer = _pipeline(run, is_rehearsal=is_rehearsal)
     caption = (
         f"BERT-base's shape with random weights, on texts of {sum(map(len, rows)) / count:.0f} "
@@ -233,15 +236,14 @@ def compare_full_batches(
     """Hold the logits to the CPU's, since a GPU may choose other kernels for large products."""
     expected = Extractor.load(bundle, "cpu", "fp32", warn=False).backend.run(rows).logits
     table = [["BERT-base's shape in full batches", "largest change in a logit", "limit"]]
-    for device in devices:
-        for precision in precisions_here(device):
-            with report.step(f"Full batches in {precision} on {device}"):
-                manifest, _, backend = open_model(bundle, device=device, precision=precision)
-                gap = largest_gap(expected, backend.run(rows).logits)
-                limit = reference_limit(manifest, precision)
-                table.append([f"{precision} on {device}", f"{gap:.2g}", f"{limit:.2g}"])
-                if gap > limit:
-                    raise InputError(f"a logit moves by {gap:.2g}, so its speed counts for nothing")
+    for device, precision in ways_to_run(devices):
+        with report.step(f"Full batches in {precision} on {device}"):
+            manifest, _, backend = open_model(bundle, device=device, precision=precision)
+            gap = largest_gap(expected, backend.run(rows).logits)
+            limit = reference_limit(manifest, precision)
+            table.append([f"{precision} on {device}", f"{gap:.2g}", f"{limit:.2g}"])
+            if gap > limit:
+                raise InputError(f"a logit moves by {gap:.2g}, so its speed counts for nothing")
     report.add(markdown_table(table))
 
 

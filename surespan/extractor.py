@@ -120,7 +120,7 @@ class Extractor:
         Args:
             model: A bundle, a run, a checkpoint folder, a hub name or a BentoML model tag.
             device: "cpu", "cuda", "webgpu" for any maker's GPU, or "auto" for CUDA if it works.
-            precision: "fp32", "fp16", "int8", or "auto" for the bundle's fastest on the device.
+            precision: "fp32", "fp16", "int8", or "auto" for the one that the device prefers.
             gpu: The number of the GPU that a bundle runs on.
             rules: A YAML file of patterns and name lists, for `extract` and `redact`.
             warn: Whether to log that a model is uncalibrated.

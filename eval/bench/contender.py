@@ -66,7 +66,6 @@ class Contender:
     batch_size: int = 1
     python: str = sys.executable
     threads: int | None = None
-    was_stopped: bool = False
 
     def __enter__(self) -> "Contender":
         self._unsent = self.setting.model_dump_json() + "\n"
@@ -84,7 +83,6 @@ class Contender:
 
     def stop(self) -> None:
         """End the process from another thread, so that a call of `time` fails."""
-        self.was_stopped = True
         self._process.kill()
 
     def time(self, calls: Sequence[Sequence[str]]) -> Timing:

@@ -6,6 +6,7 @@
 import random
 import statistics
 import threading
+import time
 from collections.abc import Mapping, Sequence
 
 from surespan.artifacts.locate import Location
@@ -99,6 +100,7 @@ def measure(
         most_seconds: After this it is stopped, and InputError is raised.
     """
     with contender:
+        started = time.monotonic()
         deadline = threading.Timer(most_seconds, contender.stop)
         deadline.start()
         try:
@@ -109,7 +111,7 @@ def measure(
             sample = Corpus(corpus.name, corpus.examples[:count])
             return race([contender], sample, rounds)[contender.name]
         except InputError:
-            if contender.was_stopped:
+            if time.monotonic() - started >= most_seconds:
                 raise InputError(f"{contender.name} took over {most_seconds:.0f} s.") from None
             raise
         finally:

@@ -66,9 +66,7 @@ DataOption = Annotated[
 DeviceOption = Annotated[
     Device, typer.Option(help="auto takes CUDA if it works. webgpu is for any maker's GPU.")
 ]
-PrecisionOption = Annotated[
-    str, typer.Option(help="fp32, fp16, int8, or the fastest for the device.")
-]
+PrecisionOption = Annotated[str, typer.Option(help="fp32, fp16, int8, or what the device prefers.")]
 LabelsOption = Annotated[
     list[str] | None,
     typer.Option(help="The only labels that the data has, as PER,LOC. Others are not judged."),

@@ -94,7 +94,7 @@ def check_device(device: Device) -> None:
 
 
 def open_graph(graphs: Mapping[str, Path], *, device: Device, window: int, gpu: int = 0) -> Stage:
-    """Open the fastest of a stage's graphs, on the best device that really runs it.
+    """Open the preferred one of a stage's graphs, on the best device that really runs it.
 
     Args:
         graphs: The files to choose from, by precision.
