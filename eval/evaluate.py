@@ -237,13 +237,18 @@ def _masking(
 
 def _near_misses(extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus) -> Scores:
     near_misses = []
-    for found in extractor.decoder.decode(scored, Query(near_misses=True)):
-        near_misses.append([entity for entity in _judged(found, corpus) if entity.near_miss])
+    for found in judged(extractor.decoder.decode(scored, Query(near_misses=True)), corpus):
+        near_misses.append([entity for entity in found if entity.near_miss])
     return judge(near_misses, corpus.gold).scores()
 
 
-def _judged(entities: list[Entity], corpus: Corpus) -> list[Entity]:
-    return [entity for entity in entities if corpus.judges(entity.label)]
+def judged(found: Sequence[list[Entity]], corpus: Corpus) -> list[list[Entity]]:
+    """Keep, of each example's entities, those with a label that it was labelled for."""
+    kept = []
+    for entities, example in zip(found, corpus.examples, strict=True):
+        scope = corpus.scope_of(example)
+        kept.append([entity for entity in entities if scope is None or entity.label in scope])
+    return kept
 
 
 def check_labels(extractor: Extractor, corpus: Corpus) -> list[str]:
@@ -274,7 +279,7 @@ def entities_of(
     extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus
 ) -> list[list[Entity]]:
     """Decode a scored corpus into each text's entities, of the labels that the corpus judges."""
-    return [_judged(found, corpus) for found in extractor.decode_all(scored)]
+    return judged(extractor.decode_all(scored), corpus)
 
 
 def outcomes_of(extractor: Extractor, scored: Sequence[ScoredText], corpus: Corpus) -> Outcomes:

@@ -39,16 +39,12 @@ def find_mistakes(
         for entity in entities:
             if entity.span in gold:
                 continue
-            touched = [span for span in unfound if _overlap(span, entity.span)]
+            touched = [span for span in unfound if span.overlaps(entity.span)]
             mistakes.append(Mistake(_kind(entity, touched), example.text, entity, tuple(touched)))
             untouched.difference_update(touched)
         for span in sorted(untouched):
             mistakes.append(Mistake("missed", example.text, None, (span,)))
     return mistakes
-
-
-def _overlap(first: Span, second: Span) -> bool:
-    return first.start < second.end and second.start < first.end
 
 
 def _kind(wrong: Entity, touched: list[Span]) -> Kind:

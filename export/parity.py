@@ -20,6 +20,7 @@ from surespan.corpus import Corpus
 from surespan.corpus.dev_set import by_sentence
 from surespan.errors import BackendError
 from surespan.eval.agreement import confidence_changes, span_agreement
+from surespan.eval.evaluate import judged
 from surespan.eval.metrics import Outcomes, judge
 from surespan.eval.sampling import FEWEST_DOCUMENTS
 from surespan.export.limits import LIMITS, entity_checks
@@ -147,7 +148,8 @@ class ParityGate:
     def _answers(self, side: Extractor, scored: list[ScoredText]) -> _Answers:
         entities = side.decode_all(scored)
         gold = self._corpus.gold
-        return _Answers(scored, entities, judge(entities[: len(gold)], gold))
+        outcomes = judge(judged(entities[: len(gold)], self._corpus), gold)
+        return _Answers(scored, entities, outcomes)
 
     def _entity_checks(
         self, expected: _Answers, found: _Answers, precision: str

@@ -17,6 +17,7 @@ from surespan.backends.loading import Origin, encoder_for, open_checked
 from surespan.backends.overlap import overlapped
 from surespan.decoder import ENTITIES, Decoder, EncodedTexts, Query, ScoredText
 from surespan.errors import InputError
+from surespan.highlight import Entities, EntitiesByText
 from surespan.io.files import PathName
 from surespan.redaction import Redacted, Style
 from surespan.redaction.encoded import ENCODED
@@ -191,11 +192,12 @@ class Extractor:
             progress: Whether to show a bar on a terminal.
 
         Returns:
-            For each text, its entities in order of position.
+            For each text, its entities in order of position. A notebook shows them in the text.
         """
         select = self.selector(threshold, labels, near_misses=near_misses)
         listed = _checked(texts)
-        return list(map(select, listed, self.find(listed, select.query, progress=progress)))
+        selected = map(select, listed, self.find(listed, select.query, progress=progress))
+        return EntitiesByText(map(Entities, selected, listed))
 
     def redact(
         self,

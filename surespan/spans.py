@@ -20,6 +20,9 @@ class Span:
     end: int
     label: str
 
+    def overlaps(self, other: "Span") -> bool:
+        return self.start < other.end and other.start < self.end
+
 
 @dataclass(frozen=True, slots=True)
 class Entity:

@@ -154,6 +154,11 @@ def _in_one_spelling(names: Sequence[str]) -> dict[str, Tag | None]:
     return {name: Tag("I", name) for name in names}
 
 
+def tag_labels(names: Sequence[str]) -> list[str]:
+    """Return the label of each of a model's outputs, which is empty for O and for a filler."""
+    return [tag.label if tag else "" for tag in read_model_tags(names)]
+
+
 def model_labels(names: Sequence[str]) -> list[str]:
     """Return the sorted labels of a model whose outputs have these names."""
     return sorted({tag.label for tag in _entity_tags(names)})

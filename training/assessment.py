@@ -2,10 +2,16 @@
 
 import logging
 
+from surespan.backends.base import Device
 from surespan.corpus import Corpus
+from surespan.eval.agreement import span_agreement
+from surespan.eval.evaluate import outcomes_of
 from surespan.eval.metrics import Outcomes
 from surespan.eval.sampling import FEWEST_DOCUMENTS, bootstrap_intervals
+from surespan.extractor import Extractor, ScoredText
 from surespan.formatting import printable
+from surespan.spans import Entity
+from surespan.training.start import Start
 
 logger = logging.getLogger(__name__)
 
@@ -84,3 +90,37 @@ def _log_labels(outcomes: Outcomes, train: Corpus, dev: Corpus) -> None:
             "or try a larger encoder.",
             ", ".join(hard),
         )
+
+
+def with_growth(
+    model: Extractor, scored: list[ScoredText], start: Start, dev: Corpus, device: Device
+) -> Extractor:
+    """Record how well a model has learnt its new labels, and kept those that it was taught.
+
+    Args:
+        model: A model that `start` taught.
+        scored: Its scores on `dev`.
+        start: The model that it was trained from.
+        dev: Where it has an entity of a new label, the old ones are meant to change.
+        device: Where to run `start`.
+    """
+    training = model.manifest.training
+    assert training is not None
+    new_labels = sorted(set(model.labels) - set(start.labels))
+
+    def taught_entities(found: list[list[Entity]]) -> list[list[Entity]]:
+        kept = []
+        for entities, example in zip(found, dev.examples, strict=True):
+            new = [span for span in example.entities if span.label in new_labels]
+            old = [entity for entity in entities if entity.label in training.taught_labels]
+            kept.append([entity for entity in old if not any(map(entity.span.overlaps, new))])
+        return kept
+
+    before = Extractor.load(start.location, device, warn=False).find(dev.texts)
+    agreement = span_agreement(taught_entities(before), taught_entities(model.decode_all(scored)))
+    outcomes = outcomes_of(model, scored, dev)
+    f1 = {}
+    for label in new_labels:
+        f1[label] = outcomes.of_label(label).scores().f1 if dev.labels[label] else None
+    growth = {"agreement": agreement, "new_label_f1": f1}
+    return model.changed(training=training.model_copy(update=growth))

@@ -1,11 +1,19 @@
 """Everything that decides a training run. Importing it does not import PyTorch."""
 
 import logging
+import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PositiveFloat,
+    model_validator,
+)
 
 from surespan.backends.base import Device
 from surespan.confidence import Method
@@ -42,11 +50,65 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
     return names
 
 
+def _with_shares(value: Any) -> Any:
+    """Read `{mr: 3, case: 1}` as the list that "mr=3,case=1" gives."""
+    if isinstance(value, Mapping):
+        return [f"{name}={share}" for name, share in value.items()]
+    return _listed(value)
+
+
+def _shares(augment: tuple[str, ...]) -> dict[Augmenter, float]:
+    shares = {}
+    for item in augment:
+        name, has_share, written = (part.strip() for part in item.partition("="))
+        if name not in get_args(Augmenter):
+            raise ValueError(f"{name!r:.40} is not one of {', '.join(get_args(Augmenter))}")
+        try:
+            share = float(written) if has_share else 1
+        except ValueError:
+            share = 0
+        if not 0 < share < math.inf:
+            raise ValueError(f"{item!r:.40} needs a share above 0, as in mr=3,case=1")
+        if name in shares:
+            raise ValueError(f"the list names {name} twice")
+        shares[name] = share
+    return cast(dict[Augmenter, float], shares)
+
+
+def _are_augmenters(augment: tuple[str, ...]) -> tuple[str, ...]:
+    _shares(augment)
+    return augment
+
+
+def _one_or_more(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _without_repeats(names: tuple[Path, ...]) -> tuple[Path, ...]:
+    if not names:
+        raise ValueError("the list is empty. Name a corpus")
+    _distinct(tuple(map(str, names)))
+    return names
+
+
+def _as_written(names: tuple[Path, ...]) -> str | list[str]:
+    return str(names[0]) if len(names) == 1 else list(map(str, names))
+
+
+# The name of a corpus, or a list of them.
+Corpora = Annotated[
+    tuple[ShellPath, ...],
+    BeforeValidator(_one_or_more),
+    AfterValidator(_without_repeats),
+    PlainSerializer(_as_written),
+]
+
+
 class AugmentConfig(Record):
     """The keys that decide new examples; the manual describes each."""
 
     augment: Annotated[
-        tuple[Augmenter, ...], BeforeValidator(_listed), AfterValidator(_distinct)
+        tuple[str, ...], BeforeValidator(_with_shares), AfterValidator(_are_augmenters)
     ] = ()
     augment_rate: float = Field(default=0.5, gt=0, le=1)
     augment_size: float = Field(default=1.5, ge=1, le=100)
@@ -60,16 +122,23 @@ class AugmentConfig(Record):
     seed: int = Field(default=0, ge=0, lt=2**32)
     device: Device = "auto"
 
+    @property
+    def augmenters(self) -> dict[Augmenter, float]:
+        """Each augmenter's share of the new examples, relative to the others'."""
+        return _shares(self.augment)
+
     def unused_settings(self) -> dict[str, str]:
         """Return the settings that the chosen methods do not use, and what each one needs."""
         needs = {}
-        if not self.augment:
+        # Not `augmenters`, as the values may not have been validated.
+        named = {item.partition("=")[0].strip() for item in self.augment}
+        if not named:
             needs["augment_size"] = "an augmenter"
-        if not set(self.augment) - {"melm", "case"}:
+        if not named - {"melm", "case"}:
             needs["augment_rate"] = "the augmenter lwtr, mr or sr"
-        if "sr" not in self.augment:
+        if "sr" not in named:
             needs["wordnet"] = "the augmenter sr"
-        if "melm" not in self.augment:
+        if "melm" not in named:
             for name in AugmentConfig.model_fields:
                 if name.startswith("melm_"):
                     needs[name] = "the augmenter melm"
@@ -86,11 +155,12 @@ class AugmentConfig(Record):
 class TrainConfig(AugmentConfig):
     """The keys of a training recipe; the manual describes each."""
 
-    train: ShellPath
-    dev: ShellPath | None = None
+    train: Corpora
+    dev: Corpora | None = None
     unlabelled: ShellPath | None = None
     model: str
     out: ShellPath
+    replace_labels: bool = False
     head: HeadName = "tagger"
     descriptions: dict[str, str] | None = None
     mrc_weights: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (1, 1, 1)
@@ -111,6 +181,7 @@ class TrainConfig(AugmentConfig):
     warmup: float = Field(default=0.1, ge=0, lt=1)
     weight_decay: float = Field(default=0.01, ge=0)
     train_embeddings: bool | None = None
+    lora_rank: int | None = Field(default=None, ge=1, le=1024)
     window: int | None = Field(default=None, ge=16)
     calibration: Method = "auto"
     mixed_precision: bool = True
@@ -141,7 +212,8 @@ class TrainConfig(AugmentConfig):
 
     def recorded_settings(self) -> dict[str, Any]:
         """Return the settings that a run records, as JSON values. None of them is a path."""
-        left_out = _PATHS | _OPERATION | set(self.unused_settings())
+        # What `replace_labels` decides is recorded as the labels that the starting model taught.
+        left_out = _PATHS | _OPERATION | {"replace_labels", *self.unused_settings()}
         for name in ADDED_SETTINGS:
             if getattr(self, name) is None:
                 left_out.add(name)
@@ -218,7 +290,7 @@ def overridden(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> Train
 def _unused_settings(values: Mapping[str, Any]) -> set[str]:
     """Name the settings that these methods do not use. The values are not validated yet."""
     methods = {key: values[key] for key in ("head", "loss", "mom_base") if key in values}
-    augment = _listed(values.get("augment"))
+    augment = _with_shares(values.get("augment"))
     if isinstance(augment, list | tuple):
         methods["augment"] = tuple(map(str, augment))
     return set(TrainConfig.model_construct(**methods).unused_settings())

@@ -1,4 +1,4 @@
-"""The defaults for a small corpus. docs/results.md has the measurements behind them."""
+"""The defaults for a small corpus, and for adding to a model. docs/results.md has their figures."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -9,6 +9,7 @@ from surespan.spans import Example
 from surespan.text.sentences import split_sentences
 from surespan.training.augment.mentions import MentionReplacer
 from surespan.training.config import TrainConfig
+from surespan.training.start import Start
 from surespan.training.stored import started_with_whole_passes
 
 _FEWEST_UPDATES = 300
@@ -18,30 +19,42 @@ _PATIENCE = 3
 _BATCH_SIZES = {250: 8, 1_000: 16, 1_920: 32}
 # Of one example. Only those with entities are copied, and they must not drown out the others.
 _MOST_COPIES = 20
+# A model that is added to can find names already, and forgets more the longer it trains.
+_FEWEST_TAUGHT_UPDATES = 150
+_TAUGHT_PASSES = 2
+_TAUGHT_BATCH_SIZE = 16
 
 
 def with_defaults(
-    config: TrainConfig, train: Corpus, *, started: Mapping[str, Any] | None = None
+    config: TrainConfig, start: Start, train: Corpus, *, started: Mapping[str, Any] | None = None
 ) -> TrainConfig:
-    """Fill in what suits a small corpus, unless the recipe sets the schedule with `epochs`.
+    """Fill in what suits a small corpus or a teacher, unless the recipe sets its own `epochs`.
 
     Args:
         config: The recipe. What it gives is kept.
+        start: Its model.
         train: The training corpus.
         started: The stored settings of an unfinished run or a search, which keeps its schedule.
     """
+    is_taught = bool(start.taught_labels(train))
+    if is_taught and "head" not in config.model_fields_set:
+        config = TrainConfig(**config.model_dump(exclude_unset=True), head=start.head)
     if "epochs" in config.model_fields_set or started_with_whole_passes(started):
         return config
     sentences = count_sentences(train.examples)
     default_batch_size = _small_batch_size(sentences)
+    fewest_updates, passes_wanted = _FEWEST_UPDATES, config.epochs
+    if is_taught:
+        default_batch_size = min(default_batch_size or _TAUGHT_BATCH_SIZE, _TAUGHT_BATCH_SIZE)
+        fewest_updates, passes_wanted = _FEWEST_TAUGHT_UPDATES, _TAUGHT_PASSES
     if default_batch_size is None:
         return config
 
     given = config.model_dump(exclude_unset=True)
     batch_size = given.get("batch_size", default_batch_size)
     # The MRC head reads each sentence once for each label.
-    rows_per_sentence = len(train.labels) if config.head == "mrc" else 1
-    updates = rows_per_sentence * max(_FEWEST_UPDATES, config.epochs * sentences / batch_size)
+    rows_per_sentence = len({*start.labels, *train.labels}) if config.head == "mrc" else 1
+    updates = rows_per_sentence * max(fewest_updates, passes_wanted * sentences / batch_size)
     steps = config.steps_per_epoch or math.ceil(updates / _EPOCHS)
     defaults: dict[str, Any] = {
         "epochs": _EPOCHS,
@@ -51,7 +64,7 @@ def with_defaults(
     }
     passes = _EPOCHS * steps * batch_size / (rows_per_sentence * sentences)
     augment_size = _augment_size(train, passes)
-    if augment_size > 1 and "mr" in given.get("augment", ["mr"]):
+    if augment_size > 1 and ("augment" not in given or "mr" in config.augmenters):
         defaults["augment"] = "mr"
         defaults["augment_size"] = augment_size
     return TrainConfig(**defaults | given)

@@ -6,24 +6,40 @@ from typing import Any
 
 from surespan.artifacts.locate import Location, locate
 from surespan.corpus import Corpus
+from surespan.corpus.joining import silence_and_weights
 from surespan.io.files import sha256_of
 from surespan.records import digest
 from surespan.training.augment.wordnet import locate_wordnet
 from surespan.training.config import TrainConfig
 from surespan.training.self_training import unlabelled_sentences
+from surespan.training.start import Start
 
 _MODEL_FILES = {".json", ".txt", ".model", ".codes", ".safetensors", ".bin"}
 
 
-def training_identity(config: TrainConfig, train: Corpus, dev: Corpus) -> dict[str, Any]:
+def training_identity(
+    config: TrainConfig, start: Start, train: Corpus, dev: Corpus
+) -> dict[str, Any]:
     """Return all that decides a run, as JSON values, with hashes in place of paths and names.
 
     Args:
         config: The recipe.
+        start: Its model.
         train, dev: The corpora, as they were read.
     """
     data = {"train": train.sha256(), "dev": dev.sha256()}
-    return config.identity() | data | source_hashes(config)
+    return config.identity() | data | label_settings(start, train, dev) | source_hashes(config)
+
+
+def label_settings(start: Start, train: Corpus, dev: Corpus) -> dict[str, Any]:
+    """Return what the corpora's silence and weights add to a run's identity; often nothing."""
+    labels = {*start.labels, *train.labels}
+    settings = {
+        "taught_labels": start.taught_labels(train),
+        "train_options": silence_and_weights(train, labels),
+        "dev_options": silence_and_weights(dev, labels),
+    }
+    return {name: value for name, value in settings.items() if value}
 
 
 def source_hashes(config: TrainConfig) -> dict[str, str]:
@@ -33,7 +49,7 @@ def source_hashes(config: TrainConfig) -> dict[str, str]:
         name = getattr(config, setting)
         if name:
             hashes[setting] = model_hash(locate(name))
-    if "sr" in config.augment:
+    if "sr" in config.augmenters:
         wordnet = locate_wordnet(config.wordnet)
         hashes["wordnet"] = _hash([wordnet, *wordnet.glob("*")])
     if config.unlabelled:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import torch
 from torch import Tensor
 
 from surespan.heads.base import IGNORED
@@ -35,7 +36,8 @@ class ChoiceLoss:
 
         weights[gold] * -sum_k q_k * (1 - p_k) ** gamma * log p_k
 
-    which with the defaults is plain cross-entropy.
+    which with the defaults is plain cross-entropy. The classes that a corpus is silent on are first
+    summed into `outside`.
     """
 
     outside: int = 0
@@ -46,7 +48,12 @@ class ChoiceLoss:
     dice: Dice | None = None
 
     def __call__(
-        self, logits: Tensor, gold: Tensor, words: Tensor | float | None = None, share: float = 1.0
+        self,
+        logits: Tensor,
+        gold: Tensor,
+        words: Tensor | float | None = None,
+        share: float = 1.0,
+        silent: Tensor | None = None,
     ) -> Tensor:
         """Return the loss, a scalar.
 
@@ -56,13 +63,19 @@ class ChoiceLoss:
             words: M; by default the number of choices that are not IGNORED.
             share: This batch's part of its update. Dice is one ratio and not a sum, so it counts
                 by this where an update has several batches.
+            silent: The classes that a gold `outside` does not rule out; it broadcasts to `logits`.
         """
         known = gold != IGNORED
         log_probabilities = logits[known].float().log_softmax(dim=-1)
         gold = gold[known]
         if words is None:
             words = max(len(gold), 1)
-        losses = self._of_each_choice(log_probabilities, gold)
+        classes: Tensor | int = logits.shape[-1]
+        if silent is not None:
+            silent = silent.expand_as(logits)[known]
+            log_probabilities = self._summed_into_outside(log_probabilities, silent)
+            classes = (~silent).sum(dim=-1)
+        losses = self._of_each_choice(log_probabilities, gold, classes)
         if self.dice:
             base = share * self.dice(log_probabilities[:, 1], gold)
         else:
@@ -70,14 +83,24 @@ class ChoiceLoss:
         majority = (losses * (gold == self.outside)).sum() / words
         return self.mom_lambda * base + (1 - self.mom_lambda) * majority
 
-    def _of_each_choice(self, log_probabilities: Tensor, gold: Tensor) -> Tensor:
+    def _summed_into_outside(self, log_probabilities: Tensor, silent: Tensor) -> Tensor:
+        """Give `outside` the silent classes' probability, and them a log of 0, which is no loss."""
+        is_outside = torch.arange(silent.shape[-1], device=silent.device) == self.outside
+        summed = log_probabilities.where(silent | is_outside, -torch.inf).logsumexp(-1, True)
+        # Rounding can take the sum just past 1.
+        return summed.clamp(max=0).where(is_outside, log_probabilities.masked_fill(silent, 0))
+
+    def _of_each_choice(
+        self, log_probabilities: Tensor, gold: Tensor, classes: Tensor | int
+    ) -> Tensor:
         """Return l, `[choices]`, from log probabilities `[choices, classes]`."""
         by_class = -log_probabilities
         if self.gamma:
             by_class = by_class * _complement(log_probabilities) ** self.gamma
         losses = by_class.gather(-1, gold[:, None])[:, 0]
         if self.smoothing:
-            losses = (1 - self.smoothing) * losses + self.smoothing * by_class.mean(dim=-1)
+            uniform = by_class.sum(dim=-1) / classes
+            losses = (1 - self.smoothing) * losses + self.smoothing * uniform
         if self.weights is not None:
             losses = losses * log_probabilities.new_tensor(self.weights)[gold]
         return losses

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from surespan.backends.pytorch import Model
+from surespan.backends.pytorch import Model, output_layer
 from surespan.heads import mrc
 from surespan.heads.base import IGNORED
 from surespan.training.config import TrainConfig
@@ -17,6 +17,8 @@ from surespan.training.rows import TrainingRow
 # About one word in twenty starts an entity of a given label. From even odds, the first steps
 # would go on that alone, and would score nearly every pair of words.
 _RARE = -3.0
+# Of the squared error from the starting model's logits, beside the loss on the gold.
+_TEACHER_WEIGHT = 1.0
 
 
 class Objective(nn.Module):
@@ -52,14 +54,27 @@ class Objective(nn.Module):
         gold: Tensor,
         pairs: Tensor,
         words: Tensor,
+        silent: Tensor | None = None,
+        taught: Tensor | None = None,
     ) -> dict[str, Tensor]:
         """Return the `loss` on a batch of `EpochBatches`. `collate` gives the shapes."""
         with torch.autocast("cpu", torch.bfloat16, enabled=self._cpu_bf16):
             by_piece = self.model(input_ids=input_ids, attention_mask=attention_mask).logits
         logits = by_piece.float().take_along_dim(positions[..., None], dim=1)
+        error: Tensor | float = 0.0
+        if taught is not None:
+            error = _squared_error(logits, taught) / words
+            # A new label must rise above the old ones, and may not push them down.
+            logits = logits.where(taught.isnan(), logits.detach())
         if self._mrc_weights is None:
-            return {"loss": self._loss(logits, gold[..., 0], words)}
+            by_word = None if silent is None else silent[:, None]
+            loss = self._loss(logits, gold[..., 0], words, silent=by_word)
+        else:
+            loss = self._mrc_loss(logits, gold, pairs, words)
+        return {"loss": loss + _TEACHER_WEIGHT * error}
 
+    def _mrc_loss(self, logits: Tensor, gold: Tensor, pairs: Tensor, words: Tensor) -> Tensor:
+        assert self._mrc_weights is not None
         share = float((gold != IGNORED).any(dim=-1).sum() / words)
         answers = [
             (logits[..., mrc.START], gold[..., 0]),
@@ -71,7 +86,14 @@ class Objective(nn.Module):
             # As a choice between two classes, of which "no" has the logit 0.
             no_and_yes = nn.functional.pad(log_odds[..., None], (1, 0))
             losses.append(weight * self._loss(no_and_yes, truth, words, share))
-        return {"loss": torch.stack(losses).sum()}
+        return torch.stack(losses).sum()
+
+
+def _squared_error(logits: Tensor, taught: Tensor) -> Tensor:
+    """Sum, over the words, the mean squared error of the outputs that have a target."""
+    known = ~taught.isnan()
+    errors = (logits - taught.nan_to_num()).square() * known
+    return (errors.sum(dim=-1) / known.sum(dim=-1).clamp(min=1)).sum()
 
 
 def make_objective(model: Model, rows: Sequence[TrainingRow], config: TrainConfig) -> Objective:
@@ -102,12 +124,10 @@ def make_objective(model: Model, rows: Sequence[TrainingRow], config: TrainConfi
 
 def start_mrc_head(model: Model) -> None:
     """Give a new head's outputs a first guess of "no"."""
-    # Architectures give their output layer different names.
-    layers = [m for m in model.modules() if getattr(m, "out_features", 0) == len(mrc.OUTPUTS)]
-    output_layer = layers[-1]
-    if output_layer.bias is not None:
+    bias = output_layer(model).bias
+    if bias is not None:
         with torch.no_grad():
-            output_layer.bias[[mrc.START, mrc.END, mrc.BREAK]] = _RARE
+            bias[[mrc.START, mrc.END, mrc.BREAK]] = _RARE
 
 
 def pair_logits(logits: Tensor, row: Tensor, first: Tensor, last: Tensor) -> Tensor:

@@ -6,31 +6,38 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from transformers import TrainerCallback, set_seed
 
-from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import Epoch, Training
 from surespan.backends import pytorch
 from surespan.backends.references import make_references
 from surespan.calibration.rules import Scorer, choose_case_and_context
+from surespan.confidence import Calibration
 from surespan.corpus import Corpus
 from surespan.corpus.dev_set import epoch_sample
 from surespan.errors import DivergedError
 from surespan.eval.evaluate import outcomes_of
 from surespan.extractor import Extractor, ScoredText
 from surespan.spans import Example
+from surespan.tags import tag_labels
+from surespan.training.adapters import adapted
 from surespan.training.augment import new_examples
 from surespan.training.config import TrainConfig
 from surespan.training.defaults import count_sentences
 from surespan.training.engine import checkpoints, processes
 from surespan.training.engine.arguments import training_arguments
-from surespan.training.engine.callbacks import BestEpoch, ProgressBar, training_bar
+from surespan.training.engine.callbacks import BestEpoch, Curves, ProgressBar, training_bar
 from surespan.training.engine.loop import Loop
 from surespan.training.estimate import TimeEstimate, scoring_seconds
 from surespan.training.identity import training_identity
 from surespan.training.objective import make_objective
 from surespan.training.rows import make_rows
 from surespan.training.self_training import model_labelled, unlabelled_sentences
+from surespan.training.start import Start
+from surespan.training.steadying import quickened
+from surespan.training.teaching import taught_rows
+from surespan.training.tracking import open_run
 from surespan.training.untrained import default_lr, gold_rows, untrained
 
 logger = logging.getLogger(__name__)
@@ -39,7 +46,7 @@ _ENOUGH_ENTITIES = 200
 
 
 def fine_tune(
-    base: Location,
+    start: Start,
     train: Corpus,
     dev: Corpus,
     config: TrainConfig,
@@ -47,6 +54,7 @@ def fine_tune(
     on_augmented: Callable[[list[Example]], object] | None = None,
     on_epoch: Callable[[Epoch], None] | None = None,
     scorer: Scorer | None = None,
+    choose_rules: bool = True,
     progress: bool = False,
 ) -> Extractor:
     """Train a model, and return it at its best epoch by dev F1, not yet calibrated or saved.
@@ -54,21 +62,25 @@ def fine_tune(
     Its checkpoints stay, for the caller to clear once it is saved.
 
     Args:
-        base: The encoder, or a tagger or run to train further.
+        start: The encoder, or a tagger or run to train further.
         train: The corpus to learn from.
         dev: The corpus that picks the epoch, and the rules for case and context.
         config: The recipe, with its defaults filled in by `with_defaults`.
         on_augmented: Is given the augmenters' new examples.
         on_epoch: Is given each epoch's scores. It may raise, to stop the training.
         scorer: Is left with the model's logits for `dev`, so that calibrating can reuse them.
+        choose_rules: False leaves the rules for case and context off.
         progress: Show progress bars.
 
     Raises:
         DivergedError: If the loss or a weight becomes NaN or infinite.
     """
     started = time.monotonic()
+    taught = start.taught_labels(train)
     has_short_epochs = config.steps_per_epoch is not None
-    lr = config.lr or default_lr(base, is_short=has_short_epochs)
+    lr = config.lr or default_lr(
+        start.weights, is_short=has_short_epochs and not taught, is_adapted=bool(config.lora_rank)
+    )
     arguments = training_arguments(
         config.out,
         epochs=config.epochs,
@@ -83,11 +95,11 @@ def fine_tune(
     )
     progress = progress and processes.is_main()
     set_seed(config.seed)
-    extractor, model = untrained(base, train, config, arguments.device)
+    extractor, model = untrained(start, train, config, arguments.device)
     config = config.model_copy(update={"lr": lr, "window": extractor.manifest.window.size})
     rows, inexpressible = gold_rows(extractor, train)
 
-    settings = training_identity(config, train, dev)
+    settings = training_identity(config, start, train, dev)
     checkpoint = processes.from_main(
         lambda: checkpoints.find_checkpoint(config.out, settings, resume=config.resume)
     )
@@ -95,16 +107,20 @@ def fine_tune(
         added = processes.from_main(lambda: checkpoints.stored_examples(checkpoint))
     else:
         added = processes.from_main(
-            lambda: new_examples(train, config, encoder=base, progress=progress)
+            lambda: new_examples(train, config, encoder=start.weights, progress=progress)
         )
     if on_augmented:
         on_augmented(added)
     if config.unlabelled and not checkpoint:
         # More would crowd out the labelled text and its augmented copies.
         most = 2 * count_sentences(train.examples + added)
-        added = added + _self_labelled(base, train, dev, config, most, progress=progress)
-    added_rows, _ = make_rows(extractor, added)
-    rows += added_rows
+        added = added + _self_labelled(start, train, dev, config, most, progress=progress)
+    rows += make_rows(extractor, Corpus("the new examples", added))[0]
+    if taught:
+        logger.info("%s teaches %s, where the data is silent.", config.model, ", ".join(taught))
+        rows = taught_rows(extractor, rows, start.labels, seed=config.seed, progress=progress)
+    # The MRC head has nothing to learn from a question that no one answers.
+    rows = [row for row in rows if row.labelled_words or not row.silent]
 
     epoch_dev = dev
     margin = 0.0
@@ -124,10 +140,15 @@ def fine_tune(
     best = BestEpoch(model, score_epoch, patience=config.patience, margin=margin)
     if checkpoint:
         checkpoints.restore_best(checkpoint, best)
-    _log_schedule(config, len(rows))
     estimate = TimeEstimate(scoring_seconds(extractor, rows, dev, epoch_dev, config.epochs))
-    with training_bar(shown=progress) as bar:
+    new_tags = [bool(label) and label not in start.labels for label in _tag_labels(extractor)]
+    with (
+        training_bar(shown=progress) as bar,
+        adapted(model, config.lora_rank),
+        quickened(model, new_tags if taught else []),
+    ):
         callbacks: list[TrainerCallback] = [best, ProgressBar(bar), estimate]
+        callbacks.append(Curves(open_run(config)))
         if config.checkpoint_minutes is not None:
             saver = checkpoints.Checkpoints(
                 config.out,
@@ -145,33 +166,41 @@ def fine_tune(
             config.batch_size,
             callbacks,
             steps_per_epoch=config.steps_per_epoch,
+            tag_labels=_tag_labels(extractor),
         )
+        _log_schedule(config, loop.steps_per_epoch)
         try:
             loop.run(checkpoint)
         except DivergedError as error:
             raise DivergedError(f"{error}{checkpoints.how_to_restart(config.out)}") from None
 
-    rules, kept = processes.from_main(
-        lambda: _choose_rules(extractor, dev, best.best, scorer or Scorer(progress=progress))
+    dev_scorer = scorer or Scorer(progress=progress)
+    rules: dict[str, Any] = {}
+    # A teacher's labels keep the rules that their calibration was fitted under.
+    if choose_rules and not taught:
+        rules = processes.from_main(lambda: choose_case_and_context(extractor, [dev], dev_scorer))
+    served = extractor.changed(**rules)
+    kept = processes.from_main(
+        lambda: _scored_epoch(best.best.epoch, served, dev_scorer.score(served, dev), dev)
     )
     epochs = list(best.epochs)
     epochs[kept.epoch - 1] = kept
-    return extractor.changed(
-        **rules,
+    return served.changed(
         weights_sha256=pytorch.weights_sha256(model),
         references=make_references(extractor.encoder, extractor.backend),
-        data={"train": train.fingerprint(), "dev": dev.fingerprint()},
+        data=train.fingerprints("train") | dev.fingerprints("dev"),
         training=Training(
             config=_recorded_settings(config, model_sha256=settings["model"]),
             epochs=epochs,
             best_epoch=kept.epoch,
             inexpressible_entities=inexpressible,
+            taught_labels=taught,
         ),
     )
 
 
 def _self_labelled(
-    base: Location, train: Corpus, dev: Corpus, config: TrainConfig, most: int, *, progress: bool
+    start: Start, train: Corpus, dev: Corpus, config: TrainConfig, most: int, *, progress: bool
 ) -> list[Example]:
     """Train a first model on the labelled text alone, and let it label `most` other sentences."""
     assert config.unlabelled is not None
@@ -180,7 +209,7 @@ def _self_labelled(
     first_round = config.model_copy(
         update={"unlabelled": None, "checkpoint_minutes": None, "report_to": (), "resume": False}
     )
-    first = fine_tune(base, train, epoch_sample(dev), first_round, progress=progress)
+    first = fine_tune(start, train, epoch_sample(dev), first_round, progress=progress)
     return processes.from_main(lambda: model_labelled(first, sentences[:most], progress=progress))
 
 
@@ -196,8 +225,12 @@ def _noise_margin(dev: Corpus) -> float:
 def _scored_epoch(
     number: int, extractor: Extractor, scored: list[ScoredText], dev: Corpus
 ) -> Epoch:
-    scores = outcomes_of(extractor, scored, dev).scores()
-    return Epoch(epoch=number, dev_f1=scores.f1 or 0.0, dev_ece=scores.ece)
+    plain = extractor.changed(calibration=Calibration())
+    outcomes = outcomes_of(plain, scored, dev)
+    weights = np.array([dev.weight_of(example) for example in dev.examples])
+    hits = weights[outcomes.example[outcomes.correct]].sum()
+    total = weights[outcomes.example].sum() + weights[outcomes.gold_example].sum()
+    return Epoch(epoch=number, dev_f1=2 * hits / total, dev_ece=outcomes.scores().ece)
 
 
 def _tracked_scores(epoch: Epoch) -> dict[str, float]:
@@ -205,15 +238,6 @@ def _tracked_scores(epoch: Epoch) -> dict[str, float]:
     if epoch.dev_ece is not None:
         scores["eval_ece"] = epoch.dev_ece
     return scores
-
-
-def _choose_rules(
-    extractor: Extractor, dev: Corpus, best: Epoch, scorer: Scorer
-) -> tuple[dict[str, Any], Epoch]:
-    """Choose the rules for case and context, and score the epoch as a client will find it."""
-    rules = choose_case_and_context(extractor, [dev], scorer)
-    with_rules = extractor.changed(**rules)
-    return rules, _scored_epoch(best.epoch, with_rules, scorer.score(with_rules, dev), dev)
 
 
 def _recorded_settings(config: TrainConfig, *, model_sha256: str) -> dict[str, Any]:
@@ -224,8 +248,13 @@ def _recorded_settings(config: TrainConfig, *, model_sha256: str) -> dict[str, A
     return settings
 
 
-def _log_schedule(config: TrainConfig, rows: int) -> None:
-    steps = config.steps_per_epoch or math.ceil(rows / config.batch_size)
+def _tag_labels(extractor: Extractor) -> list[str]:
+    if extractor.manifest.head == "mrc":
+        return []
+    return tag_labels(extractor.manifest.tags)
+
+
+def _log_schedule(config: TrainConfig, steps: int) -> None:
     logger.info(
         "Up to %d updates, in %d epochs: batches of %d, and a learning rate of %g.",
         steps * config.epochs,

@@ -1,40 +1,47 @@
 """Where training starts: the encoder under a new head, and the gold examples as its rows."""
 
 import logging
-from collections.abc import Sequence
+from typing import Any
 
 import torch
 
-from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import Manifest
 from surespan.backends import pytorch
+from surespan.calibration.kept import taken_over
 from surespan.corpus import Corpus
+from surespan.corpus.joining import annotated_labels
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.heads.mrc import LONGEST_ENTITY, OUTPUTS
-from surespan.tags import OUTSIDE, Tag, iob2_names, parse_tag
+from surespan.tags import iob2_names
 from surespan.text.windows import WindowShape
-from surespan.text.words import FINE
+from surespan.text.words import FINE, TREEBANK
 from surespan.training.config import TrainConfig
 from surespan.training.descriptions import describe_labels
-from surespan.training.objective import start_mrc_head
+from surespan.training.new_head import grown_tags, load_with_head
 from surespan.training.rows import TrainingRow, make_rows
+from surespan.training.start import Start
+from surespan.training.steadying import freeze_lower_half, turn_off_dropout
 
 logger = logging.getLogger(__name__)
 
 _LARGE_TABLE = 5_000_000
+_ADAPTER_LR = 7e-4
 
 
-def default_lr(base: Location, *, is_short: bool = False) -> float:
+def default_lr(weights: Location, *, is_short: bool = False, is_adapted: bool = False) -> float:
     """Choose a learning rate by the encoder's width. Narrow ones need larger steps than BERT-base.
 
     Args:
-        base: The encoder.
+        weights: The encoder.
         is_short: Whether the run has only a few hundred updates, which leave less room for a
             rate that is too low.
+        is_adapted: Whether it trains low-rank adapters.
     """
-    width = getattr(pytorch.load_config(base), "hidden_size", 768)
+    if is_adapted:
+        return _ADAPTER_LR
+    width = getattr(pytorch.load_config(weights), "hidden_size", 768)
     if width > 768:
         return 2e-5
     if is_short:
@@ -45,106 +52,108 @@ def default_lr(base: Location, *, is_short: bool = False) -> float:
 
 
 def untrained(
-    base: Location, train: Corpus, config: TrainConfig, device: torch.device
+    start: Start, train: Corpus, config: TrainConfig, device: torch.device
 ) -> tuple[Extractor, pytorch.Model]:
     """Load the model that training starts from.
 
     Args:
-        base: An encoder, a tagger or a run. One that already has the outputs keeps its head. A
-            run also gives the defaults for the descriptions and the window.
-        train: Gives the labels.
+        start: One that already has the outputs keeps its head. A run also gives the defaults for
+            the descriptions and the window. One that teaches keeps its rules and calibration too.
+        train: Gives the other labels.
         config: The recipe.
         device: Where to put the model.
 
     Returns:
         An extractor that runs the model as it learns, and the model itself.
     """
-    earlier = read_manifest(base.folder) if base.is_artifact else None
+    labels = {*start.labels, *annotated_labels(train)}
+    taught = start.taught_labels(train)
+    teacher = None
+    if taught:
+        teacher = _teacher_manifest(start, config)
+    descriptions = None
     if config.head == "mrc":
-        descriptions = _descriptions(train, config, earlier)
-        model = _load_with_head(base, OUTPUTS, is_mrc=True)
+        descriptions = _descriptions(labels, config, start.manifest)
+        outputs = OUTPUTS
+    elif teacher and teacher.scheme:
+        outputs = grown_tags(teacher.tags, teacher.scheme, labels)
     else:
-        descriptions = None
-        model = _load_with_head(base, iob2_names(train.labels), is_mrc=False)
+        outputs = iob2_names(labels)
+    model = load_with_head(start.weights, outputs, is_mrc=config.head == "mrc")
     table = model.get_input_embeddings().weight
     table.requires_grad_(_trains_embeddings(config, table.numel()))
+    if teacher:
+        turn_off_dropout(model)
+        if not config.train_embeddings:
+            freeze_lower_half(model)
 
-    manifest, tokenizer = pytorch.describe(base, model, word_rule=FINE, descriptions=descriptions)
+    manifest, tokenizer = pytorch.describe(
+        start.location, model, word_rule=FINE, descriptions=descriptions
+    )
+    if teacher:
+        manifest = manifest.changed(**teacher.rules(), **_kept_confidence(teacher, taught))
     window = config.window
-    if window is None and earlier:
-        window = earlier.window.size
+    if window is None and start.manifest:
+        window = start.manifest.window.size
     if window:
         if manifest.longest_input and window > manifest.longest_input:
             raise InputError(
                 f"window {window} is more than the {manifest.longest_input} pieces that "
-                f"{base.name} takes. Choose a smaller one: long sentences get several windows."
+                f"{start.location.name} takes. Choose a smaller one: long sentences get several "
+                "windows."
             )
         manifest = manifest.changed(window=WindowShape.of_size(window))
     return Extractor(manifest, tokenizer, pytorch.backend_of(model.to(device))), model
 
 
-def _descriptions(train: Corpus, config: TrainConfig, earlier: Manifest | None) -> dict[str, str]:
+def _teacher_manifest(start: Start, config: TrainConfig) -> Manifest:
+    """Describe a model whose labels are to be kept, or raise InputError if they cannot be."""
+    remedy = f"To train without its labels ({', '.join(start.labels)}), add --replace-labels."
+    if start.head != config.head:
+        raise InputError(
+            f"{start.location.name} has the {start.head} head, and can keep its labels only under "
+            f"that one. Leave out --head {config.head}. {remedy}"
+        )
+    if start.manifest:
+        return start.manifest
+    try:
+        model = pytorch.load_model(start.weights)
+    except InputError as error:
+        raise InputError(f"{error} {remedy}") from None
+    return pytorch.describe(start.weights, model, word_rule=TREEBANK)[0]
+
+
+def _kept_confidence(teacher: Manifest, labels: list[str]) -> dict[str, Any]:
+    """Return the manifest's fields that give the teacher's labels their confidence."""
+    if teacher.calibration.threshold or teacher.masking:
+        logger.warning("The new model has no thresholds. `surespan calibrate` finds them anew.")
+    return {
+        "calibration": taken_over(teacher, labels),
+        "near_misses": teacher.near_misses,
+        "profiles": teacher.profiles,
+    }
+
+
+def _descriptions(
+    labels: set[str], config: TrainConfig, earlier: Manifest | None
+) -> dict[str, str]:
     """Take each label's description from the recipe, or else the earlier run, or else a default."""
     given = {}
     if earlier:
         for label, description in earlier.descriptions.items():
-            if label in train.labels:
+            if label in labels:
                 given[label] = description
     given.update(config.descriptions or {})
-    return describe_labels(train.labels, given)
-
-
-def _load_with_head(base: Location, outputs: Sequence[str], *, is_mrc: bool) -> pytorch.Model:
-    present = pytorch.tag_names(pytorch.load_config(base))
-    if sorted(present) == sorted(outputs):
-        # In their stored order, so that the head stays of use.
-        return pytorch.load_model(base, tags=present)
-    model = pytorch.load_model(base, tags=list(outputs))
-    if is_mrc:
-        start_mrc_head(model)
-    else:
-        _start_from_old_head(model, base, present)
-    return model
+    return describe_labels(labels, given)
 
 
 def _trains_embeddings(config: TrainConfig, table_size: int) -> bool:
     if config.train_embeddings is not None:
         return config.train_embeddings
+    if config.lora_rank:
+        return False
     # A short run meets few of the rows, and updating all would be much of each step's time.
     return not config.steps_per_epoch or table_size < _LARGE_TABLE
-
-
-def _start_from_old_head(model: pytorch.Model, base: Location, old_names: list[str]) -> None:
-    """If `base` is a tagger, give each tag its old output, or else the mean of those like it.
-
-    So a new label starts out knowing where names begin and end.
-    """
-    old_tags = [parse_tag(name) for name in old_names]
-    if OUTSIDE not in old_tags or not hasattr(model, "classifier"):
-        return
-    try:
-        old_head = pytorch.load_model(base).classifier
-    except InputError:
-        # An encoder that was saved from a tagger keeps its tags' names, and has no head.
-        return
-    for index, name in enumerate(pytorch.tag_names(model.config)):
-        alike = _similar_tags(parse_tag(name), old_tags)
-        if not alike:
-            continue
-        for new, old in zip(model.classifier.parameters(), old_head.parameters(), strict=True):
-            new.data[index] = old.data[alike].mean(dim=0)
-
-
-def _similar_tags(tag: Tag | None, old_tags: Sequence[Tag | None]) -> list[int]:
-    """Return the index of the same old tag, or else of those with its role, such as B-."""
-    same = []
-    same_role = []
-    for index, old in enumerate(old_tags):
-        if old == tag:
-            same.append(index)
-        elif old and tag and old.role == tag.role:
-            same_role.append(index)
-    return same or same_role
 
 
 def gold_rows(extractor: Extractor, train: Corpus) -> tuple[list[TrainingRow], int]:
@@ -160,7 +169,7 @@ def gold_rows(extractor: Extractor, train: Corpus) -> tuple[list[TrainingRow], i
     Raises:
         InputError: If no entity can be taught.
     """
-    rows, inexpressible = make_rows(extractor, train.examples)
+    rows, inexpressible = make_rows(extractor, train)
     total = train.labels.total()
     is_mrc = extractor.manifest.head == "mrc"
     if len(inexpressible) == total:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import jinja2
-import regex
 
 from surespan.eval.evaluate import Evaluation
 from surespan.eval.gates import GateResults
@@ -14,13 +13,13 @@ from surespan.eval.mistakes import Mistake, confusions, count_kinds, find_mistak
 from surespan.eval.operating_points import threshold_choices
 from surespan.eval.report.charts import reliability_diagram, threshold_chart
 from surespan.formatting import counted, points, printable
+from surespan.highlight import UNPRINTABLE, highlighted
 from surespan.io.outputs import marked
 from surespan.spans import Entity, Span
 
 REPORT = marked("a report", rb"(?s)\A\s*<!doctype html>.{,500}<title>surespan: ")
 _SHOWN_MISTAKES = 30
 _CONTEXT = 100
-_UNPRINTABLE = regex.compile(r"(?![\t\n\r])[\p{Cs}\p{Cc}]")
 # Each metric's name and meaning.
 _METRICS = {
     "f1": ("F1", "precision and recall in one figure. Higher is better"),
@@ -44,6 +43,11 @@ class _Excerpt:
     marked: str
     after: str
     gold: list[tuple[str, str]]
+
+    def __html__(self) -> str:
+        start = len(self.before)
+        text = self.before + self.marked + self.after
+        return highlighted(text, [(start, start + len(self.marked), "")])
 
 
 def render_report(evaluation: Evaluation, comparison: GateResults | None = None) -> str:
@@ -77,7 +81,7 @@ def render_report(evaluation: Evaluation, comparison: GateResults | None = None)
         shown=_SHOWN_MISTAKES,
         missed=_most_missed(mistakes),
     )
-    return _UNPRINTABLE.sub("\ufffd", page)
+    return UNPRINTABLE.sub("\ufffd", page)
 
 
 def _weakest_label(evaluation: Evaluation) -> str | None:

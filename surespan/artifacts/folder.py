@@ -72,6 +72,11 @@ def write_manifest(folder: Path, manifest: Manifest) -> Manifest:
     return manifest
 
 
+def is_model_file(name: str) -> bool:
+    """Tell whether a file of this name is part of a checkpoint, a run or a bundle."""
+    return bool(_WEIGHTS.fullmatch(name) or _BESIDE_WEIGHTS.fullmatch(name))
+
+
 def _file_names(folder: Path) -> set[str]:
     return {path.name for path in folder.iterdir() if path.is_file()}
 
@@ -145,7 +150,7 @@ def _files_of_model(folder: Path, manifest: Manifest | None) -> set[str]:
         return names & {MANIFEST, *manifest.files}
     if MANIFEST not in names and not any(map(_WEIGHTS.fullmatch, names)):
         return set()
-    return {name for name in names if _WEIGHTS.fullmatch(name) or _BESIDE_WEIGHTS.fullmatch(name)}
+    return set(filter(is_model_file, names))
 
 
 def _origin_of(manifest: Manifest) -> str:

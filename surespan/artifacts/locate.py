@@ -8,7 +8,7 @@ from pathlib import Path
 
 from surespan.artifacts.default import DEFAULT, default_bundle
 from surespan.artifacts.hub import download_model, hub_errors
-from surespan.artifacts.manifest import MANIFEST
+from surespan.artifacts.manifest import MANIFEST, Manifest
 from surespan.errors import InputError
 from surespan.records import BaseCheckpoint
 
@@ -76,6 +76,22 @@ def locate(model: ModelName) -> Location:
         if hub and not is_in_a_folder:
             return _from_hub(name, hub["repo"], hub["revision"])
     raise InputError(f"the model {name!r} does not exist. Give {_KINDS}.")
+
+
+def weights_of(model: Location) -> Location:
+    """Find a model's PyTorch checkpoint. A bundle has one only if it is a hub model, exported."""
+    if not model.is_artifact:
+        return model
+    manifest = Manifest.read(model.folder / MANIFEST)
+    if manifest.kind == "run":
+        return model
+    hub = manifest.base_model
+    if manifest.training or len(manifest.stages) > 1 or not hub.revision:
+        raise InputError(
+            f"{model.name} is a bundle, and this needs the model in PyTorch. Give the run that it "
+            "was made from."
+        )
+    return locate(f"{hub.name}@{hub.revision}")
 
 
 def _from_store(tag: str) -> Location:

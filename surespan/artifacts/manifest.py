@@ -133,6 +133,11 @@ class Training(Record):
     epochs: list[Epoch]
     best_epoch: int
     inexpressible_entities: int
+    # The starting model's labels that it taught, where the corpora were silent on them.
+    taught_labels: list[str] = Field(default_factory=list)
+    # With those: the F1 of its dev entities of them against that model's, and each new label's.
+    agreement: float | None = None
+    new_label_f1: dict[str, float | None] = Field(default_factory=dict)
 
     @property
     def best(self) -> Epoch:

@@ -3,7 +3,7 @@
 import heapq
 import json
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from surespan.formatting import counted
 from surespan.io.files import write_text
 from surespan.io.json_rows import Number
 from surespan.io.text import encodable
-from surespan.spans import Entity
+from surespan.spans import Entity, Span
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +64,9 @@ class ReviewTasks:
             if rank < self._heap[0].rank:
                 return
             self._texts.remove(heapq.heappop(self._heap).text)
-        results = [_result(number, entity) for number, entity in enumerate(entities)]
+        results = []
+        for number, entity in enumerate(entities):
+            results.append(region(number, entity.span, entity.text) | {"score": entity.confidence})
         task = {
             "data": _data(row),
             "predictions": [{"model_version": self._model, "score": score, "result": results}],
@@ -75,18 +77,37 @@ class ReviewTasks:
     def write(self, labels: Iterable[str]) -> None:
         """Write the tasks, the least certain first, and log the config that shows them."""
         tasks = [doubt.task for doubt in sorted(self._heap, reverse=True)]
-        written = encodable(json.dumps(tasks, ensure_ascii=False, indent=1))
-        write_text(self._path, written + "\n", sources=[self._source])
-        wrote = "Wrote the %s to %s. Their Label Studio project needs:\n%s"
-        texts = counted(len(tasks), "least certain text")
-        logger.info(wrote, texts, self._path, labeling_config(labels))
+        write_tasks(self._path, tasks, labels, sources=[self._source])
 
 
-def labeling_config(labels: Iterable[str]) -> str:
-    """Write the config that a Label Studio project needs to show the tasks."""
+def write_tasks(
+    path: Path,
+    tasks: Sequence[Mapping[str, Any]],
+    labels: Iterable[str],
+    *,
+    sources: Sequence[Path],
+    shown: str | None = None,
+) -> None:
+    """Write Label Studio tasks, and log the config that a project needs to show them.
+
+    Args:
+        path, sources: The file, and those that it is no more open than.
+        tasks: Each with its `data` and its `predictions`.
+        labels: Those that a person may choose from.
+        shown: A field of `data` to show above the text.
+    """
+    written = encodable(json.dumps(tasks, ensure_ascii=False, indent=1))
+    write_text(path, written + "\n", sources=sources)
+    wrote = "Wrote %s to %s. Their Label Studio project needs:\n%s"
+    logger.info(wrote, counted(len(tasks), "task"), path, labeling_config(labels, shown))
+
+
+def labeling_config(labels: Iterable[str], shown: str | None = None) -> str:
+    """Write the config that a Label Studio project needs, with the arguments of `write_tasks`."""
     choices = "".join(f"<Label value={quoteattr(label)}/>" for label in labels)
+    header = f'<Header value="${shown}"/>' if shown else ""
     return (
-        f'<View><Labels name="label" toName="text">{choices}</Labels>'
+        f'<View>{header}<Labels name="label" toName="text">{choices}</Labels>'
         '<Text name="text" value="$text"/></View>'
     )
 
@@ -107,17 +128,12 @@ def _data(row: InputRow) -> dict[str, Any]:
     return data
 
 
-def _result(number: int, entity: Entity) -> dict[str, Any]:
+def region(number: int, span: Span, text: str) -> dict[str, Any]:
+    """Write a span, whose words are `text`, as one of the `result` of a task's prediction."""
     return {
         "id": f"entity{number}",
         "from_name": "label",
         "to_name": "text",
         "type": "labels",
-        "score": entity.confidence,
-        "value": {
-            "start": entity.start,
-            "end": entity.end,
-            "text": entity.text,
-            "labels": [entity.label],
-        },
+        "value": {"start": span.start, "end": span.end, "text": text, "labels": [span.label]},
     }

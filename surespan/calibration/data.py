@@ -65,11 +65,11 @@ class CalibrationData:
         shares = []
         for corpus, document in zip(self.corpora, self.documents, strict=True):
             samples.append(sample_of(corpus, document))
-            shares.append(1.0)
+            shares.append(corpus.weight)
             lower = in_lower_case(corpus)
             if model.manifest.case_rule and any(text.islower() for text in lower.texts):
                 samples.append(sample_of(lower, document[:: lower_case_step(corpus)]).as_copy())
-                shares.append(_COPY_SHARE)
+                shares.append(_COPY_SHARE * corpus.weight)
         return joined(samples, shares)
 
     def outcomes(self, model: Extractor) -> Outcomes:

@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from surespan.calibration import rules
 from surespan.calibration.comparison import CorpusFit, compare_corpora
 from surespan.calibration.data import CalibrationData
-from surespan.calibration.methods import Fitted, fit_method
+from surespan.calibration.kept import only_for, without_labels
+from surespan.calibration.methods import NEEDS, Fitted, adjust, fit_method
 from surespan.calibration.near_misses import fit_near_misses
+from surespan.calibration.prior import prior_for
 from surespan.calibration.recall import check_target_recall, fit_masking
 from surespan.calibration.routing import Curve
 from surespan.calibration.sample import Sample
@@ -46,6 +48,11 @@ class Fit:
     masking: MaskingScores | None
     # For a cascade whose rule was chosen anew.
     curve: Curve | None = None
+
+    @property
+    def shows_a_change(self) -> bool:
+        """Whether `after` is held out, and has enough entities to be set beside `before`."""
+        return self.held_out and self.after.predicted >= NEEDS["span"][0]
 
 
 def fit_labels(
@@ -92,7 +99,11 @@ def fit_labels(
     data.report_inexpressible(model)
     warn_of_dropped_thresholds(model.manifest.calibration, goal)
     sample = data.sample(model)
-    fitted = _fit_entities(model, data, sample, method, seen)
+    is_partial = method in ("auto", "span") and bool(_kept_labels(model, labels))
+    if is_partial:
+        fitted = _fit_some_labels(model, data, sample, labels)
+    else:
+        fitted = _fit_entities(model, data, sample, method, seen)
     confidence = fitted.confidence_of_originals(sample)
     before = data.outcomes(extractor)
     after = replace(data.outcomes(model), confidence=confidence)
@@ -108,6 +119,8 @@ def fit_labels(
     if not fitted.is_fallback:
         near_misses = _fit_near_misses(model, data, calibration, method)
         calibrated = _with_record_of(data, calibrated, method).changed(near_misses=near_misses)
+        if is_partial:
+            calibrated = _with_kept_labels(calibrated, model, labels)
 
     if goal or target_recall:
         data.warn_of_missing_documents()
@@ -156,7 +169,47 @@ def _fit_entities(
     # One that has seen this data would win the cross-validation unfairly.
     if old.span and not old.span.seen and not seen and data.is_new_to(model.manifest):
         base = old
+    prior = prior_for(model.manifest)
+    if prior and not base and method in ("auto", "span"):
+        return adjust(sample, prior, seen=seen)
     return fit_method(sample, method, fallback=old, base=base, seen=seen)
+
+
+def _kept_labels(model: Extractor, judged: list[str]) -> list[str]:
+    """List the labels that came from the starting model, and that the data cannot judge."""
+    training = model.manifest.training
+    return sorted(set(training.taught_labels if training else ()) - set(judged))
+
+
+def _fit_some_labels(
+    model: Extractor, data: CalibrationData, sample: Sample, labels: list[str]
+) -> Fitted:
+    """Fit the confidence of `labels`. That of the others stays as it is."""
+    old = model.manifest.calibration
+    if old.method == "none":
+        logger.warning(
+            "The confidence of %s is a raw score, as in the model that they came from. "
+            "`surespan calibrate` fits it to text that is labelled for them.",
+            ", ".join(_kept_labels(model, labels)),
+        )
+    # What was fitted to this very data would count it twice.
+    anchor = without_labels(old, () if data.is_new_to(model.manifest) else labels)
+    assert anchor.span is not None
+    fitted = adjust(sample, anchor, seen=anchor.span.seen)
+    return replace(fitted, calibration=only_for(labels, fitted.calibration, anchor))
+
+
+def _with_kept_labels(calibrated: Extractor, model: Extractor, labels: list[str]) -> Extractor:
+    """Give the labels that were not fitted their near misses back, and keep their profiles."""
+    old, new = model.manifest, calibrated.manifest
+    near_misses = old.near_misses
+    if new.near_misses and (old.near_misses is None or old.data != new.data):
+        plain = Calibration(method="temperature", temperature=new.near_misses.temperature)
+        near_misses = only_for(labels, new.near_misses, old.near_misses or plain)
+    profiles = old.profiles
+    if old.data != new.data:
+        profiles = old.profiles + new.profiles
+    return calibrated.changed(near_misses=near_misses, profiles=profiles)
 
 
 def _fit_thresholds(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from surespan.backends.base import Logits
 from surespan.calibration.sample import FOLDS, Sample
-from surespan.calibration.span_model import PENALTIES, fit_span_calibration
+from surespan.calibration.span_model import BIAS_PENALTY, PENALTIES, fit_span_calibration
 from surespan.calibration.temperature import HIGHEST, solve_temperature, tune_temperature
 from surespan.confidence import Calibration, Method
 
@@ -18,6 +18,8 @@ logger = logging.getLogger(__name__)
 
 # The least that a method is fitted on: predicted entities, and among them right and wrong ones.
 NEEDS = {"temperature": (20, 1), "span": (100, 10)}
+# An anchor is off by about half a unit of log odds, from one corpus to the next.
+_ANCHOR_BIAS_PENALTY = 4.0
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class _Option:
     penalty: float = 0.0
     # A span calibrator that was fitted on other data, to correct in place of starting afresh.
     base: Calibration | None = field(default=None, hash=False)
+    bias_penalty: float = BIAS_PENALTY
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,32 @@ def fit_method(
     options = _options(sample.originals(), method, base)
     if not options:
         return Fitted(fallback, None, is_fallback=True)
+    return _fit_best(sample, options, seen, search, logs=method == "auto")
 
+
+def adjust(sample: Sample, anchor: Calibration, *, seen: frozenset[str] = frozenset()) -> Fitted:
+    """Move a span calibrator as far as a sample supports, which may be hardly at all.
+
+    Args:
+        sample: The judged spans, however few.
+        anchor: A calibrator that is known to be about right. Its temperature stays.
+        seen: Hashes of the model's training mentions, which then become a feature.
+    """
+    if not len(sample.originals().correct):
+        return Fitted(anchor, None, is_fallback=True)
+    penalties = PENALTIES[:1] if _shortfall(sample.originals(), "span") else PENALTIES
+    options = [_Option("span", penalty, anchor, _ANCHOR_BIAS_PENALTY) for penalty in penalties]
+    return _fit_best(sample, options, seen, tune_temperature, logs=False)
+
+
+def _fit_best(
+    sample: Sample,
+    options: list[_Option],
+    seen: frozenset[str],
+    search: Callable[[Logits, NDArray[np.intp]], float],
+    *,
+    logs: bool,
+) -> Fitted:
     best = options[0]
     held_out = None
     if len(sample.documents) >= FOLDS:
@@ -80,13 +108,13 @@ def fit_method(
         # Options go from simple to flexible, and a tie goes to the first.
         best = min(options, key=lambda option: brier[option])
         held_out = confidences[best]
-        if method == "auto":
+        if logs and len(sample.correct) >= NEEDS["span"][0]:
             _log_best_of_each_method(brier)
     if best.method == "none":
         return Fitted(Calibration(), held_out)
 
     if best.base:
-        logger.info("The model's own span calibrator was adjusted to this data.")
+        logger.info("The span calibrator was adjusted to this data, from one fitted on other text.")
         temperature = best.base.temperature
     else:
         temperature = search(sample.word_logits, sample.word_tags)
@@ -183,5 +211,10 @@ def _fit(sample: Sample, option: _Option, temperature: float, seen: frozenset[st
     if option.base:
         temperature = option.base.temperature
     return fit_span_calibration(
-        sample, temperature, penalty=option.penalty, seen=seen, base=option.base
+        sample,
+        temperature,
+        penalty=option.penalty,
+        bias_penalty=option.bias_penalty,
+        seen=seen,
+        base=option.base,
     )

@@ -100,18 +100,20 @@ def make_sample(
         near_misses_at: A temperature at which to take the near misses in place of the spans.
     """
     decoded = extractor.decoder.candidates(scored, near_misses_at=near_misses_at)
-    candidates, correct, span_document = [], [], []
-    for number, found, gold in zip(document, decoded, corpus.gold, strict=True):
+    candidates, correct, span_document, weight = [], [], [], []
+    word_logits, word_tags, word_document = [], [], []
+    for number, text, found, example in zip(
+        document, scored, decoded, corpus.examples, strict=True
+    ):
+        gold = example.entities
         gold_spans = set(gold)
+        judged = set(extractor.labels) - corpus.silent_on(example, extractor.labels)
         for candidate in found:
-            if corpus.judges(candidate.span.label):
+            if candidate.span.label in judged:
                 candidates.append(candidate)
                 correct.append(candidate.span in gold_spans)
                 span_document.append(number)
-
-    judged = [label for label in extractor.labels if corpus.judges(label)]
-    word_logits, word_tags, word_document = [], [], []
-    for number, text, gold in zip(document, scored, corpus.gold, strict=True):
+                weight.append(corpus.weight_of(example))
         targets = extractor.head.temperature_targets(
             text.text, text.sentences, text.logits, gold, judged
         )
@@ -127,7 +129,7 @@ def make_sample(
         word_logits=np.concatenate(word_logits),
         word_tags=np.concatenate(word_tags),
         word_document=np.concatenate(word_document),
-        weight=np.ones(len(candidates)),
+        weight=np.array(weight, dtype=np.float64),
         is_copy=np.zeros(len(candidates), dtype=np.bool_),
     )
 
@@ -143,7 +145,8 @@ def joined(samples: Sequence[Sample], shares: Sequence[float]) -> Sample:
             arrays[field.name] = np.concatenate([getattr(sample, field.name) for sample in samples])
 
     sizes = np.array([len(sample.correct) for sample in samples])
-    weight = np.repeat(shares / np.maximum(sizes, 1), sizes)
+    totals = np.array([sample.weight.sum() or 1 for sample in samples])
+    weight = arrays["weight"] * np.repeat(shares / totals, sizes)
     # In all they count as much as the original spans, as copies are no new evidence.
     original_spans = (~arrays["is_copy"]).sum()
     arrays["weight"] = weight * original_spans / (weight.sum() or 1)

@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 from surespan.calibration.logistic import fit_logistic
 from surespan.calibration.sample import Sample
 from surespan.confidence import Calibration, SpanModel
+from surespan.confidence.candidates import Candidates
 from surespan.confidence.features import LABEL_FEATURES, span_features
 
 # The ridge penalties that cross-validation chooses from, strongest first.
 PENALTIES = (100.0, 10.0, 1.0)
 # A shift of all confidences is the likeliest correction, so it is held back least.
-_BIAS_PENALTY = 0.25
+BIAS_PENALTY = 0.25
 
 
 def fit_span_calibration(
@@ -21,6 +22,7 @@ def fit_span_calibration(
     temperature: float,
     *,
     penalty: float,
+    bias_penalty: float = BIAS_PENALTY,
     seen: frozenset[str] = frozenset(),
     base: Calibration | None = None,
 ) -> Calibration:
@@ -30,6 +32,7 @@ def fit_span_calibration(
         sample: The judged spans.
         temperature: The one at which the features are read from the logits.
         penalty: The ridge penalty on the change of each weight.
+        bias_penalty: That on the change of the bias.
         seen: Hashes of the model's training mentions, which then become a feature.
         base: The calibration to change. Without one, that is plain temperature scaling.
     """
@@ -39,15 +42,17 @@ def fit_span_calibration(
     usual_familiarity = old.usual_familiarity
     if usual_familiarity is None:
         usual_familiarity = _mean_familiarity(sample)
-    features = span_features(sample.candidates, temperature, seen, usual_familiarity)
+    candidates = Candidates.of(sample.candidates).reading_only(old.outputs_read)
+    features = span_features(candidates, temperature, seen, usual_familiarity)
 
     # The columns: each feature, each label, and then each of LABEL_FEATURES for each label.
     labels = np.unique(sample.labels)
     has_label = sample.labels[:, None] == labels
     by_label = [features[name][:, None] * has_label for name in LABEL_FEATURES]
     columns = np.column_stack([*features.values(), has_label, *by_label])
-    offset = old.log_odds(features, sample.candidates)
-    bias_change, changes = _fit_changes(sample, columns, offset, penalty)
+    offset = old.log_odds(features, candidates)
+    ridge = np.array([bias_penalty] + [penalty] * columns.shape[1])
+    bias_change, changes = _fit_changes(sample, columns, offset, ridge)
 
     feature_changes = changes[: len(features)]
     label_changes, *slope_changes = changes[len(features) :].reshape(-1, len(labels))
@@ -61,6 +66,7 @@ def fit_span_calibration(
         seen=seen,
         usual_familiarity=usual_familiarity,
         label_weights=label_weights,
+        outputs_read=old.outputs_read,
     )
     return Calibration(method="span", features=model.version, temperature=temperature, span=model)
 
@@ -71,15 +77,16 @@ def _mean_familiarity(sample: Sample) -> float:
 
 
 def _fit_changes(
-    sample: Sample, columns: NDArray[np.float64], offset: NDArray[np.float64], penalty: float
+    sample: Sample,
+    columns: NDArray[np.float64],
+    offset: NDArray[np.float64],
+    ridge: NDArray[np.float64],
 ) -> tuple[float, NDArray[np.float64]]:
     """Return the bias, and each column's weight, that best correct the log odds `offset`."""
     centre = np.average(columns, axis=0, weights=sample.weight)
     # Only wide columns are scaled: stretching a rare flag would free it from the penalty.
     scale = np.maximum(columns.std(axis=0), 1)
     design = np.column_stack([np.ones(len(columns)), (columns - centre) / scale])
-    ridge = np.full(design.shape[1], penalty, dtype=np.float64)
-    ridge[0] = _BIAS_PENALTY
     fit = fit_logistic(design, sample.correct, offset=offset, importance=sample.weight, ridge=ridge)
     weights = fit[1:] / scale
     return fit[0] - weights @ centre, weights

@@ -32,12 +32,14 @@ COMMANDS = (
     "parity",
     "bench",
     "inspect",
+    "audit",
     "convert",
     "augment",
     "tune",
     "compare",
     "retrain",
     "rollback",
+    "push",
     "doctor",
 )
 

@@ -7,7 +7,7 @@ from surespan.calibration.comparison import CorpusFit
 from surespan.calibration.labels import Fit
 from surespan.calibration.verdicts import VerdictFit
 from surespan.cli.tables import curve_table, masking_text, thresholds_text
-from surespan.formatting import points, table
+from surespan.formatting import counted, points, table
 
 
 def fit_text(fit: Fit) -> str:
@@ -16,7 +16,7 @@ def fit_text(fit: Fit) -> str:
     if fit.curve:
         parts.append(curve_table(fit.curve, "F1"))
     parts.append(_overall_change(fit))
-    if len(fit.corpora) > 1 or fit.corpora[0].lower_case_f1:
+    if fit.shows_a_change and (len(fit.corpora) > 1 or fit.corpora[0].lower_case_f1):
         parts.append(_corpora_table(fit.corpora))
     if kept := fit.at_threshold:
         parts.append(
@@ -70,13 +70,16 @@ def _overall_change(fit: Fit) -> str:
     f1 = points(fit.after.f1)
     if fit.before.f1 != fit.after.f1:
         f1 = f"{points(fit.before.f1)} under the old rules, and {f1} under the new"
-    ece = (
-        f"{points(fit.before.ece)} with the old calibration, and {points(fit.after.ece)} with the "
-        "new"
+    if not fit.shows_a_change:
+        entities = counted(fit.after.predicted, "entity", "entities")
+        return (
+            f"F1 {f1}. With {entities} found, the data is too little to show whether the "
+            "confidence is better now. `surespan evaluate` measures that on other text."
+        )
+    return (
+        f"F1 {f1}. ECE {points(fit.before.ece)} with the old calibration, and "
+        f"{points(fit.after.ece)} with the new (cross-validated)."
     )
-    if fit.held_out:
-        ece += " (cross-validated)"
-    return f"F1 {f1}. ECE {ece}."
 
 
 def _corpora_table(corpora: list[CorpusFit]) -> str:

@@ -5,22 +5,30 @@ from typing import Annotated
 
 import typer
 
+from surespan.artifacts.manifest import Training
 from surespan.backends.base import Device
 from surespan.cli.options import OverwriteOption, ResumeOption, SetOption, comma_list
 from surespan.config import parse_overrides
-from surespan.formatting import points
+from surespan.formatting import points, printable
 from surespan.heads.base import HeadName
 from surespan.pipelines import train as pipeline
 from surespan.training.config import BaseLoss, Loss, read_config
 
 
 def train(
-    train: Annotated[Path | None, typer.Option(help="A corpus to learn from.")] = None,
+    train: Annotated[
+        list[Path] | None, typer.Option(help="A corpus to learn from. Repeat it for several.")
+    ] = None,
     dev: Annotated[
-        Path | None,
+        list[Path] | None,
         typer.Option(help="Picks the epoch and calibrates. [default: a fifth of train]"),
     ] = None,
-    model: Annotated[str | None, typer.Option(help="An encoder's hub name or folder.")] = None,
+    model: Annotated[
+        str | None, typer.Option(help="An encoder, or `default`, a run or a tagger to add to.")
+    ] = None,
+    replace_labels: Annotated[
+        bool, typer.Option("--replace-labels", help="Drop the labels that only --model has.")
+    ] = False,
     out: Annotated[Path | None, typer.Option(help="The run's folder.")] = None,
     head: Annotated[HeadName | None, typer.Option(help="mrc can nest. [default: tagger]")] = None,
     loss: Annotated[Loss | None, typer.Option(help="[default: ce]")] = None,
@@ -28,7 +36,7 @@ def train(
     smoothing: Annotated[float | None, typer.Option(help="Label smoothing. [default: 0]")] = None,
     augment: Annotated[
         list[str] | None,
-        typer.Option(help="lwtr, mr, sr, melm, case, or several: mr,sr. [default: mr if small]"),
+        typer.Option(help="lwtr, mr, sr, melm, case, or mr=3,case=1. [default: mr if small]"),
     ] = None,
     epochs: Annotated[int | None, typer.Option(help="At most. [default: by the data]")] = None,
     lr: Annotated[float | None, typer.Option(help="[default: by the encoder's width]")] = None,
@@ -47,7 +55,7 @@ def train(
     ] = None,
     overwrite: OverwriteOption = False,
 ) -> None:
-    """Fine-tune an encoder, keep its best epoch by dev F1, and calibrate it."""
+    """Fine-tune a model, keep its best epoch by dev F1, and calibrate it."""
     # A launcher numbers its processes, and only the first needs to report.
     is_main = os.environ.get("RANK", "0") == "0"
     if not is_main:
@@ -58,6 +66,7 @@ def train(
         dev=dev,
         unlabelled=unlabelled,
         model=model,
+        replace_labels=replace_labels or None,
         out=out,
         head=head,
         loss=loss,
@@ -82,3 +91,21 @@ def train(
             f"Wrote the run {settings.out}: epoch {best.epoch}, dev F1 {points(best.dev_f1)}, "
             f"calibration {manifest.calibration.method}."
         )
+        if manifest.training.taught_labels:
+            print(_growth_text(manifest.training))
+
+
+def _growth_text(training: Training) -> str:
+    sentences = []
+    for label, f1 in training.new_label_f1.items():
+        score = "no dev entity to judge it by" if f1 is None else f"a dev F1 of {points(f1)}"
+        sentences.append(f"{label} is new, with {score}.")
+    kept = ", ".join(training.taught_labels)
+    if training.agreement is None:
+        sentences.append(f"It keeps {kept}, of which neither model finds any in the dev text.")
+    else:
+        sentences.append(
+            f"It keeps {kept}: on the dev text, its agreement with the starting model is "
+            f"{points(training.agreement)}."
+        )
+    return printable(" ".join(sentences))

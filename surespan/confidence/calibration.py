@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, field_serializer, model_validator
+from pydantic import Field, PositiveInt, field_serializer, model_validator
 
 from surespan.confidence.candidates import Candidate, Candidates
 from surespan.confidence.features import (
@@ -35,6 +35,9 @@ class SpanModel(Record):
     # These two belong to span/2: the mean in the calibration data, and by feature and then label.
     usual_familiarity: float | None = None
     label_weights: dict[str, dict[str, float]] = Field(default_factory=dict)
+    # For a label that was taken over from a tagger with fewer outputs, how many that had. The
+    # weights were fitted to the logits of those alone.
+    outputs_read: dict[str, PositiveInt] = Field(default_factory=dict)
 
     @classmethod
     def neutral(cls) -> Self:
@@ -71,14 +74,14 @@ class SpanModel(Record):
         """
         labels = Candidates.of(candidates).labels
         row_of = {label: row for row, label in enumerate(set(labels))}
-        weights = np.array([self._weights_for(label) for label in row_of])
+        weights = np.array([self.weights_for(label) for label in row_of])
         # `[1 + features, candidates]`: the bias, and then each feature times its weight.
         terms = weights[[row_of[label] for label in labels]].T
         terms[1:] *= [features[name] for name in self.weights]
         # Added in one order, since a sum's or a product's rounding depends on the batch's size.
         return np.asarray(plain_log_odds(features) + terms.cumsum(axis=0)[-1])
 
-    def _weights_for(self, label: str) -> list[float]:
+    def weights_for(self, label: str) -> list[float]:
         """Return the bias and then each feature's weight, with what this label adds to them."""
         weights = dict(self.weights)
         for name, by_label in self.label_weights.items():
@@ -137,6 +140,7 @@ class Calibration(Record):
         candidates = Candidates.of(candidates)
         if model is None:
             return np.exp(span_features(candidates, self.temperature)["span"])
+        candidates = candidates.reading_only(model.outputs_read)
         features = span_features(candidates, self.temperature, model.seen, model.usual_familiarity)
         odds = model.log_odds(features, candidates)
         probability: NDArray[np.float64] = np.exp(-np.logaddexp(0, -odds))

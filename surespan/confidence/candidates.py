@@ -1,7 +1,7 @@
 """Decoded spans before they have a confidence: one at a time, and a batch of them as arrays."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -109,6 +109,18 @@ class Candidates:
             surface=np.array(surface, dtype=np.float64).T,
             traits=np.array(traits, dtype=np.float64).T,
         )
+
+    def reading_only(self, outputs: Mapping[str, int]) -> Self:
+        """Rule out, for the spans of some labels, each tag past so many outputs but the chosen."""
+        if not outputs:
+            return self
+        logits, tags, _, starts, _ = self.evidence
+        columns = np.arange(logits.shape[1])
+        of_span = [outputs.get(label, len(columns)) for label in self.labels]
+        of_word = np.repeat(of_span, np.diff(starts, append=len(tags)))
+        is_read = (columns < of_word[:, None]) | (columns == tags[:, None])
+        read = np.where(is_read, logits, np.float32("-inf"))
+        return replace(self, evidence=self.evidence._replace(logits=read))
 
     def __iter__(self) -> Iterator[Candidate]:
         evidence = self.evidence

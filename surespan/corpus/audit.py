@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
@@ -67,13 +67,16 @@ class Audit:
 
 
 def audit(
-    *corpora: Corpus, inexpressible: Callable[[Example], Sequence[Span]] | None = None
+    *corpora: Corpus,
+    inexpressible: Callable[[Example], Sequence[Span]] | None = None,
+    known: Collection[str] = (),
 ) -> Audit:
     """Count corpora, and find their problems.
 
     Args:
         corpora: One corpus, or its splits with train first.
         inexpressible: Gives the entities that a model cannot express, as an extractor's does.
+        known: The labels of the model that training starts from.
     """
     problems: list[DataProblem] = []
     for index, corpus in enumerate(corpora):
@@ -83,7 +86,7 @@ def audit(
         for earlier in corpora[:index]:
             problems += checks.between(earlier, corpus)
     if corpora:
-        problems += checks.of_labels(corpora)
+        problems += checks.of_labels(corpora, known)
     named_counts = [(corpus.name, _count(corpus)) for corpus in corpora]
     total = _sum([counts for _, counts in named_counts])
     return Audit(named_counts, total, problems)

@@ -1,9 +1,9 @@
-"""The problems that an audit looks for. A user's text is quoted with `repr`, so it stays text."""
+"""The problems that `inspect` looks for. A user's text is quoted with `repr`, so it stays text."""
 
 import logging
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -118,7 +118,8 @@ def between(earlier: Corpus, corpus: Corpus) -> Iterator[DataProblem]:
         case = f"{corpus.place(index)} (there, {earlier.place(there)}): {example.text[:60]!r}"
         shared.append(case)
         other = earlier.examples[there]
-        if example.text == other.text and example.entities != other.entities:
+        is_comparable = corpus.scope_of(example) == earlier.scope_of(other)
+        if is_comparable and example.text == other.text and example.entities != other.entities:
             conflicting.append(case)
     yield from _problem(
         "split_overlap",
@@ -134,13 +135,18 @@ def between(earlier: Corpus, corpus: Corpus) -> Iterator[DataProblem]:
     )
 
 
-def of_labels(corpora: Sequence[Corpus]) -> Iterator[DataProblem]:
-    """Find rare, unseen and similar labels. The first corpus is the one that a model learns."""
+def of_labels(corpora: Sequence[Corpus], known: Collection[str] = ()) -> Iterator[DataProblem]:
+    """Find rare, unseen and similar labels.
+
+    Args:
+        corpora: The first is the one that a model learns.
+        known: The labels that the model has already.
+    """
     train, *others = corpora
     counts = train.labels
     rare = []
     for label, count in reversed(counts.most_common()):
-        if count < RARE_BELOW:
+        if count < RARE_BELOW and label not in known:
             rare.append(f"{label[:60]!r} ({count})")
     yield from _problem(
         "rare_labels",
@@ -152,10 +158,10 @@ def of_labels(corpora: Sequence[Corpus]) -> Iterator[DataProblem]:
         yield from _problem(
             "unseen_labels",
             corpus,
-            (repr(label[:60]) for label in sorted(set(corpus.labels) - set(counts))),
+            (repr(label[:60]) for label in sorted(set(corpus.labels) - {*counts, *known})),
             f"Labels that {train.name} lacks: {{}}. A model trained on that cannot find them.",
         )
-    labels: set[str] = set()
+    labels = set(known)
     for corpus in corpora:
         labels.update(corpus.labels)
     similar = []
@@ -209,10 +215,10 @@ def _blank_texts(corpus: Corpus) -> Iterator[str]:
 
 
 def _conflicts(corpus: Corpus) -> Iterator[str]:
-    versions: defaultdict[str, dict[tuple[Span, ...], int]] = defaultdict(dict)
+    versions: defaultdict[tuple[str, object], dict[tuple[Span, ...], int]] = defaultdict(dict)
     for index, example in enumerate(corpus.examples):
-        versions[example.text].setdefault(example.entities, index)
-    for text, first in versions.items():
+        versions[example.text, corpus.scope_of(example)].setdefault(example.entities, index)
+    for (text, _), first in versions.items():
         if len(first) > 1:
             places = " and ".join(map(corpus.place, list(first.values())[:2]))
             yield f"{places}: {text[:60]!r}"

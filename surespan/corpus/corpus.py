@@ -6,24 +6,35 @@ import logging
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import TypeAdapter, ValidationError
 
-from surespan.corpus.source import Bounds
-from surespan.errors import InputError
+from surespan.corpus.source import Bounds, Weight
+from surespan.errors import InputError, explain
 from surespan.formatting import counted
 from surespan.records import Fingerprint
 from surespan.spans import Example, Span
 
 logger = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 # The field with which `predict --review` marks a text as chosen for being hard.
 BIASED_SAMPLE = "biased_sample"
 # The field that marks an example whose spans are a model's. As a field, it stays in every copy.
 PREDICTED_BY = "predicted_by"
+# Where corpora were joined: the labels that an example's own was labelled for, as a JSON list, and
+# how many times it counts.
+LABELLED_FOR = "labelled_for"
+CORPUS_WEIGHT = "corpus_weight"
+
+_LABELS = TypeAdapter(frozenset[str])
+_WEIGHT: TypeAdapter[float] = TypeAdapter(Weight)
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,10 @@ class Corpus:
     examples: list[Example]
     # The only labels that it was labelled for, where that is known to be fewer than a model's.
     scope: frozenset[str] | None = None
+    # How many times it counts beside other corpora.
+    weight: float = 1
+    # Those of the corpora that it was joined from.
+    parts: tuple[Fingerprint, ...] = field(default=(), compare=False)
     # The rest is known only of a corpus that was read. First, the files that no output may replace.
     files: tuple[Path, ...] = field(default=(), compare=False)
     # What the reader left out or repaired, with the places.
@@ -73,14 +88,45 @@ class Corpus:
         """Tell whether the absence of a span with this label means that there is none."""
         return self.scope is None or label in self.scope
 
+    def scope_of(self, example: Example) -> frozenset[str] | None:
+        """Return the only labels that one of the examples was labelled for, or None for all."""
+        if LABELLED_FOR not in example.fields:
+            return self.scope
+        own: frozenset[str] = _field_value(_LABELS, LABELLED_FOR, example.fields[LABELLED_FOR])
+        own |= {span.label for span in example.entities}
+        return own if self.scope is None else own & self.scope
+
+    def silent_on(self, example: Example, labels: Collection[str]) -> frozenset[str]:
+        """Return those of `labels` that may be in an example's text without being marked."""
+        scope = self.scope_of(example)
+        if scope is None:
+            return frozenset()
+        return frozenset(labels) - scope
+
+    def ever_silent_on(self, labels: Collection[str]) -> set[str]:
+        """Return those of `labels` that some example is silent on."""
+        silent: set[str] = set()
+        for example in self.examples:
+            silent |= self.silent_on(example, labels)
+        return silent
+
+    def weight_of(self, example: Example) -> float:
+        """Return how many times one of the examples counts beside the others."""
+        return float(_field_value(_WEIGHT, CORPUS_WEIGHT, example.fields.get(CORPUS_WEIGHT, "1")))
+
     def relabelled(
-        self, *, label_map: Mapping[str, str] | None = None, labels: Collection[str] | None = None
+        self,
+        *,
+        label_map: Mapping[str, str] | None = None,
+        labels: Collection[str] | None = None,
+        may_lack: bool = False,
     ) -> Self:
         """Return a copy with its labels renamed, and then only some of them kept.
 
         Args:
             label_map: The new name of each label that changes. "O" drops a label.
             labels: The only labels to keep, by their new names. They become the `scope`.
+            may_lack: Whether `labels` may name one that no entity has.
         """
         names = label_map or {}
         present = set(self.labels)
@@ -94,6 +140,8 @@ class Corpus:
         view = self
         if labels is not None:
             view = replace(self, scope=frozenset(labels))
+        elif self.scope is not None:
+            view = replace(self, scope=_renamed(self.scope, names))
         for new in sorted(names.values()):
             if new != "O" and not view.judges(new):
                 raise InputError(
@@ -108,15 +156,22 @@ class Corpus:
             logger.info("Leaving out the entities labelled %s.", dropped)
 
         examples = []
-        for example in self.examples:
+        places: dict[Example, str] = {}
+        for index, example in enumerate(self.examples):
             spans = set()
             for span in example.entities:
                 label = names.get(span.label, span.label)
                 if label != "O" and view.judges(label):
                     spans.add(replace(span, label=label))
-            examples.append(replace(example, entities=tuple(sorted(spans))))
-        view = replace(view, examples=examples)
-        if absent := sorted(set(labels or ()) - set(view.labels)):
+            fields = dict(example.fields)
+            if LABELLED_FOR in fields:
+                own = _renamed(self.scope_of(example) or (), names)
+                fields[LABELLED_FOR] = json.dumps(sorted(own))
+            examples.append(replace(example, entities=tuple(sorted(spans)), fields=fields))
+            places.setdefault(examples[-1], self.place(index))
+        view = replace(view, examples=examples, places=places)
+        absent = sorted(set(labels or ()) - set(view.labels))
+        if absent and not may_lack:
             raise InputError(
                 f"--labels names {absent[0]!r}, and {self.name} has no such entity (its labels are "
                 f"{', '.join(sorted(present))}). Leave it out, or rename one with --label-map."
@@ -165,6 +220,13 @@ class Corpus:
         return Fingerprint(
             sha256=self.sha256(), examples=len(self.examples), entities=self.labels.total()
         )
+
+    def fingerprints(self, role: str) -> dict[str, Fingerprint]:
+        """Return its own under a role such as "train", and those of its parts as "train 1"."""
+        by_role = {role: self.fingerprint()}
+        for number, part in enumerate(self.parts, start=1):
+            by_role[f"{role} {number}"] = part
+        return by_role
 
     def warn_if_biased(self) -> None:
         if count := sum(BIASED_SAMPLE in example.fields for example in self.examples):
@@ -219,3 +281,18 @@ class Corpus:
                 f"{', '.join(map(repr, unknown[:10]))}. Its labels are {', '.join(sorted(known))}. "
                 f"{remedy}"
             )
+
+
+def _renamed(labels: Collection[str], names: Mapping[str, str]) -> frozenset[str]:
+    return frozenset(names.get(label, label) for label in labels) - {"O"}
+
+
+@lru_cache(maxsize=256)
+def _field_value(kind: TypeAdapter[T], name: str, written: str) -> T:
+    try:
+        return kind.validate_json(written)
+    except ValidationError as error:
+        raise InputError(
+            f"the field {name} is {written!r:.60}: {explain(error)}. `train` writes that field "
+            "when it joins corpora, so rename one of your own."
+        ) from None

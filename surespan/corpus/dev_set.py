@@ -16,7 +16,7 @@ from surespan.text.sentences import split_sentences
 _SHARE = 0.2
 _MOST_CHARACTERS = 150_000
 # With fewer documents, one of them would be the whole dev set.
-_FEWEST_DOCUMENTS = 10
+FEWEST_DOCUMENTS = 10
 _SAMPLE_CHARACTERS, _SAMPLE_ENTITIES = 30_000, 200
 
 
@@ -46,7 +46,7 @@ def hold_out(corpus: Corpus) -> tuple[Corpus, Corpus]:
 
 def _hold_out(corpus: Corpus) -> tuple[Corpus, Corpus]:
     parts = None
-    if corpus.document_numbers().max() + 1 >= _FEWEST_DOCUMENTS:
+    if corpus.document_numbers().max() + 1 >= FEWEST_DOCUMENTS:
         parts = _split(corpus)
     if parts is None:
         parts = _split(by_sentence(corpus))

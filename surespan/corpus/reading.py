@@ -40,12 +40,14 @@ def read_corpus(
     *,
     labels: Collection[str] | None = None,
     label_map: Mapping[str, str] | None = None,
+    may_lack: bool = False,
 ) -> Corpus:
     """Read labelled text in any format, and log a warning for what was repaired or left out.
 
     Args:
         path: A file, a folder or a hub name. It may end in options, as `::word=2,tag=3`.
         labels, label_map: As `Corpus.relabelled` takes them, unless `path` has such an option.
+        may_lack: Whether `labels` may name one that no entity has.
 
     Raises:
         InputError: The corpus is missing, empty, wrong or ambiguous.
@@ -69,7 +71,7 @@ def read_corpus(
         label_map = label_pairs(source.options.label_map.split("+"), "label_map", "+")
     if labels is None and not label_map:
         return corpus
-    return corpus.relabelled(label_map=label_map, labels=labels)
+    return corpus.relabelled(label_map=label_map, labels=labels, may_lack=may_lack)
 
 
 def _corpus(found: Sequence[Located], source: Source) -> Corpus:
@@ -84,15 +86,20 @@ def _corpus(found: Sequence[Located], source: Source) -> Corpus:
         places.setdefault(item.example, item.place)
         if item.words is not None:
             file_words[item.example.text] = item.words
-    return Corpus(
+    corpus = Corpus(
         name,
         examples,
+        weight=source.options.weight or 1,
         files=_files(source),
         notes=source.notes,
         places=places,
         file_words=file_words,
         own_words=file_words,
     )
+    scopes = set(map(corpus.scope_of, examples))
+    if None in scopes:
+        return corpus
+    return replace(corpus, scope=frozenset().union(*filter(None, scopes)))
 
 
 def label_pairs(items: Iterable[str], option: str, separator: str) -> dict[str, str]:

@@ -8,9 +8,9 @@ import os
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from surespan.errors import InputError, explain
 from surespan.io.files import PathName
@@ -21,8 +21,9 @@ Format = Literal["conll", "csv", "json", "datasets"]
 Bounds = tuple[int, int]
 # A record's place in its file, and the record.
 Placed = tuple[str, Any]
+Weight = Annotated[float, Field(gt=0, le=100)]
 
-_FOR_EVERY_FORMAT = ("format", "labels", "label_map", "corrected")
+_FOR_EVERY_FORMAT = ("format", "labels", "label_map", "weight", "corrected")
 
 
 class Options(Record):
@@ -49,6 +50,7 @@ class Options(Record):
     revision: str | None = None
     labels: str | None = None
     label_map: str | None = None
+    weight: Weight | None = None
     corrected: Literal["true"] | None = None
 
 

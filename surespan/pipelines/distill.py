@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from surespan.artifacts.folder import atomic_artifact, check_target, write_manifest
 from surespan.artifacts.lineage import same_distilling
-from surespan.artifacts.locate import Location, ModelName, locate
+from surespan.artifacts.locate import Location, ModelName, locate, weights_of
 from surespan.artifacts.manifest import Manifest
 from surespan.artifacts.stages import Student
 from surespan.backends.backend import Backend
@@ -216,13 +216,7 @@ def _open_teacher(source: Location, device: Device) -> tuple[Location, Extractor
             "tagger can be distilled. Train one with --head tagger."
         )
     if manifest.kind == "bundle":
-        hub = manifest.base_model
-        if manifest.training or len(manifest.stages) > 1 or not hub.revision:
-            raise InputError(
-                f"{source.name} is a bundle, and the teacher must be in PyTorch. Give the run that "
-                "it was made from."
-            )
-        source = locate(f"{hub.name}@{hub.revision}")
+        source = weights_of(source)
         teacher = Extractor.load(source, device)
         if "calibration" in manifest.data:
             teacher = teacher.changed(**dict(teacher.manifest.with_preset(manifest.preset())))

@@ -3,16 +3,15 @@
 import logging
 import os
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from surespan.artifacts.folder import check_target, read_manifest
+from surespan.artifacts.folder import check_target
 from surespan.artifacts.lineage import same_training
-from surespan.artifacts.locate import Location, locate
 from surespan.artifacts.manifest import Manifest
 from surespan.corpus import Corpus, read_corpus, write_corpus
 from surespan.corpus.audit import audit
-from surespan.corpus.dev_set import hold_out
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.extras import require
@@ -20,8 +19,11 @@ from surespan.io.outputs import OutputKind, check_output
 from surespan.pipelines.save import save_artifact
 from surespan.spans import Example
 from surespan.training.config import TrainConfig, working_folder
+from surespan.training.corpora import train_and_dev
 from surespan.training.defaults import with_defaults
 from surespan.training.identity import model_hash
+from surespan.training.start import Start
+from surespan.training.tracking import Tracked, tracking
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +33,7 @@ def train(
     *,
     calibrated: bool = True,
     on_augmented: Callable[[list[Example]], object] | None = None,
+    tracked: Tracked | None = None,
     overwrite: bool = False,
     progress: bool = False,
 ) -> Manifest:
@@ -40,6 +43,7 @@ def train(
         config: The recipe. Under a launcher every process calls this, and the main one writes.
         calibrated: False leaves the run uncalibrated.
         on_augmented: Is given the augmenters' new examples.
+        tracked: An MLflow run that is open, to log to in place of a new one.
         overwrite: Replace a model in `out` that is not from the same checkpoint and corpus.
         progress: Show progress bars.
 
@@ -47,7 +51,8 @@ def train(
         The run's manifest.
     """
     check_target(config.out, "run", replaces=None, overwrite=overwrite)
-    base, corpus, dev = training_inputs(config)
+    start, corpus, dev = training_inputs(config)
+    base = start.location
     earlier = same_training(base.origin, model_hash(base), corpus.fingerprint())
     check_target(config.out, "run", replaces=earlier, overwrite=overwrite)
     if config.dev is None:
@@ -57,19 +62,24 @@ def train(
     from surespan.calibration.labels import fit_labels
     from surespan.calibration.rules import Scorer
     from surespan.eval.evaluate import outcomes_of
-    from surespan.training.assessment import log_assessment
+    from surespan.training.assessment import log_assessment, with_growth
     from surespan.training.engine import processes
     from surespan.training.engine.checkpoints import clear_checkpoints, started_with, working_on
     from surespan.training.trainer import fine_tune
 
     scorer = Scorer(progress=progress)
 
-    def calibrate_and_save(trained: Extractor) -> Manifest:
+    def calibrate_and_save(trained: Extractor, record: Tracked) -> Manifest:
         extractor = trained
+        if start.taught_labels(corpus):
+            scored = scorer.score(trained, dev)
+            extractor = with_growth(trained, scored, start, dev, config.device)
         if calibrated:
             try:
-                fit = fit_labels(trained, dev, method=config.calibration, scorer=scorer)
+                fit = fit_labels(extractor, dev, method=config.calibration, scorer=scorer)
                 extractor = fit.extractor
+                if fit.shows_a_change:
+                    record.metrics({"dev_ece": fit.after.ece})
             except InputError as error:
                 # The training is worth keeping, and `calibrate` can finish the job.
                 logger.warning("The run is not calibrated: %s", error)
@@ -80,14 +90,16 @@ def train(
             logger.info("%s has the held-out text, for `export --data`.", held_out_file(config.out))
         outcomes = outcomes_of(extractor, scorer.score(extractor, dev), dev)
         log_assessment(outcomes, corpus, dev)
+        record.model(manifest)
         return manifest
 
-    with working_on(config.out):
-        recipe = with_defaults(config, corpus, started=started_with(config.out))
+    run = nullcontext(tracked) if tracked else tracking(config, config.out.resolve().name)
+    with working_on(config.out), run as record:
+        recipe = with_defaults(config, start, corpus, started=started_with(config.out))
         trained = fine_tune(
-            base, corpus, dev, recipe, on_augmented=on_augmented, scorer=scorer, progress=progress
+            start, corpus, dev, recipe, on_augmented=on_augmented, scorer=scorer, progress=progress
         )
-        return processes.from_main(lambda: calibrate_and_save(trained))
+        return processes.from_main(lambda: calibrate_and_save(trained, record))
 
 
 def held_out_file(out: Path) -> Path:
@@ -119,34 +131,26 @@ def require_one_process(command: str, remedy: str) -> None:
         raise InputError(f"`surespan {command}` trains in one process, with no launcher. {remedy}")
 
 
-def train_and_dev(config: TrainConfig) -> tuple[Corpus, Corpus]:
-    """Read both corpora. Where the recipe names no dev set, one is held out of the other."""
-    corpus = read_corpus(config.train)
-    corpus.require_entities()
-    if config.dev is None:
-        return hold_out(corpus)
-    dev = read_corpus(config.dev)
-    dev.require_gold()
-    return corpus, dev
-
-
-def training_inputs(config: TrainConfig) -> tuple[Location, Corpus, Corpus]:
-    """Return the encoder, the train and the dev corpus, after each check that loads no model."""
+def check_training(config: TrainConfig) -> None:
+    """Raise InputError if this environment lacks a library or the device that a recipe needs."""
     require("torch", "transformers", "accelerate", "optuna", extra="train", purpose="training")
     require(*config.report_to, extra=None, purpose="report_to")
-    corpus, dev = train_and_dev(config)
-    dev.require_entities()
-    dev.require_labels_within(corpus.labels, owner=corpus.name)
-    base = locate(config.model)
-    if base.is_artifact and read_manifest(base.folder).kind == "bundle":
-        raise InputError(f"{base.name} is a bundle. Train from the run that it was made from.")
+    if config.lora_rank:
+        require("peft", extra="train", purpose="lora_rank")
 
     # Here, since it needs the extra.
     from surespan.backends.pytorch import choose_device
 
     choose_device(config.device)
+
+
+def training_inputs(config: TrainConfig) -> tuple[Start, Corpus, Corpus]:
+    """Return the model, the train and the dev corpus, after each check that loads no weights."""
+    check_training(config)
+    start = Start.of(config)
+    corpus, dev = train_and_dev(config, start.labels)
     # The trainer speaks of overlaps itself, as they matter to one head only.
-    report = audit(corpus, dev)
+    report = audit(corpus, dev, known=start.labels)
     problems = [problem for problem in report.problems if problem.kind != "overlapping_spans"]
     replace(report, problems=problems).log()
-    return base, corpus, dev
+    return start, corpus, dev

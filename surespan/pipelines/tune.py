@@ -21,6 +21,7 @@ from surespan.pipelines.train import require_one_process, training_inputs
 from surespan.training.config import TrainConfig, overridden
 from surespan.training.defaults import with_defaults
 from surespan.training.identity import training_identity
+from surespan.training.tracking import tracking
 from surespan.training.tuning.search import Search, Value, with_values
 
 if TYPE_CHECKING:
@@ -86,7 +87,7 @@ def tune(
     check_work_folder(folder, "a search")
     for name, kind in _OUTPUTS.items():
         check_output(folder / name, kind, overwrite=overwrite)
-    base, corpus, dev = training_inputs(config)
+    start, corpus, dev = training_inputs(config)
 
     # These need the extra that `training_inputs` asked for.
     from surespan.training.engine.checkpoints import removing_empty_folder
@@ -94,10 +95,10 @@ def tune(
     from surespan.training.tuning.study import Study, started_with
 
     folder.mkdir(parents=True, exist_ok=True)
-    config = with_defaults(config, corpus, started=started_with(folder, search))
+    config = with_defaults(config, start, corpus, started=started_with(folder, search))
     spaces = search.spaces(config)
 
-    identity = training_identity(config, corpus, dev)
+    identity = training_identity(config, start, corpus, dev)
     for name in spaces:
         identity.pop(name, None)
     study = Study(folder, search, spaces, identity=identity, seed=config.seed)
@@ -108,10 +109,11 @@ def tune(
     ) -> Epoch:
         out = _trial_folder(folder, number)
         recipe = with_values(config, {**values, "out": out, "checkpoint_minutes": None})
-        with removing_empty_folder(out):
-            trained = fine_tune(base, corpus, dev, recipe, on_epoch=report, progress=progress)
+        with removing_empty_folder(out), tracking(recipe, out.name) as tracked:
+            trained = fine_tune(start, corpus, dev, recipe, on_epoch=report, progress=progress)
+            tracked.model(trained.manifest)
         if keep_best:
-            save_artifact(trained, base, out, overwrite=True)
+            save_artifact(trained, start.location, out, overwrite=True)
         assert trained.manifest.training is not None
         return trained.manifest.training.best
 

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from huggingface_hub import constants, hf_api
+from huggingface_hub import constants
 
 from surespan import Extractor, InputError
 from surespan.artifacts import locate as locating
@@ -17,26 +17,9 @@ from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.locate import locate
 from surespan.errors import whole_message
 from tests.support import RELEASED, ROOT
-from tests.support.hub import COMMIT, running_hub
+from tests.support.hub import COMMIT
 
 DEFAULT_REPO = "dslim/bert-base-NER"
-
-
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    with running_hub() as hub:
-        # The client has read its settings already. Other processes read them anew.
-        template = hub.url + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "ENDPOINT", hub.url)
-        monkeypatch.setattr(hf_api.api, "endpoint", hub.url)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hf" / "hub"))
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
-        monkeypatch.setenv("HF_ENDPOINT", hub.url)
-        monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
-        monkeypatch.setenv("SURESPAN_CACHE", str(tmp_path / "cache"))
-        yield hub
 
 
 @pytest.mark.parametrize(

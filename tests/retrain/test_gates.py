@@ -8,8 +8,8 @@ from surespan.corpus import read_corpus
 from surespan.eval.evaluate import evaluate
 from surespan.eval.gates import Gates, ModelOutcomes, absolute_checks, relative_checks
 from surespan.eval.metrics import judge
+from surespan.eval.model_card import model_card
 from surespan.eval.report import render_report
-from surespan.eval.report.model_card import model_card
 from surespan.pipelines.retrain import read_pipeline
 from tests.support import DEV, ROOT
 from tests.support.outcomes import outcomes_with

@@ -1,5 +1,6 @@
 """A stand-in for the Hugging Face hub on loopback, which the real client talks to."""
 
+import base64
 import hashlib
 import json
 import re
@@ -19,6 +20,7 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos, self.gated, self.sent = {}, set(), []
+        self.public, self.read_only = set(), False
         # A download of this file starts, and never ends.
         self.endless = None
         self.stalled, self.closing = threading.Event(), threading.Event()
@@ -45,12 +47,48 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
+    def do_POST(self):
+        hub, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
+        api = _API.fullmatch(self.path)
+        if hub.read_only:
+            self._reply(403, b"", {"X-Error-Message": "You don't have the rights."})
+        elif self.path == "/api/repos/create":
+            self._create(json.loads(body))
+        elif self.path == "/api/validate-yaml":
+            self._reply(200, b"{}", {})
+        elif "/preupload/" in self.path:
+            mode = {"uploadMode": "regular", "shouldIgnore": False}
+            files = [{"path": file["path"], **mode} for file in json.loads(body)["files"]]
+            self._reply(200, json.dumps({"files": files}).encode(), {})
+        else:
+            self._commit(api["repo"], map(json.loads, body.splitlines()))
+
+    def _create(self, asked):
+        hub, repo = self.server, f"{asked['organization'] or 'me'}/{asked['name']}"
+        status = 409 if repo in hub.repos else 200
+        if repo not in hub.repos:
+            hub.repos[repo] = {".gitattributes": b""}
+            if not asked.get("private") and asked.get("visibility") != "private":
+                hub.public.add(repo)
+        self._reply(status, json.dumps({"url": f"{hub.url}/{repo}"}).encode(), {})
+
+    def _commit(self, repo, lines):
+        files = self.server.repos[repo]
+        for line in lines:
+            if line["key"] == "file":
+                files[line["value"]["path"]] = base64.b64decode(line["value"]["content"])
+            elif line["key"] == "deletedFile":
+                del files[line["value"]["path"]]
+        done = {"commitUrl": f"{self.server.url}/{repo}/commit/{COMMIT}", "commitOid": COMMIT}
+        self._reply(200, json.dumps(done).encode(), {})
+
     def _describe(self, repo, files, *, as_tree):
         tree = [
             {"type": "file", "path": name, "size": len(content), "oid": _etag(content)}
             for name, content in files.items()
         ]
         info = {"id": repo, "sha": COMMIT, "siblings": [{"rfilename": name} for name in files]}
+        info["private"] = repo not in self.server.public
         self._reply(200, json.dumps(tree if as_tree else info).encode(), {})
 
     def _send(self, name, content, revision):

@@ -24,6 +24,7 @@ from surespan.training.config import TrainConfig
 from surespan.training.engine.loop import Loop
 from surespan.training.engine.updates import plan_updates
 from surespan.training.identity import training_identity
+from surespan.training.start import Start
 from tests.support import TRAIN, edit_json, mode, tiny
 from tests.support.pickles import Planted
 
@@ -196,10 +197,10 @@ def test_another_tokenizer_or_word_list_is_another_run(small, encoder, copy, tmp
     model, words, corpus = copy(encoder), tmp_path / "words.tab", read_corpus(small["train"])
     config = TrainConfig(**small | {"model": str(model), "augment": "sr", "wordnet": words})
     words.write_text("one")
-    before = training_identity(config, corpus, corpus)
+    before = training_identity(config, Start.of(config), corpus, corpus)
     words.write_text("two")
     (model / "tokenizer.json").write_text("{}")
-    after = training_identity(config, corpus, corpus)
+    after = training_identity(config, Start.of(config), corpus, corpus)
     assert {key for key in before if before[key] != after[key]} == {"model", "wordnet"}
 
 

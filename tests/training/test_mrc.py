@@ -97,7 +97,9 @@ def test_training_scores_a_pair_as_serving_does():
 
 
 def test_a_long_sentence_teaches_every_word_once_for_each_label(mrc_run):
-    rows, lost = make_rows(Extractor.load(mrc_run), [marked("to " * 300 + "[ORG New York]")])
+    rows, lost = make_rows(
+        Extractor.load(mrc_run), Corpus("data", [marked("to " * 300 + "[ORG New York]")])
+    )
     assert (sum(len(row.gold) for row in rows), lost) == (3 * 302, [])
     [row] = [row for row in rows if row.pairs]
     [(first, last)] = row.pairs

@@ -22,10 +22,12 @@ from surespan.training.defaults import with_defaults
 from surespan.training.engine.callbacks import BestEpoch
 from surespan.training.engine.updates import EpochBatches
 from surespan.training.rows import make_rows
+from surespan.training.start import Start
 from surespan.training.untrained import untrained
 from tests.support import DEV, TRAIN, tiny
 
 PATHS = {"train": "a", "model": "m", "out": "o"}
+ENCODER = Start(None, None, None, labels=())
 
 
 def people(count, label="PER"):
@@ -34,7 +36,7 @@ def people(count, label="PER"):
 
 
 def sized(examples, **given):
-    return with_defaults(TrainConfig(**PATHS, **given), Corpus("data", examples))
+    return with_defaults(TrainConfig(**PATHS, **given), ENCODER, Corpus("data", examples))
 
 
 @pytest.mark.parametrize(("sentences", "batch"), [(5, 8), (100, 8), (500, 16), (1900, 32)])
@@ -69,9 +71,9 @@ def test_what_a_recipe_gives_is_kept(given):
 def test_a_recipe_with_epochs_is_left_alone_and_so_is_work_started_without_short_ones():
     assert sized(people(100), epochs=5) == TrainConfig(**PATHS, epochs=5)
     plain, corpus = TrainConfig(**PATHS), Corpus("data", people(100))
-    assert with_defaults(plain, corpus, started=plain.identity()) == plain
-    short = with_defaults(plain, corpus)
-    assert with_defaults(plain, corpus, started=short.identity()) == short != plain
+    assert with_defaults(plain, ENCODER, corpus, started=plain.identity()) == plain
+    short = with_defaults(plain, ENCODER, corpus)
+    assert with_defaults(plain, ENCODER, corpus, started=short.identity()) == short != plain
 
 
 def test_the_mrc_head_gets_as_many_passes_as_the_tagger():
@@ -92,7 +94,10 @@ def test_a_few_sentences_with_entities_are_not_copied_without_end():
 
 def test_a_search_over_the_steps_is_not_taken_for_one_of_whole_passes():
     plain, corpus = TrainConfig(**PATHS), Corpus("data", people(100))
-    assert with_defaults(plain, corpus, started={"search": {"steps_per_epoch": [9]}}).epochs == 6
+    assert (
+        with_defaults(plain, ENCODER, corpus, started={"search": {"steps_per_epoch": [9]}}).epochs
+        == 6
+    )
 
 
 def test_mentions_are_not_replaced_where_each_label_has_only_one():
@@ -102,7 +107,7 @@ def test_mentions_are_not_replaced_where_each_label_has_only_one():
 @pytest.mark.parametrize("seed", range(20))
 def test_short_epochs_are_stretches_of_whole_passes(on_pytorch, seed):
     rng = random.Random(seed)
-    rows = make_rows(on_pytorch, people(rng.randint(1, 12)))[0]
+    rows = make_rows(on_pytorch, Corpus("data", people(rng.randint(1, 12))))[0]
     size, steps = rng.randint(1, 5), rng.randint(1, 7)
 
     def pieces(epochs, **options):
@@ -248,7 +253,8 @@ def test_a_new_head_starts_from_the_old_one(tmp_path):
     tags = ["O", "B-PER", "I-PER", "B-DRUG", "I-DRUG"]
     base = locate(tiny.save_checkpoint(tmp_path, tags=tags))
     corpus = Corpus("data", people(2) + people(2, "CODE"))
-    extractor, model = untrained(base, corpus, TrainConfig(**PATHS), torch.device("cpu"))
+    start = Start.named(str(tmp_path), replace_labels=True)
+    extractor, model = untrained(start, corpus, TrainConfig(**PATHS), torch.device("cpu"))
     old = dict(zip(tags, pytorch.load_model(base).classifier.weight, strict=True))
     new = dict(zip(extractor.manifest.tags, model.classifier.weight, strict=True))
     assert all(torch.equal(new[tag], old[tag]) for tag in tags[:3])

@@ -7,7 +7,7 @@ import transformers
 
 from surespan import Example, Extractor, InputError, Span
 from surespan.artifacts.manifest import Epoch
-from surespan.corpus import read_corpus, write_corpus
+from surespan.corpus import Corpus, read_corpus, write_corpus
 from surespan.eval.evaluate import evaluate
 from surespan.heads.base import IGNORED
 from surespan.training import trainer
@@ -113,7 +113,7 @@ def test_the_tagger_points_to_the_mrc_head_for_nested_entities(train_small, tmp_
 
 def test_a_long_sentence_teaches_every_word_once(on_pytorch):
     text = "to " * 500 + "Rio"
-    rows, lost = make_rows(on_pytorch, [Example(text, (Span(1500, 1503, "LOC"),))])
+    rows, lost = make_rows(on_pytorch, Corpus("data", [Example(text, (Span(1500, 1503, "LOC"),))]))
     tags = [tag for row in rows for tag in row.gold[:, 0] if tag != IGNORED]
     assert (tags, lost) == ([0] * 500 + [tiny.TAGS.index("B-LOC")], [])
     assert max(len(row.pieces) for row in rows) == 128

@@ -7,9 +7,12 @@ from itertools import pairwise
 from surespan.spans import Example
 from surespan.training.augment.edits import Edit, span_edges
 
+# People write without capitals far more often than in them.
+_RAISED_SHARE = 0.2
+
 
 class CaseChanger:
-    """Writes an example in lower case (half of them), in capitals, or with names in capitals."""
+    """Writes an example in lower case, or now and then in capitals."""
 
     needs = "text in a script that has capitals"
 
@@ -21,18 +24,7 @@ class CaseChanger:
 
 
 def _edits(example: Example, rng: random.Random) -> list[Edit]:
-    style = rng.choice(["lower", "lower", "capitals", "names"])
+    change = str.upper if rng.random() < _RAISED_SHARE else str.lower
     # Each stretch between two edges is one edit, as its length may change: "ß" becomes "SS".
     edges = sorted(span_edges(example) | {0, len(example.text)})
-    edits = []
-    for start, end in pairwise(edges):
-        stretch = example.text[start:end]
-        if style == "lower":
-            edits.append(Edit(start, end, stretch.lower()))
-        elif style == "capitals" or _is_in_entity(example, start):
-            edits.append(Edit(start, end, stretch.upper()))
-    return edits
-
-
-def _is_in_entity(example: Example, offset: int) -> bool:
-    return any(span.start <= offset < span.end for span in example.entities)
+    return [Edit(start, end, change(example.text[start:end])) for start, end in pairwise(edges)]

@@ -2,7 +2,7 @@
 
 import logging
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import cycle, islice
 from typing import Protocol
 
@@ -49,7 +49,7 @@ def new_examples(
     encoder: Location | None = None,
     progress: bool = False,
 ) -> list[Example]:
-    """Make new examples, in equal parts by augmenter. Each differs from its source.
+    """Make new examples, by each augmenter its share. Each differs from its source.
 
     Args:
         corpus: The examples to start from.
@@ -59,9 +59,7 @@ def new_examples(
     """
     wanted = round(len(corpus.examples) * (config.augment_size - 1))
     new: list[Example] = []
-    for index, name in enumerate(config.augment):
-        # As if the wanted examples were dealt to the augmenters in turn.
-        share = len(range(index, wanted, len(config.augment)))
+    for name, share in _dealt(wanted, config.augmenters).items():
         if not share:
             continue
         tagger = None
@@ -73,6 +71,16 @@ def new_examples(
         new += _grow(name, rewriter, corpus, share, rng, tagger)
         logger.info("Augmentation (%s) added %d examples.", name, share)
     return new
+
+
+def _dealt(wanted: int, shares: Mapping[Augmenter, float]) -> dict[Augmenter, int]:
+    """Divide a number by shares. What is left over goes to the largest remainders."""
+    exact = {name: wanted * share / sum(shares.values()) for name, share in shares.items()}
+    counts = {name: int(count) for name, count in exact.items()}
+    by_remainder = sorted(exact, key=lambda name: counts[name] - exact[name])
+    for name in by_remainder[: wanted - sum(counts.values())]:
+        counts[name] += 1
+    return counts
 
 
 def _rewriter(
@@ -145,6 +153,8 @@ def _labelled_alike(examples: list[Example], tagger: Extractor, corpus: Corpus) 
     found = tagger.extract(texts, threshold=0, labels=list(corpus.labels))
     kept = []
     for example, entities in zip(examples, found, strict=True):
-        if {entity.span for entity in entities} == set(example.entities):
+        silent = corpus.silent_on(example, tagger.labels)
+        spans = {entity.span for entity in entities if entity.label not in silent}
+        if spans == set(example.entities):
             kept.append(example)
     return kept

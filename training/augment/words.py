@@ -9,6 +9,7 @@ from typing import NamedTuple
 import regex
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
+from surespan.corpus.corpus import LABELLED_FOR
 from surespan.spans import Example
 from surespan.text.plain import CHARACTER_REFERENCE
 from surespan.text.words import GRAPHEME, TREEBANK, Word, split_words
@@ -36,6 +37,8 @@ class _Tag(NamedTuple):
     places: tuple[tuple[str, bool], ...]
     # In unspaced text, the group of `_UNSPACED_WORD` that it matches.
     script: str | None
+    # Outside every span, the labels that its corpus marks. It may be a name of any other.
+    ruled_out: str | None
 
 
 class _TaggedWord(NamedTuple):
@@ -170,7 +173,8 @@ def _tagged_words(example: Example) -> Iterator[_TaggedWord]:
             for span in example.entities:
                 if span.start <= start and end <= span.end:
                     places.append((span.label, span.start == start))
-            yield _TaggedWord(start, end, _Tag(tuple(places), script))
+            ruled_out = None if places else example.fields.get(LABELLED_FOR)
+            yield _TaggedWord(start, end, _Tag(tuple(places), script, ruled_out))
 
 
 def _parts(text: str, word: Word) -> Iterator[tuple[int, int, str | None]]:

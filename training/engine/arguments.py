@@ -73,6 +73,7 @@ def training_arguments(
         # The `Checkpoints` callback asks for each save.
         save_strategy="no",
         logging_steps=20,
-        report_to=list(report_to),
+        # Trainer would give MLflow a hundred settings of its own, and end the run too early.
+        report_to=[tracker for tracker in report_to if tracker != "mlflow"],
         disable_tqdm=True,
     )

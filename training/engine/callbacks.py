@@ -13,6 +13,7 @@ from transformers import TrainerCallback, TrainerControl, TrainerState, Training
 
 from surespan.artifacts.manifest import Epoch
 from surespan.errors import DivergedError
+from surespan.training.tracking import Tracked
 
 logger = logging.getLogger(__name__)
 
@@ -133,3 +134,15 @@ class ProgressBar(TrainerCallback):
     ) -> None:
         if "loss" in more["logs"]:
             self._bar.set_postfix(loss=more["logs"]["loss"], refresh=False)
+
+
+class Curves(TrainerCallback):
+    """Passes what Trainer logs, such as the loss and each epoch's scores, on to MLflow."""
+
+    def __init__(self, tracked: Tracked) -> None:
+        self._tracked = tracked
+
+    def on_log(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **more: Any
+    ) -> None:
+        self._tracked.metrics(more["logs"], step=state.global_step)

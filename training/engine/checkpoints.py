@@ -126,9 +126,10 @@ def how_to_restart(out: Path) -> str:
 def stored_examples(checkpoint: Path) -> list[Example]:
     """Read the examples that the run had added to its corpus."""
     examples = []
-    for text, spans in json.loads((checkpoint / _EXAMPLES).read_bytes()):
+    # Format versions 1 and 2 stored no fields.
+    for text, spans, *fields in json.loads((checkpoint / _EXAMPLES).read_bytes()):
         entities = tuple(Span(*span) for span in spans)
-        examples.append(Example(text, entities))
+        examples.append(Example(text, entities, fields=dict(*fields)))
     return examples
 
 
@@ -233,7 +234,7 @@ def _write_examples(path: Path, examples: Sequence[Example]) -> None:
     records = []
     for example in examples:
         spans = [astuple(span) for span in example.entities]
-        records.append((example.text, spans))
+        records.append((example.text, spans, dict(example.fields)))
     # They hold the user's text. safetensors writes the weights for their owner alone too.
     path.touch(mode=0o600)
     path.write_text(json.dumps(records), encoding="utf-8")

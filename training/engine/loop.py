@@ -55,6 +55,7 @@ class Loop(Trainer):
         batch_size: The rows in one update, over all processes.
         callbacks: Are called in this order. Put `Checkpoints` last, to save what the others did.
         steps_per_epoch: The updates in an epoch; by default, those of one pass over the rows.
+        tag_labels: For a tagger, the label of each output.
     """
 
     def __init__(
@@ -66,6 +67,7 @@ class Loop(Trainer):
         callbacks: list[TrainerCallback],
         *,
         steps_per_epoch: int | None = None,
+        tag_labels: Sequence[str] = (),
     ) -> None:
         self._objective = objective
         self._row_count = len(rows)
@@ -74,6 +76,7 @@ class Loop(Trainer):
             batch_size=batch_size,
             seed=arguments.seed,
             steps_per_epoch=steps_per_epoch,
+            tag_labels=tag_labels,
             accumulation=arguments.gradient_accumulation_steps,
             processes=arguments.world_size,
             rank=arguments.process_index,
@@ -81,6 +84,10 @@ class Loop(Trainer):
         callbacks = [_FollowStepNumber(self._batches), *callbacks]
         super().__init__(model=objective, args=arguments, callbacks=callbacks)
         self.remove_callback(PrinterCallback)
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return self._batches.steps_per_epoch
 
     def run(self, checkpoint: Path | None) -> None:
         """Train to the end, and close the trackers' runs.
@@ -142,15 +149,10 @@ class Loop(Trainer):
             self.train(resume_from_checkpoint=str(checkpoint))
 
     def _end_tracking(self) -> None:
-        """End the trackers' runs, or a search's next trial would log to the same ones."""
-        if not processes.is_main():
-            return
-        trackers = self.args.report_to or ()
-        # Neither is a dependency: a user who reports to one has installed it.
-        if "wandb" in trackers:
+        """End W&B's run, or a search's next trial would log to the same one."""
+        # It is no dependency: a user who reports to it has installed it.
+        if processes.is_main() and "wandb" in (self.args.report_to or ()):
             importlib.import_module("wandb").finish()
-        if "mlflow" in trackers:
-            importlib.import_module("mlflow").end_run()
 
     def _explain_divergence(self) -> str:
         weights = dict(self._objective.get_submodule("model").named_parameters())

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch.utils.data import Dataset
 
 from surespan.heads.base import IGNORED
@@ -37,6 +38,16 @@ def plan_updates(lengths: Sequence[int], size: int, *, seed: int, epoch: int) ->
     return [updates[index] for index in rng.permutation(len(updates))]
 
 
+def rows_of_pass(weights: NDArray[np.float64], *, seed: int, epoch: int) -> NDArray[np.intp]:
+    """List each row as many times as its weight. Each pass draws anew which fractions round up."""
+    order = np.random.default_rng([seed, epoch, 1]).permutation(len(weights))
+    reached = weights[order].cumsum()
+    # Not the running sum's end, whose rounding would make the length depend on the order.
+    reached[-1] = weights.sum()
+    counts = np.diff(np.ceil(reached), prepend=0).clip(min=0).astype(np.intp)
+    return np.sort(order.repeat(counts))[: math.ceil(weights.sum())]
+
+
 class EpochBatches(Dataset[Batch]):
     """One process's batches in the current epoch, in order.
 
@@ -48,6 +59,7 @@ class EpochBatches(Dataset[Batch]):
         seed: Decides the order of the rows.
         steps_per_epoch: The updates in an epoch, which is then a stretch of pass after pass over
             the rows. By default an epoch is one pass.
+        tag_labels: For a tagger, the label of each output.
         accumulation: This process's number of batches in an update.
         processes, rank: The number of processes, and which of them this is.
     """
@@ -59,6 +71,7 @@ class EpochBatches(Dataset[Batch]):
         batch_size: int,
         seed: int,
         steps_per_epoch: int | None = None,
+        tag_labels: Sequence[str] = (),
         accumulation: int = 1,
         processes: int = 1,
         rank: int = 0,
@@ -69,20 +82,27 @@ class EpochBatches(Dataset[Batch]):
         self._accumulation = accumulation
         self._processes = processes
         self._rank = rank
-        self._steps_per_pass = math.ceil(len(rows) / batch_size)
+        self._tag_labels = tag_labels
+        self._weights = np.array([row.weight for row in rows], dtype=np.float64)
+        self._steps_per_pass = math.ceil(math.ceil(self._weights.sum()) / batch_size)
         self.steps_per_epoch = steps_per_epoch or self._steps_per_pass
         self._updates: list[list[int]] = []
 
     def plan_epoch(self, epoch: int) -> None:
         """Make this the current epoch. The first is 0."""
-        lengths = [len(row.pieces) for row in self._rows]
         pass_number, first = divmod(epoch * self.steps_per_epoch, self._steps_per_pass)
         end = first + self.steps_per_epoch
         planned: list[list[int]] = []
         while len(planned) < end:
-            planned += plan_updates(lengths, self._batch_size, seed=self._seed, epoch=pass_number)
+            planned += self._plan_pass(pass_number)
             pass_number += 1
         self._updates = planned[first:end]
+
+    def _plan_pass(self, number: int) -> list[list[int]]:
+        seen = rows_of_pass(self._weights, seed=self._seed, epoch=number)
+        lengths = [len(self._rows[row].pieces) for row in seen]
+        updates = plan_updates(lengths, self._batch_size, seed=self._seed, epoch=number)
+        return [seen[update].tolist() for update in updates]
 
     def __len__(self) -> int:
         return self.steps_per_epoch * self._accumulation
@@ -96,8 +116,8 @@ class EpochBatches(Dataset[Batch]):
         if not rows:
             # Every process must take every step, even one that has no row left for it.
             no_gold = np.full_like(update[0].gold, IGNORED)
-            rows = [replace(update[0], gold=no_gold, pairs=[])]
-        batch = collate(rows)
+            rows = [replace(update[0], gold=no_gold, pairs=[], taught=None)]
+        batch = collate(rows, self._tag_labels)
         # Trainer averages the parts' losses, which then give the mean over the update's words.
         words = max(sum(row.labelled_words for row in update), 1)
         batch["words"] = torch.tensor(words / parts)

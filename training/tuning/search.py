@@ -45,8 +45,23 @@ DEFAULT_SPACES: dict[str, Space] = {
     "melm_mu": [0.3, 0.5, 0.7],
 }
 _TRIALS = 20
-_WHOLE_NUMBERS = {"epochs", "patience", "steps_per_epoch", "batch_size", "window", "melm_epochs"}
-_NOT_METHODS = {"seed", "accumulation", "checkpoint_minutes", "resume", "mixed_precision"}
+_WHOLE_NUMBERS = {
+    "epochs",
+    "patience",
+    "steps_per_epoch",
+    "batch_size",
+    "window",
+    "melm_epochs",
+    "lora_rank",
+}
+_NOT_METHODS = {
+    "seed",
+    "accumulation",
+    "checkpoint_minutes",
+    "resume",
+    "mixed_precision",
+    "replace_labels",
+}
 
 
 def _spaces_by_name(value: Any) -> Any:

@@ -206,6 +206,12 @@ def tag_names(config: Any) -> list[str]:
     return [str(name) for _, name in sorted(config.id2label.items())]
 
 
+def output_layer(model: Model) -> torch.nn.Linear:
+    """Return the layer that gives the logits, whose name differs by architecture."""
+    layers = [layer for layer in model.modules() if isinstance(layer, torch.nn.Linear)]
+    return [layer for layer in layers if layer.out_features == model.config.num_labels][-1]
+
+
 def longest_input(model: Model) -> int | None:
     """Return the most pieces that the model's positions reach, if they have an end."""
     limit = getattr(model.config, "max_position_embeddings", None)

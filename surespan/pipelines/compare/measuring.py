@@ -13,6 +13,7 @@ from surespan.confidence import Calibration
 from surespan.config import ShellPath
 from surespan.corpus import Corpus, read_corpus
 from surespan.corpus.checks import between
+from surespan.corpus.joining import as_test_set
 from surespan.errors import InputError
 from surespan.eval.dropout import PASSES, score_with_dropout
 from surespan.eval.evaluate import outcomes_of
@@ -40,12 +41,19 @@ class OpenTest:
     slices: list[str]
 
     @classmethod
-    def of(cls, test: TestSet, train: Corpus, dev: Corpus) -> Self:
-        """Read a test set, and check it against the corpora that models are fitted to."""
+    def of(cls, test: TestSet, train: Corpus, dev: Corpus, labels: Collection[str]) -> Self:
+        """Read a test set, and check it against what models are fitted to.
+
+        Args:
+            test: Its entry in the study file.
+            train, dev: The study's corpora.
+            labels: Those that all of its models have.
+        """
         corpus = read_corpus(test.data, labels=test.labels, label_map=test.label_map)
         corpus.require_entities()
         remedy = "Give that test set a `label_map`, or the `labels` to keep."
-        corpus.require_labels_within(train.labels, owner=train.name, remedy=remedy)
+        corpus.require_labels_within(labels, owner=train.name, remedy=remedy)
+        corpus = as_test_set(corpus, train, labels)
         if set(corpus.texts) <= set(train.texts + dev.texts):
             raise InputError(
                 f"all of the test set {corpus.name} is in the train or the dev set, which models "

@@ -58,8 +58,8 @@ class Perplexities:
         stored = self._work.read(key, _Stored)
         if stored is None:
             if examples is None:
-                encoder = self._inputs.models[config.model]
-                examples = new_examples(self._inputs.train, config, encoder=encoder)
+                start, train, _ = self._inputs.of(config)
+                examples = new_examples(train, config, encoder=start.weights)
             stored = self._measure(key, examples, config.device)
         return stored.value
 

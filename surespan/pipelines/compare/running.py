@@ -155,18 +155,20 @@ class _Runner:
         self, config: TrainConfig, folder: Path, wanted: Mapping[Confidence, list[OpenTest]]
     ) -> None:
         run = Extractor.load(folder, device=config.device)
-        figures = measure(run, wanted, self._inputs.dev, seed=config.seed, progress=self._progress)
+        _, _, dev = self._inputs.of(config)
+        figures = measure(run, wanted, dev, seed=config.seed, progress=self._progress)
         for confidence, test, measured in figures:
             key = self._inputs.result_key(config, confidence, test)
             self._work.write(key, measured, sources=self._inputs.slice_sources())
 
     def _method_results(self, name: str, config: TrainConfig, tuned: Tuned | None) -> MethodResults:
         confidence = self._plan.methods[name].confidence
+        start, _, _ = self._inputs.of(config)
         settings = config.identity()
         del settings["seed"]
         seeds = [self._seed_result(run, confidence) for run in self._under_each_seed(config)]
         return MethodResults(
-            base_model=self._inputs.models[config.model].origin,
+            base_model=start.location.origin,
             settings=settings,
             confidence=confidence,
             tuned=tuned.best.values if tuned else {},

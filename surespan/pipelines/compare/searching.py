@@ -9,7 +9,6 @@ from surespan.pipelines.compare.inputs import StudyInputs
 from surespan.pipelines.compare.plan import Plan
 from surespan.pipelines.tune import Tuned, tune
 from surespan.training.config import TrainConfig
-from surespan.training.defaults import with_defaults
 from surespan.training.tuning.search import with_values
 
 
@@ -54,7 +53,7 @@ def tune_methods(
             configs[name] = result.config
 
     for name, config in configs.items():
-        configs[name] = with_defaults(config, inputs.train)
+        configs[name] = inputs.with_defaults(config)
     return configs, tuned
 
 
@@ -78,7 +77,7 @@ def _group_by_search(
         search = plan.methods[name].search
         if search is None:
             continue
-        config = with_defaults(config, inputs.train)
+        config = inputs.with_defaults(config)
         how = search.model_dump(exclude={"trials"})
         key = key_of(inputs.run_key(config), how, search.is_grid(search.spaces(config)))
         groups[key][name] = config

@@ -24,6 +24,7 @@ from surespan.records import digest
 from surespan.training.config import TrainConfig, working_folder
 from surespan.training.defaults import with_defaults
 from surespan.training.distill.config import DistillConfig
+from surespan.training.tracking import Tracked
 from surespan.training.tuning.search import Search, with_values
 
 logger = logging.getLogger(__name__)
@@ -49,17 +50,22 @@ class CandidateBuilder:
         recipe: The settings. Stages write under its `out`.
         inputs: The corpora, whose copies have been written.
         work: The records of earlier runs.
+        tracked: The run in MLflow, which training logs to.
         progress: Whether to show bars.
     """
 
-    def __init__(self, recipe: Recipe, inputs: Inputs, work: Workspace, *, progress: bool) -> None:
+    def __init__(
+        self, recipe: Recipe, inputs: Inputs, work: Workspace, tracked: Tracked, *, progress: bool
+    ) -> None:
         self._sections = recipe.sections
         self._out = recipe.training.out
         self._inputs = inputs
         self._work = work
+        self._tracked = tracked
         self._progress = progress
         copies = {"train": inputs.copy_of("train"), "dev": inputs.copy_of("dev")}
-        self._config = with_defaults(with_values(recipe.training, copies), inputs.corpora["train"])
+        config = with_values(recipe.training, copies)
+        self._config = with_defaults(config, inputs.start, inputs.corpora["train"])
 
     def build(self) -> CandidateModel:
         """Run the stages. A failed gate ends them, and is the result's `failure`."""
@@ -133,9 +139,14 @@ class CandidateBuilder:
     def _train(self, tuned: dict[str, Any]) -> Path:
         out = self._out / "run"
         config = with_values(self._config, {**tuned, "out": out, "resume": True})
+
+        def make() -> str:
+            run = train(config, tracked=self._tracked, overwrite=True, progress=self._progress)
+            return run.weights_sha256
+
         self._work.stage(
             "train",
-            lambda: train(config, overwrite=True, progress=self._progress).weights_sha256,
+            make,
             inputs=self._training_inputs(config),
             output=out,
             unfinished=working_folder(out),

@@ -12,12 +12,15 @@ from surespan.bulk.reading import ReadOptions
 from surespan.bulk.sampling import texts_of
 from surespan.corpus import Corpus, read_corpus, write_corpus
 from surespan.corpus.audit import Audit, audit
+from surespan.corpus.corpus import LABELLED_FOR
+from surespan.corpus.joining import as_test_set
 from surespan.corpus.splits import without_overlap
 from surespan.errors import InputError
 from surespan.pipelines.retrain.recipe import Distill, Recipe
-from surespan.pipelines.train import train_and_dev
 from surespan.records import digest
-from surespan.training.identity import model_hash, source_hashes
+from surespan.training.corpora import train_and_dev
+from surespan.training.identity import label_settings, model_hash, source_hashes
+from surespan.training.start import Start
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Inputs:
     """What a retraining reads.
 
     Attributes:
+        start: The model that training starts from.
         corpora: By role: train, dev, held_out, and calibration if that is not dev.
         audit: Their figures and likely mistakes.
         dropped: How many held-out examples were left out for overlapping.
@@ -33,6 +37,7 @@ class Inputs:
         folder: Where the corpora are copied.
     """
 
+    start: Start
     corpora: dict[str, Corpus]
     audit: Audit
     dropped: int
@@ -42,8 +47,10 @@ class Inputs:
     def copy_of(self, role: str) -> Path:
         """Return the name to read a copy by, with the labels that its corpus was labelled for."""
         name = f"{role}.jsonl"
-        if scope := self.corpora[role].scope:
-            name += "::labels=" + "+".join(sorted(scope))
+        corpus = self.corpora[role]
+        # The examples of joined corpora name their labels themselves.
+        if corpus.scope and LABELLED_FOR not in corpus.examples[0].fields:
+            name += "::labels=" + "+".join(sorted(corpus.scope))
         return self.folder / name
 
     @property
@@ -64,12 +71,14 @@ def read_inputs(recipe: Recipe) -> Inputs:
     """Read and check a recipe's corpora. Raise InputError if the held-out one was seen."""
     config = recipe.training
     sections = recipe.sections
-    train, dev = train_and_dev(config)
+    start = Start.of(config)
+    train, dev = train_and_dev(config, start.labels)
+    labels = {*start.labels, *train.labels}
     seen = {"train": train, "dev": dev}
     if sections.calibrate.data:
-        seen["calibration"] = read_corpus(sections.calibrate.data)
-    all_held_out = read_corpus(sections.held_out)
-    base = locate(config.model)
+        seen["calibration"] = as_test_set(read_corpus(sections.calibrate.data), train, labels)
+    all_held_out = as_test_set(read_corpus(sections.held_out), train, labels)
+    base = start.location
 
     _check_outside([base.folder], config.out)
     for corpus in (all_held_out, *seen.values()):
@@ -85,16 +94,16 @@ def read_inputs(recipe: Recipe) -> Inputs:
         if role != "train":
             corpus.require_gold()
         corpus.require_entities()
-        corpus.require_labels_within(train.labels, owner=train.name)
-    found = audit(*corpora.values())
+        corpus.require_labels_within(labels, owner=train.name)
+    found = audit(*corpora.values(), known=start.labels)
     _log_problems(found, corpora)
 
     hashes = {role: _corpus_hash(corpus) for role, corpus in corpora.items()}
-    hashes["sources"] = digest(source_hashes(config))
+    hashes["sources"] = digest(source_hashes(config) | label_settings(start, train, dev))
     if sections.distill:
         hashes["distill"] = _distill_hash(sections.distill)
     dropped = len(all_held_out.examples) - len(held_out.examples)
-    return Inputs(corpora, found, dropped, hashes, config.out / "data")
+    return Inputs(start, corpora, found, dropped, hashes, config.out / "data")
 
 
 def _check_outside(paths: Iterable[Path], out: Path) -> None:

@@ -15,6 +15,7 @@ from surespan.artifacts.workspace import Stage, Workspace, content_hash
 from surespan.errors import InputError
 from surespan.eval.evaluate import evaluate
 from surespan.eval.gates import GateResults, apply_gates, shared_labels
+from surespan.eval.model_card import model_card
 from surespan.export.exporters import require_exporter
 from surespan.extractor import Extractor
 from surespan.extras import library_versions, require
@@ -23,7 +24,9 @@ from surespan.io.files import check_writable, exclusive_lock, remove, write_text
 from surespan.pipelines.retrain.candidate import CandidateBuilder, CandidateModel
 from surespan.pipelines.retrain.inputs import Inputs, read_inputs, role_in
 from surespan.pipelines.retrain.recipe import Recipe, Serving
+from surespan.pipelines.retrain.record import record_inputs, record_result
 from surespan.pipelines.train import require_one_process
+from surespan.training.tracking import tracking
 
 logger = logging.getLogger(__name__)
 
@@ -77,17 +80,21 @@ def retrain(recipe: Recipe, *, progress: bool = False) -> RetrainSummary:
     work = Workspace(out / STAMPS)
     check_writable(versions.folder / "latest")
     busy = f"another `surespan retrain` is at work in {out}. Wait for it to end."
-    with exclusive_lock(work.folder / "lock", busy=busy):
+    with (
+        exclusive_lock(work.folder / "lock", busy=busy),
+        tracking(recipe.training, recipe.sections.store) as tracked,
+    ):
         for draft in list(out.rglob(".*.draft-*")):
             remove(draft)
         with work.running("inspect"):
             inputs = read_inputs(recipe)
             _check_comparable(versions.latest(), inputs, recipe)
             inputs.write_copies()
+        record_inputs(tracked, recipe.sections, inputs)
         # An earlier run's verdict must not pass for this one's.
         remove(out / SUMMARY)
         remove(out / CARD)
-        candidate = CandidateBuilder(recipe, inputs, work, progress=progress).build()
+        candidate = CandidateBuilder(recipe, inputs, work, tracked, progress=progress).build()
         comparison, outcome, latest = _judge_and_promote(candidate, inputs, recipe, work, progress)
         summary = RetrainSummary(
             **dict(comparison),
@@ -100,6 +107,9 @@ def retrain(recipe: Recipe, *, progress: bool = False) -> RetrainSummary:
             parity=candidate.parity,
         )
         write_text(out / SUMMARY, json.dumps(summary.model_dump(), indent=2), sources=inputs.files)
+        record_result(tracked, summary, candidate.folder)
+        for name in (REPORT, CARD, SUMMARY):
+            tracked.file(out / name)
     return summary
 
 
@@ -107,9 +117,6 @@ def _judge_and_promote(
     candidate: CandidateModel, inputs: Inputs, recipe: Recipe, work: Workspace, progress: bool
 ) -> tuple[GateResults, Outcome, Version | None]:
     """Compare and promote, again if `latest` moves in between. Also return `latest` afterwards."""
-    # Here, as it needs [train], and `rollback` imports this package without it.
-    from surespan.eval.report.model_card import model_card
-
     name = recipe.sections.store
     versions = Versions(name)
     by_graphs = recipe.sections.export.graphs is not None
@@ -131,6 +138,7 @@ def _judge_and_promote(
 def _check_setup(recipe: Recipe) -> None:
     require_one_process("retrain", "Start it by itself.")
     require("torch", "matplotlib", "jinja2", "optuna", extra="train", purpose="retraining")
+    require(*recipe.training.report_to, extra=None, purpose="report_to")
     require_exporter("transformers")
     check_store_name(recipe.sections.store)
 
@@ -153,7 +161,7 @@ def _check_comparable(current: Version | None, inputs: Inputs, recipe: Recipe) -
     if current is None:
         return
     held_out = inputs.corpora["held_out"]
-    labels = inputs.corpora["train"].labels
+    labels = {*inputs.start.labels, *inputs.corpora["train"].labels}
     tag, old = _open_version(current, recipe.sections.serving)
     shared_labels(labels, old.labels, held_out, recipe.sections.gates, tag=tag)
     if role := role_in(current.folder, held_out):

@@ -1,0 +1,126 @@
+"""Measure the prior of surespan/calibration/prior.py, and what it does for 100 sentences.
+
+    python benchmarks/small_calibration.py CORPORA WORK [--prior-only]
+
+The prior is fitted to two models for each of six corpora, on dev text. Three other models for each
+corpus that has a test set are then trained with no options, and scored on it. Models are kept in
+the folder WORK, and are not trained twice.
+"""
+
+import argparse
+import json
+import statistics
+from pathlib import Path
+
+import numpy as np
+from draws import ENCODER, NAMES, Source, trained
+
+from surespan import Extractor
+from surespan.calibration.logistic import fit_logistic
+from surespan.calibration.methods import adjust, fit_method
+from surespan.calibration.prior import TEMPERATURE, as_calibration
+from surespan.calibration.sample import Sample, make_sample
+from surespan.confidence import Calibration
+from surespan.confidence.features import plain_log_odds, span_features
+from surespan.corpus import Corpus, read_corpus
+from surespan.eval.evaluate import outcomes_of
+from surespan.formatting import points, table
+from surespan.pipelines.train import held_out_file
+
+# Each was added for as long as it lowered the log loss on corpora that were left out in turn.
+FEATURES = (
+    "span",
+    "not_span",
+    "not_both",
+    "neighbours",
+    "outside",
+    "log_words",
+    "log_pieces_per_word",
+    "starts_lower",
+    "capital_beside",
+)
+HEADS = ["corpus", "F1", "raw ECE", "no prior", "prior left out", "as trained"]
+
+
+def sample_of(model: Extractor, corpus: Corpus) -> Sample:
+    return make_sample(model, model.score(corpus.texts), corpus, corpus.document_numbers())
+
+
+def fit_prior(samples: list[Sample]) -> dict[str, float]:
+    """Fit one calibrator to all models' entities, with each model counting as 500 of them."""
+    columns, offsets, importance = [], [], []
+    for sample in samples:
+        features = span_features(sample.candidates, TEMPERATURE)
+        count = len(sample.correct)
+        columns.append(np.column_stack([np.ones(count), *(features[name] for name in FEATURES)]))
+        offsets.append(plain_log_odds(features))
+        importance.append(np.full(count, 500 / count))
+    weights = fit_logistic(
+        np.vstack(columns),
+        np.concatenate([sample.correct for sample in samples]),
+        offset=np.concatenate(offsets),
+        importance=np.concatenate(importance),
+        ridge=np.array([0.01] + [3.0] * len(FEATURES)),
+    )
+    return dict(zip(("bias", *FEATURES), weights.round(2).tolist(), strict=True))
+
+
+def test_figures(run: Path, test: Corpus, left_out: Calibration) -> list[float]:
+    """Return a run's figures under each of HEADS but the first."""
+    model = Extractor.load(run)
+    held_out = sample_of(model, read_corpus(held_out_file(run)))
+    calibrations = [
+        Calibration(),
+        fit_method(held_out, "auto", fallback=Calibration()).calibration,
+        adjust(held_out, left_out).calibration,
+        model.manifest.calibration,
+    ]
+    scored = model.score(test.texts)
+    scores = [
+        outcomes_of(model.changed(calibration=c), scored, test).scores() for c in calibrations
+    ]
+    return [scores[0].f1 or 0, *(each.ece or 0 for each in scores)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpora", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--prior-only", action="store_true")
+    parser.add_argument("--model", default=ENCODER, help="The encoder of the tested models.")
+    parser.add_argument("--corpus", action="append", choices=NAMES, help="Test only these.")
+    parser.add_argument("--seeds", type=int, default=3)
+    options = parser.parse_args()
+    sources = [Source(options.corpora, name) for name in NAMES]
+
+    samples: list[tuple[str, Sample]] = []
+    for source in sources:
+        for seed in (0, 1):
+            examples = source.shuffled(100 + seed)[:100]
+            run = trained(examples, options.work / f"prior-{source.name}-{seed}", seed=seed)
+            model = Extractor.load(run, warn=False)
+            samples.append((source.name, sample_of(model, source.tuning(100 + seed))))
+    print(json.dumps(fit_prior([sample for _, sample in samples]), indent=4), flush=True)
+    if options.prior_only:
+        return
+
+    rows = [HEADS]
+    for source in sources:
+        test = source.test()
+        if test is None or source.name not in (options.corpus or NAMES):
+            continue
+        others = [sample for name, sample in samples if name != source.name]
+        left_out = as_calibration(fit_prior(others))
+        by_seed = []
+        for seed in range(options.seeds):
+            out = options.work / f"{Path(options.model).name}-{source.name}-{seed}"
+            run = trained(source.shuffled(seed)[:100], out, seed=seed, model=options.model)
+            by_seed.append(test_figures(run, test, left_out))
+            rows.append([f"{source.name}, seed {seed}", *map(points, by_seed[-1])])
+        means = map(statistics.fmean, zip(*by_seed, strict=True))
+        rows.append([f"{source.name}, mean", *map(points, means)])
+    print(table(rows))
+
+
+if __name__ == "__main__":
+    main()
