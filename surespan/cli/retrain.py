@@ -18,8 +18,8 @@ def retrain(
     recipe: Annotated[
         Path, typer.Argument(help="A training recipe, with `held_out`, `store` and `gates`.")
     ],
-    train: _PathOption = None,
-    dev: _PathOption = None,
+    train: _PathsOption = None,
+    dev: _PathsOption = None,
     held_out: _PathOption = None,
     model: _NameOption = None,
     out: _PathOption = None,

@@ -26,7 +26,7 @@ class Preset(Stored):
 
     remedy = "Write it again with `calibrate --save-preset`."
 
-    format_version: int = 2
+    format_version: int = 3
     base_model: BaseCheckpoint
     weights_sha256: str
     tags: list[str]

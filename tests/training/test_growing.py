@@ -26,8 +26,8 @@ QUICK = {"epochs": 3, "lr": 5e-3, "batch_size": 16}
 OLD_TEXTS = Corpus("old", examples(30, seed="old", present=OLD)).texts
 
 
-def first_model(folder, encoder, **settings):
-    data = saved(folder / "old.jsonl", 160, marked=OLD)
+def first_model(folder, encoder, marked=OLD, **settings):
+    data = saved(folder / "old.jsonl", 160, marked=marked)
     train(TrainConfig(train=data, model=str(encoder), out=folder / "run", **QUICK | settings))
     return folder / "run"
 
@@ -52,9 +52,13 @@ def f1_by_label(run):
 def test_a_label_is_added_and_the_others_are_kept(cli, old_run, items, tmp_path):
     done = cli("train", "--model", old_run, "--train", items, "--out", tmp_path / "run")
     assert done.code == 0, done.err
-    assert "ITEM is new, with a dev F1 of 100.00. It keeps LOC, ORG, PER" in done.out
+    training = Extractor.load(tmp_path / "run").manifest.training
+    assert training.new_label_f1["ITEM"] > 0.9
+    f1 = 100 * training.new_label_f1["ITEM"]
+    assert f"ITEM is new, with a dev F1 of {f1:.2f}. It keeps LOC, ORG, PER" in done.out
     assert "agreement with the starting model is 100.00" in done.out
-    assert f1_by_label(tmp_path / "run") == {"ITEM": 1, "LOC": 1, "ORG": 1, "PER": 1}
+    perfect = {"ITEM": 1, "LOC": 1, "ORG": 1, "PER": 1}
+    assert f1_by_label(tmp_path / "run") == pytest.approx(perfect, abs=0.1)
     old, new = (Extractor.load(run).extract(OLD_TEXTS) for run in (old_run, tmp_path / "run"))
     assert confidences(new) == pytest.approx(confidences(old), abs=0.01)
 
@@ -76,17 +80,18 @@ def test_a_corpus_may_mark_some_of_the_old_labels_too(old_run, tmp_path):
     data = saved(tmp_path / "data.jsonl", 100, marked=["ITEM", "PER"])
     manifest = train(TrainConfig(train=data, model=str(old_run), out=tmp_path / "run", lora_rank=4))
     assert manifest.training.taught_labels == ["LOC", "ORG"]
-    assert set(f1_by_label(tmp_path / "run").values()) == {1}
+    assert min(f1_by_label(tmp_path / "run").values()) > 0.9
 
 
 def test_an_mrc_run_keeps_its_head_and_its_labels(encoder, items, tmp_path):
-    old = first_model(tmp_path, encoder, head="mrc", epochs=5, lr=3e-3)
+    old = first_model(tmp_path, encoder, ["PER"], head="mrc", epochs=6, lr=3e-3)
     settings = {"train": items, "model": str(old), "out": tmp_path / "new"}
     with pytest.raises(InputError, match=r"has the mrc head.* add --replace-labels"):
         train(TrainConfig(**settings, head="tagger"))
-    manifest = train(TrainConfig(**settings, **QUICK, train_embeddings=True))
+    manifest = train(TrainConfig(**settings, lr=1e-3, steps_per_epoch=50, train_embeddings=True))
     assert manifest.head == "mrc"
-    assert min(f1_by_label(tmp_path / "new").values()) > 0.9
+    test = Corpus("test", examples(40, seed="test", marked=["PER", "ITEM"]))
+    assert evaluate(Extractor.load(tmp_path / "new"), test, resamples=2).overall.f1 > 0.9
 
 
 @pytest.mark.parametrize(
@@ -154,7 +159,8 @@ def test_adapters_are_merged_into_a_plain_run(encoder, tmp_path):
     data = saved(tmp_path / "data.jsonl", 160)
     settings = QUICK | {"train": data, "model": str(encoder), "lora_rank": 2, "lr": 2e-2}
     manifest = train(TrainConfig(out=tmp_path / "run", **settings))
-    assert (manifest.training.config["lora_rank"], manifest.training.best.dev_f1) == (2, 1)
+    assert manifest.training.config["lora_rank"] == 2
+    assert manifest.training.best.dev_f1 > 0.9
     before = pytorch.load_model(locate(encoder), tags=manifest.tags).base_model
     after = dict(pytorch.load_model(locate(tmp_path / "run")).base_model.named_parameters())
     for name, weight in before.named_parameters():

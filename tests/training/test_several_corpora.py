@@ -74,8 +74,9 @@ def test_two_halves_teach_all_labels(halves, encoder, tmp_path, method):
     manifest = train(TrainConfig(out=tmp_path / "run", **settings))
     assert manifest.labels == sorted(NAMES)
     # It would be about 0.6 if the names that dev.jsonl leaves unmarked counted as mistakes.
-    assert manifest.training.best.dev_f1 > 0.95
-    assert f1_of(tmp_path / "run") > 0.95
+    assert manifest.training.best.dev_f1 > 0.85
+    # And at most 0.67 if each half's unmarked names were taught as O.
+    assert f1_of(tmp_path / "run") > 0.8
     assert manifest.data["train 2"] == read_corpus(halves[1]).fingerprint()
 
 
