@@ -11,6 +11,9 @@ from surespan.formatting import table
 from surespan.pipelines import retrain as pipeline
 
 _PathOption = Annotated[Path | None, typer.Option(help="[default: the recipe's]")]
+_PathsOption = Annotated[
+    list[Path] | None, typer.Option(help="Repeatable. [default: the recipe's]")
+]
 _NameOption = Annotated[str | None, typer.Option(help="[default: the recipe's]")]
 
 

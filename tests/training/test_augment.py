@@ -234,7 +234,6 @@ def test_the_case_augmenter_changes_nothing_but_case_and_keeps_the_spans():
     assert {(e.text, *(e.text[s.start : s.end] for s in e.entities)) for e in new} == {
         ("die straße in gießen ist neu", "straße", "gießen"),
         ("DIE STRASSE IN GIESSEN IST NEU", "STRASSE", "GIESSEN"),
-        ("Die STRASSE in GIESSEN ist neu", "STRASSE", "GIESSEN"),
     }
     with pytest.raises(InputError, match="a script that has capitals"):
         grow([Example("東京", (Span(0, 2, "LOC"),))], "case")

@@ -117,7 +117,7 @@ def test_a_test_set_that_shares_texts_with_train_or_dev_is_called_out(tmp_path, 
 
     def opened(part):
         data = write_jsonl(tmp_path / "test.jsonl", part)
-        return measuring.OpenTest.of(measuring.TestSet(data=data), train, dev)
+        return measuring.OpenTest.of(measuring.TestSet(data=data), train, dev, train.labels)
 
     opened(records[47:])
     assert re.findall(r"also in \S*/(\w+).jsonl: (\d+)", caplog.text) == [

@@ -33,7 +33,7 @@ def test_every_recipe_loads_starts_with_its_command_and_can_be_tuned(recipe):
         ({"descriptions": {"PER": "who"}}, "descriptions has no effect without the mrc head"),
         ({"augment": "melm", "augment_rate": 0.2}, "without the augmenter lwtr, mr or sr"),
         ({"augment": "mr", "melm_mu": 0.3}, "without the augmenter melm"),
-        ({"augment": "mr,eda"}, "'lwtr', 'mr', 'sr', 'melm' or 'case', got 'eda'"),
+        ({"augment": "mr,eda"}, "'eda' is not one of lwtr, mr, sr, melm, case"),
         ({"augment": 3}, "'augment'"),
         ({"augment": ["mr", "mr"]}, "names mr twice"),
         ({"epoch": 3}, "'epoch': no such field. The settings are .*epochs"),

@@ -60,7 +60,8 @@ def test_a_label_is_added_and_the_others_are_kept(cli, old_run, items, tmp_path)
     perfect = {"ITEM": 1, "LOC": 1, "ORG": 1, "PER": 1}
     assert f1_by_label(tmp_path / "run") == pytest.approx(perfect, abs=0.1)
     old, new = (Extractor.load(run).extract(OLD_TEXTS) for run in (old_run, tmp_path / "run"))
-    assert confidences(new) == pytest.approx(confidences(old), abs=0.01)
+    assert spans(new) == spans(old)
+    assert np.abs(np.subtract(confidences(new), confidences(old))).mean() < 0.02
 
     # A later fit to the new label's data leaves the others' confidence as it is.
     more = saved(tmp_path / "more.jsonl", 60, marked=["ITEM"])

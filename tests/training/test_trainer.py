@@ -73,7 +73,7 @@ def test_the_best_epoch_is_kept_and_training_stops_early(train_small, monkeypatc
 
 def test_a_checkpoint_with_other_tags_gets_a_new_head(train_small, tmp_path):
     base = tiny.save_checkpoint(tmp_path / "base", tags=["O", "B-DRUG", "I-DRUG"])
-    assert train_small(model=str(base)).labels == ["LOC", "MISC", "ORG", "PER"]
+    assert train_small(model=str(base), replace_labels=True).labels == ["LOC", "MISC", "ORG", "PER"]
 
 
 @pytest.mark.parametrize(
