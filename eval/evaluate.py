@@ -152,6 +152,7 @@ def evaluate(
         resamples: How many draws the intervals come from.
         progress: Whether to show a bar on a terminal.
     """
+    corpus = silent_on_taught(extractor, corpus)
     labels = check_labels(extractor, corpus)
     extractor.check_filters(threshold, None)
     corpus.warn_if_biased()
@@ -249,6 +250,18 @@ def judged(found: Sequence[list[Entity]], corpus: Corpus) -> list[list[Entity]]:
         scope = corpus.scope_of(example)
         kept.append([entity for entity in entities if scope is None or entity.label in scope])
     return kept
+
+
+def silent_on_taught(extractor: Extractor, corpus: Corpus) -> Corpus:
+    """Make a corpus silent on the labels that it never uses and that the model was only taught.
+
+    The files of a model that labels were added to are labelled for the new ones alone.
+    """
+    unused = set(extractor.manifest.taught_labels) - set(corpus.labels)
+    if corpus.scope is not None or not unused:
+        return corpus
+    logger.info("%s has no %s, so it does not judge those.", corpus.name, ", ".join(sorted(unused)))
+    return replace(corpus, scope=frozenset(extractor.labels) - unused)
 
 
 def check_labels(extractor: Extractor, corpus: Corpus) -> list[str]:

@@ -20,7 +20,7 @@ from surespan.corpus import Corpus
 from surespan.corpus.dev_set import by_sentence
 from surespan.errors import BackendError
 from surespan.eval.agreement import confidence_changes, span_agreement
-from surespan.eval.evaluate import judged
+from surespan.eval.evaluate import judged, silent_on_taught
 from surespan.eval.metrics import Outcomes, judge
 from surespan.eval.sampling import FEWEST_DOCUMENTS
 from surespan.export.limits import LIMITS, entity_checks
@@ -57,7 +57,7 @@ class ParityGate:
     def __init__(self, original: Extractor, corpus: Corpus, *, progress: bool = False) -> None:
         self._original = original
         self._fingerprint = corpus.fingerprint()
-        self._corpus = _as_evidence(corpus)
+        self._corpus = _as_evidence(silent_on_taught(original, corpus))
         self._progress = progress
         self._original_logits: dict[tuple[str, ...], list[ScoredText]] = {}
 

@@ -50,6 +50,10 @@ class Entities(list[Entity]):
         super().__init__(entities)
         self.text = text
 
+    def __reduce__(self) -> tuple[type, tuple[list[Entity]]]:
+        """Pickle as a plain list, so that a cache of results does not hold the whole text."""
+        return list, (list(self),)
+
     def _repr_html_(self) -> str:
         shown = [entity for entity in self if entity.end <= min(len(self.text), _MOST_CHARACTERS)]
         shown.sort(key=lambda entity: (entity.near_miss, entity.start, -entity.end))

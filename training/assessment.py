@@ -116,6 +116,8 @@ def with_growth(
             kept.append([entity for entity in old if not any(map(entity.span.overlaps, new))])
         return kept
 
+    # A bundle runs on ONNX Runtime, which may not have the GPU that PyTorch has.
+    device = "cpu" if device == "cpu" else "auto"
     before = Extractor.load(start.location, device, warn=False).find(dev.texts)
     agreement = span_agreement(taught_entities(before), taught_entities(model.decode_all(scored)))
     outcomes = outcomes_of(model, scored, dev)

@@ -1,6 +1,7 @@
 """The defaults for a small corpus, and for adding to a model. docs/results.md has their figures."""
 
 import math
+import statistics
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -52,9 +53,11 @@ def with_defaults(
 
     given = config.model_dump(exclude_unset=True)
     batch_size = given.get("batch_size", default_batch_size)
+    # A pass sees a heavier corpus more than once.
+    in_a_pass = sentences * statistics.fmean(map(train.weight_of, train.examples))
     # The MRC head reads each sentence once for each label.
     rows_per_sentence = len({*start.labels, *train.labels}) if config.head == "mrc" else 1
-    updates = rows_per_sentence * max(fewest_updates, passes_wanted * sentences / batch_size)
+    updates = rows_per_sentence * max(fewest_updates, passes_wanted * in_a_pass / batch_size)
     steps = config.steps_per_epoch or math.ceil(updates / _EPOCHS)
     defaults: dict[str, Any] = {
         "epochs": _EPOCHS,
@@ -62,7 +65,7 @@ def with_defaults(
         "batch_size": batch_size,
         "patience": _PATIENCE,
     }
-    passes = _EPOCHS * steps * batch_size / (rows_per_sentence * sentences)
+    passes = _EPOCHS * steps * batch_size / (rows_per_sentence * in_a_pass)
     augment_size = _augment_size(train, passes)
     if augment_size > 1 and ("augment" not in given or "mr" in config.augmenters):
         defaults["augment"] = "mr"

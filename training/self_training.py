@@ -10,6 +10,7 @@ from surespan.bulk.reading import ReadOptions
 from surespan.bulk.sampling import sample_texts, texts_of
 from surespan.corpus import Corpus
 from surespan.corpus.checks import folded
+from surespan.corpus.joining import labelled_for
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.io.files import is_stream
@@ -60,11 +61,17 @@ def _sentences(texts: Sequence[str]) -> list[str]:
 
 
 def model_labelled(model: Extractor, sentences: Sequence[str], *, progress: bool) -> list[Example]:
-    """Return the sentences as examples, with the spans that `model` finds as their gold."""
+    """Return the sentences as examples, with the spans that `model` finds as their gold.
+
+    They are silent on the labels that it was taught, which its teacher then teaches here too.
+    """
+    own = set(model.labels) - set(model.manifest.taught_labels)
     found = model.decode_all(model.score(sentences, progress=progress))
     logger.info("It found %d entities in %d sentences.", sum(map(len, found)), len(sentences))
     examples = []
     for sentence, entities in zip(sentences, found, strict=True):
-        spans = tuple(entity.span for entity in entities)
-        examples.append(Example(sentence, spans))
+        example = Example(
+            sentence, tuple(entity.span for entity in entities if entity.label in own)
+        )
+        examples.append(labelled_for(example, own) if model.manifest.taught_labels else example)
     return examples

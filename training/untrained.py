@@ -115,6 +115,8 @@ def _teacher_manifest(start: Start, config: TrainConfig) -> Manifest:
             f"that one. Leave out --head {config.head}. {remedy}"
         )
     if start.manifest:
+        if start.manifest.cascade:
+            logger.warning("The new model has no student. `surespan distill` trains one for it.")
         return start.manifest
     try:
         model = pytorch.load_model(start.weights)

@@ -282,6 +282,11 @@ class Manifest(Stored):
         return self.calibration.method != "none" or "calibration" in self.data
 
     @property
+    def taught_labels(self) -> list[str]:
+        """The labels that it learnt from the model that it was trained from."""
+        return self.training.taught_labels if self.training else []
+
+    @property
     def cascade(self) -> Cascade | None:
         """The student and its routing as one record, or None for a model without a student."""
         first = self.stages[0]

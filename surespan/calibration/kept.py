@@ -14,12 +14,13 @@ def taken_over(teacher: Manifest, labels: Collection[str]) -> Calibration:
         labels: Those that the new model learns from it.
     """
     old = teacher.calibration.model_copy(update={"threshold": None})
-    if old.method == "none" or teacher.head == "mrc":
+    if not teacher.is_calibrated:
         return old
     span = old.span or SpanModel.neutral()
     outputs_read = {}
-    for label in labels:
-        outputs_read[label] = span.outputs_read.get(label, len(teacher.tags))
+    if teacher.head == "tagger":
+        for label in labels:
+            outputs_read[label] = span.outputs_read.get(label, len(teacher.tags))
     return _with_span(old, span.model_copy(update={"outputs_read": outputs_read}))
 
 

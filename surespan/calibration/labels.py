@@ -23,7 +23,7 @@ from surespan.calibration.thresholds import Goal, choose_thresholds, warn_of_dro
 from surespan.confidence import Calibration, Method, Threshold
 from surespan.corpus import Corpus
 from surespan.errors import InputError, check_choice
-from surespan.eval.evaluate import check_labels
+from surespan.eval.evaluate import check_labels, silent_on_taught
 from surespan.eval.masking import MaskingScores, measure_masking
 from surespan.eval.metrics import Scores
 from surespan.extractor import Extractor
@@ -88,9 +88,17 @@ def fit_labels(
     check_choice("method", method, get_args(Method))
     if isinstance(corpora, Corpus):
         corpora = [corpora]
+    corpora = [silent_on_taught(extractor, corpus) for corpus in corpora]
     if target_recall is not None:
         _check_recall_goal(target_recall, corpora)
     labels = _judged_labels(extractor, corpora)
+    kept = sorted(set(extractor.manifest.taught_labels) - set(labels))
+    is_partial = bool(kept) and method != "none"
+    if is_partial and seen_in:
+        raise InputError(
+            f"--seen-in would change the confidence of {', '.join(kept)} too, which the data does "
+            "not judge. Leave it out, or give data that is labelled for them."
+        )
     seen = seen_mentions(seen_in, extractor.manifest, method)
     scorer = scorer or rules.Scorer(progress=progress)
     data = CalibrationData(corpora, scorer, keep_documents=goal is not None)
@@ -99,9 +107,8 @@ def fit_labels(
     data.report_inexpressible(model)
     warn_of_dropped_thresholds(model.manifest.calibration, goal)
     sample = data.sample(model)
-    is_partial = method in ("auto", "span") and bool(_kept_labels(model, labels))
     if is_partial:
-        fitted = _fit_some_labels(model, data, sample, labels)
+        fitted = _fit_some_labels(model, data, sample, labels, kept)
     else:
         fitted = _fit_entities(model, data, sample, method, seen)
     confidence = fitted.confidence_of_originals(sample)
@@ -175,23 +182,19 @@ def _fit_entities(
     return fit_method(sample, method, fallback=old, base=base, seen=seen)
 
 
-def _kept_labels(model: Extractor, judged: list[str]) -> list[str]:
-    """List the labels that came from the starting model, and that the data cannot judge."""
-    training = model.manifest.training
-    return sorted(set(training.taught_labels if training else ()) - set(judged))
-
-
 def _fit_some_labels(
-    model: Extractor, data: CalibrationData, sample: Sample, labels: list[str]
+    model: Extractor, data: CalibrationData, sample: Sample, labels: list[str], kept: list[str]
 ) -> Fitted:
-    """Fit the confidence of `labels`. That of the others stays as it is."""
+    """Fit the confidence of `labels`, and leave that of `kept` and the temperature as they are."""
     old = model.manifest.calibration
-    if old.method == "none":
+    if not model.manifest.is_calibrated:
         logger.warning(
-            "The confidence of %s is a raw score, as in the model that they came from. "
-            "`surespan calibrate` fits it to text that is labelled for them.",
-            ", ".join(_kept_labels(model, labels)),
+            "The model stays uncalibrated, like the one that it was trained from, as the data does "
+            "not judge %s. Calibrate that one first, or this one on text with all of its labels.",
+            ", ".join(kept),
         )
+        return Fitted(old, None, is_fallback=True)
+    logger.info("The calibration of %s stays as it is.", ", ".join(kept))
     # What was fitted to this very data would count it twice.
     anchor = without_labels(old, () if data.is_new_to(model.manifest) else labels)
     assert anchor.span is not None

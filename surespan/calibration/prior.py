@@ -39,6 +39,6 @@ def prior_for(manifest: Manifest) -> Calibration | None:
     settings = manifest.training.config
     # Focal loss, class weights and smoothing each move the raw probabilities.
     is_plain = settings.get("mom_base", settings["loss"]) == "ce" and not settings["smoothing"]
-    if is_plain and "steps_per_epoch" in settings and not manifest.training.taught_labels:
+    if is_plain and "steps_per_epoch" in settings and not manifest.taught_labels:
         return as_calibration(WEIGHTS)
     return None

@@ -1,14 +1,16 @@
 """Choosing the threshold of doubt from which a row goes on to a model's next stage."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from surespan.corpus import Corpus
+from surespan.corpus.joining import labelled_for
 from surespan.errors import InputError
-from surespan.eval.evaluate import outcomes_of
+from surespan.eval.evaluate import outcomes_of, silent_on_taught
 from surespan.extractor import Extractor
+from surespan.spans import Entity
 
 logger = logging.getLogger(__name__)
 
@@ -101,10 +103,11 @@ class _Routes:
 
     def __init__(self, extractor: Extractor, corpus: Corpus, *, progress: bool) -> None:
         self._extractor = extractor
-        self._corpus = corpus
         self._encoded = extractor.encode(corpus.texts)
         self._sizes = np.array([len(row) for row in self._encoded.rows])
         self._traces = extractor.backend.trace(self._encoded.rows, progress=progress)
+        in_full = extractor.decode_all(self._encoded.scored(self._traces[-1].logits))
+        self._corpus = _with_taught_entities(corpus, extractor, in_full)
         # [stages - 1, rows]: the highest threshold under which a row gets past each early stage.
         self._least_doubts = np.minimum.accumulate([trace.doubts for trace in self._traces[:-1]])
 
@@ -132,6 +135,22 @@ class _Routes:
             seconds += share * trace.added_seconds
         speed = self._traces[-1].seconds_alone / seconds
         return Point(threshold, tuple(shares), outcomes.scores().f1 or 0.0, speed)
+
+
+def _with_taught_entities(corpus: Corpus, model: Extractor, found: list[list[Entity]]) -> Corpus:
+    """Take the whole model's entities as gold, for the taught labels that a corpus is silent on.
+
+    Otherwise nothing would limit what a student loses on those.
+    """
+    corpus = silent_on_taught(model, corpus)
+    examples = []
+    for example, entities in zip(corpus.examples, found, strict=True):
+        added = corpus.silent_on(example, model.manifest.taught_labels)
+        spans = [entity.span for entity in entities if entity.label in added]
+        example = replace(example, entities=tuple(sorted([*example.entities, *spans])))
+        scope = {*(corpus.scope_of(example) or model.labels), *added}
+        examples.append(labelled_for(example, scope))
+    return replace(corpus, examples=examples, scope=None)
 
 
 def _fastest_within(points: list[Point], loss: float) -> Point:

@@ -69,7 +69,7 @@ def _split(corpus: Corpus) -> tuple[Corpus, Corpus] | None:
         if id(example) not in held:
             seen.add(folded(example.text))
     train = replace(corpus, examples=[])
-    dev = replace(corpus, name=f"the held-out part of {corpus.name}", examples=[])
+    dev = replace(corpus, name=f"the held-out part of {corpus.name}", examples=[], parts=())
     for example in corpus.examples:
         if folded(example.text) in seen:
             train.examples.append(example)
@@ -118,11 +118,11 @@ def _characters(corpus: Corpus) -> int:
 def by_sentence(corpus: Corpus) -> Corpus:
     """Make each sentence an example and a document. No entity is cut."""
     examples = []
-    places = {}
+    places: dict[Example, str] = {}
     for index, example in enumerate(corpus.examples):
         for sentence in _sentences(example):
             examples.append(sentence)
-            places[sentence] = corpus.place(index)
+            places.setdefault(sentence, corpus.place(index))
     return replace(corpus, examples=examples, places=places)
 
 

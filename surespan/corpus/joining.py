@@ -24,6 +24,11 @@ def annotated_labels(corpus: Corpus) -> frozenset[str]:
     return frozenset(corpus.labels)
 
 
+def labelled_for(example: Example, labels: Collection[str]) -> Example:
+    """Mark an example as silent on all but these labels, in any corpus and any file."""
+    return replace(example, fields={**example.fields, LABELLED_FOR: json.dumps(sorted(labels))})
+
+
 def join(corpora: Sequence[Corpus], labels: Collection[str]) -> Corpus:
     """Join corpora, each of which is silent on the labels that it was not labelled for.
 
@@ -43,9 +48,7 @@ def join(corpora: Sequence[Corpus], labels: Collection[str]) -> Corpus:
     is_alone = len(corpora) == 1
     for number, (corpus, scope) in enumerate(zip(corpora, scopes, strict=True), start=1):
         for index, original in enumerate(corpus.examples):
-            own = corpus.scope_of(original) or scope
-            fields = {**original.fields, LABELLED_FOR: json.dumps(sorted(own))}
-            example = replace(original, fields=fields)
+            example = labelled_for(original, corpus.scope_of(original) or scope)
             place = corpus.place(index)
             if not is_alone:
                 example = _among_others(example, number, corpus.weight * corpus.weight_of(original))

@@ -32,7 +32,18 @@ logger = logging.getLogger(__name__)
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _ROWS = marked("an audit's rows", rb'\A(\xef\xbb\xbf)?(\{"file": ?".*"suggested"|"file","line",)')
 _OUTPUTS = {".jsonl": _ROWS, ".csv": _ROWS, ".json": TASKS}
-_NOT_SETTINGS = {"train", "dev", "unlabelled", "model", "out", "calibration", "resume", "report_to"}
+_NOT_SETTINGS = {
+    "train",
+    "dev",
+    "unlabelled",
+    "model",
+    "out",
+    "calibration",
+    "resume",
+    "report_to",
+    "epochs",
+    "patience",
+}
 _LINE = re.compile(r"\bline (\d+)")
 
 

@@ -123,7 +123,7 @@ def distill(
     from surespan.backends import pytorch
     from surespan.calibration.labels import fit_labels
     from surespan.calibration.routing import RoutingGoal, choose_routing
-    from surespan.eval.evaluate import check_labels
+    from surespan.eval.evaluate import check_labels, silent_on_taught
     from surespan.training.distill.distilling import Material, train_student
     from surespan.training.distill.teacher import CACHE_FILES
     from surespan.training.engine.checkpoints import clear_checkpoints, working_on
@@ -138,7 +138,7 @@ def distill(
     source, teacher = _open_teacher(locate(model), device)
     labelled = None
     if dev:
-        labelled = read_corpus(dev)
+        labelled = silent_on_taught(teacher, read_corpus(dev))
         labelled.require_entities()
         check_labels(teacher, labelled)
     gold = Corpus("no labelled text", [])

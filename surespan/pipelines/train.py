@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +17,7 @@ from surespan.extractor import Extractor
 from surespan.extras import require
 from surespan.io.outputs import OutputKind, check_output
 from surespan.pipelines.save import save_artifact
+from surespan.records import Fingerprint
 from surespan.spans import Example
 from surespan.training.config import TrainConfig, working_folder
 from surespan.training.corpora import train_and_dev
@@ -34,6 +35,7 @@ def train(
     calibrated: bool = True,
     on_augmented: Callable[[list[Example]], object] | None = None,
     tracked: Tracked | None = None,
+    copied_from: Mapping[str, Fingerprint] | None = None,
     overwrite: bool = False,
     progress: bool = False,
 ) -> Manifest:
@@ -44,6 +46,7 @@ def train(
         calibrated: False leaves the run uncalibrated.
         on_augmented: Is given the augmenters' new examples.
         tracked: An MLflow run that is open, to log to in place of a new one.
+        copied_from: Where the recipe names copies, the corpora behind them, to record by role.
         overwrite: Replace a model in `out` that is not from the same checkpoint and corpus.
         progress: Show progress bars.
 
@@ -70,10 +73,10 @@ def train(
     scorer = Scorer(progress=progress)
 
     def calibrate_and_save(trained: Extractor, record: Tracked) -> Manifest:
-        extractor = trained
+        extractor = trained.changed(data={**(copied_from or {}), **trained.manifest.data})
         if start.taught_labels(corpus):
             scored = scorer.score(trained, dev)
-            extractor = with_growth(trained, scored, start, dev, config.device)
+            extractor = with_growth(extractor, scored, start, dev, config.device)
         if calibrated:
             try:
                 fit = fit_labels(extractor, dev, method=config.calibration, scorer=scorer)

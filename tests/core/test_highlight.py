@@ -24,7 +24,8 @@ def test_a_result_is_still_a_list_of_lists(on_onnx):
     assert found == on_onnx.find(texts) == pickle.loads(pickle.dumps(found))
     assert repr(found) == repr(on_onnx.find(texts))
     assert found._repr_html_().count("<mark") == len(found[0]) > 0
-    assert pickle.loads(pickle.dumps(found))._repr_html_() == found._repr_html_()
+    assert b"joined" not in pickle.dumps(found)
+    assert pickle.loads(pickle.dumps(found))._repr_html_() is None
 
 
 def test_a_browser_shows_each_entity_with_its_confidence(page):

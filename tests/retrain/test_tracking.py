@@ -5,6 +5,7 @@ import json
 import pytest
 
 from surespan import InputError
+from surespan.artifacts.folder import read_manifest
 from surespan.corpus import read_corpus
 from surespan.pipelines.train import train
 from surespan.training.config import TrainConfig
@@ -28,7 +29,11 @@ def test_each_round_is_one_run_with_its_outcome(runs, job, rerun, tmp_path):
     second = write_jsonl(tmp_path / "second.jsonl", job.records("train")[120:])
     write_jsonl(tmp_path / "train.jsonl", job.records("train")[:120])
     corpora = [f"{job.values['train']}::labels=PER+LOC", f"{second}::weight=2"]
-    settings = {"train": corpora, "report_to": "mlflow"}
+    # It names a label that it has no entity of.
+    dev = write_jsonl(
+        tmp_path / "dev.jsonl", [r for r in job.records("dev") if "MISC" not in str(r)]
+    )
+    settings = {"train": corpora, "dev": f"{dev}::labels=PER+LOC+ORG+MISC", "report_to": "mlflow"}
     summary = rerun(job, **settings)
     [run] = latest()
     assert (run.info.run_name, run.info.status) == (job.values["store"], "FINISHED")
@@ -36,6 +41,7 @@ def test_each_round_is_one_run_with_its_outcome(runs, job, rerun, tmp_path):
     assert json.loads(params["train"]) == corpora
     assert (params["lr"], params["loss"], params["gates.min_f1"]) == ("0.005", "ce", "0.7")
     assert params["data.train 2.sha256"] == read_corpus(second).sha256()
+    assert read_manifest(job.out / "bundle").data["train 2"] == read_corpus(second).fingerprint()
     assert params["data.held_out.examples"] == "100"
     assert "per_device_train_batch_size" not in params
     assert metrics["held_out_f1"] == metrics["gate.f1"] == summary["candidate"]["f1"]

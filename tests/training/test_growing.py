@@ -9,13 +9,14 @@ from surespan.artifacts.locate import locate
 from surespan.backends import pytorch
 from surespan.calibration.kept import only_for, taken_over
 from surespan.confidence import Calibration
-from surespan.corpus import Corpus
+from surespan.corpus import Corpus, read_corpus
 from surespan.corpus.joining import join
 from surespan.eval.evaluate import evaluate
 from surespan.pipelines.calibrate import calibrate
 from surespan.pipelines.export import export
 from surespan.pipelines.train import train
 from surespan.training.config import TrainConfig
+from surespan.training.self_training import model_labelled
 from surespan.training.start import Start
 from surespan.training.untrained import untrained
 from tests.support import DEV, confidences, spans, tiny
@@ -35,7 +36,9 @@ def first_model(folder, encoder, marked=OLD, **settings):
 @pytest.fixture(scope="module")
 def old_run(tmp_path_factory, encoder):
     """It has met the names of ITEM, as words outside any entity."""
-    return first_model(tmp_path_factory.mktemp("old"), encoder)
+    run = first_model(tmp_path_factory.mktemp("old"), encoder, steps_per_epoch=10)
+    assert Extractor.load(run).manifest.is_calibrated
+    return run
 
 
 @pytest.fixture
@@ -65,9 +68,34 @@ def test_a_label_is_added_and_the_others_are_kept(cli, old_run, items, tmp_path)
 
     # A later fit to the new label's data leaves the others' confidence as it is.
     more = saved(tmp_path / "more.jsonl", 60, marked=["ITEM"])
-    fit = calibrate(tmp_path / "run", data=more, labels=["ITEM"], out=tmp_path / "again")
-    assert confidences(fit.extractor.extract(OLD_TEXTS)) == confidences(new)
-    assert fit.extractor.model_id != Extractor.load(tmp_path / "run").model_id
+    for method in ("auto", "temperature"):
+        fit = calibrate(tmp_path / "run", data=more, method=method, out=tmp_path / "again")
+        assert confidences(fit.extractor.extract(OLD_TEXTS)) == confidences(new)
+        assert fit.extractor.model_id != Extractor.load(tmp_path / "run").model_id
+    assert list(evaluate(fit.extractor, read_corpus(more), resamples=2).scores.labels) == ["ITEM"]
+    with pytest.raises(InputError, match="--seen-in would change the confidence of LOC, ORG, PER"):
+        calibrate(tmp_path / "run", data=more, seen_in=items, out=tmp_path / "again")
+
+    # And it grows again.
+    renamed = f"{more}::label_map=ITEM=THING"
+    settings = {"train": renamed, "model": str(tmp_path / "run"), "steps_per_epoch": 1}
+    twice = train(TrainConfig(out=tmp_path / "twice", **settings))
+    assert twice.calibration.span.outputs_read == {"LOC": 7, "ORG": 7, "PER": 7, "ITEM": 9}
+
+
+def test_a_model_from_an_uncalibrated_one_does_not_claim_to_be_calibrated(checkpoint, items):
+    settings = {"train": items, "model": str(checkpoint), "steps_per_epoch": 1}
+    assert not train(TrainConfig(out=items.with_name("run"), **settings)).is_calibrated
+
+
+def test_self_labelled_text_is_silent_on_the_taught_labels(old_run):
+    model = Extractor.load(old_run)
+    training = model.manifest.training.model_copy(update={"taught_labels": ["LOC", "ORG"]})
+    labelled = Corpus(
+        "", model_labelled(model.changed(training=training), OLD_TEXTS, progress=False)
+    )
+    assert set(labelled.labels) == {"PER"}
+    assert labelled.ever_silent_on(OLD) == {"LOC", "ORG"}
 
 
 def test_replace_labels_starts_a_new_head(cli, old_run, items, tmp_path):

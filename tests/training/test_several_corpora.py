@@ -86,6 +86,7 @@ def test_the_held_out_file_remembers_what_each_text_is_silent_on(cli, halves, en
     assert done.code == 0, done.err
     held_out = read_corpus(tmp_path / "r.held-out.jsonl")
     assert evaluate(Extractor.load(tmp_path / "r"), held_out, resamples=2).overall.precision == 1
+    assert "dev 1" not in Extractor.load(tmp_path / "r").manifest.data
     renamed = held_out.relabelled(label_map={"PER": "person"})
     assert {"person", "LOC"} in map(renamed.scope_of, renamed.examples)
 

@@ -132,7 +132,8 @@ def _ask_teacher(
 ) -> Lessons:
     """Score the originals, and then up to `copies` texts that have other names in them."""
     gold_by_text = {example.text: example for example in gold}
-    gold_labels = set(Corpus("", list(gold)).labels)
+    gold_corpus = Corpus("", list(gold))
+    gold_labels = set(gold_corpus.labels)
     lessons = Lessons(teacher)
     labelled = []
     total = len(originals) + copies
@@ -141,7 +142,9 @@ def _ask_teacher(
             for scored, entities in zip(chunk, teacher.decode_all(chunk), strict=True):
                 example = Example(scored.text, tuple(entity.span for entity in entities))
                 if scored.text in gold_by_text:
-                    example = completed(gold_by_text[scored.text], example, gold_labels)
+                    given = gold_by_text[scored.text]
+                    marked = gold_labels - gold_corpus.silent_on(given, gold_labels)
+                    example = completed(given, example, marked)
                     lessons.add(scored, example)
                 else:
                     lessons.add(scored)

@@ -36,7 +36,7 @@ def completed(gold: Example, found: Example, labels: Collection[str]) -> Example
     """Add the teacher's entities of other labels than `labels`, on which the gold is silent."""
     entities = list(gold.entities)
     for span in found.entities:
-        overlaps = any(span.start < known.end and known.start < span.end for known in gold.entities)
+        overlaps = any(map(span.overlaps, gold.entities))
         if span.label not in labels and not overlaps:
             entities.append(span)
     return Example(gold.text, tuple(sorted(entities)))

@@ -140,8 +140,17 @@ class CandidateBuilder:
         out = self._out / "run"
         config = with_values(self._config, {**tuned, "out": out, "resume": True})
 
+        corpora = self._inputs.corpora
+        originals = corpora["train"].fingerprints("train") | corpora["dev"].fingerprints("dev")
+
         def make() -> str:
-            run = train(config, tracked=self._tracked, overwrite=True, progress=self._progress)
+            run = train(
+                config,
+                tracked=self._tracked,
+                copied_from=originals,
+                overwrite=True,
+                progress=self._progress,
+            )
             return run.weights_sha256
 
         self._work.stage(

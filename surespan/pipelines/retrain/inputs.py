@@ -12,8 +12,7 @@ from surespan.bulk.reading import ReadOptions
 from surespan.bulk.sampling import texts_of
 from surespan.corpus import Corpus, read_corpus, write_corpus
 from surespan.corpus.audit import Audit, audit
-from surespan.corpus.corpus import LABELLED_FOR
-from surespan.corpus.joining import as_test_set
+from surespan.corpus.joining import as_test_set, labelled_for
 from surespan.corpus.splits import without_overlap
 from surespan.errors import InputError
 from surespan.pipelines.retrain.recipe import Distill, Recipe
@@ -45,13 +44,8 @@ class Inputs:
     folder: Path
 
     def copy_of(self, role: str) -> Path:
-        """Return the name to read a copy by, with the labels that its corpus was labelled for."""
-        name = f"{role}.jsonl"
-        corpus = self.corpora[role]
-        # The examples of joined corpora name their labels themselves.
-        if corpus.scope and LABELLED_FOR not in corpus.examples[0].fields:
-            name += "::labels=" + "+".join(sorted(corpus.scope))
-        return self.folder / name
+        """Return the file that holds a corpus's copy."""
+        return self.folder / f"{role}.jsonl"
 
     @property
     def files(self) -> list[Path]:
@@ -64,7 +58,11 @@ class Inputs:
     def write_copies(self) -> None:
         """Copy the corpora for the stages, so a file that changes cannot get past the checks."""
         for role, corpus in self.corpora.items():
-            write_corpus(corpus, self.folder / f"{role}.jsonl")
+            examples = []
+            for example in corpus.examples:
+                scope = corpus.scope_of(example)
+                examples.append(example if scope is None else labelled_for(example, scope))
+            write_corpus(replace(corpus, examples=examples), self.copy_of(role))
 
 
 def read_inputs(recipe: Recipe) -> Inputs:
