@@ -9,13 +9,14 @@ text. Models are kept in the folder WORK, and are not trained twice.
 
 import argparse
 import statistics
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
 from draws import ENCODER, Source, trained
 
 from surespan import Entity, Example, Extractor
+from surespan.bulk.doubt import by_worth
 from surespan.eval.evaluate import outcomes_of
 from surespan.formatting import points, table
 
@@ -31,24 +32,9 @@ def least_confident(_: list[Example], found: Found) -> Iterable[int]:
     return sorted(range(len(found)), key=lowest.__getitem__)
 
 
-def doubt_with_diversity(pool: list[Example], found: Found) -> Iterator[int]:
-    """Choose the most expected mistakes for each word, among names that were not chosen yet."""
-    chosen_words: set[str] = set()
-
-    def worth(index: int) -> float:
-        doubt = 0.0
-        for entity in found[index]:
-            words = set(entity.text.casefold().split())
-            doubt += (1 - entity.confidence) * len(words - chosen_words) / len(words)
-        return doubt / (word_count(pool[index]) + 5)
-
-    left = set(range(len(pool)))
-    while left:
-        best = max(left, key=worth)
-        left.remove(best)
-        for entity in found[best]:
-            chosen_words.update(entity.text.casefold().split())
-        yield best
+def doubt_with_diversity(pool: list[Example], found: Found) -> Iterable[int]:
+    """Choose as `predict --review` does."""
+    return by_worth([(one.text, entities) for one, entities in zip(pool, found, strict=True)])
 
 
 @cache

@@ -1,14 +1,16 @@
-"""The least certain texts, as Label Studio tasks with the model's entities already marked."""
+"""Label Studio tasks with entities already marked, for the texts most worth labelling."""
 
 import heapq
 import json
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
+from surespan.bulk.doubt import by_worth, worth
 from surespan.bulk.rows import InputRow
 from surespan.corpus.corpus import BIASED_SAMPLE
 from surespan.formatting import counted
@@ -19,24 +21,25 @@ from surespan.spans import Entity, Span
 
 logger = logging.getLogger(__name__)
 
+# So many times as many texts as are wanted are held, to choose a varied set from.
+_SHORTLIST = 20
+
 
 @dataclass(order=True, frozen=True)
 class _Doubt:
     # The greater, the more worth a person's time. Of equals, the earlier row is greater.
     rank: tuple[float, int]
     text: str = field(compare=False)
-    task: dict[str, Any] = field(compare=False)
+    entities: list[Entity] = field(compare=False)
+    data: dict[str, Any] = field(compare=False)
 
 
 class ReviewTasks:
-    """Holds the `size` distinct texts whose least confident entity is lowest.
-
-    A text's lowest confidence, unlike the chance of any error in it, does not favour long texts
-    for their many easy entities.
+    """Chooses `size` distinct texts that have many doubtful entities, with different names.
 
     Args:
         path: The file to write.
-        size: The most texts to hold.
+        size: The most texts to write.
         model: The model's id, which each task records.
         source: The input. The file is no more open to others than that is.
     """
@@ -51,33 +54,35 @@ class ReviewTasks:
         self._seen = 0
 
     def __len__(self) -> int:
-        return len(self._heap)
+        return min(len(self._heap), self._size)
 
     def consider(self, row: InputRow, entities: list[Entity]) -> None:
-        """Keep a row with its entities if it is among the least certain so far."""
+        """Keep a row with its entities if it is among the most doubtful so far."""
         self._seen += 1
         if not entities or not isinstance(row.text, str) or row.text in self._texts:
             return
-        score = min(entity.confidence for entity in entities)
-        rank = (-score, -self._seen)
-        if len(self._heap) == self._size:
+        rank = (worth(row.text, entities), -self._seen)
+        if len(self._heap) == _SHORTLIST * self._size:
             if rank < self._heap[0].rank:
                 return
             self._texts.remove(heapq.heappop(self._heap).text)
-        results = []
-        for number, entity in enumerate(entities):
-            results.append(region(number, entity.span, entity.text) | {"score": entity.confidence})
-        task = {
-            "data": _data(row),
-            "predictions": [{"model_version": self._model, "score": score, "result": results}],
-        }
-        heapq.heappush(self._heap, _Doubt(rank, row.text, task))
+        heapq.heappush(self._heap, _Doubt(rank, row.text, entities, _data(row)))
         self._texts.add(row.text)
 
     def write(self, labels: Iterable[str]) -> None:
-        """Write the tasks, the least certain first, and log the config that shows them."""
-        tasks = [doubt.task for doubt in sorted(self._heap, reverse=True)]
+        """Write the tasks, the most useful first, and log the config that shows them."""
+        held = sorted(self._heap, reverse=True)
+        order = by_worth([(doubt.text, doubt.entities) for doubt in held])
+        tasks = [self._task(held[index]) for index in islice(order, self._size)]
         write_tasks(self._path, tasks, labels, sources=[self._source])
+
+    def _task(self, doubt: _Doubt) -> dict[str, Any]:
+        results = []
+        for number, entity in enumerate(doubt.entities):
+            results.append(region(number, entity.span, entity.text) | {"score": entity.confidence})
+        score = min(entity.confidence for entity in doubt.entities)
+        prediction = {"model_version": self._model, "score": score, "result": results}
+        return {"data": doubt.data, "predictions": [prediction]}
 
 
 def write_tasks(
@@ -124,7 +129,7 @@ def _data(row: InputRow) -> dict[str, Any]:
             data.setdefault(name, int(digits) if len(digits) < 16 else digits)
     data.setdefault("place", row.place)
     # In `data`, which every export of Label Studio keeps.
-    data[BIASED_SAMPLE] = "least certain first"
+    data[BIASED_SAMPLE] = "most doubtful first"
     return data
 
 

@@ -22,7 +22,7 @@ class Predicting:
         extractor: The model.
         select: Applies the threshold, the rules and the labels.
         text_field: The field that holds the text.
-        review: Collects the least certain texts, if they were asked for.
+        review: Collects the most doubtful texts, if they were asked for.
     """
 
     def __init__(

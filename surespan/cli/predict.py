@@ -46,7 +46,7 @@ def predict(
     encoding: EncodingOption = None,
     max_bad_rows: MaxBadRowsOption = None,
     review: Annotated[
-        str | None, typer.Option(help="Write the least certain texts as Label Studio tasks.")
+        str | None, typer.Option(help="Write the most doubtful texts as Label Studio tasks.")
     ] = None,
     review_size: Annotated[int, typer.Option(help="How many texts --review gets.")] = 100,
     ray: RayOption = None,

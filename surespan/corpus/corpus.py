@@ -231,8 +231,8 @@ class Corpus:
     def warn_if_biased(self) -> None:
         if count := sum(BIASED_SAMPLE in example.fields for example in self.examples):
             logger.warning(
-                "%s is a biased sample: `predict --review` chose %d of its texts as the least "
-                "certain. They suit training, but figures and calibrations from them do not hold "
+                "%s is a biased sample: `predict --review` chose %d of its texts as the most "
+                "doubtful. They suit training, but figures and calibrations from them do not hold "
                 "for the rest of your text. `surespan review` draws a fair sample.",
                 self.name,
                 count,

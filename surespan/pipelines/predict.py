@@ -63,7 +63,7 @@ def predict(
         text_field: The field or column that holds the text.
         encoding: That of an input with no byte order mark. None detects it.
         max_bad_rows: Raise InputError past this many.
-        review, review_size: A file for this many of the least certain texts, for Label Studio.
+        review, review_size: A file for this many of the most doubtful texts, for Label Studio.
         ray, workers: A Ray cluster's address, and how many workers to run there.
         progress: Whether to show a bar on a terminal, and elsewhere log a line now and then.
         overwrite: Whether to replace a file that is no earlier output of this job.

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from surespan import Entity, Span
+from surespan.bulk.doubt import by_worth, worth
 from surespan.bulk.label_studio import ReviewTasks, labeling_config
 from surespan.bulk.rows import InputRow
 from surespan.corpus import read_corpus
@@ -22,7 +23,7 @@ def accepted(tasks):
     ]
 
 
-def test_it_holds_the_least_certain_texts_with_all_their_entities(cli, bundle, on_onnx, tmp_path):
+def test_it_holds_the_most_doubtful_texts_with_all_their_entities(cli, bundle, on_onnx, tmp_path):
     records = numbered_records(150)
     source, review = write_jsonl(tmp_path / "in", records), tmp_path / "review.json"
     options = ["--review", review, "--review-size", 10, "--threshold", 1]
@@ -30,11 +31,24 @@ def test_it_holds_the_least_certain_texts_with_all_their_entities(cli, bundle, o
     assert not any(row["entities"] for row in read_jsonl(tmp_path / "out"))
 
     found = on_onnx.extract([record["text"] for record in records[:100]], threshold=0)
-    ranked = sorted((min(e.confidence for e in es), i) for i, es in enumerate(found) if es)
+    chosen, seen = [], set()
+    while len(chosen) < 10:
+        left = [i for i in range(100) if found[i] and i not in chosen]
+        chosen.append(max(left, key=lambda i: worth(records[i]["text"], found[i], seen)))
+        seen.update(*(entity.text.casefold().split() for entity in found[chosen[-1]]))
     tasks = json.loads(review.read_bytes())
-    assert [task["data"]["id"] % 100 for task in tasks] == [index for _, index in ranked[:10]]
+    assert [task["data"]["id"] % 100 for task in tasks] == chosen
     review.write_text(json.dumps(accepted(tasks)))
-    assert read_corpus(review).gold == [tuple(e.span for e in found[i]) for _, i in ranked[:10]]
+    assert read_corpus(review).gold == [tuple(e.span for e in found[i]) for i in chosen]
+
+
+def test_a_short_text_comes_first_and_a_name_counts_once():
+    def text(words, name, confidence):
+        return name + " and" * words, [Entity(name, "PER", 0, len(name), confidence)]
+
+    texts = [text(40, "Ann", 0.1), text(4, "Bo", 0.5), text(4, "BO", 0.4), text(4, "Cy", 0.9)]
+    assert worth(*texts[1]) == 0.5 / 10
+    assert list(by_worth(texts)) == [2, 0, 3, 1]
 
 
 def test_corrections_come_back_as_a_corpus(cli, bundle, tmp_path):
