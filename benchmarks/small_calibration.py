@@ -1,21 +1,23 @@
 """Measure the prior of surespan/calibration/prior.py, and what it does for 100 sentences.
 
-    python benchmarks/small_calibration.py CORPORA WORK [--prior-only]
+    python benchmarks/small_calibration.py CORPORA WORK [--cased] [--corpus NAME] [--seeds 3]
 
-The prior is fitted to two models for each of six corpora, on dev text. Three other models for each
-corpus that has a test set are then trained with no options, and scored on it. Models are kept in
-the folder WORK, and are not trained twice.
+The prior is fitted to models that learnt from 100 sentences of several corpora, on dev text. Other
+models are then trained with no options, and scored on each corpus that has a test set. Models are
+kept in the folder WORK, and are not trained twice.
 """
 
 import argparse
 import json
 import statistics
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from draws import ENCODER, NAMES, Source, trained
 
 from surespan import Extractor
+from surespan.calibration.labels import fit_labels
 from surespan.calibration.logistic import fit_logistic
 from surespan.calibration.methods import adjust, fit_method
 from surespan.calibration.prior import TEMPERATURE, as_calibration
@@ -39,6 +41,9 @@ FEATURES = (
     "starts_lower",
     "capital_beside",
 )
+CASED_ENCODER = "distilbert/distilbert-base-cased"
+# It takes four times as long as the uncased one, and so gets one model for each of these.
+CASED_CORPORA = ("conll", "ewt", "multiconer", "tweebank")
 HEADS = ["corpus", "F1", "raw ECE", "no prior", "prior left out", "as trained"]
 
 
@@ -68,12 +73,15 @@ def fit_prior(samples: list[Sample]) -> dict[str, float]:
 def test_figures(run: Path, test: Corpus, left_out: Calibration) -> list[float]:
     """Return a run's figures under each of HEADS but the first."""
     model = Extractor.load(run)
-    held_out = sample_of(model, read_corpus(held_out_file(run)))
+    held_out_text = read_corpus(held_out_file(run))
+    held_out = sample_of(model, held_out_text)
+    # As `train` does, and anew, since WORK may hold a run from before the prior last changed.
+    as_trained = fit_labels(model.changed(calibration=Calibration()), held_out_text).extractor
     calibrations = [
         Calibration(),
         fit_method(held_out, "auto", fallback=Calibration()).calibration,
         adjust(held_out, left_out).calibration,
-        model.manifest.calibration,
+        as_trained.manifest.calibration,
     ]
     scored = model.score(test.texts)
     scores = [
@@ -86,23 +94,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--prior-only", action="store_true")
-    parser.add_argument("--model", default=ENCODER, help="The encoder of the tested models.")
+    parser.add_argument("--cased", action="store_true", help="Measure the cased encoders' prior.")
     parser.add_argument("--corpus", action="append", choices=NAMES, help="Test only these.")
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     sources = [Source(options.corpora, name) for name in NAMES]
 
+    encoder, prefix, names, seeds = ENCODER, "prior", NAMES, [0, 1]
+    if options.cased:
+        encoder, prefix, names, seeds = CASED_ENCODER, "prior-cased", CASED_CORPORA, [0]
     samples: list[tuple[str, Sample]] = []
-    for source in sources:
-        for seed in (0, 1):
-            examples = source.shuffled(100 + seed)[:100]
-            run = trained(examples, options.work / f"prior-{source.name}-{seed}", seed=seed)
-            model = Extractor.load(run, warn=False)
-            samples.append((source.name, sample_of(model, source.tuning(100 + seed))))
+    for name, seed in product(names, seeds):
+        source = Source(options.corpora, name)
+        out = options.work / f"{prefix}-{name}-{seed}"
+        run = trained(source.shuffled(100 + seed)[:100], out, seed=seed, model=encoder)
+        model = Extractor.load(run, warn=False)
+        samples.append((name, sample_of(model, source.tuning(100 + seed))))
     print(json.dumps(fit_prior([sample for _, sample in samples]), indent=4), flush=True)
-    if options.prior_only:
-        return
 
     rows = [HEADS]
     for source in sources:
@@ -113,8 +121,8 @@ def main() -> None:
         left_out = as_calibration(fit_prior(others))
         by_seed = []
         for seed in range(options.seeds):
-            out = options.work / f"{Path(options.model).name}-{source.name}-{seed}"
-            run = trained(source.shuffled(seed)[:100], out, seed=seed, model=options.model)
+            out = options.work / f"{Path(encoder).name}-{source.name}-{seed}"
+            run = trained(source.shuffled(seed)[:100], out, seed=seed, model=encoder)
             by_seed.append(test_figures(run, test, left_out))
             rows.append([f"{source.name}, seed {seed}", *map(points, by_seed[-1])])
         means = map(statistics.fmean, zip(*by_seed, strict=True))

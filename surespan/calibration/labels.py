@@ -176,7 +176,7 @@ def _fit_entities(
     # One that has seen this data would win the cross-validation unfairly.
     if old.span and not old.span.seen and not seen and data.is_new_to(model.manifest):
         base = old
-    prior = prior_for(model.manifest)
+    prior = prior_for(model.manifest, is_cased=model.encoder.tokenizer.is_cased)
     if prior and not base and method in ("auto", "span"):
         return adjust(sample, prior, seen=seen)
     return fit_method(sample, method, fallback=old, base=base, seen=seen)

@@ -10,7 +10,20 @@ from surespan.artifacts.manifest import Manifest
 from surespan.confidence import Calibration, SpanModel
 
 TEMPERATURE = 1.4
-WEIGHTS = {
+# A model that reads case has learnt what the others need the features of case for.
+CASED = {
+    "bias": -1.43,
+    "span": -0.83,
+    "not_span": 0.97,
+    "not_both": -0.8,
+    "neighbours": 0.74,
+    "outside": -0.1,
+    "log_words": 0.66,
+    "log_pieces_per_word": -0.09,
+    "starts_lower": -0.06,
+    "capital_beside": -0.9,
+}
+UNCASED = {
     "bias": -1.42,
     "span": -0.51,
     "not_span": 1.3,
@@ -32,7 +45,7 @@ def as_calibration(weights: Mapping[str, float]) -> Calibration:
     return Calibration(method="span", features=span.version, temperature=TEMPERATURE, span=span)
 
 
-def prior_for(manifest: Manifest) -> Calibration | None:
+def prior_for(manifest: Manifest, *, is_cased: bool) -> Calibration | None:
     """Return the prior, if the model was trained as those were that it was measured on."""
     if manifest.training is None or manifest.head != "tagger" or manifest.cascade:
         return None
@@ -40,5 +53,5 @@ def prior_for(manifest: Manifest) -> Calibration | None:
     # Focal loss, class weights and smoothing each move the raw probabilities.
     is_plain = settings.get("mom_base", settings["loss"]) == "ce" and not settings["smoothing"]
     if is_plain and "steps_per_epoch" in settings and not manifest.taught_labels:
-        return as_calibration(WEIGHTS)
+        return as_calibration(CASED if is_cased else UNCASED)
     return None

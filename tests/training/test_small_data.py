@@ -8,6 +8,7 @@ from surespan import Example, Extractor, InputError, Span
 from surespan.artifacts.locate import locate
 from surespan.artifacts.manifest import Epoch
 from surespan.backends import pytorch
+from surespan.calibration import prior
 from surespan.calibration.labels import fit_labels
 from surespan.corpus import Corpus, read_corpus, write_corpus
 from surespan.corpus.dev_set import epoch_sample, hold_out
@@ -303,3 +304,15 @@ def test_the_assessment(caplog, found, said):
     ]
     log_assessment(judge(entities + [[]] * (60 - found), dev.gold), learnt, dev)
     assert re.search(said, caplog.text, re.DOTALL), caplog.text
+
+
+def test_a_small_dev_set_shifts_the_prior_and_no_gain_is_claimed(cli, small, train_small, tmp_path):
+    manifest = train_small(steps_per_epoch=30)
+    fitted = manifest.calibration.span
+    assert manifest.calibration.temperature == prior.TEMPERATURE
+    assert fitted.weights["log_words"] == pytest.approx(prior.CASED["log_words"], abs=0.1)
+    assert fitted.bias != prior.CASED["bias"]
+    done = cli("calibrate", tmp_path / "run", "--data", small["dev"], "--out", tmp_path / "again")
+    assert "too little to show whether the confidence is better" in done.out
+    assert "ECE" not in done.out + done.err
+    assert prior.prior_for(train_small(steps_per_epoch=1, smoothing=0.1), is_cased=True) is None
