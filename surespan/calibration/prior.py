@@ -10,18 +10,18 @@ from surespan.artifacts.manifest import Manifest
 from surespan.confidence import Calibration, SpanModel
 
 TEMPERATURE = 1.4
-# A model that reads case has learnt what the others need the features of case for.
+# From DistilBERT and from MiniLM-L6. The second one's prior leaves the first too sure.
 CASED = {
-    "bias": -1.43,
-    "span": -0.83,
-    "not_span": 0.97,
+    "bias": -2.18,
+    "span": -0.66,
+    "not_span": 1.06,
     "not_both": -0.8,
-    "neighbours": 0.74,
-    "outside": -0.1,
-    "log_words": 0.66,
-    "log_pieces_per_word": -0.09,
-    "starts_lower": -0.06,
-    "capital_beside": -0.9,
+    "neighbours": 0.53,
+    "outside": -0.16,
+    "log_words": 1.45,
+    "log_pieces_per_word": 0.55,
+    "starts_lower": -0.35,
+    "capital_beside": -1.18,
 }
 UNCASED = {
     "bias": -1.42,
