@@ -21,8 +21,10 @@ from surespan.spans import Entity, Span
 
 logger = logging.getLogger(__name__)
 
-# So many times as many texts as are wanted are held, to choose a varied set from.
+# To choose a varied set from, so many times the texts that are wanted are held, while their rows
+# have no more than this size in all.
 _SHORTLIST = 20
+_SHORTLIST_SIZE = 2_000_000
 
 
 @dataclass(order=True, frozen=True)
@@ -32,6 +34,7 @@ class _Doubt:
     text: str = field(compare=False)
     entities: list[Entity] = field(compare=False)
     data: dict[str, Any] = field(compare=False)
+    size: int = field(compare=False)
 
 
 class ReviewTasks:
@@ -52,6 +55,7 @@ class ReviewTasks:
         self._heap: list[_Doubt] = []
         self._texts: set[str] = set()
         self._seen = 0
+        self._held = 0
 
     def __len__(self) -> int:
         return min(len(self._heap), self._size)
@@ -62,12 +66,18 @@ class ReviewTasks:
         if not entities or not isinstance(row.text, str) or row.text in self._texts:
             return
         rank = (worth(row.text, entities), -self._seen)
-        if len(self._heap) == _SHORTLIST * self._size:
-            if rank < self._heap[0].rank:
-                return
-            self._texts.remove(heapq.heappop(self._heap).text)
-        heapq.heappush(self._heap, _Doubt(rank, row.text, entities, _data(row)))
+        heapq.heappush(self._heap, _Doubt(rank, row.text, entities, _data(row), row.size))
         self._texts.add(row.text)
+        self._held += row.size
+        while self._is_overfull():
+            dropped = heapq.heappop(self._heap)
+            self._texts.remove(dropped.text)
+            self._held -= dropped.size
+
+    def _is_overfull(self) -> bool:
+        if self._held > _SHORTLIST_SIZE:
+            return len(self._heap) > self._size
+        return len(self._heap) > _SHORTLIST * self._size
 
     def write(self, labels: Iterable[str]) -> None:
         """Write the tasks, the most useful first, and log the config that shows them."""

@@ -32,7 +32,7 @@ def test_a_recipe_needs_no_dev_set_and_its_calibration_is_the_default_method(job
     recipe = read_pipeline(job.recipe(dev=None, calibration="temperature"))
     corpora = read_inputs(recipe).corpora
     assert sum(len(corpora[role].examples) for role in ("train", "dev")) == len(
-        read_corpus(recipe.training.train).examples
+        read_corpus(recipe.training.train[0]).examples
     )
     assert recipe.sections.calibrate.method == "temperature"
 
