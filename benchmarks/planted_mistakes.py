@@ -46,7 +46,7 @@ def other_edges(example: Example, span: Span) -> list[Span]:
     others = [other for other in example.entities if other != span]
     free = []
     for new in options:
-        if new.start < new.end and all(o.end <= new.start or new.end <= o.start for o in others):
+        if new.start < new.end and not any(map(new.overlaps, others)):
             free.append(new)
     return free
 

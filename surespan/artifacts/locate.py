@@ -14,7 +14,8 @@ from surespan.records import BaseCheckpoint
 
 logger = logging.getLogger(__name__)
 
-_HUB_NAME = re.compile(r"(?P<repo>(?:\w[\w.\-]*/)?\w[\w.\-]*)(?:@(?P<revision>[\w.\-/]+))?")
+HUB_REPO = re.compile(r"(?:\w[\w.\-]*/)?\w[\w.\-]*")
+_HUB_NAME = re.compile(rf"(?P<repo>{HUB_REPO.pattern})(?:@(?P<revision>[\w.\-/]+))?")
 STORE_TAG = re.compile(r"[\w.\-]+:[\w.\-]+")
 _KINDS = "`default`, a run, a bundle, a checkpoint, a hub name or a BentoML tag such as ner:latest"
 

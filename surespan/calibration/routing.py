@@ -106,8 +106,10 @@ class _Routes:
         self._encoded = extractor.encode(corpus.texts)
         self._sizes = np.array([len(row) for row in self._encoded.rows])
         self._traces = extractor.backend.trace(self._encoded.rows, progress=progress)
-        in_full = extractor.decode_all(self._encoded.scored(self._traces[-1].logits))
-        self._corpus = _with_taught_entities(corpus, extractor, in_full)
+        self._corpus = corpus
+        if extractor.manifest.taught_labels:
+            in_full = extractor.decode_all(self._encoded.scored(self._traces[-1].logits))
+            self._corpus = _with_taught_entities(corpus, extractor, in_full)
         # [stages - 1, rows]: the highest threshold under which a row gets past each early stage.
         self._least_doubts = np.minimum.accumulate([trace.doubts for trace in self._traces[:-1]])
 

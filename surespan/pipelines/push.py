@@ -1,7 +1,6 @@
 """A run or a bundle to a repository on the Hugging Face hub."""
 
 import logging
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,14 +8,13 @@ from pathlib import Path
 from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi
 
 from surespan.artifacts.folder import is_model_file, read_manifest
-from surespan.artifacts.locate import ModelName, locate
+from surespan.artifacts.locate import HUB_REPO, ModelName, locate
 from surespan.artifacts.manifest import MANIFEST, Manifest
 from surespan.errors import InputError, whole_message
 from surespan.eval.model_card import hub_card
 
 logger = logging.getLogger(__name__)
 
-_REPO = re.compile(r"(\w[\w.\-]*/)?\w[\w.\-]*")
 _CARD = "README.md"
 
 
@@ -38,7 +36,7 @@ def push(model: ModelName, repo: str, *, public: bool = False, overwrite: bool =
         public: Whether anyone may read it. Without this, a public repository is refused.
         overwrite: Whether the repository may hold something that `push` did not put there.
     """
-    if not _REPO.fullmatch(repo):
+    if not HUB_REPO.fullmatch(repo):
         raise InputError(f"{repo!r:.80} is not the name of a repository. Write it as org/name.")
     location = locate(model)
     if not location.is_artifact:
