@@ -10,6 +10,7 @@ kept in the folder WORK, and are not trained twice.
 import argparse
 import json
 import statistics
+from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from surespan import Extractor
 from surespan.calibration.labels import fit_labels
 from surespan.calibration.logistic import fit_logistic
 from surespan.calibration.methods import adjust, fit_method
-from surespan.calibration.prior import TEMPERATURE, as_calibration
+from surespan.calibration.prior import BIAS_PENALTY, TEMPERATURE, as_calibration, is_person_or_place
 from surespan.calibration.sample import Sample, make_sample
 from surespan.confidence import Calibration
 from surespan.confidence.features import plain_log_odds, span_features
@@ -31,6 +32,7 @@ from surespan.pipelines.train import held_out_file
 
 # Each was added for as long as it lowered the log loss on corpora that were left out in turn.
 FEATURES = (
+    "person_or_place",
     "span",
     "not_span",
     "not_both",
@@ -56,6 +58,7 @@ def fit_prior(samples: list[Sample]) -> dict[str, float]:
     columns, offsets, importance = [], [], []
     for sample in samples:
         features = span_features(sample.candidates, TEMPERATURE)
+        features["person_or_place"] = np.array([*map(is_person_or_place, sample.labels)], float)
         count = len(sample.correct)
         columns.append(np.column_stack([np.ones(count), *(features[name] for name in FEATURES)]))
         offsets.append(plain_log_odds(features))
@@ -70,7 +73,7 @@ def fit_prior(samples: list[Sample]) -> dict[str, float]:
     return dict(zip(("bias", *FEATURES), weights.round(2).tolist(), strict=True))
 
 
-def test_figures(run: Path, test: Corpus, left_out: Calibration) -> list[float]:
+def test_figures(run: Path, test: Corpus, left_out: Mapping[str, float]) -> list[float]:
     """Return a run's figures under each of HEADS but the first."""
     model = Extractor.load(run)
     held_out_text = read_corpus(held_out_file(run))
@@ -80,7 +83,9 @@ def test_figures(run: Path, test: Corpus, left_out: Calibration) -> list[float]:
     calibrations = [
         Calibration(),
         fit_method(held_out, "auto", fallback=Calibration()).calibration,
-        adjust(held_out, left_out).calibration,
+        adjust(
+            held_out, as_calibration(left_out, model.labels), bias_penalty=BIAS_PENALTY
+        ).calibration,
         as_trained.manifest.calibration,
     ]
     scored = model.score(test.texts)
@@ -118,7 +123,7 @@ def main() -> None:
         if test is None or source.name not in (options.corpus or NAMES):
             continue
         others = [sample for name, sample in samples if name != source.name]
-        left_out = as_calibration(fit_prior(others))
+        left_out = fit_prior(others)
         by_seed = []
         for seed in range(options.seeds):
             out = options.work / f"{Path(encoder).name}-{source.name}-{seed}"

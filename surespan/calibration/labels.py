@@ -14,7 +14,7 @@ from surespan.calibration.data import CalibrationData
 from surespan.calibration.kept import only_for, without_labels
 from surespan.calibration.methods import NEEDS, Fitted, adjust, fit_method
 from surespan.calibration.near_misses import fit_near_misses
-from surespan.calibration.prior import prior_for
+from surespan.calibration.prior import BIAS_PENALTY, prior_for
 from surespan.calibration.recall import check_target_recall, fit_masking
 from surespan.calibration.routing import Curve
 from surespan.calibration.sample import Sample
@@ -29,6 +29,9 @@ from surespan.eval.metrics import Scores
 from surespan.extractor import Extractor
 
 logger = logging.getLogger(__name__)
+
+# For a new label, the old labels' calibrator is off by about 0.5 in log odds.
+_NEW_LABEL_PENALTY = 4.0
 
 
 @dataclass(frozen=True)
@@ -178,7 +181,7 @@ def _fit_entities(
         base = old
     prior = prior_for(model.manifest, is_cased=model.encoder.tokenizer.is_cased)
     if prior and not base and method in ("auto", "span"):
-        return adjust(sample, prior, seen=seen)
+        return adjust(sample, prior, bias_penalty=BIAS_PENALTY, seen=seen)
     return fit_method(sample, method, fallback=old, base=base, seen=seen)
 
 
@@ -198,7 +201,7 @@ def _fit_some_labels(
     # What was fitted to this very data would count it twice.
     anchor = without_labels(old, () if data.is_new_to(model.manifest) else labels)
     assert anchor.span is not None
-    fitted = adjust(sample, anchor, seen=anchor.span.seen)
+    fitted = adjust(sample, anchor, bias_penalty=_NEW_LABEL_PENALTY, seen=anchor.span.seen)
     return replace(fitted, calibration=only_for(labels, fitted.calibration, anchor))
 
 

@@ -18,8 +18,6 @@ logger = logging.getLogger(__name__)
 
 # The least that a method is fitted on: predicted entities, and among them right and wrong ones.
 NEEDS = {"temperature": (20, 1), "span": (100, 10)}
-# An anchor is off by about half a unit of log odds, from one corpus to the next.
-_ANCHOR_BIAS_PENALTY = 4.0
 
 
 @dataclass(frozen=True)
@@ -77,18 +75,21 @@ def fit_method(
     return _fit_best(sample, options, seen, search, logs=method == "auto")
 
 
-def adjust(sample: Sample, anchor: Calibration, *, seen: frozenset[str] = frozenset()) -> Fitted:
+def adjust(
+    sample: Sample, anchor: Calibration, *, bias_penalty: float, seen: frozenset[str] = frozenset()
+) -> Fitted:
     """Move a span calibrator as far as a sample supports, which may be hardly at all.
 
     Args:
         sample: The judged spans, however few.
         anchor: A calibrator that is known to be about right. Its temperature stays.
+        bias_penalty: One over the variance of how far off it may be, in log odds.
         seen: Hashes of the model's training mentions, which then become a feature.
     """
     if not len(sample.originals().correct):
         return Fitted(anchor, None, is_fallback=True)
     penalties = PENALTIES[:1] if _shortfall(sample.originals(), "span") else PENALTIES
-    options = [_Option("span", penalty, anchor, _ANCHOR_BIAS_PENALTY) for penalty in penalties]
+    options = [_Option("span", penalty, anchor, bias_penalty) for penalty in penalties]
     return _fit_best(sample, options, seen, tune_temperature, logs=False)
 
 

@@ -312,6 +312,11 @@ def test_a_small_dev_set_shifts_the_prior_and_no_gain_is_claimed(cli, small, tra
     assert manifest.calibration.temperature == prior.TEMPERATURE
     assert fitted.weights["log_words"] == pytest.approx(prior.CASED["log_words"], abs=0.1)
     assert fitted.bias != prior.CASED["bias"]
+    gain = prior.CASED["person_or_place"]
+    expected = {"PER": gain, "LOC": gain, "ORG": 0}
+    assert {label: fitted.label_biases.get(label, 0) for label in expected} == pytest.approx(
+        expected, abs=0.1
+    )
     done = cli("calibrate", tmp_path / "run", "--data", small["dev"], "--out", tmp_path / "again")
     assert "too little to show whether the confidence is better" in done.out
     assert "ECE" not in done.out + done.err
