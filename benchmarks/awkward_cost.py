@@ -17,7 +17,7 @@ import numpy as np
 
 from surespan import Extractor
 from surespan.backends.backend import Backend
-from surespan.backends.base import Ids, Logits, Stage
+from surespan.backends.base import Hidden, Ids, Output, Stage
 from surespan.formatting import table
 
 PROSE = "Maria Keller joined Siemens in Munich. Keller will lead the new team from May. "
@@ -55,8 +55,8 @@ class Lookup(Stage):
         self._table = np.random.default_rng(0).normal(size=(997, len(tags))).astype(np.float32)
         self._table[:, tags.index("O")] += 2.5
 
-    def forward(self, pieces: Ids, _mask: Ids, _single_thread: bool = False, /) -> Logits:
-        return self._table[pieces % len(self._table)]
+    def forward(self, pieces: Ids, _mask: Ids, _hidden: Hidden | None, _single: bool, /) -> Output:
+        return Output(self._table[pieces % len(self._table)])
 
 
 def peak_megabytes() -> float:

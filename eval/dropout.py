@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from tqdm import trange
 
-from surespan.backends.backend import Backend
 from surespan.backends.references import largest_gap
 from surespan.errors import InputError
 from surespan.extractor import Extractor, ScoredText, sentence_logits
@@ -19,7 +18,7 @@ def score_with_dropout(
     """Score texts by the mean of several passes.
 
     Args:
-        extractor: A run or a checkpoint with one stage.
+        extractor: A run or a checkpoint with no student. Any exits are passed by.
         texts: Texts of any length.
         passes: How many times the model runs; 2 or more.
         seed: One seed gives one result on one machine.
@@ -27,16 +26,14 @@ def score_with_dropout(
     """
     if extractor.manifest.kind != "run":
         raise InputError("MC dropout needs PyTorch, and a bundle has no dropout. Give the run.")
-    if len(extractor.manifest.stages) > 1:
+    if extractor.manifest.cascade:
         raise InputError("MC dropout is for one model, and this is a cascade. Give its teacher.")
     if passes < 2:
         raise InputError(f"MC dropout averages passes, and {passes} is too few. Give 2 or more.")
     from surespan.backends import pytorch  # It needs the [train] extra.
 
     model = pytorch.model_of(extractor.backend)
-    stage = pytorch.TorchStage(model, dropout=True)
-    stage.may_pad = extractor.backend.may_pad
-    noisy = Backend(stage)
+    noisy = pytorch.model_alone(extractor.backend, dropout=True)
     encoded = extractor.encode(texts)
     runs: list[list[ScoredText]] = []
     try:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from surespan.backends.routing import answers_under
 from surespan.confidence import Calibration
 from surespan.corpus import Corpus
 from surespan.decoder import Query
@@ -162,7 +163,7 @@ def evaluate(
         logger.warning("Intervals need %d documents or more to be trusted.", FEWEST_DOCUMENTS)
 
     plain = extractor.changed(calibration=Calibration())
-    scored = extractor.score(corpus.texts, progress=progress)
+    scored, for_masking = _score(extractor, corpus.texts, progress=progress)
     uncalibrated = outcomes_of(plain, scored, corpus)
     model = extractor
     if mc_dropout is not None:
@@ -205,10 +206,26 @@ def evaluate(
         return evaluation
     return replace(
         evaluation,
-        masking=_masking(model, scored, corpus, labels),
+        masking=_masking(model.for_masking, for_masking, corpus, labels),
         near_misses=_near_misses(model, scored, corpus),
         conclusion=conclude(outcomes, uncalibrated, corpus, model.manifest),
     )
+
+
+def _score(
+    extractor: Extractor, texts: Sequence[str], *, progress: bool
+) -> tuple[list[ScoredText], list[ScoredText]]:
+    """Score texts at the model's effort and at the one that masks, in one pass."""
+    if extractor.for_masking is extractor:
+        scored = extractor.score(texts, progress=progress)
+        return scored, scored
+    encoded = extractor.encode(texts)
+    traced = extractor.backend.trace(encoded.rows, progress=progress)
+    own, masking = (
+        encoded.scored(*answers_under(traced, model.manifest.routing.threshold))
+        for model in (extractor, extractor.for_masking)
+    )
+    return own, masking
 
 
 def _breakdown(outcomes: Outcomes, labels: list[str]) -> Breakdown:

@@ -133,6 +133,8 @@ def _fact_rows(manifest: Manifest, ids: Sequence[str]) -> list[list[str]]:
     if cascade := manifest.cascade:
         student = f"{cascade.student.name}, which hands on {cascade.teacher_share:.0%}"
         rows.append(["student", student])
+    if manifest.exits:
+        rows.append(["exits", f"after layers {', '.join(map(str, manifest.exits))}"])
     return rows
 
 

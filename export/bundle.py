@@ -11,7 +11,7 @@ from surespan.artifacts.folder import atomic_artifact, copy_files, read_manifest
 from surespan.artifacts.lineage import same_job
 from surespan.artifacts.locate import Location, locate
 from surespan.artifacts.manifest import PRECISIONS, Manifest, Parity
-from surespan.artifacts.stages import StageSpec
+from surespan.artifacts.stages import StageSpec, single_stage
 from surespan.backends import pytorch
 from surespan.backends.base import Device
 from surespan.corpus import Corpus
@@ -21,6 +21,7 @@ from surespan.export.limits import FEWEST_ENTITIES, FEWEST_TO_DECIDE, lacks_only
 from surespan.export.mixed import split_for_choosing, write_mixed
 from surespan.export.parity import ParityGate
 from surespan.export.precisions import write_precision
+from surespan.export.stages import mark_exits, write_stages
 from surespan.extractor import Extractor
 from surespan.extras import library_versions
 
@@ -87,31 +88,47 @@ def write_draft(
     run: Location, manifest: Manifest, draft: Path, *, precisions: list[str], exporter: Exporter
 ) -> Manifest:
     """Write a whole bundle into the empty folder `draft`, with no results of a gate yet."""
-    graphs: dict[str, dict[str, str]] = {precision: {} for precision in precisions}
-    for stage in reversed(manifest.stages):
-        fp32 = draft / _graph_file(manifest, stage, "fp32")
+    graphs = {precision: _graph_files(manifest, precision) for precision in precisions}
+    for stage in reversed(_networks(manifest)):
+        fp32 = draft / graphs["fp32"][stage.graph]
         # A second copy: exporters patch it, and the gate must compare with an untouched one.
         _write_graph(pytorch.load_stage(run, stage), manifest, exporter, fp32)
+        if manifest.exits:
+            mark_exits(fp32, pytorch.load_model(run), manifest.exits, manifest.references[1].pieces)
         for precision in precisions:
-            file = _graph_file(manifest, stage, precision)
-            graphs[precision][stage.graph] = file
             if precision != "fp32":
-                write_precision(fp32, precision, draft / file)
+                write_precision(fp32, precision, draft / graphs[precision][stage.graph])
     # The config and every tokenizer file, so that other libraries can open the bundle too.
     copied = [name for name in manifest.files if ".safetensors" not in name]
     copy_files(copied, run.folder, draft)
     manifest = manifest.changed(
         kind="bundle", exporter=exporter, graphs=graphs, libraries=library_versions()
     )
+    if manifest.exits:
+        exits = pytorch.Exits.load(run, pytorch.load_model(run), manifest.exits)
+        for precision in precisions:
+            _cut(draft, manifest, precision, exits)
     write_manifest(draft, manifest)
     return manifest
 
 
-def _graph_file(manifest: Manifest, stage: StageSpec, precision: str) -> str:
-    """Name a graph's file. The last stage has the name that other libraries look for."""
-    if stage == manifest.stages[-1]:
-        return GRAPHS[precision]
-    return GRAPHS[precision].replace("model", stage.graph)
+def _networks(manifest: Manifest) -> list[StageSpec]:
+    """List what is exported whole: any student, and the model, which exits are then cut from."""
+    return single_stage(manifest.head) if manifest.exits else manifest.stages
+
+
+def _graph_files(manifest: Manifest, precision: str) -> dict[str, str]:
+    """Name each graph's file. The whole model has the name that other libraries look for."""
+    files = {}
+    for stage in manifest.stages:
+        files[stage.graph] = GRAPHS[precision].replace("model", stage.graph)
+    return files | {manifest.head: GRAPHS[precision]}
+
+
+def _cut(draft: Path, manifest: Manifest, precision: str, exits: pytorch.Exits) -> None:
+    graphs = manifest.graphs[precision]
+    files = [draft / graphs[stage.graph] for stage in manifest.stages]
+    write_stages(draft / graphs[manifest.head], files, exits, int8=precision == "int8")
 
 
 def _require_entities(passed: Parity, corpus: Corpus, out: Path) -> None:
@@ -168,7 +185,10 @@ def _try_mixed(
         logger.info("%s has too few sentences to choose layers to keep in fp32.", corpus.name)
         return manifest, failed
     logger.info("With every layer in int8, %s. Looking for those that hurt.", failed.failures())
-    manifest = manifest.changed(fp32_layers=write_mixed(draft, manifest.graphs, rows))
+    networks = [stage.graph for stage in _networks(manifest)]
+    manifest = manifest.changed(fp32_layers=write_mixed(draft, manifest.graphs, networks, rows))
+    if exits := pytorch.last_stage(original.backend).exits:
+        _cut(draft, manifest, "int8", exits)
     write_manifest(draft, manifest)
     gate = ParityGate(original, rest, progress=progress)
     return manifest, gate.check(locate(draft), "int8", device="cpu")

@@ -50,19 +50,20 @@ def _rows_of(model: Extractor, texts: list[str]) -> Iterator[tuple[str, Window]]
 
 
 def write_mixed(
-    folder: Path, graphs: Mapping[str, Mapping[str, FileName]], rows: list[Window]
+    folder: Path, graphs: Mapping[str, Mapping[str, FileName]], names: list[str], rows: list[Window]
 ) -> dict[str, list[int]]:
-    """Write each int8 graph again, fitted to data.
+    """Write int8 graphs again, fitted to data.
 
     Args:
         folder, graphs: A bundle's folder, and the `graphs` of its manifest.
+        names: The graphs to write, each of which is a whole network.
         rows: What the layers are measured on.
 
     Returns:
         By the name of each graph, the numbers of the layers that it keeps in fp32.
     """
     kept = {}
-    for name, file in graphs["int8"].items():
+    for name in names:
         fp32 = folder / graphs["fp32"][name]
         means = input_means(fp32, rows)
         measured = measure_layers(fp32, rows, means)
@@ -76,5 +77,5 @@ def write_mixed(
             100 * measured.costs[layers].sum(),
             100 * measured.errors[layers].sum(),
         )
-        write_precision(fp32, "int8", folder / file, Fitting(means, layers))
+        write_precision(fp32, "int8", folder / graphs["int8"][name], Fitting(means, layers))
     return kept

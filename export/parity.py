@@ -4,29 +4,35 @@ import logging
 import math
 import statistics
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
+
+import numpy as np
 
 from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import FITTED, Check, Manifest, Parity
 from surespan.backends.backend import Backend
-from surespan.backends.base import Device, Stage
+from surespan.backends.base import Device, Logits, Rows, Stage
 from surespan.backends.loading import open_model
 from surespan.backends.onnx.choice import precisions_here
 from surespan.backends.onnx.on_cpu import CpuStage
 from surespan.backends.references import LOGIT_TOLERANCE, PROBE_TEXTS, largest_gap, reference_gap
+from surespan.backends.routing import RoutedRow, answers_at
+from surespan.calibration.scorer import Scorer
+from surespan.confidence.efforts import Effort
 from surespan.corpus import Corpus
 from surespan.corpus.dev_set import by_sentence
 from surespan.errors import BackendError
 from surespan.eval.agreement import confidence_changes, span_agreement
 from surespan.eval.evaluate import judged, silent_on_taught
-from surespan.eval.metrics import Outcomes, judge
+from surespan.eval.metrics import judge
 from surespan.eval.sampling import FEWEST_DOCUMENTS
 from surespan.export.limits import LIMITS, entity_checks
 from surespan.export.precisions.rounding import write_rounding_graph
-from surespan.export.routes import SharedRoutes
-from surespan.extractor import Extractor, ScoredText, sentence_logits
+from surespan.extractor import EncodedTexts, Extractor, sentence_logits
 from surespan.spans import Entity
 
 logger = logging.getLogger(__name__)
@@ -37,12 +43,30 @@ THIN_EVIDENCE = 1_000
 
 
 @dataclass(frozen=True)
-class _Answers:
-    """One side's answers on the corpus and the shapes. Only the corpus has gold to score on."""
+class _Traced:
+    """What every stage of one side makes of the corpus's rows, and then of the shapes'."""
 
-    scored: list[ScoredText]
-    entities: list[list[Entity]]
-    outcomes: Outcomes
+    model: Extractor
+    encoded: EncodedTexts
+    rows: list[RoutedRow]
+
+    def entities(self, effort: Effort, *, routed_as: "_Traced") -> list[list[Entity]]:
+        """Decode at an effort. Both sides route alike, so that no row on the threshold fails."""
+        model = self.model.at(effort)
+        deciding = routed_as if routed_as.has_the_rows_of(self) else self
+        stages = [row.stage_under(model.manifest.routing.threshold) for row in deciding.rows]
+        return model.decode_all(self.encoded.scored(*answers_at(self.rows, stages)))
+
+    def has_the_rows_of(self, other: "_Traced") -> bool:
+        is_as_deep = self.model.backend.stage_count == other.model.backend.stage_count
+        return is_as_deep and self.encoded.rows == other.encoded.rows
+
+    def word_logits(self) -> list[Logits]:
+        """List the logits of each sentence, from each stage."""
+        logits = []
+        for stage in range(self.model.backend.stage_count):
+            logits += sentence_logits(self.encoded.scored(row.logits[stage] for row in self.rows))
+        return logits
 
 
 class ParityGate:
@@ -59,7 +83,8 @@ class ParityGate:
         self._fingerprint = corpus.fingerprint()
         self._corpus = _as_evidence(silent_on_taught(original, corpus))
         self._progress = progress
-        self._original_logits: dict[tuple[str, ...], list[ScoredText]] = {}
+        # PyTorch runs once, for all precisions.
+        self._on_pytorch = Scorer(progress=progress)
 
     def check(self, bundle: Location, precision: str, *, device: Device) -> Parity:
         """Compare a bundle's graphs of one precision with PyTorch.
@@ -78,8 +103,9 @@ class ParityGate:
             candidate = Extractor(*open_model(bundle, device=device, precision=precision))
             if precision == "fp16" and not candidate.backend.is_gpu:
                 candidate = _with_gpu_rounding(candidate, bundle)
-            routes = SharedRoutes()
-            scored = self._score(routes.join(candidate))
+            found = self._trace(
+                candidate, partial(candidate.backend.trace, progress=self._progress)
+            )
             provider = candidate.backend.provider
             # A stage that no row reaches now may be reached once the bundle is calibrated again.
             every_stage = candidate.backend.with_threshold(0)
@@ -92,7 +118,7 @@ class ParityGate:
             checks = {"failed_runs": Check.of(1, "at_most", 0, "count")}
             entities = 0
         else:
-            checks, entities = self._checks_of(candidate, scored, gap, routes)
+            checks, entities = self._checks_of(found, gap)
         return Parity(
             passed=all(check.passed for check in checks.values()),
             provider=provider,
@@ -103,21 +129,18 @@ class ParityGate:
             reference_gap=None if gap == math.inf else gap,
         )
 
-    def _checks_of(
-        self, candidate: Extractor, scored: list[ScoredText], gap: float, routes: SharedRoutes
-    ) -> tuple[dict[str, Check], int]:
+    def _checks_of(self, found: _Traced, gap: float) -> tuple[dict[str, Check], int]:
         """Return the checks, and the number of entities that they rest on."""
+        candidate = found.model
         precision = candidate.backend.precision
         original = _refitted_like(candidate.manifest, self._original)
-        expected = self._answers(original, self._logits_of(routes.join(original)))
-        found = self._answers(candidate, scored)
-        checks = self._entity_checks(expected, found, precision)
-        if changes := routes.doubt_changes():
-            limit = LIMITS[precision].confidence_change
-            checks["doubt_change"] = Check.of(statistics.fmean(changes), "at_most", limit)
+        expected = self._trace(original, partial(self._on_pytorch.trace, original))
+        checks, entities = self._entity_checks(expected, found, precision)
+        if original.backend.stage_count > 1:
+            checks |= _stage_checks(expected, found, precision)
         # These catch what entities cannot show, such as a label that the data lacks.
         if precision == "fp32":
-            logit_gap = largest_gap(sentence_logits(expected.scored), sentence_logits(found.scored))
+            logit_gap = largest_gap(expected.word_logits(), found.word_logits())
             checks["logit_change"] = Check.of(logit_gap, "at_most", LOGIT_CHANGE, "logit")
             checks["reference_change"] = Check.of(gap, "at_most", LOGIT_TOLERANCE, "logit")
         # A graph with a broken mask would be run without padding, which hides the fault. On a CPU,
@@ -127,48 +150,60 @@ class ParityGate:
             checks["padding_leaks"] = Check.of(leaks, "at_most", 0, "count")
         changed = _count_changed_settings(original.manifest, candidate.manifest)
         checks["settings_changed"] = Check.of(changed, "at_most", 0, "count")
-        return checks, len(expected.outcomes.correct)
+        return checks, entities
 
-    def _logits_of(self, original: Extractor) -> list[ScoredText]:
-        """Score with PyTorch, once for all the precisions that read text by the same rules.
-
-        A model with several stages is scored anew each time, as it follows that precision's routes.
-        """
-        rules = tuple(original.manifest.rules().values())
-        if rules not in self._original_logits or len(original.manifest.stages) > 1:
-            self._original_logits[rules] = self._score(original)
-        return self._original_logits[rules]
-
-    def _score(self, side: Extractor) -> list[ScoredText]:
-        scored = side.score(self._corpus.texts, progress=self._progress)
-        for texts in shape_batches(self._original.manifest.window.size):
-            scored += side.score(texts)
-        return scored
-
-    def _answers(self, side: Extractor, scored: list[ScoredText]) -> _Answers:
-        entities = side.decode_all(scored)
-        gold = self._corpus.gold
-        outcomes = judge(judged(entities[: len(gold)], self._corpus), gold)
-        return _Answers(scored, entities, outcomes)
+    def _trace(self, side: Extractor, trace: Callable[[Rows], list[RoutedRow]]) -> _Traced:
+        texts = []
+        rows = []
+        for batch in (self._corpus.texts, *shape_batches(self._original.manifest.window.size)):
+            encoded = side.encode(batch)
+            texts += encoded.texts
+            rows += trace(encoded.rows)
+        return _Traced(side, EncodedTexts(texts), rows)
 
     def _entity_checks(
-        self, expected: _Answers, found: _Answers, precision: str
-    ) -> dict[str, Check]:
-        changes = confidence_changes(expected.entities, found.entities)
-        if not changes:
-            confidence_change = None
-        elif precision == "fp32":
-            confidence_change = max(changes)
-        else:
-            confidence_change = statistics.fmean(changes)
-        return entity_checks(
-            expected.outcomes,
-            found.outcomes,
+        self, expected: _Traced, found: _Traced, precision: str
+    ) -> tuple[dict[str, Check], int]:
+        sides = [side.entities("balanced", routed_as=found) for side in (expected, found)]
+        # Only the corpus has gold to score on.
+        gold = self._corpus.gold
+        outcomes = [judge(judged(entities[: len(gold)], self._corpus), gold) for entities in sides]
+        checks = entity_checks(
+            outcomes[0],
+            outcomes[1],
             precision,
-            agreement=span_agreement(expected.entities, found.entities),
-            confidence_change=confidence_change,
+            agreement=span_agreement(*sides),
+            confidence_change=_confidence_change(sides[0], sides[1], precision),
             document=self._corpus.document_numbers(),
         )
+        return checks, len(outcomes[0].correct)
+
+
+def _confidence_change(
+    expected: list[list[Entity]], found: list[list[Entity]], precision: str
+) -> float | None:
+    changes = confidence_changes(expected, found)
+    if not changes:
+        return None
+    return max(changes) if precision == "fp32" else statistics.fmean(changes)
+
+
+def _stage_checks(expected: _Traced, found: _Traced, precision: str) -> dict[str, Check]:
+    """Compare the doubts that route rows, and the entities at the other two efforts."""
+    limits = LIMITS[precision]
+    checks = {}
+    if found.has_the_rows_of(expected):
+        doubts = [np.array([row.doubts for row in side.rows]) for side in (expected, found)]
+        change = float(np.abs(doubts[0] - doubts[1]).mean())
+        checks["doubt_change"] = Check.of(change, "at_most", limits.confidence_change)
+    efforts: list[Effort] = ["fast", "best"]
+    for effort in efforts:
+        agreement = span_agreement(
+            *(s.entities(effort, routed_as=found) for s in (expected, found))
+        )
+        if agreement is not None:
+            checks[f"agreement_at_{effort}"] = Check.of(agreement, "at_least", limits.agreement)
+    return checks
 
 
 def _refitted_like(bundle: Manifest, original: Extractor) -> Extractor:
@@ -179,7 +214,7 @@ def _refitted_like(bundle: Manifest, original: Extractor) -> Extractor:
     if bundle.upgraded_from == original.manifest.rules():
         refitted |= bundle.rules()
     if len(bundle.stages) == len(original.manifest.stages):
-        refitted["routing"] = bundle.routing
+        refitted |= {"routing": bundle.routing, "efforts": bundle.efforts}
     return original.changed(**refitted)
 
 

@@ -6,3 +6,4 @@ out: models/stockmark
 lr: 1.0e-4
 batch_size: 16
 epochs: 1
+exits: none

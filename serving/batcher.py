@@ -9,13 +9,15 @@ import os
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from surespan.backends.backend import Backend
-from surespan.backends.base import Logits
+from surespan.backends.base import Rows
+from surespan.backends.routing import Answers, RoutedRow, answers_of
 from surespan.errors import DeviceLostError
 from surespan.serving import metrics
 from surespan.serving.admission import (
@@ -36,15 +38,18 @@ _SENTENCE_PIECES = 64
 # A short job is shed once it has waited this many times the bound, as the machine has slowed.
 _WAITS_BEFORE_SHEDDING = 1.5
 _SHARE_LEFT_TO_REOPEN = 0.9
+# A later stage goes out of turn once so many batches wait for it. That bounds their wait, and the
+# hidden states that are held.
+_BATCHES_TO_GO_FIRST = 2
 _NICENESS = 10
 
 
 @dataclass(eq=False)
 class _Job:
-    rows: Sequence[Sequence[int]]
-    # Indices of the rows that have not been taken, shortest last.
-    waiting: list[int]
-    pieces: int
+    rows: Sequence[RoutedRow]
+    # For each stage, the rows that wait for it and their pieces. Short rows mostly come first.
+    waiting: list[deque[RoutedRow]]
+    waiting_pieces: list[int]
     # When its request came, and when it joined the queue and first ran.
     arrived: float
     accepted: float
@@ -52,30 +57,40 @@ class _Job:
     started: float | None = None
     # When its next row would end, in pieces, if all jobs were served at once at the same rate.
     turn: float = 0
-    found: dict[int, Logits] = field(default_factory=dict)
-    future: Future[list[Logits]] = field(default_factory=Future)
+    # The sum of `waiting_pieces`.
+    pieces: int = 0
+    answered: int = 0
+    future: Future[Answers] = field(default_factory=Future)
 
     @property
-    def next_length(self) -> int:
-        return len(self.rows[self.waiting[-1]])
+    def first_stage(self) -> int:
+        """The earliest stage that a row waits for. Its rows go first, so that later ones gather."""
+        return next(stage for stage, rows in enumerate(self.waiting) if rows)
 
-    def take(self) -> int:
-        """Return the index of its next row, which no longer waits."""
+    def next_length(self, stage: int) -> int:
+        return len(self.waiting[stage][0].pieces)
+
+    def put(self, row: RoutedRow) -> None:
+        self.waiting[row.stage].append(row)
+        self.waiting_pieces[row.stage] += len(row.pieces)
+        self.pieces += len(row.pieces)
+
+    def take(self, stage: int) -> RoutedRow:
+        """Return its next row for a stage, which no longer waits."""
         if self.started is None:
             self.started = time.monotonic()
             metrics.STAGE_SECONDS["queue"].observe(self.started - self.accepted)
-        self.pieces -= self.next_length
-        return self.waiting.pop()
+        row = self.waiting[stage].popleft()
+        self.waiting_pieces[stage] -= len(row.pieces)
+        self.pieces -= len(row.pieces)
+        return row
 
-    def receive(self, index: int, result: Logits | Exception) -> None:
-        if isinstance(result, Exception):
-            self.fail(result)
-            return
-        self.found[index] = result
-        if len(self.found) == len(self.rows) and self.started is not None:
+    def count_answer(self) -> None:
+        self.answered += 1
+        if self.answered == len(self.rows) and self.started is not None:
             metrics.STAGE_SECONDS["inference"].observe(time.monotonic() - self.started)
             with suppress(InvalidStateError):
-                self.future.set_result([self.found[row] for row in range(len(self.rows))])
+                self.future.set_result(answers_of(self.rows))
 
     def fail(self, error: Exception) -> None:
         # The job may have failed already, or be cancelled at any moment.
@@ -83,14 +98,15 @@ class _Job:
             self.future.set_exception(error)
 
 
-_Batch = list[tuple[_Job, int]]
+_Batch = list[tuple[_Job, RoutedRow]]
 
 
 class Batcher:
     """A queue whose jobs share the backend equally by pieces (self-clocked fair queueing).
 
     A batch is whatever waits when the backend is free, so an idle queue adds no delay. It runs
-    on one core if there is work for the others, and otherwise takes them all.
+    on one core if there is work for the others, and otherwise takes them all. A row that goes on
+    to a later stage joins the queue again, and shares a batch with others that wait for that one.
 
     Args:
         backend: What runs a batch.
@@ -147,30 +163,40 @@ class Batcher:
     def waiting_seconds(self) -> float:
         return self._speed.seconds_for(sum(job.pieces for job in self._jobs))
 
-    def submit(self, rows: Sequence[Sequence[int]], *, waited: float = 0) -> Future[list[Logits]]:
+    def submit(
+        self, rows: Rows, *, routed_as: Backend | None = None, waited: float = 0
+    ) -> Future[Answers]:
         """Queue the rows of one request.
 
         Args:
             rows: The piece ids of each window.
+            routed_as: The backend under another threshold, for these rows alone.
             waited: The seconds of its deadline that the request has used.
 
         Returns:
-            The future logits of each row. Cancelling it drops the rows that have not run.
+            The future answers. Cancelling it drops the rows that have not run.
 
         Raises:
             OverloadedError: The job could not end in time, or would make another late.
         """
-        waiting = sorted(range(len(rows)), key=lambda index: -len(rows[index]))
         now = time.monotonic()
-        pieces = sum(map(len, rows))
-        is_short = pieces <= _SHORT_PIECES
-        job = _Job(rows, waiting, pieces, arrived=now - waited, accepted=now, is_short=is_short)
+        stages = range(self._backend.stage_count)
+        job = _Job(
+            (routed_as or self._backend).enter(rows),
+            waiting=[deque() for _ in stages],
+            waiting_pieces=[0 for _ in stages],
+            arrived=now - waited,
+            accepted=now,
+            is_short=sum(map(len, rows)) <= _SHORT_PIECES,
+        )
+        for row in sorted(job.rows, key=lambda row: len(row.pieces)):
+            job.put(row)
         if not rows:
-            job.future.set_result([])
+            job.future.set_result(Answers([], []))
             return job.future
         with self._changed:
             self.check_room(job.pieces)
-            job.turn = self._clock + max(job.next_length, _SENTENCE_PIECES)
+            job.turn = self._clock + max(job.next_length(job.first_stage), _SENTENCE_PIECES)
             self._jobs = self._live_jobs()
             self._jobs.append(job)
             self._device.publish_depth()
@@ -205,7 +231,7 @@ class Batcher:
 
     def _live_jobs(self) -> list[_Job]:
         """List the jobs that have rows still to run, and a client waiting for them."""
-        return [job for job in self._jobs if job.waiting and not job.future.done()]
+        return [job for job in self._jobs if job.pieces and not job.future.done()]
 
     def _expected_wait(self, pieces: int, jobs: list[_Job]) -> float:
         # Until a new job ends, each other gets as much as it does, or all that it needs.
@@ -255,15 +281,31 @@ class Batcher:
         while taken := self._next_batch():
             batch, cores = taken
             started = time.perf_counter()
-            results = self._run(batch, single_thread=cores < self._device.cores)
+            stage = batch[0][1].stage
+            failures = self._run(batch, single_thread=cores < self._device.cores)
             seconds = (time.perf_counter() - started) * cores / self._device.cores
             self._busy_seconds.inc(seconds)
+            metrics.count_pieces(self.stage_names, stage, _pieces(batch))
             with self._changed:
                 self._device.give_back(self, cores, seconds)
+                done = [entry for entry in batch if entry[1].is_answered or entry[0] in failures]
                 # Each other model with work takes as long again.
-                self._speed.record(_pieces(batch), seconds * (1 + len(self._device.rivals(self))))
-                for (job, index), result in zip(batch, results, strict=True):
-                    job.receive(index, result)
+                self._speed.record(_pieces(done), seconds * (1 + len(self._device.rivals(self))))
+                self._receive(batch, failures)
+
+    def _receive(self, batch: _Batch, failures: dict[_Job, Exception]) -> None:
+        """Count the answers of a batch that has run, and queue its other rows again."""
+        for job, row in batch:
+            if job in failures:
+                job.fail(failures[job])
+            elif row.is_answered:
+                job.count_answer()
+            else:
+                if not job.pieces:
+                    job.turn = max(job.turn, self._clock) + _SENTENCE_PIECES
+                    if job not in self._jobs:
+                        self._jobs.append(job)
+                job.put(row)
 
     def _next_batch(self) -> tuple[_Batch, int] | None:
         """Wait for a batch and the cores that it holds. Return None once closed and empty."""
@@ -290,44 +332,58 @@ class Batcher:
                 device.wake()
             return batch, cores
 
+    def _next_stage(self) -> tuple[int, list[_Job]]:
+        """Choose the stage to run, and list the jobs that have rows for it."""
+        backend = self._backend
+        for stage in reversed(range(1, backend.stage_count)):
+            waiting = sum(job.waiting_pieces[stage] for job in self._jobs)
+            if waiting >= _BATCHES_TO_GO_FIRST * backend.max_batch_tokens:
+                break
+        else:
+            stage = min(self._jobs, key=lambda job: job.turn).first_stage
+        return stage, [job for job in self._jobs if job.waiting[stage]]
+
     def _take(self) -> _Batch:
         """Take the row whose turn it is, then rows near its length, one a job in each round."""
-        lead = min(self._jobs, key=lambda job: job.turn)
-        self._clock = max(self._clock, lead.turn)
-        offering = sorted(self._jobs, key=lambda j: (abs(j.next_length - lead.next_length), j.turn))
-        least_filled = 1 - self._backend.max_padding_share
+        self._clock = max(self._clock, min(job.turn for job in self._jobs))
+        index, offering = self._next_stage()
+        stage = self._backend.stage(index)
+        lead_length = min(offering, key=lambda job: job.turn).next_length(index)
+        offering.sort(key=lambda job: (abs(job.next_length(index) - lead_length), job.turn))
+        least_filled = 1 - stage.max_padding_share if stage.may_pad else 1
         batch: _Batch = []
         longest = pieces = 0
         # The list grows: a job whose row was taken offers its next one after the others.
         for job in offering:
-            length = job.next_length
+            length = job.next_length(index)
             padded_size = (len(batch) + 1) * max(longest, length)
-            is_too_large = padded_size > self._backend.max_batch_tokens
+            is_too_large = padded_size > stage.max_batch_tokens
             is_too_padded = pieces + length < least_filled * padded_size
             if batch and (is_too_large or is_too_padded):
                 continue
-            batch.append((job, job.take()))
+            batch.append((job, job.take(index)))
             longest = max(longest, length)
             pieces += length
-            if job.waiting:
-                job.turn += job.next_length
+            if job.pieces:
+                job.turn += length
+            if job.waiting[index]:
                 offering.append(job)
         metrics.BATCH_FILL.observe(min(1, pieces / self._backend.max_batch_tokens))
         metrics.BATCH_PADDING.observe(1 - pieces / (len(batch) * longest))
         return batch
 
-    def _run(self, batch: _Batch, *, single_thread: bool) -> list[Logits | Exception]:
+    def _run(self, batch: _Batch, *, single_thread: bool) -> dict[_Job, Exception]:
         """Run a batch. If it fails, run its rows alone, so that only the faulty row's job fails."""
-        rows = [job.rows[index] for job, index in batch]
+        failures: dict[_Job, Exception] = {}
         try:
-            answers = self._backend.run_batch(rows, single_thread=single_thread)
+            self._backend.step([row for _, row in batch], single_thread=single_thread)
         except Exception as error:  # noqa: BLE001 (it goes to the job, and the thread lives on)
             if len(batch) == 1 or isinstance(error, DeviceLostError):
-                return [error] * len(batch)
-            return [self._run([entry], single_thread=single_thread)[0] for entry in batch]
-        metrics.count_pieces(self.stage_names, rows, answers.stages)
-        return list(answers.logits)
+                return {job: error for job, _ in batch}
+            for entry in batch:
+                failures |= self._run([entry], single_thread=single_thread)
+        return failures
 
 
 def _pieces(batch: _Batch) -> int:
-    return sum(len(job.rows[index]) for job, index in batch)
+    return sum(len(row.pieces) for _, row in batch)

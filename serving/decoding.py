@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from surespan.backends.base import Logits
+from surespan.backends.routing import Answers
 from surespan.extractor import Extraction, Extractor
 from surespan.serving import metrics
 
@@ -20,7 +20,7 @@ Finished = tuple[list[T], float]
 @dataclass(frozen=True, slots=True)
 class _Request:
     extraction: Extraction[Any]
-    job: Future[list[Logits]]
+    job: Future[Answers]
     answer: asyncio.Future[Finished[Any]]
 
 
@@ -32,7 +32,7 @@ class SharedDecoding:
         self._ready: list[_Request] = []
         self._lock = threading.Lock()
 
-    async def finish(self, extraction: Extraction[T], job: Future[list[Logits]]) -> Finished[T]:
+    async def finish(self, extraction: Extraction[T], job: Future[Answers]) -> Finished[T]:
         """Wait for the job of an extraction's rows, and decode it. Cancelling drops the job."""
         loop = asyncio.get_running_loop()
         answer: asyncio.Future[Finished[T]] = loop.create_future()
@@ -67,9 +67,9 @@ class SharedDecoding:
         """Decode requests together. If that fails, decode each alone, so that only one fails."""
         started = time.perf_counter()
         cpu_started = time.thread_time()
-        with_logits = [(request.extraction, request.job.result()) for request in requests]
+        with_answers = [(request.extraction, request.job.result()) for request in requests]
         try:
-            found = self._extractor.finish_all(with_logits)
+            found = self._extractor.finish_all(with_answers)
         except Exception as error:  # noqa: BLE001 (it goes to the request that caused it)
             if len(requests) == 1:
                 requests[0].answer.set_exception(error)

@@ -167,7 +167,8 @@ class Engine:
         """Claim the memory of a full batch, and take a first measure of each step's speed."""
         backend = self.extractor.backend
         text = PROBE_TEXTS[1]
-        backend.warm_up()
+        for stage in {*backend.stages, *self.extractor.for_masking.backend.stages}:
+            stage.warm_up()
         pieces = sum(map(len, self.extractor.start([text]).rows))
         texts = [text] * math.ceil(backend.max_batch_tokens / pieces)
         started = time.thread_time()
@@ -213,7 +214,9 @@ class Engine:
             )
 
         extraction, encoding = await self._compute("encode", encode, characters)
-        job = self._batcher.submit(extraction.rows, waited=time.monotonic() - arrived)
+        backend = self.extractor.answering(last_step.query).backend
+        waited = time.monotonic() - arrived
+        job = self._batcher.submit(extraction.rows, routed_as=backend, waited=waited)
         if characters <= _INLINE_CHARACTERS:
             found, decoding = await self._shared_decoding.finish(extraction, job)
         else:

@@ -13,8 +13,9 @@ from surespan import version
 from surespan.artifacts.locate import locate
 from surespan.artifacts.manifest import MANIFEST, Manifest
 from surespan.backends.base import Device
-from surespan.backends.loading import chosen_precisions
+from surespan.backends.loading import chosen_precisions, manifest_at
 from surespan.backends.onnx.choice import check_device
+from surespan.confidence.efforts import Effort
 from surespan.errors import InputError
 from surespan.rules import Rules
 from surespan.serving.settings import Access, Limits
@@ -29,6 +30,7 @@ def launch(
     host: str,
     port: int,
     precision: str,
+    effort: Effort,
     device: Device,
     rules: Path | None = None,
     watch: bool = False,
@@ -40,6 +42,7 @@ def launch(
         host: The name or address to listen on.
         port: The port to listen on.
         precision: Which graph of each bundle to run, or "auto".
+        effort: How many of each model's stages may run.
         device: What runs the models.
         rules: A YAML file of patterns and name lists.
         watch: Whether to take up a replaced folder or a moved tag.
@@ -57,6 +60,7 @@ def launch(
         manifest = None
         if location.is_artifact:
             manifest = Manifest.read(location.folder / MANIFEST)
+            manifest_at(location, manifest, effort)
         chosen_precisions(location, manifest, precision)
     check_device(device)
     if rules:
@@ -68,6 +72,7 @@ def launch(
         SURESPAN_WATCH=str(watch),
         SURESPAN_DEVICE=device,
         SURESPAN_PRECISION=precision,
+        SURESPAN_EFFORT=effort,
     )
     if rules:
         os.environ["SURESPAN_RULES"] = str(rules.expanduser().absolute())

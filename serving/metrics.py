@@ -10,7 +10,6 @@ from pathlib import Path
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from surespan.backends.base import Rows
 from surespan.confidence.drift import FEWEST_WORDS, compare
 from surespan.confidence.profile import Profiler
 from surespan.extractor import Extractor
@@ -151,16 +150,12 @@ class Traffic:
             self._due = self._profiler.words + _DRIFT_EVERY
 
 
-def count_pieces(stage_names: Sequence[str], rows: Rows, answered_by: Sequence[int]) -> None:
-    """Count the pieces that each stage has read, for a model that has several."""
-    if len(stage_names) < 2:
-        return
-    for index, name in enumerate(stage_names):
-        pieces = 0
-        for row, last_stage in zip(rows, answered_by, strict=True):
-            if last_stage >= index:
-                pieces += len(row)
-        _PIECES.labels(name).inc(pieces)
+def count_pieces(stage_names: Sequence[str], stage: int, pieces: int) -> None:
+    """Count the pieces that a stage has read, for a model that has several."""
+    if len(stage_names) > 1:
+        for index, name in enumerate(stage_names):
+            # A stage that no row has reached has a series too.
+            _PIECES.labels(name).inc(pieces if index == stage else 0)
 
 
 class ModelGauges:

@@ -12,6 +12,7 @@ from starlette.datastructures import Headers
 
 from surespan.backends.base import Device
 from surespan.backends.onnx.choice import count_gpus
+from surespan.confidence.efforts import Effort
 from surespan.errors import InputError
 from surespan.serving.errors import ApiError
 from surespan.serving.sources import Source, read_sources
@@ -83,6 +84,7 @@ class ModelChoice(_Settings):
     watch: bool = False
     device: Device = "auto"
     precision: str = "auto"
+    effort: Effort = "balanced"
     rules: Path | None = None
     # One worker's Python cannot keep a fast GPU busy. Each holds its own copy of the model there.
     workers_per_gpu: int = Field(default=1, ge=1, le=64)

@@ -151,6 +151,7 @@ def _load_models(
         Extractor.load,
         device=choice.device,
         precision=choice.precision,
+        effort=choice.effort,
         gpu=worker // choice.workers_per_gpu,
         rules=served_rules(service, choice),
     )

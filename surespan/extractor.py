@@ -12,9 +12,11 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 from surespan.artifacts.locate import ModelName, locate
 from surespan.artifacts.manifest import Manifest
 from surespan.backends.backend import Backend
-from surespan.backends.base import Device, Logits
+from surespan.backends.base import Device, Logits, Row
 from surespan.backends.loading import Origin, encoder_for, open_checked
 from surespan.backends.overlap import overlapped
+from surespan.backends.routing import Answers
+from surespan.confidence.efforts import Effort
 from surespan.decoder import ENTITIES, Decoder, EncodedTexts, Query, ScoredText
 from surespan.errors import InputError
 from surespan.highlight import Entities, EntitiesByText
@@ -56,7 +58,7 @@ class LastStep(Protocol[T_co]):
 
 @dataclass(frozen=True)
 class Extraction(Generic[T]):
-    """A call that waits for the backend. Give `finish` the logits of each of `rows`."""
+    """A call that waits for the backend. Give `finish` its answers for `rows`."""
 
     extractor: "Extractor"
     encoded: EncodedTexts
@@ -64,13 +66,13 @@ class Extraction(Generic[T]):
     observe: Observer | None = None
 
     @property
-    def rows(self) -> list[list[int]]:
+    def rows(self) -> list[Row]:
         """The piece ids of each window."""
         return self.encoded.rows
 
-    def finish(self, logits: Iterable[Logits]) -> list[T]:
-        """Return the result for each text, from the logits `[pieces, tags]` of each row."""
-        return self.extractor.finish_all([(self, logits)])[0]
+    def finish(self, answers: Answers) -> list[T]:
+        """Return the result for each text."""
+        return self.extractor.finish_all([(self, answers)])[0]
 
 
 class Extractor:
@@ -112,6 +114,7 @@ class Extractor:
         device: Device = "auto",
         precision: str = "auto",
         *,
+        effort: Effort = "balanced",
         gpu: int = 0,
         rules: PathName | Rules | None = None,
         warn: bool = True,
@@ -122,6 +125,8 @@ class Extractor:
             model: A bundle, a run, a checkpoint folder, a hub name or a BentoML model tag.
             device: "cpu", "cuda", "webgpu" for any maker's GPU, or "auto" for CUDA if it works.
             precision: "fp32", "fp16", "int8", or "auto" for the one that the device prefers.
+            effort: For a model with exits or a student: "fast" stops every sentence at the first
+                stage, "balanced" at the first that is sure enough, and "best" at the last.
             gpu: The number of the GPU that a bundle runs on.
             rules: A YAML file of patterns and name lists, for `extract` and `redact`.
             warn: Whether to log that a model is uncalibrated.
@@ -129,7 +134,7 @@ class Extractor:
         if not isinstance(rules, Rules | None):
             rules = Rules.read(rules)
         location = locate(model)
-        parts = open_checked(location, device=device, precision=precision, gpu=gpu)
+        parts = open_checked(location, device=device, precision=precision, gpu=gpu, effort=effort)
         if warn and not parts.manifest.is_calibrated:
             logger.warning(
                 "%s is uncalibrated: its confidence is the model's raw score, and no measured "
@@ -162,6 +167,22 @@ class Extractor:
         if self.manifest.is_calibrated:
             return {"model": self.model_id}
         return {"model": self.model_id, "calibrated": False}
+
+    @cached_property
+    def for_masking(self) -> "Extractor":
+        """This model at the effort that masks. With exits, that runs every layer."""
+        return self.at(self.manifest.masking_effort)
+
+    def answering(self, query: Query) -> "Extractor":
+        """Return this model at the effort that a query needs."""
+        return self.for_masking if query.doubtful else self
+
+    def at(self, effort: Effort) -> Self:
+        """Return the same loaded model at another effort."""
+        manifest = self.manifest.at(effort)
+        if manifest is self.manifest:
+            return self
+        return self.changed(**dict(manifest))
 
     @cached_property
     def _user_rules(self) -> Rules:
@@ -237,11 +258,12 @@ class Extractor:
             progress: Whether to show a bar on a terminal.
         """
         found: list[list[Entity]] = [[] for _ in texts]
+        model = self.answering(query)
 
         def answer(parts: _Turn) -> Iterator[tuple[int, list[Entity]]]:
             encoded = EncodedTexts([(texts[index], sentences) for index, sentences in parts])
-            logits = self.backend.run(encoded.rows, progress=progress).logits
-            entities = self.decoder.decode(encoded.scored(logits), query)
+            answers = model.backend.run(encoded.rows, progress=progress)
+            entities = model.decoder.decode(encoded.scored(*answers), query)
             return zip([index for index, _ in parts], entities, strict=True)
 
         turns = self._in_turns(texts)
@@ -341,28 +363,27 @@ class Extractor:
         select = self.selector(threshold, labels)
         return Extraction(self, self.encode(texts), select, observe)
 
-    def finish_all(
-        self, waiting: Sequence[tuple[Extraction[T], Iterable[Logits]]]
-    ) -> list[list[T]]:
+    def finish_all(self, waiting: Sequence[tuple[Extraction[T], Answers]]) -> list[list[T]]:
         """Finish several extractions, in little more time than one takes.
 
         Args:
-            waiting: Each extraction, with the logits of its rows.
+            waiting: Each extraction, with the answers for its rows.
 
         Returns:
             For each extraction, what its `finish` gives.
         """
         # Those that ask the same of the model are decoded together.
         texts_by_query = defaultdict(list)
-        logits_by_query: dict[Query, list[Logits]] = defaultdict(list)
-        for extraction, logits in waiting:
+        answers_by_query: dict[Query, Answers] = defaultdict(lambda: Answers([], []))
+        for extraction, answers in waiting:
             query = extraction.last_step.query
             texts_by_query[query].extend(extraction.encoded.texts)
-            logits_by_query[query].extend(logits)
+            answers_by_query[query].logits.extend(answers.logits)
+            answers_by_query[query].stages.extend(answers.stages)
         decoded = {}
         for query, encoded_texts in texts_by_query.items():
-            scored = EncodedTexts(encoded_texts).scored(logits_by_query[query])
-            decoded[query] = iter(self.decoder.decode(scored, query))
+            scored = EncodedTexts(encoded_texts).scored(*answers_by_query[query])
+            decoded[query] = iter(self.answering(query).decoder.decode(scored, query))
 
         finished = []
         for extraction, _ in waiting:
@@ -405,7 +426,7 @@ class Extractor:
     def score(self, texts: Iterable[str], *, progress: bool = False) -> list[ScoredText]:
         """Run the model, which is the costly half of `extract`. Any calibration can decode this."""
         encoded = self.encode(texts)
-        return encoded.scored(self.backend.run(encoded.rows, progress=progress).logits)
+        return encoded.scored(*self.backend.run(encoded.rows, progress=progress))
 
     def encode(self, texts: Iterable[str]) -> EncodedTexts:
         """Cut texts into sentences, words, pieces and windows."""
@@ -464,7 +485,7 @@ def _reopened(
     compiled = Rules.from_json(rules) if rules else None
     opened = Extractor.load(model, origin.device, precision, gpu=origin.gpu, rules=compiled)
     pickled = Manifest.model_validate_json(manifest)
-    if pickled.logits_sha256() != opened.manifest.logits_sha256():
+    if pickled.at("balanced").logits_sha256() != opened.manifest.logits_sha256():
         raise InputError(f"{model} has other weights than when it was pickled. Load it again.")
     return opened.changed(**dict(pickled))
 

@@ -29,7 +29,7 @@ settings.load_profile("seeded")
 
 # Each of these folders builds costly models or servers of its own, and so stays in one process.
 # They go first, so that the processes end together.
-_KEPT_TOGETHER = ["retrain", "serving", "cascade"]
+_KEPT_TOGETHER = ["retrain", "serving", "cascade", "exits"]
 
 
 @pytest.hookimpl(tryfirst=True)

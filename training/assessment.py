@@ -118,7 +118,7 @@ def with_growth(
 
     # A bundle runs on ONNX Runtime, which may not have the GPU that PyTorch has.
     device = "cpu" if device == "cpu" else "auto"
-    before = Extractor.load(start.location, device, warn=False).find(dev.texts)
+    before = Extractor.load(start.location, device, warn=False).at("best").find(dev.texts)
     agreement = span_agreement(taught_entities(before), taught_entities(model.decode_all(scored)))
     outcomes = outcomes_of(model, scored, dev)
     f1 = {}

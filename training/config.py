@@ -12,6 +12,7 @@ from pydantic import (
     Field,
     PlainSerializer,
     PositiveFloat,
+    PositiveInt,
     model_validator,
 )
 
@@ -33,7 +34,7 @@ Tracker = Literal["tensorboard", "mlflow", "wandb"]
 # A run records neither of these groups: the first names a user's files, and the second changes
 # no weight.
 _PATHS = {"train", "dev", "unlabelled", "model", "out", "wordnet", "melm_model", "melm_filter"}
-_OPERATION = {"calibration", "resume", "checkpoint_minutes", "report_to"}
+_OPERATION = {"calibration", "max_f1_loss", "resume", "checkpoint_minutes", "report_to"}
 _HARDWARE = {"device", "accumulation", "mixed_precision"}
 
 
@@ -102,6 +103,19 @@ Corpora = Annotated[
     AfterValidator(_without_repeats),
     PlainSerializer(_as_written),
 ]
+
+
+def _in_order(layers: tuple[int, ...]) -> tuple[int, ...]:
+    _distinct(tuple(map(str, layers)))
+    return tuple(sorted(layers))
+
+
+def _layers(value: Any) -> Any:
+    return [value] if isinstance(value, int) else _listed(value)
+
+
+# The layers that have an exit, counted from 1.
+ExitLayers = Annotated[tuple[PositiveInt, ...], BeforeValidator(_layers), AfterValidator(_in_order)]
 
 
 class AugmentConfig(Record):
@@ -182,6 +196,8 @@ class TrainConfig(AugmentConfig):
     weight_decay: float = Field(default=0.01, ge=0)
     train_embeddings: bool | None = None
     lora_rank: int | None = Field(default=None, ge=1, le=1024)
+    exits: ExitLayers | None = None
+    max_f1_loss: float | None = Field(default=None, ge=0, le=100)
     window: int | None = Field(default=None, ge=16)
     calibration: Method = "auto"
     mixed_precision: bool = True

@@ -35,7 +35,7 @@ def load_with_head(weights: Location, outputs: Sequence[str], *, is_mrc: bool) -
         return pytorch.load_model(weights, tags=present)
     model = pytorch.load_model(weights, tags=list(outputs))
     if is_mrc:
-        start_mrc_head(model)
+        start_mrc_head(pytorch.output_layer(model))
         return model
     try:
         old = pytorch.load_model(weights)

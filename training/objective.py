@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from surespan.backends.pytorch import Model, output_layer
+from surespan.backends.pytorch import Exits, Model
 from surespan.heads import mrc
 from surespan.heads.base import IGNORED
 from surespan.training.config import TrainConfig
@@ -19,6 +19,8 @@ from surespan.training.rows import TrainingRow
 _RARE = -3.0
 # Of the squared error from the starting model's logits, beside the loss on the gold.
 _TEACHER_WEIGHT = 1.0
+# Of each exit's loss, beside that of the last head.
+_EXIT_WEIGHT = 0.5
 
 
 class Objective(nn.Module):
@@ -28,6 +30,7 @@ class Objective(nn.Module):
         model: A token classifier.
         loss: The loss on its choices.
         mrc_weights: Those of the MRC head's start, end and pair losses; None for the tagger.
+        exits: Early heads, which learn under the same loss.
         cpu_bf16: Run the model in bf16 on the CPU.
     """
 
@@ -37,11 +40,13 @@ class Objective(nn.Module):
         loss: ChoiceLoss,
         mrc_weights: Sequence[float] | None = None,
         *,
+        exits: Exits | None = None,
         cpu_bf16: bool = False,
     ) -> None:
         super().__init__()
         self._cpu_bf16 = cpu_bf16
         self.model = model
+        self.exits = exits
         self._loss = loss
         self._mrc_weights = mrc_weights
         self.register_state_dict_post_hook(as_plain_tensors)  # type: ignore[no-untyped-call]
@@ -58,20 +63,33 @@ class Objective(nn.Module):
         taught: Tensor | None = None,
     ) -> dict[str, Tensor]:
         """Return the `loss` on a batch of `EpochBatches`. `collate` gives the shapes."""
+
+        def loss_of(logits: Tensor) -> Tensor:
+            error: Tensor | float = 0.0
+            if taught is not None:
+                error = _squared_error(logits, taught) / words
+                # A new label must rise above the old ones, and may not push them down.
+                logits = logits.where(taught.isnan(), logits.detach())
+            if self._mrc_weights is None:
+                by_word = None if silent is None else silent[:, None]
+                loss = self._loss(logits, gold[..., 0], words, silent=by_word)
+            else:
+                loss = self._mrc_loss(logits, gold, pairs, words)
+            return loss + _TEACHER_WEIGHT * error
+
         with torch.autocast("cpu", torch.bfloat16, enabled=self._cpu_bf16):
-            by_piece = self.model(input_ids=input_ids, attention_mask=attention_mask).logits
-        logits = by_piece.float().take_along_dim(positions[..., None], dim=1)
-        error: Tensor | float = 0.0
-        if taught is not None:
-            error = _squared_error(logits, taught) / words
-            # A new label must rise above the old ones, and may not push them down.
-            logits = logits.where(taught.isnan(), logits.detach())
-        if self._mrc_weights is None:
-            by_word = None if silent is None else silent[:, None]
-            loss = self._loss(logits, gold[..., 0], words, silent=by_word)
-        else:
-            loss = self._mrc_loss(logits, gold, pairs, words)
-        return {"loss": loss + _TEACHER_WEIGHT * error}
+            output = self.model(
+                input_ids=input_ids,
+                attention_mask=attention_mask,
+                output_hidden_states=bool(self.exits),
+            )
+        logits = output.logits.float().take_along_dim(positions[..., None], dim=1)
+        loss = loss_of(logits)
+        if self.exits:
+            hidden = self.exits.inputs(output.hidden_states).float()
+            for early in self.exits(hidden.take_along_dim(positions[None, ..., None], dim=2)):
+                loss = loss + _EXIT_WEIGHT * loss_of(early)
+        return {"loss": loss}
 
     def _mrc_loss(self, logits: Tensor, gold: Tensor, pairs: Tensor, words: Tensor) -> Tensor:
         assert self._mrc_weights is not None
@@ -96,13 +114,16 @@ def _squared_error(logits: Tensor, taught: Tensor) -> Tensor:
     return (errors.sum(dim=-1) / known.sum(dim=-1).clamp(min=1)).sum()
 
 
-def make_objective(model: Model, rows: Sequence[TrainingRow], config: TrainConfig) -> Objective:
+def make_objective(
+    model: Model, rows: Sequence[TrainingRow], config: TrainConfig, exits: Exits | None = None
+) -> Objective:
     """Join a model to its recipe's loss.
 
     Args:
         model: From `untrained`.
         rows: All the training rows, whose class frequencies a weighted loss needs.
         config: The recipe.
+        exits: The model's early heads, if it has any.
     """
     if config.head == "mrc":
         classes = 2
@@ -119,12 +140,12 @@ def make_objective(model: Model, rows: Sequence[TrainingRow], config: TrainConfi
     if cpu_bf16:
         # There the gradient of PyTorch's fused attention is slower than the plain formula's.
         model.set_attn_implementation("eager")
-    return Objective(model, loss, mrc_weights, cpu_bf16=cpu_bf16)
+    return Objective(model, loss, mrc_weights, exits=exits, cpu_bf16=cpu_bf16)
 
 
-def start_mrc_head(model: Model) -> None:
+def start_mrc_head(output: nn.Linear) -> None:
     """Give a new head's outputs a first guess of "no"."""
-    bias = output_layer(model).bias
+    bias = output.bias
     if bias is not None:
         with torch.no_grad():
             bias[[mrc.START, mrc.END, mrc.BREAK]] = _RARE

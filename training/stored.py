@@ -7,7 +7,7 @@ from typing import Any
 
 # Studies and retraining folders store work under a hash of the settings. A setting that is added
 # later goes here, with None as its default, and is left out of that hash until it is set.
-ADDED_SETTINGS = ("steps_per_epoch", "train_embeddings", "lora_rank")
+ADDED_SETTINGS = ("steps_per_epoch", "train_embeddings", "lora_rank", "exits")
 
 
 def started_with_whole_passes(settings: Mapping[str, Any] | None) -> bool:

@@ -7,12 +7,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from torch import nn
 from transformers import TrainerCallback, set_seed
 
 from surespan.artifacts.manifest import Epoch, Training
 from surespan.backends import pytorch
 from surespan.backends.references import make_references
-from surespan.calibration.rules import Scorer, choose_case_and_context
+from surespan.calibration.rules import choose_case_and_context
+from surespan.calibration.scorer import Scorer
 from surespan.confidence import Calibration
 from surespan.corpus import Corpus
 from surespan.corpus.dev_set import epoch_sample
@@ -30,6 +32,7 @@ from surespan.training.engine.arguments import training_arguments
 from surespan.training.engine.callbacks import BestEpoch, Curves, ProgressBar, training_bar
 from surespan.training.engine.loop import Loop
 from surespan.training.estimate import TimeEstimate, scoring_seconds
+from surespan.training.exits import starting_exits, with_exits
 from surespan.training.identity import training_identity
 from surespan.training.objective import make_objective
 from surespan.training.rows import make_rows
@@ -59,7 +62,7 @@ def fine_tune(
 ) -> Extractor:
     """Train a model, and return it at its best epoch by dev F1, not yet calibrated or saved.
 
-    Its checkpoints stay, for the caller to clear once it is saved.
+    No row stops at any exits yet. Its checkpoints stay, for the caller to clear once it is saved.
 
     Args:
         start: The encoder, or a tagger or run to train further.
@@ -96,7 +99,11 @@ def fine_tune(
     progress = progress and processes.is_main()
     set_seed(config.seed)
     extractor, model = untrained(start, train, config, arguments.device)
-    config = config.model_copy(update={"lr": lr, "window": extractor.manifest.window.size})
+    exits = None
+    if config.exits:
+        exits = starting_exits(start, model, config.exits, is_mrc=config.head == "mrc")
+    window = extractor.manifest.window.size
+    config = config.model_copy(update={"lr": lr, "window": window, "exits": config.exits or None})
     rows, inexpressible = gold_rows(extractor, train)
 
     settings = training_identity(config, start, train, dev)
@@ -137,7 +144,8 @@ def fine_tune(
             on_epoch(epoch)
         return epoch
 
-    best = BestEpoch(model, score_epoch, patience=config.patience, margin=margin)
+    trained = nn.ModuleList([model, exits]) if exits else model
+    best = BestEpoch(trained, score_epoch, patience=config.patience, margin=margin)
     if checkpoint:
         checkpoints.restore_best(checkpoint, best)
     estimate = TimeEstimate(scoring_seconds(extractor, rows, dev, epoch_dev, config.epochs))
@@ -160,7 +168,7 @@ def fine_tune(
             )
             callbacks.append(saver)
         loop = Loop(
-            make_objective(model, rows, config),
+            make_objective(model, rows, config, exits),
             arguments,
             rows,
             config.batch_size,
@@ -174,6 +182,8 @@ def fine_tune(
         except DivergedError as error:
             raise DivergedError(f"{error}{checkpoints.how_to_restart(config.out)}") from None
 
+    if exits:
+        extractor = with_exits(extractor, exits)
     dev_scorer = scorer or Scorer(progress=progress)
     rules: dict[str, Any] = {}
     # A teacher's labels keep the rules that their calibration was fitted under.
@@ -206,9 +216,8 @@ def _self_labelled(
     assert config.unlabelled is not None
     sentences = unlabelled_sentences(config.unlabelled, without=[train, dev])
     logger.info("Self-training has two rounds. The first learns from the labelled text alone.")
-    first_round = config.model_copy(
-        update={"unlabelled": None, "checkpoint_minutes": None, "report_to": (), "resume": False}
-    )
+    left_out = dict.fromkeys(["unlabelled", "exits", "checkpoint_minutes"])
+    first_round = config.model_copy(update={**left_out, "report_to": (), "resume": False})
     first = fine_tune(start, train, epoch_sample(dev), first_round, progress=progress)
     return processes.from_main(lambda: model_labelled(first, sentences[:most], progress=progress))
 

@@ -117,7 +117,9 @@ def _teacher_manifest(start: Start, config: TrainConfig) -> Manifest:
     if start.manifest:
         if start.manifest.cascade:
             logger.warning("The new model has no student. `surespan distill` trains one for it.")
-        return start.manifest
+        elif start.manifest.exits and config.exits is None:
+            logger.warning("The new model has no exits. `surespan distill --exits auto` adds them.")
+        return start.manifest.last_stage_alone()
     try:
         model = pytorch.load_model(start.weights)
     except InputError as error:

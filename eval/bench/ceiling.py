@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from surespan.backends.base import Ids, Logits, Stage
+from surespan.backends.base import Hidden, Ids, Output, Stage
 from surespan.extractor import Extractor
 
 _SECONDS = 1
@@ -20,17 +20,18 @@ class _Replay(Stage):
 
     def __init__(self, real: Stage) -> None:
         self._real = real
-        self._known: dict[tuple[int, bytes], Logits] = {}
+        self._known: dict[tuple[int, bytes], Output] = {}
         self.provider = real.provider
         self.is_gpu = real.is_gpu
         self.precision = real.precision
         self.may_pad = real.may_pad
+        self.continues = real.continues
         self.max_batch_tokens = real.max_batch_tokens
 
-    def forward(self, pieces: Ids, mask: Ids, _single_thread: bool = False, /) -> Logits:
+    def forward(self, pieces: Ids, mask: Ids, hidden: Hidden | None, _single: bool, /) -> Output:
         key = len(pieces), pieces.tobytes()
         if key not in self._known:
-            self._known[key] = self._real.forward(pieces, mask)
+            self._known[key] = self._real.forward(pieces, mask, hidden, False)
         return self._known[key]
 
 

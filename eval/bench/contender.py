@@ -15,7 +15,8 @@ from pydantic import BaseModel
 
 from surespan.artifacts.locate import locate
 from surespan.artifacts.manifest import Manifest
-from surespan.backends.base import Device, Ids, Logits, Stage
+from surespan.backends.base import Device, Hidden, Ids, Output, Stage
+from surespan.confidence.efforts import Effort
 from surespan.errors import InputError
 from surespan.eval.bench.machine import peak_bytes
 from surespan.extractor import Extractor
@@ -35,8 +36,7 @@ class Setting(BaseModel):
     model: str
     device: Device
     precision: str = "fp32"
-    # The index of the one stage that answers every text, in place of the model's routing.
-    only_stage: int | None = None
+    effort: Effort = "balanced"
     # What OpenVINO takes the ranges of its activations from.
     texts: list[str] = []
 
@@ -155,11 +155,11 @@ class _Stopwatch:
         """Count the time of every batch that this stage runs from now on."""
         forward = stage.forward
 
-        def timed_forward(pieces: Ids, mask: Ids, single_thread: bool = False, /) -> Logits:
+        def timed_forward(pieces: Ids, mask: Ids, hidden: Hidden | None, single: bool, /) -> Output:
             self._count(+1)
-            logits = forward(pieces, mask, single_thread)
+            output = forward(pieces, mask, hidden, single)
             self._count(-1)
-            return logits
+            return output
 
         stage.forward = timed_forward  # type: ignore[method-assign]
 
@@ -177,10 +177,9 @@ def _open(setting: Setting) -> tuple[Extract, _Stopwatch | None]:
         from surespan.eval.bench.peers import open_peer  # It needs the [train] extra.
 
         return open_peer(setting), None
-    extractor = Extractor.load(setting.model, setting.device, setting.precision)
-    if setting.only_stage is not None:
-        backend = extractor.backend.answered_by(setting.only_stage)
-        extractor = Extractor(extractor.manifest, extractor.encoder.tokenizer, backend)
+    extractor = Extractor.load(
+        setting.model, setting.device, setting.precision, effort=setting.effort
+    )
     extractor.backend.warm_up()
     stopwatch = _Stopwatch()
     for stage in extractor.backend.stages:

@@ -26,4 +26,4 @@ def write_precision(
     else:
         to_fp16(editor)
     editor.finish()
-    editor.save(graph, like=fp32)
+    editor.save(graph)

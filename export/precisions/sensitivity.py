@@ -58,7 +58,7 @@ def input_means(fp32: Path, rows: Sequence[Window]) -> list[NDArray[np.float32]]
         value.dtype = ir.DataType.FLOAT
     editor.model.graph.outputs.extend(inputs)
     # A row at a time has no padding, whatever shape an architecture gives these values.
-    with _session(editor) as session:
+    with session_for(editor) as session:
         names = [value.name for value in inputs]
         found = [session.run(names, _feed(session, [row])) for row in rows]
     means = []
@@ -83,7 +83,7 @@ def measure_layers(
     batches = []
     for indices in plan_batches([len(row.pieces) for row in rows], _PIECES_IN_A_BATCH):
         batches.append([rows[index] for index in indices])
-    with _session(editor) as session:
+    with session_for(editor) as session:
 
         def logits(quantised: NDArray[np.bool_]) -> NDArray[np.float64]:
             found = []
@@ -121,7 +121,8 @@ def _feed(session: InferenceSession, rows: Sequence[Window]) -> Inputs:
 
 
 @contextmanager
-def _session(editor: Editor) -> Iterator[InferenceSession]:
+def session_for(editor: Editor) -> Iterator[InferenceSession]:
+    """Open an edited graph on the CPU, for a block."""
     editor.finish()
     with tempfile.TemporaryDirectory() as scratch:
         graph = Path(scratch, "model.onnx")

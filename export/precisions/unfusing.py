@@ -57,13 +57,19 @@ def split_projections(editor: Editor) -> None:
 def split_skip_norms(editor: Editor) -> None:
     """Unfuse each norm into additions and a LayerNormalization, five times as fast on a CPU."""
     for node in editor.nodes("SkipLayerNormalization", domain=CONTRIB):
-        value, skip, gain, shift, bias = (input_of(node, index) for index in range(5))
-        if bias:
-            value = editor.add("Add", value, bias)
-        total = editor.add("Add", value, skip)
-        epsilon = node.attributes.get_float("epsilon", 1e-12)
-        normalised = editor.add("LayerNormalization", total, gain, shift, epsilon=epsilon)
-        node.outputs[0].replace_all_uses_with(normalised)
-        # Models that normalise before each block carry the sum itself onward.
-        for output in node.outputs[3:]:
-            output.replace_all_uses_with(total)
+        split_skip_norm(editor, node)
+
+
+def split_skip_norm(editor: Editor, node: ir.Node) -> ir.Value:
+    """Unfuse one SkipLayerNormalization, and return the sum that it normalises."""
+    value, skip, gain, shift, bias = (input_of(node, index) for index in range(5))
+    if bias:
+        value = editor.add("Add", value, bias)
+    total = editor.add("Add", value, skip)
+    epsilon = node.attributes.get_float("epsilon", 1e-12)
+    normalised = editor.add("LayerNormalization", total, gain, shift, epsilon=epsilon)
+    node.outputs[0].replace_all_uses_with(normalised)
+    # Models that normalise before each block carry the sum itself onward.
+    for output in node.outputs[3:]:
+        output.replace_all_uses_with(total)
+    return total

@@ -119,12 +119,17 @@ def _as_hugging_face(entity: Entity) -> HfEntity:
 def model_reply(extractor: Extractor, limits: Limits) -> dict[str, Any]:
     """Describe a model for `/model`, without the optional fields that it has no use for."""
     # Hashed training mentions would let any client test who is in the training data.
+    span = extractor.manifest.calibration.span
     hidden = {"seen"}
     if extractor.manifest.calibration.features == "span/1":
         hidden |= {"usual_familiarity", "label_weights"}
+    if not (span and span.early_stages):
+        hidden.add("early_stages")
     from_manifest = extractor.manifest.model_dump(
         mode="json", include=set(ModelReply.model_fields), exclude={"calibration": {"span": hidden}}
     )
+    if len(extractor.manifest.stages) == 1:
+        del from_manifest["effort"]
     reply = ModelReply(
         **extractor.stamp,
         provider=extractor.backend.provider,

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, field_validator
 
+from surespan.confidence.efforts import Effort
 from surespan.confidence.masking import Masking
 from surespan.heads.base import HeadName
 from surespan.redaction import Style
@@ -164,6 +165,7 @@ class ModelReply(BaseModel):
     model: str
     provider: str
     precision: str
+    effort: Effort | None = Field(default=None, description="Present with exits or a student.")
     piece_budget: int = Field(description="The most padded pieces in one batch.")
     labels: list[str]
     head: HeadName = Field(description="The entities of an `mrc` head may nest or overlap.")

@@ -18,7 +18,8 @@ from surespan.io.files import atomic_directory, check_writable, sha256_of
 _LITTER = {".DS_Store", "Thumbs.db"}
 # What a model's folder may hold, for one that has no manifest to say.
 _WEIGHTS = re.compile(
-    r"(model|student)([.\-][\w.\-]+)?\.(onnx|onnx[._]data|safetensors)|pytorch_model[\w\-]*\.bin"
+    r"(model|student|exits|layer\d+)([.\-][\w.\-]+)?\.(onnx|onnx[._]data|safetensors)|"
+    r"pytorch_model[\w\-]*\.bin"
 )
 _BESIDE_WEIGHTS = re.compile(
     r"(vocab|merges)\.txt|(spiece|spm|sentencepiece\.bpe|tokenizer)\.model|[\w.]+\.index\.json|"
@@ -60,7 +61,7 @@ def read_bundle(
 def write_manifest(folder: Path, manifest: Manifest) -> Manifest:
     """Describe the files that are in `folder` now, and return the manifest as written."""
     names = sorted(_file_names(folder) - {MANIFEST})
-    manifest = manifest.changed(files=_hashes(folder, names)).in_newest_format()
+    manifest = manifest.at("balanced").changed(files=_hashes(folder, names)).in_newest_format()
     manifest = manifest.changed(checksum=checksum_of(json.loads(manifest.model_dump_json())))
     indented = manifest.model_dump_json(indent=2)
     # A line for each logit would make the file many times as long.
@@ -157,8 +158,8 @@ def _origin_of(manifest: Manifest) -> str:
     origin = f"made from {manifest.base_model.name}"
     if train := manifest.data.get("train"):
         origin += f" and a corpus of size {train.examples}"
-    for stage in manifest.stages[:-1]:
-        origin += f", with a {stage.name}"
+    if manifest.cascade:
+        origin += ", with a student"
     return origin
 
 

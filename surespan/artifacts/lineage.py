@@ -7,15 +7,15 @@ Marks = frozenset[str]
 
 
 def same_weights(manifest: Manifest) -> Marks:
-    """Match this very model, with its student if it has one, under any calibration."""
+    """Match this very model, with its student or exits if it has any, under any calibration."""
     student = manifest.cascade and manifest.cascade.student_sha256
-    return frozenset([digest([manifest.weights_sha256, student])])
+    return frozenset([digest([manifest.weights_sha256, student or manifest.exits_sha256])])
 
 
 def same_job(manifest: Manifest) -> Marks:
     """Match this very model, and any other result of the commands that made it."""
     if not manifest.cascade:
-        return _same_teacher(manifest)
+        return same_weights(manifest) | _same_teacher(manifest)
     texts = manifest.data.get("texts")
     if texts is None:
         return same_weights(manifest)

@@ -35,7 +35,15 @@ class Location:
     def model_files(self) -> list[Path]:
         """List the model's files, which no output may replace."""
         files: list[Path] = []
-        for pattern in (MANIFEST, "config.json", "tokenizer*", "model*", "student*"):
+        for pattern in (
+            MANIFEST,
+            "config.json",
+            "tokenizer*",
+            "model*",
+            "student*",
+            "exits*",
+            "layer*",
+        ):
             files.extend(self.folder.glob(pattern))
         return files
 

@@ -11,14 +11,15 @@ from pydantic import Field, model_validator
 from surespan.artifacts.stages import (
     Cascade,
     Reference,
-    Routing,
     StageSpec,
     Student,
     cascade_stages,
+    exit_stages,
     single_stage,
     with_stages,
 )
 from surespan.confidence import Calibration
+from surespan.confidence.efforts import AtEffort, Effort, Routing
 from surespan.confidence.masking import Masking
 from surespan.confidence.preset import Preset
 from surespan.confidence.profile import Profile
@@ -44,7 +45,7 @@ PRECISIONS: tuple[str, ...] = get_args(Precision)
 RULES = ("scheme", "sentence_rule", "word_rule", "case_rule", "context_rule")
 # What `calibrate` fits.
 FITTED = ("calibration", "near_misses", "masking")
-_PRESET_SETTINGS = (*RULES, "window", *FITTED, "profiles")
+_PRESET_SETTINGS = (*RULES, "window", *FITTED, "profiles", "efforts")
 
 Kind = Literal["run", "bundle"]
 Bound = Literal["at_least", "at_most"]
@@ -184,6 +185,10 @@ class Manifest(Stored):
     # In the order in which a row meets them.
     stages: list[StageSpec] = Field(min_length=1)
     routing: Routing = Routing()
+    # The effort that the fields of `AtEffort` are for here, and those fields at the others. A
+    # stored manifest is at "balanced".
+    effort: Effort = "balanced"
+    efforts: dict[Effort, AtEffort] = Field(default_factory=dict)
     # One for each corpus that the calibration was fitted on.
     profiles: list[Profile] = Field(default_factory=list)
     # For a bundle that was calibrated again: the calibration that it was exported with.
@@ -192,6 +197,7 @@ class Manifest(Stored):
     upgraded_from: dict[str, str | None] | None = None
     base_model: BaseCheckpoint
     weights_sha256: str
+    exits_sha256: str | None = None
     training: Training | None = None
     # By role: train, dev and calibration, and the texts that a student learnt from.
     data: dict[str, Fingerprint] = Field(default_factory=dict)
@@ -259,9 +265,14 @@ class Manifest(Stored):
             raise ValueError("a tagger has no descriptions")
 
     def _check_stages(self) -> None:
-        # A model id covers these two layouts. Another must add what it depends on to `settings`.
+        # A model id covers these three layouts. Another must add what it depends on to `settings`.
         is_student = [stage.student is not None for stage in self.stages]
-        if is_student not in ([False], [True, False]):
+        layers = [stage.layers for stage in self.stages if stage.layers]
+        if layers or self.exits_sha256:
+            is_in_order = len(layers) == len(self.stages) > 1 and layers == sorted(set(layers))
+            if any(is_student) or not is_in_order or not self.exits_sha256:
+                raise ValueError("exits need a hash, and stages that each end on a later layer")
+        elif is_student not in ([False], [True, False]):
             raise ValueError("the stages must be the model alone, or a student and then the model")
         if len(self.stages) == 1 and self.routing.threshold is not None:
             raise ValueError("a model with one stage has no routing threshold")
@@ -301,6 +312,41 @@ class Manifest(Stored):
             teacher_share=self.stages[-1].share,
         )
 
+    @property
+    def exits(self) -> list[int]:
+        """The layers that have a head of their own, before the last."""
+        return [stage.layers for stage in self.stages[:-1] if stage.layers]
+
+    def at(self, effort: Effort) -> Self:
+        """Return the manifest at an effort. A model with one stage is the same at each.
+
+        An effort that nothing was fitted to has the present calibration, without its thresholds.
+        """
+        if effort == self.effort or len(self.stages) == 1:
+            return self
+        others = {**self.efforts, self.effort: self.at_effort()}
+        wanted = others.pop(effort, None)
+        if wanted is None:
+            routing = Routing(rule=self.routing.rule, threshold=0 if effort == "best" else None)
+            calibration = self.calibration.model_copy(update={"threshold": None})
+            changes = {"routing": routing, "calibration": calibration}
+            wanted = self.at_effort().model_copy(update=changes)
+        return self.changed(effort=effort, efforts=others, **dict(wanted))
+
+    def at_effort(self) -> AtEffort:
+        """Return the fields that hold at the present effort alone."""
+        return AtEffort(**{name: getattr(self, name) for name in AtEffort.model_fields})
+
+    @property
+    def masking_effort(self) -> Effort:
+        """The effort that masks, and that a recall goal holds at. A missed name is a leak."""
+        if self.exits or (self.effort == "best" and not self.masking):
+            return "best"
+        return "balanced"
+
+    def for_masking(self) -> Self:
+        return self.at(self.masking_effort)
+
     def references_of(self, index: int) -> list[Reference]:
         """Return the references of a stage, counted from 0."""
         if index == len(self.stages) - 1:
@@ -323,9 +369,29 @@ class Manifest(Stored):
         stages = cascade_stages(self.head, student, references)
         return self.changed(stages=stages, routing=Routing())
 
+    def with_exits(
+        self, layers: Sequence[int], references: Sequence[list[Reference]], sha256: str
+    ) -> Self:
+        """Return a copy that has exits, at which no row stops yet.
+
+        Args:
+            layers: The layer of each exit, and then the encoder's last.
+            references: Those that each exit gave.
+            sha256: The hash of the exits' weights.
+        """
+        routing = Routing(rule="edges/1" if self.head == "mrc" else "words/1", threshold=0)
+        stages = exit_stages(layers, references)
+        return self.changed(stages=stages, routing=routing, exits_sha256=sha256)
+
     def last_stage_alone(self) -> Self:
-        """Return a copy that describes the model without any earlier stage."""
-        return self.changed(stages=single_stage(self.head), routing=Routing())
+        """Return a copy that describes the model at effort best, without any earlier stage."""
+        return self.at("best").changed(
+            stages=single_stage(self.head),
+            routing=Routing(),
+            effort="balanced",
+            efforts={},
+            exits_sha256=None,
+        )
 
     def with_routing(self, threshold: float | None, shares: Sequence[float]) -> Self:
         """Return a copy that routes rows by another threshold.
@@ -346,10 +412,20 @@ class Manifest(Stored):
         settings = self.hashed_fields({*fixed, *RULES, *FITTED})
         if cascade := self.cascade:
             settings["cascade"] = cascade.settings()
+        if self.exits:
+            settings["exits"] = self._exit_settings()
+        masks = self.for_masking()
+        if masks is not self:
+            settings["masks_with"] = masks.hashed_fields({"routing", "calibration"})
         return settings
 
+    def _exit_settings(self) -> list[Any]:
+        return [self.exits_sha256, self.exits, self.routing.model_dump()]
+
     def logits_sha256(self) -> str:
-        """Hash what decides the logits: the weights, and any student with its routing."""
+        """Hash what decides the logits: the weights, and any student or exits with the routing."""
+        if self.exits:
+            return digest([self.weights_sha256, self._exit_settings()])
         if cascade := self.cascade:
             return digest([self.weights_sha256, cascade.settings()])
         return self.weights_sha256
@@ -366,8 +442,11 @@ class Manifest(Stored):
         """Return the fitted calibration, as a file for another copy of these weights."""
         if "calibration" not in self.data:
             raise InputError("nothing was fitted, so there is no preset to save. Give more data.")
-        fields = {name: getattr(self, name) for name in ("base_model", "tags", *_PRESET_SETTINGS)}
-        return Preset(data=self.data["calibration"], weights_sha256=self.logits_sha256(), **fields)
+        stored = self.at("balanced")
+        fields = {name: getattr(stored, name) for name in ("base_model", "tags", *_PRESET_SETTINGS)}
+        return Preset(
+            data=self.data["calibration"], weights_sha256=stored.logits_sha256(), **fields
+        )
 
     def with_preset(self, preset: Preset) -> Self:
         """Return a copy with a preset's calibration, or raise InputError if it is another's."""

@@ -1,13 +1,17 @@
 """The stages that a manifest lists, and the migration from formats 1 and 2, which listed none."""
 
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
+from surespan.confidence.efforts import DoubtRule, Routing
 from surespan.records import BaseCheckpoint, Record
 
 # The name of a student's stage, of its graphs, and of its files.
 STUDENT = "student"
+# The weights of a run's exits.
+EXITS_FILE = "exits.safetensors"
 
 
 class Reference(Record):
@@ -34,15 +38,10 @@ class StageSpec(Record):
     # The share of the pieces that reach it, in the data that chose the threshold.
     share: float = 1
     student: Student | None = None
+    # In a model with exits, how many of the encoder's layers have run when it ends.
+    layers: PositiveInt | None = None
     # Those of the last stage are the manifest's.
     references: list[Reference] = Field(default_factory=list)
-
-
-class Routing(Record):
-    """A row goes on to the next stage if its doubt reaches the threshold. With None, none does."""
-
-    rule: Literal["doubt/1"] = "doubt/1"
-    threshold: float | None = Field(default=None, ge=0, le=1)
 
 
 def single_stage(head: str) -> list[StageSpec]:
@@ -60,13 +59,22 @@ def cascade_stages(
     ]
 
 
+def exit_stages(layers: Sequence[int], references: Sequence[list[Reference]]) -> list[StageSpec]:
+    """List a stage for each of `layers`, which end with the last, and each exit's references."""
+    stages = []
+    for count, of_stage in zip(layers, [*references, []], strict=True):
+        name = f"layer{count}"
+        stages.append(StageSpec(name=name, graph=name, layers=count, references=of_stage))
+    return stages
+
+
 class Cascade(Record):
     """A student and its routing as format 2 stored them. Model ids are still made from this."""
 
     student: BaseCheckpoint
     student_sha256: str
     references: list[Reference]
-    rule: Literal["doubt/1"] = "doubt/1"
+    rule: DoubtRule = "doubt/1"
     threshold: float | None = Field(default=None, ge=0, le=1)
     teacher_share: float = 0
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +15,33 @@ Device = Literal["auto", "cpu", "cuda", "webgpu"]
 Rows = Sequence[Sequence[int]]
 Ids = NDArray[np.int64]
 Logits = NDArray[np.float32]
+Hidden = NDArray[np.float32]
+
+
+class Row(list[int]):
+    """A window's piece ids, with the `positions` of those that a word takes its logits from."""
+
+    __slots__ = ("positions",)
+
+    def __init__(self, pieces: Sequence[int], positions: Sequence[int]) -> None:
+        super().__init__(pieces)
+        self.positions = positions
+
+
+def positions_of(row: Sequence[int]) -> Sequence[int]:
+    """Return the positions in a row whose logits are read. In a plain list, those are all."""
+    return row.positions if isinstance(row, Row) else range(len(row))
+
+
+class Output(NamedTuple):
+    """Logits `[rows, length, tags]`, and what a stage that continues this one is to read."""
+
+    logits: Logits
+    hidden: Hidden | None = None
 
 
 class Stage(ABC):
-    """One network on one device. It states what it can do, so callers never ask who it is."""
+    """A network, or some layers of one, on a device. It states what it can do."""
 
     # What runs the network, for people: CPUExecutionProvider or pytorch:cpu, say.
     provider: str
@@ -34,18 +57,20 @@ class Stage(ABC):
     parallel_batches = 1
     # False if padding would change its answers, so that only rows of one length share a batch.
     may_pad = True
+    # Whether it reads the hidden states of the stage before it, as the layers after an exit do.
+    continues = False
 
     @abstractmethod
-    def forward(self, pieces: Ids, mask: Ids, single_thread: bool = False, /) -> Logits:
+    def forward(
+        self, pieces: Ids, mask: Ids, hidden: Hidden | None, single_thread: bool, /
+    ) -> Output:
         """Run one batch.
 
         Args:
             pieces: Piece ids `[rows, length]`, padded on the right.
             mask: `[rows, length]`, with 0 for padding.
+            hidden: `[rows, length, width]` for a stage that continues another, and else None.
             single_thread: Whether other batches run beside this one, on the other cores.
-
-        Returns:
-            Logits `[rows, length, tags]`.
         """
 
     def warm_up(self) -> None:  # noqa: B027 (most stages have nothing to do)

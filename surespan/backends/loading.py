@@ -13,15 +13,17 @@ from surespan.artifacts.folder import read_manifest
 from surespan.artifacts.hub import WEIGHTS
 from surespan.artifacts.locate import Location
 from surespan.artifacts.manifest import MANIFEST, TOKENIZER, Manifest
+from surespan.artifacts.stages import StageSpec
 from surespan.backends.backend import Backend
 from surespan.backends.base import Device, Stage
 from surespan.backends.references import (
     make_references,
-    padding_changes_logits,
     reference_gap,
     reference_limit,
+    settle_padding,
 )
 from surespan.confidence import log_softmax
+from surespan.confidence.efforts import Effort
 from surespan.errors import InputError, check_choice, whole_message
 from surespan.extras import require
 from surespan.tags import read_model_tags
@@ -48,12 +50,14 @@ class Origin(NamedTuple):
     gpu: int
 
 
-def open_checked(location: Location, *, device: Device, precision: str, gpu: int = 0) -> Parts:
+def open_checked(
+    location: Location, *, device: Device, precision: str, gpu: int = 0, effort: Effort = "balanced"
+) -> Parts:
     """Open a model as `open_model` does, and refuse one that misses its reference logits.
 
     With precision "auto", a GPU whose fp16 misses them runs fp32, with a warning.
     """
-    parts = open_model(location, device=device, precision=precision, gpu=gpu)
+    parts = open_model(location, device=device, precision=precision, gpu=gpu, effort=effort)
     if not location.is_artifact:
         return parts
     _check_tags(location, parts.manifest)
@@ -69,33 +73,41 @@ def open_checked(location: Location, *, device: Device, precision: str, gpu: int
     device = parts.backend.device
     # The GPU may not have room for both.
     del parts
-    in_fp32 = open_checked(location, device=device, precision="fp32", gpu=gpu)
+    in_fp32 = open_checked(location, device=device, precision="fp32", gpu=gpu, effort=effort)
     logger.warning("Running in fp32, because fp16 failed: %s", problem)
     return in_fp32
 
 
-def open_model(location: Location, *, device: Device, precision: str, gpu: int = 0) -> Parts:
+def open_model(
+    location: Location, *, device: Device, precision: str, gpu: int = 0, effort: Effort = "balanced"
+) -> Parts:
     """Open a model with its files' hashes checked, but not what it computes.
 
     Args:
         location: A bundle, a run or a bare checkpoint.
-        device, precision, gpu: As `Extractor.load` takes them.
+        device, precision, gpu, effort: As `Extractor.load` takes them.
     """
     check_choice("device", device, get_args(Device))
+    check_choice("effort", effort, get_args(Effort))
     if not location.is_artifact:
         chosen_precisions(location, None, precision)
         return _open_checkpoint(location, device)
 
-    manifest = read_manifest(location.folder)
+    manifest = manifest_at(location, read_manifest(location.folder), effort)
     precisions = chosen_precisions(location, manifest, precision)
     tokenizer = _read_tokenizer(location, manifest)
+    if manifest.exits:
+        stages = _open_exits(location, manifest, device, precisions, gpu=gpu)
+        settle_padding(manifest.references, stages)
+        return Parts(manifest, tokenizer, Backend.of(stages, manifest.routing))
+
     open_stage = partial(_open_stage, location, manifest, gpu=gpu)
     first = open_stage(0, device, precisions)
     # The later stages follow the first, so that "auto" is settled once.
     later = []
     for index in range(1, len(manifest.stages)):
         later.append(partial(open_stage, index, first.device, [first.precision]))
-    return Parts(manifest, tokenizer, Backend(first, later, threshold=manifest.routing.threshold))
+    return Parts(manifest, tokenizer, Backend(first, later, manifest.routing))
 
 
 def _open_stage(
@@ -107,22 +119,65 @@ def _open_stage(
     *,
     gpu: int,
 ) -> Stage:
+    """Open a stage that is a whole network: a model, or a student."""
     spec = manifest.stages[index]
     stage: Stage
-    # A run needs the [train] extra, and ONNX Runtime takes a while to import.
     if manifest.kind == "run":
         _require_pytorch(location)
-        from surespan.backends import pytorch
+        from surespan.backends import pytorch  # It needs the [train] extra.
 
         target = pytorch.choose_device(device)
         stage = pytorch.TorchStage(pytorch.load_stage(location, spec).to(target))
     else:
-        from surespan.backends.onnx.choice import open_graph
-
-        graphs = {name: location.folder / manifest.graphs[name][spec.graph] for name in precisions}
-        stage = open_graph(graphs, device=device, window=manifest.window.size, gpu=gpu)
-    stage.may_pad = not padding_changes_logits(manifest.references_of(index), stage)
+        stage = _open_graph(location, manifest, spec, device, precisions, gpu=gpu)
+    settle_padding(manifest.references_of(index), [stage])
     return stage
+
+
+def _open_exits(
+    location: Location, manifest: Manifest, device: Device, precisions: list[str], *, gpu: int
+) -> list[Stage]:
+    """Open all the stages of a model with exits, which masking needs under any threshold."""
+    if manifest.kind == "run":
+        _require_pytorch(location)
+        from surespan.backends import pytorch  # It needs the [train] extra.
+
+        target = pytorch.choose_device(device)
+        model = pytorch.load_model(location).to(target)
+        return pytorch.stages_of(model, pytorch.Exits.load(location, model, manifest.exits))
+    stages = []
+    for spec in manifest.stages:
+        stages.append(_open_graph(location, manifest, spec, device, precisions, gpu=gpu))
+        device, precisions = stages[0].device, [stages[0].precision]
+    return stages
+
+
+def _open_graph(
+    location: Location,
+    manifest: Manifest,
+    spec: StageSpec,
+    device: Device,
+    precisions: list[str],
+    *,
+    gpu: int,
+) -> Stage:
+    from surespan.backends.onnx.choice import open_graph  # ONNX Runtime is slow to import.
+
+    graphs = {name: location.folder / manifest.graphs[name][spec.graph] for name in precisions}
+    return open_graph(graphs, device=device, window=manifest.window.size, gpu=gpu)
+
+
+def manifest_at(location: Location, manifest: Manifest, effort: Effort) -> Manifest:
+    """Return a stored manifest at an effort, unless that would drop its precision goal."""
+    chosen = manifest.at(effort)
+    goal = manifest.calibration.threshold
+    if goal and not chosen.calibration.threshold:
+        raise InputError(
+            f"{location.name} has a precision goal of {goal.target_precision:g}, and no threshold "
+            f"that reaches it at effort {effort}. Choose effort balanced, or look for one with "
+            "`surespan calibrate --data FILE --target-precision`."
+        )
+    return chosen
 
 
 def chosen_precisions(location: Location, manifest: Manifest | None, precision: str) -> list[str]:
@@ -155,6 +210,8 @@ def _check_tags(location: Location, manifest: Manifest) -> None:
 
 def _check_references(location: Location, manifest: Manifest, backend: Backend) -> None:
     """Catch what hashes miss: an edited manifest, or a library that computes otherwise."""
+    if manifest.for_masking().routing.threshold is not None:
+        backend = backend.with_threshold(0)
     gap = reference_gap(manifest, backend)
     limit = reference_limit(manifest, backend.precision)
     if gap > limit:
@@ -199,7 +256,7 @@ def _open_checkpoint(location: Location, device: Device) -> Parts:
     manifest, tokenizer = pytorch.describe(location, stage.model, word_rule="treebank/2")
     references = make_references(encoder_for(manifest, tokenizer), Backend(stage))
     manifest = manifest.changed(references=references)
-    stage.may_pad = not padding_changes_logits(references, stage)
+    settle_padding(references, [stage])
     if manifest.scheme == "iob2" and looks_like_iob1(manifest):
         manifest = manifest.changed(scheme="iob1")
     return Parts(manifest, tokenizer, Backend(stage))

@@ -18,6 +18,7 @@ from surespan.backends.base import Device
 from surespan.backends.onnx.choice import check_device, choose_provider, count_gpus
 from surespan.backends.onnx.cpus import inference_threads
 from surespan.bulk.answers import MakeEngine
+from surespan.confidence.efforts import Effort
 from surespan.errors import InputError, whole_message
 from surespan.extractor import Extractor
 from surespan.extras import require
@@ -34,6 +35,7 @@ def on_cluster(
     *,
     device: Device,
     precision: str,
+    effort: Effort,
     workers: int | None,
     rules: Rules | None,
 ) -> Iterator[tuple[Extractor, MakeEngine]]:
@@ -43,6 +45,7 @@ def on_cluster(
         address: A head node's HOST:PORT, "auto" or "local".
         bundle: The model.
         device, precision: What the workers run on. "auto" goes by what the cluster has.
+        effort: As `Extractor.load` takes it.
         workers: How many to run. None is one for each GPU, or else for each core.
         rules: The rules, which the driver applies.
 
@@ -67,7 +70,9 @@ def on_cluster(
         provider = choose_provider(device, precision, has_gpu=has_gpu)
         if provider.is_gpu and precision == "auto":
             precision = provider.runnable(manifest.graphs)[0]
-        extractor = Extractor.load(bundle, device="cpu", precision=precision, rules=rules)
+        extractor = Extractor.load(
+            bundle, device="cpu", precision=precision, effort=effort, rules=rules
+        )
         yield extractor, partial(RayEngine, bundle, extractor, provider=provider, workers=workers)
 
 

@@ -25,6 +25,7 @@ from surespan.backends.base import Device
 from surespan.backends.onnx.provider import Provider
 from surespan.bulk.answers import answer, pack, unpack
 from surespan.bulk.rows import Answer, Chunk
+from surespan.confidence.efforts import Effort
 from surespan.decoder import ENTITIES, Query
 from surespan.errors import InputError, SurespanError
 from surespan.extractor import Extractor
@@ -46,6 +47,7 @@ class _Model:
     files: dict[str, "ray.ObjectRef[bytes]"]
     device: Device
     precision: str
+    effort: Effort
     model_id: str
     query: Query
 
@@ -89,6 +91,7 @@ class RayEngine:
             files=files,
             device=provider.device,
             precision=extractor.backend.precision,
+            effort=extractor.manifest.effort,
             model_id=extractor.model_id,
             query=query,
         )
@@ -172,7 +175,7 @@ def _load(model: _Model) -> Extractor:
             (folder / MANIFEST).write_bytes(model.manifest)
             for name, content in model.files.items():
                 (folder / name).write_bytes(ray.get(content))
-        extractor = Extractor.load(folder, model.device, model.precision)
+        extractor = Extractor.load(folder, model.device, model.precision, effort=model.effort)
     if extractor.model_id != model.model_id:
         raise InputError(
             f"the model's id is {extractor.model_id} here and {model.model_id} on the driver. "

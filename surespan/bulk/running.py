@@ -20,6 +20,7 @@ from surespan.bulk.journal import Journal, work_folder
 from surespan.bulk.reading import ReadOptions, suffix_of
 from surespan.bulk.rows import chunks_of
 from surespan.bulk.writing import OutputFormat, output_format, write_rows
+from surespan.confidence.efforts import Effort
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.io.files import PathName, atomic_binary_file, is_stream
@@ -45,6 +46,7 @@ class JobOptions:
     rules: PathName | None
     device: Device
     precision: str
+    effort: Effort = "balanced"
     max_bad_rows: int | None
     ray: str | None
     workers: int | None
@@ -158,7 +160,9 @@ def _open_model(
     location: Location, rules: Rules | None, options: JobOptions
 ) -> Iterator[tuple[Extractor, MakeEngine]]:
     if options.ray is None:
-        extractor = Extractor.load(location, options.device, options.precision, rules=rules)
+        extractor = Extractor.load(
+            location, options.device, options.precision, effort=options.effort, rules=rules
+        )
         yield extractor, partial(in_process, extractor)
         return
     with on_cluster(
@@ -166,6 +170,7 @@ def _open_model(
         location,
         device=options.device,
         precision=options.precision,
+        effort=options.effort,
         workers=options.workers,
         rules=rules,
     ) as opened:
@@ -198,5 +203,8 @@ def _masked_format(out: Path, asked: OutputFormat, *, is_prose: bool) -> str:
 def _warn_of_drift(job: BulkJob, location: Location, source: Path, options: JobOptions) -> None:
     drift = job.drift()
     if drift and drift.familiar is False:
-        flags = [*options.reading.flags(), *model_flags(options.precision, options.device)]
+        flags = [
+            *options.reading.flags(),
+            *model_flags(options.precision, options.device, options.effort),
+        ]
         logger.warning("%s", drift.message(review_arguments(location.name, source, flags)))

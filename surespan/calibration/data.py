@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surespan.artifacts.manifest import Manifest
-from surespan.calibration.rules import Scorer, in_lower_case, lower_case_step
+from surespan.calibration.rules import in_lower_case, lower_case_step
 from surespan.calibration.sample import FOLDS, Sample, joined, make_sample
+from surespan.calibration.scorer import Scorer
 from surespan.confidence.profile import Profile, profile_of
 from surespan.corpus import Corpus
 from surespan.errors import InputError

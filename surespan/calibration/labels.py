@@ -1,7 +1,8 @@
 """Fitting confidence to labelled corpora, on logits that are computed once."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -18,11 +19,13 @@ from surespan.calibration.prior import BIAS_PENALTY, prior_for
 from surespan.calibration.recall import check_target_recall, fit_masking
 from surespan.calibration.routing import Curve
 from surespan.calibration.sample import Sample
+from surespan.calibration.scorer import Scorer
 from surespan.calibration.seen import seen_mentions
 from surespan.calibration.thresholds import Goal, choose_thresholds, warn_of_dropped_thresholds
 from surespan.confidence import Calibration, Method, Threshold
+from surespan.confidence.efforts import AtEffort, Effort
 from surespan.corpus import Corpus
-from surespan.errors import InputError, check_choice
+from surespan.errors import GateError, InputError, check_choice
 from surespan.eval.evaluate import check_labels, silent_on_taught
 from surespan.eval.masking import MaskingScores, measure_masking
 from surespan.eval.metrics import Scores
@@ -48,8 +51,8 @@ class Fit:
     at_threshold: Scores | None
     corpora: list[CorpusFit]
     # With a recall goal: what its threshold masks in the data.
-    masking: MaskingScores | None
-    # For a cascade whose rule was chosen anew.
+    masking: MaskingScores | None = None
+    # For a model with several stages, whose rule was chosen anew.
     curve: Curve | None = None
 
     @property
@@ -68,10 +71,12 @@ def fit_labels(
     seen_in: Corpus | None = None,
     choose_rules: bool = False,
     upgrade: bool = False,
-    scorer: rules.Scorer | None = None,
+    scorer: Scorer | None = None,
     progress: bool = False,
 ) -> Fit:
     """Fit confidence to labelled text and, given a goal, thresholds. Earlier ones are dropped.
+
+    A model with several stages is fitted at each effort, and the scores are for its present one.
 
     Args:
         extractor: The model. It is left as it is, and the result has a calibrated copy.
@@ -103,34 +108,15 @@ def fit_labels(
             "not judge. Leave it out, or give data that is labelled for them."
         )
     seen = seen_mentions(seen_in, extractor.manifest, method)
-    scorer = scorer or rules.Scorer(progress=progress)
+    scorer = scorer or Scorer(progress=progress)
     data = CalibrationData(corpora, scorer, keep_documents=goal is not None)
 
     model = rules.settle_rules(extractor, corpora, scorer, choose=choose_rules, upgrade=upgrade)
     data.report_inexpressible(model)
     warn_of_dropped_thresholds(model.manifest.calibration, goal)
-    sample = data.sample(model)
-    if is_partial:
-        fitted = _fit_some_labels(model, data, sample, labels, kept)
-    else:
-        fitted = _fit_entities(model, data, sample, method, seen)
-    confidence = fitted.confidence_of_originals(sample)
-    before = data.outcomes(extractor)
-    after = replace(data.outcomes(model), confidence=confidence)
-
-    calibration = fitted.calibration
-    at_threshold = None
-    if goal:
-        threshold = _fit_thresholds(model, goal, sample, confidence, labels)
-        calibration = calibration.model_copy(update={"threshold": threshold})
-        at_threshold = after.at(threshold.by_label).scores()
-
-    calibrated = model.changed(calibration=calibration)
-    if not fitted.is_fallback:
-        near_misses = _fit_near_misses(model, data, calibration, method)
-        calibrated = _with_record_of(data, calibrated, method).changed(near_misses=near_misses)
-        if is_partial:
-            calibrated = _with_kept_labels(calibrated, model, labels)
+    job = _Job(data, method, goal, seen, labels, kept if is_partial else [])
+    fit = _fit_effort(extractor, model, job)
+    calibrated = fit.extractor.changed(efforts=_other_efforts(model, job))
 
     if goal or target_recall:
         data.warn_of_missing_documents()
@@ -139,16 +125,84 @@ def fit_labels(
         calibrated, masking = _fit_recall_goal(calibrated, data, labels, target_recall)
     else:
         calibrated = _without_stale_recall_goal(calibrated, extractor)
+    return replace(fit, extractor=calibrated, masking=masking)
 
+
+@dataclass(frozen=True)
+class _Job:
+    """What is to be fitted at each effort: `labels`, while the calibration of `kept` stays."""
+
+    data: CalibrationData
+    method: Method
+    goal: Goal | None
+    seen: frozenset[str]
+    labels: list[str]
+    kept: list[str]
+
+
+def _fit_effort(original: Extractor, model: Extractor, job: _Job) -> Fit:
+    """Fit the confidence of `model`, which is `original` under the rules that were settled on."""
+    data, labels = job.data, job.labels
+    sample = data.sample(model)
+    if job.kept:
+        fitted = _fit_some_labels(model, data, sample, labels, job.kept)
+    else:
+        fitted = _fit_entities(model, data, sample, job.method, job.seen)
+    confidence = fitted.confidence_of_originals(sample)
+    before = data.outcomes(original)
+    after = replace(data.outcomes(model), confidence=confidence)
+
+    calibration = fitted.calibration
+    at_threshold = None
+    if job.goal:
+        threshold = _fit_thresholds(model, job.goal, sample, confidence, labels)
+        calibration = calibration.model_copy(update={"threshold": threshold})
+        at_threshold = after.at(threshold.by_label).scores()
+
+    calibrated = model.changed(calibration=calibration)
+    if not fitted.is_fallback:
+        near_misses = _fit_near_misses(model, data, calibration, job.method)
+        calibrated = _with_record_of(data, calibrated, job.method).changed(near_misses=near_misses)
+        if job.kept:
+            calibrated = _with_kept_labels(calibrated, model, labels)
     return Fit(
         calibrated,
         before=before.scores(),
         after=after.scores(),
         held_out=fitted.held_out is not None,
         at_threshold=at_threshold,
-        corpora=compare_corpora(data, (extractor, model), (before, after), fitted, sample),
-        masking=masking,
+        corpora=compare_corpora(data, (original, model), (before, after), fitted, sample),
     )
+
+
+def _other_efforts(model: Extractor, job: _Job) -> dict[Effort, AtEffort]:
+    """Fit each other effort of a model with several stages. One may miss the precision goal."""
+    fitted: dict[Effort, AtEffort] = {}
+    for effort in get_args(Effort):
+        other = model.at(effort)
+        if other is model:
+            continue
+        try:
+            with _no_log():
+                fit = _fit_effort(other, other, job)
+        except GateError:
+            logger.warning("Effort %s does not reach the goal, and cannot be chosen.", effort)
+            with _no_log():
+                fit = _fit_effort(other, other, replace(job, goal=None))
+        fitted[effort] = fit.extractor.manifest.at_effort()
+    return fitted
+
+
+@contextmanager
+def _no_log() -> Iterator[None]:
+    """Keep a further fit from repeating what the first has said of the data."""
+    package = logging.getLogger("surespan.calibration")
+    level = package.level
+    package.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        package.setLevel(level)
 
 
 def _check_recall_goal(target: float, corpora: Sequence[Corpus]) -> None:
@@ -256,9 +310,11 @@ def _fit_recall_goal(
     [corpus] = data.corpora
     # A label with no mention would be named in a promise that nothing has tested.
     mentioned = sorted(set(labels) & set(corpus.labels))
-    scored = data.scorer.score(model, corpus)
-    model = model.changed(masking=fit_masking(model, scored, corpus, mentioned, target))
-    return model, measure_masking(model, scored, corpus, mentioned)
+    masks = model.for_masking
+    scored = data.scorer.score(masks, corpus)
+    masking = fit_masking(masks, scored, corpus, mentioned, target)
+    scores = measure_masking(masks.changed(masking=masking), scored, corpus, mentioned)
+    return model.changed(masking=masking), scores
 
 
 def _without_stale_recall_goal(calibrated: Extractor, original: Extractor) -> Extractor:

@@ -57,7 +57,7 @@ def as_calibration(weights: Mapping[str, float], labels: Iterable[str]) -> Calib
 
 def prior_for(manifest: Manifest, *, is_cased: bool) -> Calibration | None:
     """Return the prior, if the model was trained as those were that it was measured on."""
-    if manifest.training is None or manifest.head != "tagger" or manifest.cascade:
+    if manifest.training is None or manifest.head != "tagger" or len(manifest.stages) > 1:
         return None
     settings = manifest.training.config
     # Focal loss, class weights and smoothing each move the raw probabilities.

@@ -1,10 +1,16 @@
 """Choosing the threshold of doubt from which a row goes on to a model's next stage."""
 
 import logging
+import math
+import time
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from surespan.backends.backend import Backend
+from surespan.backends.base import Rows
+from surespan.backends.routing import answers_under
+from surespan.calibration.scorer import Scorer
 from surespan.corpus import Corpus
 from surespan.corpus.joining import labelled_for
 from surespan.errors import InputError
@@ -15,6 +21,11 @@ from surespan.spans import Entity
 logger = logging.getLogger(__name__)
 
 _SHARES = [*np.arange(2.5, 50, 2.5) / 100, 0.5, 0.6, 0.7, 0.8, 0.9]
+# In points: what `train` and `distill` let a model lose to its last stage, unless told otherwise.
+F1_LOSS = 0.3
+# With fewer, a single entity is more than that loss.
+_FEWEST_ENTITIES = 300
+_ROWS_TO_TIME = 200
 
 
 @dataclass(frozen=True)
@@ -54,14 +65,15 @@ class Point:
 
 @dataclass(frozen=True)
 class Curve:
-    """From the student alone to the teacher for all."""
+    """From the first stage alone to the last for all. `stages` has their names."""
 
     points: list[Point]
     chosen: Point
+    stages: list[str]
 
 
 def choose_routing(
-    extractor: Extractor, corpus: Corpus, goal: RoutingGoal, *, progress: bool = False
+    extractor: Extractor, corpus: Corpus, goal: RoutingGoal, scorer: Scorer
 ) -> tuple[Extractor, Curve]:
     """Choose the threshold that meets a goal. Each stage runs once over the corpus.
 
@@ -69,74 +81,121 @@ def choose_routing(
         extractor: A model with several stages.
         corpus: The labelled text that F1 is measured on.
         goal: The F1 that may be lost, or the share for the last stage.
-        progress: Whether to show a bar on a terminal.
+        scorer: What runs the model. A fit of the confidence can use it again.
 
     Returns:
         The model under that threshold, and the whole curve.
     """
     manifest = extractor.manifest
     if len(manifest.stages) == 1:
-        raise InputError("this model has no student to route to. `surespan distill` makes one.")
+        raise InputError("this model has no exits and no student. `surespan distill` adds either.")
     corpus.require_entities()
-    routes = _Routes(extractor, corpus, progress=progress)
+    routes = _Routes(extractor, corpus, scorer)
 
-    points: dict[float | None, Point] = {}
-    for share in sorted({0, *_SHARES, 1, goal.teacher_share or 0}):
-        threshold = routes.threshold_for(share)
-        if threshold not in points:
-            points[threshold] = routes.point(threshold)
-    curve = list(points.values())
+    thresholds = {routes.threshold_for(share, past=0) for share in (0, *_SHARES, 1)}
+    asked = routes.threshold_for(goal.teacher_share or 0, past=-1)
+    points = {threshold: routes.point(threshold) for threshold in {*thresholds, asked}}
+    curve = sorted(points.values(), key=_order)
     if goal.teacher_share is not None:
-        chosen = points[routes.threshold_for(goal.teacher_share)]
+        chosen = points[asked]
     else:
         chosen = _fastest_within(curve, (goal.max_f1_loss or 0) / 100)
 
     routed = manifest.with_routing(chosen.threshold, chosen.shares)
-    if routed.masking and routed.routing != manifest.routing:
+    if routed.masking and routed.for_masking().routing != manifest.for_masking().routing:
         logger.warning("The recall goal held under the old rule; --target-recall finds it anew.")
         routed = routed.changed(masking=None)
-    return extractor.changed(**dict(routed)), Curve(curve, chosen)
+    names = [stage.name for stage in manifest.stages]
+    return extractor.changed(**dict(routed)), Curve(curve, chosen, names)
+
+
+def choose_exits(
+    extractor: Extractor, dev: Corpus, max_f1_loss: float | None, scorer: Scorer
+) -> Extractor:
+    """Choose the threshold of a model whose exits are new, and log what it gives.
+
+    Args:
+        extractor: The model, in which no row stops early yet.
+        dev: The labelled text that F1 is measured on.
+        max_f1_loss: In points. With None it is F1_LOSS, if `dev` is large enough to show that.
+        scorer: What runs the model.
+    """
+    if max_f1_loss is None:
+        max_f1_loss = F1_LOSS
+        if dev.labels.total() < _FEWEST_ENTITIES:
+            logger.warning(
+                "No sentence stops early: the dev set has %d entities, and it takes %d to show "
+                "what that loses. `surespan calibrate --max-f1-loss %g` decides on more text.",
+                dev.labels.total(),
+                _FEWEST_ENTITIES,
+                F1_LOSS,
+            )
+            return extractor
+    routed, curve = choose_routing(extractor, dev, RoutingGoal(max_f1_loss), scorer)
+    logger.info(
+        "Stopping early, a bundle is about %.1f times as fast, and dev F1 goes from %.2f to %.2f.",
+        curve.chosen.speed,
+        100 * curve.points[-1].f1,
+        100 * curve.chosen.f1,
+    )
+    return routed
+
+
+def _order(point: Point) -> float:
+    return -math.inf if point.threshold is None else -point.threshold
 
 
 class _Routes:
     """Every stage's answers on a corpus, from which those under any threshold follow."""
 
-    def __init__(self, extractor: Extractor, corpus: Corpus, *, progress: bool) -> None:
+    def __init__(self, extractor: Extractor, corpus: Corpus, scorer: Scorer) -> None:
         self._extractor = extractor
         self._encoded = extractor.encode(corpus.texts)
-        self._sizes = np.array([len(row) for row in self._encoded.rows])
-        self._traces = extractor.backend.trace(self._encoded.rows, progress=progress)
+        rows = self._encoded.rows
+        self._sizes = np.array([len(row) for row in rows])
+        self._traced = scorer.trace(extractor, rows)
+        self._costs = _costs(extractor, rows)
         self._corpus = corpus
         if extractor.manifest.taught_labels:
-            in_full = extractor.decode_all(self._encoded.scored(self._traces[-1].logits))
+            in_full = extractor.decode_all(self._encoded.scored(*answers_under(self._traced, 0)))
             self._corpus = _with_taught_entities(corpus, extractor, in_full)
-        # [stages - 1, rows]: the highest threshold under which a row gets past each early stage.
-        self._least_doubts = np.minimum.accumulate([trace.doubts for trace in self._traces[:-1]])
+        # [rows, stages - 1]: the highest threshold under which a row gets past each early stage.
+        self._least_doubts = np.minimum.accumulate([row.doubts for row in self._traced], axis=1)
 
-    def threshold_for(self, share: float) -> float | None:
-        """Return the threshold that sends about this share of the pieces to the last stage."""
+    def threshold_for(self, share: float, *, past: int) -> float | None:
+        """Return the threshold that sends about this share of the pieces past an early stage."""
         if share == 0:
             return None
         if share == 1:
             return 0
-        piece_doubts = self._least_doubts[-1].repeat(self._sizes)
+        piece_doubts = self._least_doubts[:, past].repeat(self._sizes)
         return float(f"{np.quantile(piece_doubts, 1 - share):.4g}")
 
     def point(self, threshold: float | None) -> Point:
-        answered_by = np.zeros(len(self._sizes), dtype=np.intp)
-        if threshold is not None:
-            answered_by = (self._least_doubts >= threshold).sum(axis=0)
-        logits = [self._traces[stage].logits[row] for row, stage in enumerate(answered_by)]
-        outcomes = outcomes_of(self._extractor, self._encoded.scored(logits), self._corpus)
-
+        answers = answers_under(self._traced, threshold)
+        outcomes = outcomes_of(self._extractor, self._encoded.scored(*answers), self._corpus)
+        answered_by = np.array(answers.stages)
         shares = []
-        seconds = 0.0
-        for index, trace in enumerate(self._traces):
-            share = float(self._sizes[answered_by >= index].sum() / self._sizes.sum())
-            shares.append(share)
-            seconds += share * trace.added_seconds
-        speed = self._traces[-1].seconds_alone / seconds
+        for index in range(len(self._costs)):
+            shares.append(float(self._sizes[answered_by >= index].sum() / self._sizes.sum()))
+        speed = 1 / float(np.dot(shares, self._costs))
         return Point(threshold, tuple(shares), outcomes.scores().f1 or 0.0, speed)
+
+
+def _costs(extractor: Extractor, rows: Rows) -> list[float]:
+    """Return each stage's time for a piece, with that of the model without early stages as 1."""
+    layers = [stage.layers for stage in extractor.manifest.stages if stage.layers]
+    if layers:
+        return [float(added) / layers[-1] for added in np.diff(layers, prepend=0)]
+    sample = rows[:: math.ceil(len(rows) / _ROWS_TO_TIME)]
+    seconds = []
+    for index in range(extractor.backend.stage_count):
+        alone = Backend(extractor.backend.stage(index))
+        alone.warm_up()
+        started = time.perf_counter()
+        alone.run(sample)
+        seconds.append(time.perf_counter() - started)
+    return [each / seconds[-1] for each in seconds]
 
 
 def _with_taught_entities(corpus: Corpus, model: Extractor, found: list[list[Entity]]) -> Corpus:

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from surespan.backends.base import Logits
+from surespan.calibration.scorer import Scorer
 from surespan.corpus import Corpus
-from surespan.eval.evaluate import outcomes_of
-from surespan.extractor import Extractor, ScoredText
+from surespan.extractor import Extractor
 from surespan.tags import possible_schemes
 from surespan.text.sentences import PROSE
 from surespan.text.words import FINE, TREEBANK
@@ -23,31 +22,6 @@ _HARMLESS = 0.003
 _LOWER_CASE_ENTITIES = 1_000
 _CASE_RULE = "vocabulary/1"
 _CONTEXT_RULE = "mentions/1"
-
-
-class Scorer:
-    """Scores corpora under several rules of one model, and runs each distinct row only once."""
-
-    def __init__(self, *, progress: bool = False) -> None:
-        self._progress = progress
-        self._known: dict[tuple[int, ...], Logits] = {}
-
-    def score(self, extractor: Extractor, corpus: Corpus) -> list[ScoredText]:
-        """Return what `extractor.score` gives for the corpus's texts."""
-        encoded = extractor.encode(corpus.texts)
-        rows = [tuple(row) for row in encoded.rows]
-        new = [row for row in dict.fromkeys(rows) if row not in self._known]
-        logits = extractor.backend.run(new, progress=self._progress).logits
-        self._known.update(zip(new, logits, strict=True))
-        return encoded.scored(self._known[row] for row in rows)
-
-    def f1(self, extractor: Extractor, corpora: Sequence[Corpus]) -> float:
-        """Return the mean F1 over the corpora."""
-        total = 0.0
-        for corpus in corpora:
-            scores = outcomes_of(extractor, self.score(extractor, corpus), corpus).scores()
-            total += scores.f1 or 0.0
-        return total / len(corpora)
 
 
 def lower_case_step(corpus: Corpus) -> int:

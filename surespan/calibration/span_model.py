@@ -43,7 +43,10 @@ def fit_span_calibration(
     if usual_familiarity is None:
         usual_familiarity = _mean_familiarity(sample)
     candidates = Candidates.of(sample.candidates).reading_only(old.outputs_read)
-    features = span_features(candidates, temperature, seen, usual_familiarity)
+    early_stages = old.early_stages
+    if candidates.skipped.min() < candidates.skipped.max():
+        early_stages = max(early_stages, int(candidates.skipped.max()))
+    features = span_features(candidates, temperature, seen, usual_familiarity, early_stages)
 
     # The columns: each feature, each label, and then each of LABEL_FEATURES for each label.
     labels = np.unique(sample.labels)
@@ -67,6 +70,7 @@ def fit_span_calibration(
         usual_familiarity=usual_familiarity,
         label_weights=label_weights,
         outputs_read=old.outputs_read,
+        early_stages=early_stages,
     )
     return Calibration(method="span", features=model.version, temperature=temperature, span=model)
 

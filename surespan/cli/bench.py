@@ -94,11 +94,11 @@ def _print_contenders(result: pipeline.Benchmark) -> None:
     for name, found in result.contenders.items():
         if found.threads:
             print(f"{name}: fastest with {found.threads} of {threads}.")
-        if teacher := result.contenders.get(f"{name}, teacher alone"):
-            student = result.contenders[f"{name}, student alone"]
+        if best := result.contenders.get(f"{name}, effort best"):
+            fast = result.contenders[f"{name}, effort fast"]
             print(
-                f"The cascade has {_with_range(found.ratios_to(teacher))} times its teacher's "
-                f"speed, and the student alone {_with_range(student.ratios_to(teacher))}."
+                f"Effort balanced has {_with_range(found.ratios_to(best))} times the speed of "
+                f"best, and fast {_with_range(fast.ratios_to(best))}."
             )
         if found.batch_size is None:
             print(

@@ -17,6 +17,7 @@ from surespan.cli.options import (
     label_pairs,
 )
 from surespan.confidence import Method
+from surespan.confidence.efforts import Effort
 from surespan.errors import InputError
 from surespan.pipelines import calibrate as pipeline
 
@@ -79,6 +80,9 @@ def calibrate(
         bool,
         typer.Option("--upgrade", help="Move to the newest rules for case, layout and context."),
     ] = False,
+    effort: Annotated[
+        Effort, typer.Option(help="With --verdicts: the effort whose entities were reviewed.")
+    ] = "balanced",
     precision: PrecisionOption = "auto",
     device: DeviceOption = "auto",
     overwrite: OverwriteOption = False,
@@ -89,6 +93,8 @@ def calibrate(
             "give --data to fit a calibration, --verdicts to adjust one, or --preset alone to "
             "apply one."
         )
+    if effort != "balanced" and not verdicts:
+        raise InputError("--effort is for --verdicts. --data and --preset cover every effort.")
     if preset:
         _refuse(context, _FOR_DATA + _FOR_A_FIT, "Give --preset alone")
         manifest = pipeline.apply_preset(
@@ -103,6 +109,7 @@ def calibrate(
             target_precision=target_precision,
             per_label=per_label,
             save_preset=save_preset,
+            effort=effort,
             precision=precision,
             device=device,
             overwrite=overwrite,

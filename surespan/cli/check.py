@@ -3,6 +3,7 @@ import json
 from surespan.bulk.reading import ReadOptions
 from surespan.cli.options import (
     DeviceOption,
+    EffortOption,
     EncodingOption,
     FormatOption,
     InputArgument,
@@ -22,6 +23,7 @@ def check(
     format: FormatOption = "auto",
     text_field: TextFieldOption = "text",
     encoding: EncodingOption = None,
+    effort: EffortOption = "balanced",
     precision: PrecisionOption = "auto",
     device: DeviceOption = "auto",
 ) -> None:
@@ -32,6 +34,7 @@ def check(
         format=format,
         text_field=text_field,
         encoding=encoding,
+        effort=effort,
         precision=precision,
         device=device,
         progress=True,
@@ -40,5 +43,5 @@ def check(
         print(json.dumps(drift.as_dict()))
     else:
         options = ReadOptions(format=format, text_field=text_field, encoding=encoding)
-        flags = [*options.flags(), *model_flags(precision, device)]
+        flags = [*options.flags(), *model_flags(precision, device, effort)]
         print(drift.message(review_arguments(model, source, flags)))

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -16,6 +16,7 @@ from surespan.cli.options import (
 )
 from surespan.cli.tables import curve_table
 from surespan.config import parse_overrides, validated
+from surespan.errors import InputError
 from surespan.pipelines import distill as pipeline
 from surespan.training.distill.config import DEFAULT_STUDENT, DistillConfig
 
@@ -31,6 +32,10 @@ def distill(
     student: Annotated[
         str, typer.Option(help="A small encoder's hub name or folder.")
     ] = DEFAULT_STUDENT,
+    exits: Annotated[
+        str | None,
+        typer.Option(help="The quick way: add heads at these layers, as 4,6,8 or auto."),
+    ] = None,
     max_f1_loss: MaxF1LossOption = None,
     teacher_share: TeacherShareOption = None,
     cache: Annotated[
@@ -44,7 +49,7 @@ def distill(
     other: SetOption = None,
     overwrite: OverwriteOption = False,
 ) -> None:
-    """Train a small, fast student that hands its doubtful sentences to the model."""
+    """Make a model faster, with early exits or a small student for its easy sentences."""
     result = pipeline.distill(
         model,
         texts=texts,
@@ -52,6 +57,7 @@ def distill(
         dev=dev,
         train=train,
         student=student,
+        exits=_layers(exits),
         max_f1_loss=max_f1_loss,
         teacher_share=teacher_share,
         config=validated(DistillConfig, parse_overrides(other), what="settings"),
@@ -68,3 +74,16 @@ def distill(
     if not result.has_labels:
         print("Agreement with the teacher is not F1: the teacher's own mistakes count as right.")
     print(f"Wrote the run {out}. `surespan export` makes it a bundle.")
+
+
+def _layers(exits: str | None) -> list[int] | Literal["auto"] | None:
+    if exits is None:
+        return None
+    if exits == "auto":
+        return "auto"
+    try:
+        return sorted(int(layer) for layer in exits.split(","))
+    except ValueError:
+        raise InputError(
+            f"--exits is {exits!r:.40}. Give layers, such as 4,6,8, or auto."
+        ) from None

@@ -8,6 +8,7 @@ from surespan.cli.evaluation_text import evaluation_text
 from surespan.cli.options import (
     DataOption,
     DeviceOption,
+    EffortOption,
     JsonOption,
     LabelMapOption,
     LabelsOption,
@@ -52,6 +53,7 @@ def evaluate(
     diagram: Annotated[
         str | None, typer.Option(metavar="PATH", help="Write its reliability SVG here.")
     ] = None,
+    effort: EffortOption = "balanced",
     precision: PrecisionOption = "auto",
     device: DeviceOption = "auto",
     overwrite: OverwriteOption = False,
@@ -71,6 +73,7 @@ def evaluate(
         masking=masking,
         report=report,
         diagram=diagram,
+        effort=effort,
         precision=precision,
         device=device,
         overwrite=overwrite,
@@ -85,5 +88,5 @@ def evaluate(
         arguments = [as_argument(model), "--data", input_argument(data), "--out", out]
         arguments += [f"--labels={value}" for value in labels or ()]
         arguments += [f"--label-map={value}" for value in label_map or ()]
-        arguments += model_flags(precision, device)
+        arguments += model_flags(precision, device, effort)
         print(f"  {command_line('calibrate', *arguments)}")

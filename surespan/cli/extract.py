@@ -6,7 +6,13 @@ from typing import Annotated
 
 import typer
 
-from surespan.cli.options import DeviceOption, PrecisionOption, RulesOption, comma_list
+from surespan.cli.options import (
+    DeviceOption,
+    EffortOption,
+    PrecisionOption,
+    RulesOption,
+    comma_list,
+)
 from surespan.extractor import Extractor
 from surespan.formatting import printable, table
 from surespan.io.text import STANDARD, open_input, read_text
@@ -28,6 +34,7 @@ def extract(
     ] = None,
     rules: RulesOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print as POST /extract does.")] = False,
+    effort: EffortOption = "balanced",
     precision: PrecisionOption = "auto",
     device: DeviceOption = "auto",
 ) -> None:
@@ -36,7 +43,7 @@ def extract(
         texts = [_standard_input()]
     else:
         _warn_of_a_path(texts)
-    extractor = Extractor.load(model, device, precision, rules=rules)
+    extractor = Extractor.load(model, device, precision, effort=effort, rules=rules)
     select = extractor.selector(threshold, comma_list(labels))
     found = list(map(select, texts, extractor.find(texts)))
     if as_json:

@@ -8,6 +8,7 @@ import typer
 from surespan.backends.base import Device
 from surespan.bulk.reading import InputFormat
 from surespan.bulk.writing import OutputFormat
+from surespan.confidence.efforts import Effort
 from surespan.config import as_list
 from surespan.corpus import reading
 from surespan.errors import GateError
@@ -54,11 +55,11 @@ ResumeOption = Annotated[
 ]
 MaxF1LossOption = Annotated[
     float | None,
-    typer.Option(help="The points of F1 that a cascade may lose to its teacher, such as 0.3."),
+    typer.Option(help="The points of F1 that stopping early may lose, such as 0.3."),
 ]
 TeacherShareOption = Annotated[
     float | None,
-    typer.Option(help="Or the share of the text for its teacher. 0 is the student alone."),
+    typer.Option(help="Or the share of the text for the last stage, such as 0.2."),
 ]
 DataOption = Annotated[
     Path, typer.Option(help="Labelled text in any format. Options follow the name: a.csv::tag=3")
@@ -67,6 +68,9 @@ DeviceOption = Annotated[
     Device, typer.Option(help="auto takes CUDA if it works. webgpu is for any maker's GPU.")
 ]
 PrecisionOption = Annotated[str, typer.Option(help="fp32, fp16, int8, or what the device prefers.")]
+EffortOption = Annotated[
+    Effort, typer.Option(help="For a model with exits or a student: how many stages may run.")
+]
 LabelsOption = Annotated[
     list[str] | None,
     typer.Option(help="The only labels that the data has, as PER,LOC. Others are not judged."),

@@ -4,6 +4,7 @@ import typer
 
 from surespan.cli.options import (
     DeviceOption,
+    EffortOption,
     EncodingOption,
     FormatOption,
     InputArgument,
@@ -38,6 +39,7 @@ def predict(
         bool, typer.Option("--near-misses", help="Add the likely spans that decoding left out.")
     ] = False,
     rules: RulesOption = None,
+    effort: EffortOption = "balanced",
     precision: PrecisionOption = "auto",
     device: DeviceOption = "auto",
     format: FormatOption = "auto",
@@ -62,6 +64,7 @@ def predict(
         labels=comma_list(labels),
         near_misses=near_misses,
         rules=rules,
+        effort=effort,
         precision=precision,
         device=device,
         format=format,

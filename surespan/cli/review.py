@@ -5,6 +5,7 @@ import typer
 
 from surespan.cli.options import (
     DeviceOption,
+    EffortOption,
     EncodingOption,
     FormatOption,
     InputArgument,
@@ -41,6 +42,7 @@ def review(
     format: FormatOption = "auto",
     text_field: TextFieldOption = "text",
     encoding: EncodingOption = None,
+    effort: EffortOption = "balanced",
     precision: PrecisionOption = "auto",
     device: DeviceOption = "auto",
     overwrite: OverwriteOption = False,
@@ -60,6 +62,7 @@ def review(
         format=format,
         text_field=text_field,
         encoding=encoding,
+        effort=effort,
         precision=precision,
         device=device,
         overwrite=overwrite,

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from surespan.backends.base import Device
+from surespan.confidence.efforts import Effort
 
 
 def serve(
@@ -26,6 +27,9 @@ def serve(
     precision: Annotated[
         str, typer.Option(envvar="SURESPAN_PRECISION", help="Which of its graphs to run.")
     ] = "auto",
+    effort: Annotated[
+        Effort, typer.Option(envvar="SURESPAN_EFFORT", help="How many of its stages may run.")
+    ] = "balanced",
     device: Annotated[Device, typer.Option(envvar="SURESPAN_DEVICE")] = "auto",
     rules: Annotated[
         Path | None,
@@ -50,5 +54,12 @@ def serve(
     if named and named == variable.split():
         named = [variable]
     launch(
-        named, host=host, port=port, precision=precision, device=device, rules=rules, watch=watch
+        named,
+        host=host,
+        port=port,
+        precision=precision,
+        effort=effort,
+        device=device,
+        rules=rules,
+        watch=watch,
     )

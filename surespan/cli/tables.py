@@ -48,11 +48,11 @@ def masking_text(scores: MaskingScores) -> str:
 
 
 def curve_table(curve: Curve, measure: str) -> str:
-    rows = [["to the teacher %", measure, "speed", ""]]
+    rows = [[*(f"to {name} %" for name in curve.stages[1:]), measure, "speed", ""]]
     for point in curve.points:
         mark = "chosen" if point == curve.chosen else ""
-        rows.append([points(point.teacher_share), points(point.f1), f"{point.speed:.1f}", mark])
+        rows.append([*map(points, point.shares[1:]), points(point.f1), f"{point.speed:.1f}", mark])
     return (
-        f"{table(rows)}\nSpeed is an estimate, with the teacher alone as 1. "
-        "--teacher-share picks another point, and 0 the student alone."
+        f"{table(rows)}\nSpeed is an estimate, with the whole model alone as 1. "
+        "--max-f1-loss picks another point, and --effort either end."
     )

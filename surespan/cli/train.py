@@ -38,6 +38,10 @@ def train(
         list[str] | None,
         typer.Option(help="lwtr, mr, sr, melm, case, or mr=3,case=1. [default: mr if small]"),
     ] = None,
+    exits: Annotated[
+        str | None,
+        typer.Option(help="Layers that may end a sentence, as 4,6,8, or none. [default: if deep]"),
+    ] = None,
     epochs: Annotated[int | None, typer.Option(help="At most. [default: by the data]")] = None,
     lr: Annotated[float | None, typer.Option(help="[default: by the encoder's width]")] = None,
     batch_size: Annotated[int | None, typer.Option(help="[default: by the data]")] = None,
@@ -73,6 +77,7 @@ def train(
         mom_base=mom_base,
         smoothing=smoothing,
         augment=comma_list(augment),
+        exits=exits,
         epochs=epochs,
         lr=lr,
         batch_size=batch_size,

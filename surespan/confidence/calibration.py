@@ -15,6 +15,7 @@ from surespan.confidence.features import (
     TRAIT_FEATURES,
     plain_log_odds,
     span_features,
+    stage_features,
 )
 from surespan.records import Record
 
@@ -38,6 +39,8 @@ class SpanModel(Record):
     # For a label that was taken over from a tagger with fewer outputs, how many that had. The
     # weights were fitted to the logits of those alone.
     outputs_read: dict[str, PositiveInt] = Field(default_factory=dict)
+    # How many stages before the last have weights of their own, in span/2.
+    early_stages: int = Field(default=0, ge=0, le=1_000)
 
     @classmethod
     def neutral(cls) -> Self:
@@ -56,6 +59,10 @@ class SpanModel(Record):
             expected.add(SEEN_FEATURE)
         if self.version == "span/2":
             expected.update(TRAIT_FEATURES)
+            for skipped in range(1, self.early_stages + 1):
+                expected.update(stage_features(skipped))
+        elif self.early_stages:
+            raise ValueError("span/1 has no weights for early stages")
         mismatched = expected.symmetric_difference(self.weights)
         mismatched.update(set(self.label_weights) - expected)
         if mismatched:
@@ -141,7 +148,9 @@ class Calibration(Record):
         if model is None:
             return np.exp(span_features(candidates, self.temperature)["span"])
         candidates = candidates.reading_only(model.outputs_read)
-        features = span_features(candidates, self.temperature, model.seen, model.usual_familiarity)
+        features = span_features(
+            candidates, self.temperature, model.seen, model.usual_familiarity, model.early_stages
+        )
         odds = model.log_odds(features, candidates)
         probability: NDArray[np.float64] = np.exp(-np.logaddexp(0, -odds))
         return probability

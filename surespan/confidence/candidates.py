@@ -32,6 +32,7 @@ class Candidate:
 
     `logits` `[words, tags]` and `tags` `[words]` cover the span and, where the sentence has one,
     a word on each side; `inside` `[words]` marks those in the span. `outside` is the tag id of O.
+    `skipped` counts the stages that come after the one which answered its sentence.
     """
 
     span: Span
@@ -42,6 +43,7 @@ class Candidate:
     outside: int
     surface: tuple[float, ...]
     traits: Traits = field(default_factory=Traits)
+    skipped: int = 0
 
 
 class Evidence(NamedTuple):
@@ -74,6 +76,7 @@ class Candidates:
     evidence: Evidence
     surface: NDArray[np.float64]
     traits: NDArray[np.float64]
+    skipped: NDArray[np.intp]
 
     @classmethod
     def of(cls, candidates: "Sequence[Candidate] | Self") -> Self:
@@ -108,6 +111,7 @@ class Candidates:
             evidence=evidence,
             surface=np.array(surface, dtype=np.float64).T,
             traits=np.array(traits, dtype=np.float64).T,
+            skipped=np.array([candidate.skipped for candidate in candidates], dtype=np.intp),
         )
 
     def reading_only(self, outputs: Mapping[str, int]) -> Self:
@@ -138,4 +142,5 @@ class Candidates:
                 outside=evidence.outside,
                 surface=tuple(surface[index]),
                 traits=Traits(*traits[index]),
+                skipped=int(self.skipped[index]),
             )

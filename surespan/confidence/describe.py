@@ -27,13 +27,16 @@ _AS_WRITTEN = WordTests(
 _AS_SPELT = WordTests(str.islower, lambda word: word.lower() in _PERSONAL)
 
 
-def describe(batch: WordBatch, found: Decoded, familiarity: NDArray[np.float64]) -> Candidates:
+def describe(
+    batch: WordBatch, found: Decoded, familiarity: NDArray[np.float64], skipped: NDArray[np.intp]
+) -> Candidates:
     """Give a head's spans their offsets, text and features.
 
     Args:
         batch: The words of some texts.
         found: The spans that the head decoded in them.
         familiarity: The head's measure of each sentence, `[sentences]`.
+        skipped: How many of the model's stages each sentence did without, `[sentences]`.
     """
     sentences = batch.sentence_of[found.first].tolist()
     starts = [batch.starts[first] for first in found.first.tolist()]
@@ -43,7 +46,9 @@ def describe(batch: WordBatch, found: Decoded, familiarity: NDArray[np.float64])
         texts.append(batch.texts[sentence][start:end])
     surface = _surface(batch, found)
     traits = _traits(batch, found, texts, familiarity)
-    return Candidates(starts, ends, found.labels, texts, found.evidence, surface, traits)
+    return Candidates(
+        starts, ends, found.labels, texts, found.evidence, surface, traits, skipped[sentences]
+    )
 
 
 def _surface(batch: WordBatch, found: Decoded) -> NDArray[np.float64]:

@@ -49,6 +49,11 @@ TRAIT_FEATURES = (*Traits._fields, "odds", "odds_by_familiarity", "odds_if_infor
 LABEL_FEATURES = ("familiarity", "informal", "odds", "capitals")
 
 
+def stage_features(skipped: int) -> tuple[str, str]:
+    """Name the bias and the slope for the spans of sentences that skipped so many stages."""
+    return f"skipped_{skipped}", f"odds_if_skipped_{skipped}"
+
+
 def log_softmax(logits: NDArray[np.float32], temperature: float = 1.0) -> NDArray[np.float64]:
     """Return log probabilities over the last axis."""
     scaled = logits.astype(np.float64) / temperature
@@ -68,6 +73,7 @@ def span_features(
     temperature: float,
     seen: Collection[str] = (),
     usual_familiarity: float | None = None,
+    early_stages: int = 0,
 ) -> dict[str, NDArray[np.float64]]:
     """Return each feature's values `[candidates]`, by name.
 
@@ -77,6 +83,7 @@ def span_features(
         seen: Hashes of the training mentions. If there are any, SEEN_FEATURE is added.
         usual_familiarity: The mean in the calibration data. With one, the features are those of
             `span/2`, and else those of `span/1`.
+        early_stages: How many stages before the last get `stage_features`. They need `span/2`.
     """
     candidates = Candidates.of(candidates)
     features = _score_features(candidates.evidence, temperature)
@@ -89,6 +96,10 @@ def span_features(
         features["odds"] = odds
         features["odds_by_familiarity"] = odds * features["familiarity"]
         features["odds_if_informal"] = odds * features["informal"]
+    for skipped in range(1, early_stages + 1):
+        bias, slope = stage_features(skipped)
+        features[bias] = (candidates.skipped == skipped).astype(np.float64)
+        features[slope] = features["odds"] * features[bias]
     if seen:
         mentions = zip(candidates.texts, candidates.labels, strict=True)
         known = [mention_hash(text, label) in seen for text, label in mentions]

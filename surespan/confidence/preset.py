@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import Field
 
 from surespan.confidence import Calibration
+from surespan.confidence.efforts import AtEffort, Effort
 from surespan.confidence.masking import Masking
 from surespan.confidence.profile import Profile
 from surespan.errors import InputError
@@ -41,6 +42,7 @@ class Preset(Stored):
     masking: Masking | None = None
     data: Fingerprint
     profiles: list[Profile] = Field(default_factory=list)
+    efforts: dict[Effort, AtEffort] = Field(default_factory=dict)
 
 
 def _is_preset(path: Path) -> bool:

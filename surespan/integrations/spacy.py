@@ -9,6 +9,7 @@ from spacy.util import filter_spans, minibatch
 
 from surespan.artifacts.folder import atomic_artifact, copy_files, write_manifest
 from surespan.backends.base import Device
+from surespan.confidence.efforts import Effort
 from surespan.extractor import Extractor
 from surespan.io.files import PathName, write_text
 from surespan.rules import Rules
@@ -28,6 +29,7 @@ _RULES = "rules.json"
         "threshold": None,
         "device": "auto",
         "precision": "auto",
+        "effort": "balanced",
     },
     assigns=["doc.ents", "doc.spans", "token.ent_iob", "token.ent_type"],
 )
@@ -40,6 +42,7 @@ def make_component(
     threshold: float | None,
     device: Device,
     precision: str,
+    effort: Effort,
 ) -> "SurespanComponent":
     """Make the component. Its settings are those of `Extractor.load` and `Extractor.extract`."""
     return SurespanComponent(
@@ -50,6 +53,7 @@ def make_component(
         threshold=threshold,
         device=device,
         precision=precision,
+        effort=effort,
     )
 
 
@@ -61,7 +65,7 @@ class SurespanComponent:
 
     Args:
         name: The component's name in the pipeline, and the key of its spans.
-        model, rules, device, precision: As `Extractor.load` takes them.
+        model, rules, device, precision, effort: As `Extractor.load` takes them.
         labels, threshold: As `Extractor.extract` takes them.
     """
 
@@ -75,6 +79,7 @@ class SurespanComponent:
         threshold: float | None,
         device: Device,
         precision: str,
+        effort: Effort,
     ) -> None:
         self.name = name
         self._model = model
@@ -83,6 +88,7 @@ class SurespanComponent:
         self._threshold = threshold
         self._device = device
         self._precision = precision
+        self._effort = effort
         self._extractor: Extractor | None = None
         _add_extensions()
 
@@ -90,7 +96,7 @@ class SurespanComponent:
     def extractor(self) -> Extractor:
         if self._extractor is None:
             self._extractor = Extractor.load(
-                self._model, self._device, self._precision, rules=self._rules
+                self._model, self._device, self._precision, effort=self._effort, rules=self._rules
             )
         return self._extractor
 
@@ -141,7 +147,9 @@ class SurespanComponent:
             rules = Rules.from_json((folder / _RULES).read_text("utf-8"))
             # Its lists are the user's names, so another copy is no more open than this one.
             rules.files.append(folder / _RULES)
-        self._extractor = Extractor.load(model, self._device, self._precision, rules=rules)
+        self._extractor = Extractor.load(
+            model, self._device, self._precision, effort=self._effort, rules=rules
+        )
         return self
 
 

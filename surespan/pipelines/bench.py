@@ -99,9 +99,9 @@ def bench(
     ]
     fastest, exact = contenders[0], contenders[-1]
     if len(manifest.stages) > 1:
-        for index, stage in enumerate(manifest.stages):
-            setting = fastest.setting.model_copy(update={"only_stage": index})
-            contenders.append(Contender(f"{fastest.name}, {stage.name} alone", setting))
+        for effort in ("fast", "best"):
+            setting = fastest.setting.model_copy(update={"effort": effort})
+            contenders.append(Contender(f"{fastest.name}, effort {effort}", setting))
     if peers:
         contenders += peers_of(exact, manifest, run, optimum_python, for_peers.texts)
     with ExitStack() as stack:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 from surespan.artifacts.folder import check_target, stored_manifest
 from surespan.artifacts.lineage import same_weights
@@ -14,12 +15,14 @@ from surespan.backends.base import Device
 from surespan.calibration.labels import Fit, fit_labels
 from surespan.calibration.preset import with_preset
 from surespan.calibration.routing import Curve, RoutingGoal, choose_routing
+from surespan.calibration.scorer import Scorer
 from surespan.calibration.thresholds import Goal
 from surespan.calibration.verdicts import VerdictFit, fit_verdicts
 from surespan.confidence import Method
+from surespan.confidence.efforts import Effort
 from surespan.confidence.preset import PRESET, Preset
 from surespan.corpus import Corpus, read_corpus
-from surespan.errors import InputError
+from surespan.errors import InputError, check_choice
 from surespan.extractor import Extractor
 from surespan.io.files import PathName
 from surespan.io.outputs import check_output
@@ -62,7 +65,7 @@ def calibrate(
             corpus's name can carry its own, as `web.conll::labels=PER+LOC`.
         target_precision, per_label: A goal to store thresholds for, overall or for each label.
         target_recall: The share of the mentions that `redact` is to mask.
-        max_f1_loss, teacher_share: For a cascade, a goal for its rule, as `distill` takes them.
+        max_f1_loss, teacher_share: For a model with exits or a student, as `distill` takes them.
         seen_in: The run's training corpus, whose mentions become a feature.
         save_preset: A file to write the fitted numbers to as well.
         upgrade: Move the model to the newest rules for text, which changes its entities.
@@ -89,7 +92,8 @@ def calibrate(
     _check_preset_target(save_preset, out, [*inputs, *source.model_files()], overwrite)
     old = extractor.manifest
     _warn_if_trained_on(old, corpora)
-    extractor, curve = _route(extractor, corpora, routing, progress)
+    scorer = Scorer(progress=progress)
+    extractor, curve = _route(extractor, corpora, routing, scorer)
     fit = fit_labels(
         extractor,
         corpora,
@@ -99,7 +103,7 @@ def calibrate(
         seen_in=train,
         choose_rules=not _has_settled_rules(old),
         upgrade=upgrade,
-        progress=progress,
+        scorer=scorer,
     )
     _save(old, fit.extractor, source, out, save_preset, overwrite=overwrite)
     if fit.extractor.manifest.sentence_rule != PROSE:
@@ -115,6 +119,7 @@ def apply_verdicts(
     target_precision: float | None = None,
     per_label: bool = False,
     save_preset: PathName | None = None,
+    effort: Effort = "balanced",
     precision: str = "auto",
     device: Device = "auto",
     overwrite: bool = False,
@@ -125,16 +130,20 @@ def apply_verdicts(
     Args:
         model: As `Extractor.load` takes it, with `precision` and `device`.
         verdicts: A verdict file on a random sample of them, as `review` writes one.
+        effort: The one whose entities were reviewed. The others keep their calibration.
         out, target_precision, per_label, save_preset, overwrite, progress: As `calibrate` takes
             them.
     """
     goal = _goal(target_precision, per_label)
+    check_choice("effort", effort, get_args(Effort))
     records = read_verdicts(Path(verdicts))
     source, extractor = _open(model, out, device, precision, overwrite)
     _check_preset_target(save_preset, out, [Path(verdicts), *source.model_files()], overwrite)
     if Path(verdicts).resolve().is_relative_to(Path(out).resolve()):
         raise InputError(f"{verdicts} lies in --out, which is replaced whole. Move it elsewhere.")
-    fit = fit_verdicts(extractor, records, name=str(verdicts), goal=goal, progress=progress)
+    fit = fit_verdicts(
+        extractor.at(effort), records, name=str(verdicts), goal=goal, progress=progress
+    )
     _save(extractor.manifest, fit.extractor, source, out, save_preset, overwrite=overwrite)
     return fit
 
@@ -197,23 +206,23 @@ def _warn_if_trained_on(manifest: Manifest, corpora: list[Corpus]) -> None:
 
 def _has_settled_rules(manifest: Manifest) -> bool:
     """Tell whether the model was trained with its rules, calibrated under them or passed a gate."""
-    if manifest.kind == "bundle" or manifest.training or manifest.cascade:
+    if manifest.kind == "bundle" or manifest.training or len(manifest.stages) > 1:
         return True
     return manifest.calibration.method != "none"
 
 
 def _route(
-    extractor: Extractor, corpora: list[Corpus], goal: RoutingGoal, progress: bool
+    extractor: Extractor, corpora: list[Corpus], goal: RoutingGoal, scorer: Scorer
 ) -> tuple[Extractor, Curve | None]:
-    """Choose a cascade's rule anew, if there is a goal for it."""
+    """Choose anew when a sentence goes on to the next stage, if there is a goal for it."""
     if goal == RoutingGoal():
         return extractor, None
     if len(corpora) > 1:
         raise InputError(
-            f"a cascade's rule is for one kind of text, and --data names {len(corpora)} files. "
-            "Give one."
+            f"the rule for stopping early is for one kind of text, and --data names {len(corpora)} "
+            "files. Give one."
         )
-    return choose_routing(extractor, corpora[0], goal, progress=progress)
+    return choose_routing(extractor, corpora[0], goal, scorer)
 
 
 def _check_preset_target(

@@ -12,6 +12,7 @@ from surespan.bulk.folders import open_source
 from surespan.bulk.reading import InputFormat, ReadOptions
 from surespan.bulk.sampling import sample_texts, texts_of
 from surespan.confidence.drift import Drift, compare
+from surespan.confidence.efforts import Effort
 from surespan.confidence.profile import profile_of
 from surespan.errors import InputError
 from surespan.extractor import Extractor
@@ -31,6 +32,7 @@ def check(
     format: InputFormat = "auto",
     text_field: str = "text",
     encoding: str | None = None,
+    effort: Effort = "balanced",
     precision: str = "auto",
     device: Device = "auto",
     progress: bool = False,
@@ -38,13 +40,13 @@ def check(
     """Compare a seeded sample of an input with the model's calibration data.
 
     Args:
-        model: As `Extractor.load` takes it, with `precision` and `device`.
+        model: As `Extractor.load` takes it, with `effort`, `precision` and `device`.
         source, format, text_field, encoding: As `predict` takes them.
         progress: Whether to show a bar on a terminal.
     """
     options = ReadOptions(format=format, text_field=text_field, encoding=encoding)
     with open_source(Path(source), options) as opened:
-        extractor = Extractor.load(model, device=device, precision=precision)
+        extractor = Extractor.load(model, device=device, precision=precision, effort=effort)
         manifest = extractor.manifest
         if not manifest.profiles:
             cause = "from an earlier release" if manifest.is_calibrated else "uncalibrated"

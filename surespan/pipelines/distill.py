@@ -1,22 +1,21 @@
-"""A teacher and unlabelled text to a run that holds a student and that teacher."""
+"""A teacher and unlabelled text to a run that holds that teacher, and a student or exits."""
 
 import hashlib
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from surespan.artifacts.folder import atomic_artifact, check_target, write_manifest
-from surespan.artifacts.lineage import same_distilling
+from surespan.artifacts.lineage import same_distilling, same_weights
 from surespan.artifacts.locate import Location, ModelName, locate, weights_of
 from surespan.artifacts.manifest import Manifest
-from surespan.artifacts.stages import Student
+from surespan.artifacts.stages import EXITS_FILE, STUDENT, Student
 from surespan.backends.backend import Backend
 from surespan.backends.base import Device
-from surespan.backends.references import make_references, padding_changes_logits
+from surespan.backends.references import make_references, settle_padding
 from surespan.bulk.folders import open_source
 from surespan.bulk.reading import InputFormat, ReadOptions
 from surespan.bulk.sampling import sample_texts, texts_of
@@ -41,7 +40,6 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 # In points. Most sentences on which the two disagree are hard for the teacher too.
-_F1_LOSS = 0.3
 _AGREEMENT_LOSS = 2.0
 _FEWEST_SENTENCES = 50
 _HELD_OUT_SHARE = 0.15
@@ -85,6 +83,7 @@ def distill(
     train: PathName | None = None,
     unseen: Sequence[PathName] = (),
     student: ModelName = DEFAULT_STUDENT,
+    exits: Sequence[int] | Literal["auto"] | None = None,
     max_f1_loss: float | None = None,
     teacher_share: float | None = None,
     config: DistillConfig | None = None,
@@ -97,7 +96,7 @@ def distill(
     overwrite: bool = False,
     progress: bool = False,
 ) -> Distilled:
-    """Train a student, choose which sentences it hands to its teacher, and write both as a run.
+    """Train a student or exits, choose which sentences go on from there, and write a run.
 
     Args:
         model: The teacher: a tagger's run or checkpoint, or a hub checkpoint's bundle.
@@ -108,8 +107,9 @@ def distill(
         train: Labelled text to learn from too.
         unseen: Corpora, such as a test set, whose sentences are to be left out of `texts`.
         student: A small encoder's hub name or folder.
-        max_f1_loss: The points of F1, or of agreement, that the cascade may lose.
-        teacher_share: In place of that, the share of the pieces for the teacher. 0 is none.
+        exits: In place of a student, the teacher's layers that get a head, or "auto".
+        max_f1_loss: The points of F1, or of agreement, that the result may lose.
+        teacher_share: In place of that, the share of the pieces for the last stage. 0 is none.
         config: The settings of `--set`.
         cache: A folder in which the teacher's outputs are kept for later runs.
         resume: Whether to go on from a killed run's checkpoint.
@@ -122,19 +122,23 @@ def distill(
     # These need the [train] extra, or are slow to import.
     from surespan.backends import pytorch
     from surespan.calibration.labels import fit_labels
-    from surespan.calibration.routing import RoutingGoal, choose_routing
+    from surespan.calibration.routing import F1_LOSS, RoutingGoal, choose_routing
+    from surespan.calibration.scorer import Scorer
     from surespan.eval.evaluate import check_labels, silent_on_taught
     from surespan.training.distill.distilling import Material, train_student
     from surespan.training.distill.teacher import CACHE_FILES
     from surespan.training.engine.checkpoints import clear_checkpoints, working_on
 
     if max_f1_loss is None and teacher_share is None:
-        max_f1_loss = _F1_LOSS if dev else _AGREEMENT_LOSS
+        max_f1_loss = F1_LOSS if dev else _AGREEMENT_LOSS
     goal = RoutingGoal(max_f1_loss, teacher_share)
     config = config or DistillConfig()
     out = Path(out)
     check_target(out, "run", replaces=None, overwrite=overwrite)
-    base = locate(student)
+    if exits is None:
+        base = locate(student)
+    else:
+        _refuse_student_options(student, train, cache, config)
     source, teacher = _open_teacher(locate(model), device)
     labelled = None
     if dev:
@@ -151,12 +155,15 @@ def distill(
         all_texts = _Fingerprinted(texts_of(opened.rows, input_name(Path(texts))))
         sample_bytes = _BYTES_IN_A_SENTENCE * config.sentences
         sample = sample_texts(all_texts, size=sample_bytes, random=Random(config.seed))
-    earlier = same_distilling(teacher.manifest, base.origin, all_texts.fingerprint())
+    if exits is None:
+        earlier = same_distilling(teacher.manifest, base.origin, all_texts.fingerprint())
+    else:
+        earlier = same_weights(teacher.manifest)
     check_target(out, "run", replaces=earlier, overwrite=overwrite)
     sentences = sentences_of(teacher, sample)
     if len(sentences) < _FEWEST_SENTENCES:
         raise InputError(
-            f"{texts} has {len(sentences)} distinct sentences, and a student needs at least "
+            f"{texts} has {len(sentences)} distinct sentences, and distilling needs at least "
             f"{_FEWEST_SENTENCES}. Give thousands if you have them."
         )
     judge = labelled or _labelled_by(teacher, sentences)
@@ -176,34 +183,81 @@ def distill(
 
     work = working_folder(out)
     with working_on(out):
-        trained = train_student(
-            teacher,
-            base,
-            material,
-            config,
-            out=out,
-            cache=Path(cache or work),
-            resume=resume,
-            progress=progress,
-        )
-        extractor = _as_cascade(teacher, trained, base).changed(
+        if exits is None:
+            trained = train_student(
+                teacher,
+                base,
+                material,
+                config,
+                out=out,
+                cache=Path(cache or work),
+                resume=resume,
+                progress=progress,
+            )
+            extractor = _as_cascade(teacher, trained, base)
+        else:
+            extractor = _with_new_exits(teacher, exits, material.sentences, config, progress)
+        extractor = extractor.changed(
             data={**teacher.manifest.data, "texts": all_texts.fingerprint()},
             libraries=library_versions(),
         )
-        extractor, curve = choose_routing(extractor, judge, goal, progress=progress)
+        scorer = Scorer(progress=progress)
+        extractor, curve = choose_routing(extractor, judge, goal, scorer)
         if labelled:
-            extractor = fit_labels(extractor, labelled, progress=progress).extractor
+            extractor = fit_labels(extractor, labelled, scorer=scorer).extractor
         else:
             extractor = _without_thresholds(extractor)
+        extractor = _with_teacher_as_best(extractor, teacher.manifest)
         with atomic_artifact(out, "run", replaces=earlier, overwrite=overwrite) as draft:
             write_files(teacher, source, draft)
-            pytorch.save_student(trained, draft)
+            if heads := pytorch.last_stage(extractor.backend).exits:
+                heads.save(draft)
+            else:
+                pytorch.save_student(trained, draft)
             manifest = write_manifest(draft, extractor.manifest)
         clear_checkpoints(out)
         if not cache:
             for path in work.glob(CACHE_FILES):
                 path.unlink()
     return Distilled(manifest, curve, has_labels=bool(labelled))
+
+
+def _refuse_student_options(
+    student: ModelName, train: PathName | None, cache: PathName | None, config: DistillConfig
+) -> None:
+    given = {"--student": student != DEFAULT_STUDENT, "--train": train, "--cache": cache}
+    for name in config.model_fields_set & {"batch_size", "checkpoint_minutes"}:
+        given[f"--set {name}"] = True
+    for option, is_given in given.items():
+        if is_given:
+            raise InputError(f"{option} is for a student, and --exits trains none. Leave one out.")
+
+
+def _with_new_exits(
+    teacher: Extractor,
+    layers: Sequence[int] | Literal["auto"],
+    sentences: Sequence[str],
+    config: DistillConfig,
+    progress: bool,
+) -> Extractor:
+    # These need the [train] extra.
+    from surespan.backends import pytorch
+    from surespan.training.distill.exits import train_exits
+    from surespan.training.exits import usual_exits, with_exits
+
+    if layers == "auto":
+        layers = usual_exits(pytorch.model_of(teacher.backend).config.num_hidden_layers)
+    shuffled = Random(config.seed).sample(sentences, len(sentences))
+    return with_exits(teacher, train_exits(teacher, layers, shuffled, config, progress=progress))
+
+
+def _with_teacher_as_best(extractor: Extractor, teacher: Manifest) -> Extractor:
+    """Give effort best the calibration that the teacher has, and so the teacher's very answers."""
+    if not teacher.is_calibrated:
+        return extractor
+    routing = extractor.manifest.at("best").routing
+    best = teacher.at_effort().model_copy(update={"routing": routing})
+    return extractor.changed(efforts={**extractor.manifest.efforts, "best": best})
 
 
 def _open_teacher(source: Location, device: Device) -> tuple[Location, Extractor]:
@@ -245,17 +299,25 @@ def _as_cascade(teacher: Extractor, student: "Model", base: Location) -> Extract
 
     stage = pytorch.TorchStage(student)
     references = make_references(teacher.encoder, Backend(stage))
-    stage.may_pad = not padding_changes_logits(references, stage)
+    settle_padding(references, [stage])
     described = Student(base_model=base.origin, weights_sha256=pytorch.weights_sha256(student))
     manifest = teacher.manifest.with_student(described, references)
-    backend = Backend(stage, [partial(teacher.backend.stage, 0)])
+    backend = Backend.of([stage, teacher.backend.stage(0)], manifest.routing)
     # A recall goal held for the teacher alone.
     return Extractor(manifest.changed(masking=None), teacher.encoder.tokenizer, backend)
 
 
 def _last_stage_alone(model: Extractor) -> Extractor:
-    backend = model.backend.answered_by(model.backend.stage_count - 1)
-    return Extractor(model.manifest.last_stage_alone(), model.encoder.tokenizer, backend)
+    from surespan.backends import pytorch  # It needs the [train] extra.
+
+    manifest = model.manifest.last_stage_alone()
+    files = {
+        name: sha
+        for name, sha in manifest.files.items()
+        if not name.startswith((STUDENT, EXITS_FILE))
+    }
+    backend = pytorch.model_alone(model.backend)
+    return Extractor(manifest.changed(files=files), model.encoder.tokenizer, backend)
 
 
 def _labelled_by(teacher: Extractor, sentences: Sequence[str]) -> Corpus:
@@ -267,14 +329,14 @@ def _labelled_by(teacher: Extractor, sentences: Sequence[str]) -> Corpus:
     if not any(example.entities for example in examples):
         raise InputError(
             f"the teacher finds no entity in {len(texts)} held-out sentences, so nothing could "
-            "judge a student. Give text that has names, or --dev."
+            "judge what learns from it. Give text that has names, or --dev."
         )
     return Corpus("the held-out sentences", examples)
 
 
 def _without_thresholds(extractor: Extractor) -> Extractor:
     logger.warning(
-        "With no labels the cascade keeps its teacher's calibration, less any thresholds. "
+        "With no labels the model keeps its teacher's calibration, less any thresholds. "
         "`surespan review` shows whether that holds."
     )
     calibration = extractor.manifest.calibration.model_copy(update={"threshold": None})

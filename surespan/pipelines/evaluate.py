@@ -5,6 +5,7 @@ from pathlib import Path
 
 from surespan.artifacts.locate import ModelName, locate
 from surespan.backends.base import Device
+from surespan.confidence.efforts import Effort
 from surespan.corpus import read_corpus
 from surespan.errors import InputError
 from surespan.eval.evaluate import Evaluation
@@ -28,6 +29,7 @@ def evaluate(
     masking: bool = False,
     report: PathName | None = None,
     diagram: PathName | None = None,
+    effort: Effort = "balanced",
     precision: str = "auto",
     device: Device = "auto",
     overwrite: bool = False,
@@ -36,7 +38,7 @@ def evaluate(
     """Measure a model's F1 and calibration.
 
     Args:
-        model: As `Extractor.load` takes it, with `precision` and `device`.
+        model: As `Extractor.load` takes it, with `effort`, `precision` and `device`.
         data: The corpus.
         labels, label_map: The only labels that the data has, and its labels as the model's.
         threshold: Also report at this one; by default, at the model's own.
@@ -52,7 +54,7 @@ def evaluate(
     source = locate(model)
     if report or diagram:
         _check_outputs(report, diagram, [*corpus.files, *source.model_files()], overwrite)
-    extractor = Extractor.load(source, device=device, precision=precision)
+    extractor = Extractor.load(source, device=device, precision=precision, effort=effort)
     result = measure(
         extractor,
         corpus,

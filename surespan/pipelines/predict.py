@@ -12,6 +12,7 @@ from surespan.bulk.predicting import Predicting
 from surespan.bulk.reading import InputFormat, ReadOptions
 from surespan.bulk.running import JobOptions, run_job
 from surespan.bulk.writing import OutputFormat
+from surespan.confidence.efforts import Effort
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.io.files import PathName
@@ -38,6 +39,7 @@ def predict(
     labels: Collection[str] | None = None,
     near_misses: bool = False,
     rules: PathName | None = None,
+    effort: Effort = "balanced",
     precision: str = "auto",
     device: Device = "auto",
     format: InputFormat = "auto",
@@ -55,7 +57,7 @@ def predict(
     """Write each row back, in order, with `entities` and `model` set, and `error` on a bad one.
 
     Args:
-        model: As `Extractor.load` takes it, with `rules`, `precision` and `device`.
+        model: As `Extractor.load` takes it, with `rules`, `effort`, `precision` and `device`.
         source: A file, a folder, or "-" for standard input.
         out: A file, or "-" for standard output. A stopped run goes on from where it was.
         threshold, labels, near_misses: As `Extractor.extract` takes them.
@@ -83,6 +85,7 @@ def predict(
         rules=rules,
         device=device,
         precision=precision,
+        effort=effort,
         max_bad_rows=max_bad_rows,
         ray=ray,
         workers=workers,

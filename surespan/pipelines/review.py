@@ -11,6 +11,7 @@ from surespan.bulk.counted_rows import CountedRows
 from surespan.bulk.folders import check_outputs, open_source
 from surespan.bulk.reading import InputFormat, ReadOptions
 from surespan.bulk.sampling import sample_texts, texts_of
+from surespan.confidence.efforts import Effort
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.io.files import PathName, is_stream
@@ -45,6 +46,7 @@ def review(
     format: InputFormat = "auto",
     text_field: str = "text",
     encoding: str | None = None,
+    effort: Effort = "balanced",
     precision: str = "auto",
     device: Device = "auto",
     overwrite: bool = False,
@@ -53,7 +55,7 @@ def review(
     """Draw predicted entities at random, ask a yes or no of each, and judge the confidence.
 
     Args:
-        model: As `Extractor.load` takes it, with `precision` and `device`.
+        model: As `Extractor.load` takes it, with `effort`, `precision` and `device`.
         source, format, text_field, encoding: As `predict` takes them.
         out: The verdict file. One that exists is resumed, and never loses an answer.
         count: How many entities `out` is to have. None is 100, or those that it has already.
@@ -75,7 +77,7 @@ def review(
 
     with file.locked():
         _resume(file, overwrite)
-        extractor = Extractor.load(location, device=device, precision=precision)
+        extractor = Extractor.load(location, device=device, precision=precision, effort=effort)
         extractor.check_filters(None, labels)
         # A longer review draws afresh, and the same command always draws the same.
         random = Random(f"{seed} {len(file.records)}")
@@ -113,7 +115,7 @@ def review(
         manifest=extractor.manifest,
         source=source,
         out=file.path,
-        model_flags=model_flags(precision, device),
+        model_flags=model_flags(precision, device, effort),
         input_flags=input_flags,
         bad_rows=bad_rows,
         seed=seed,

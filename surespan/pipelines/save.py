@@ -51,6 +51,9 @@ def _save_checkpoint(extractor: Extractor, source: Location, folder: Path) -> No
 
     tokenizer = pytorch.load_tagging_tokenizer(source)
     with pytorch.quiet_transformers(), writing(folder):
-        pytorch.model_of(extractor.backend).save_pretrained(folder)
+        stage = pytorch.last_stage(extractor.backend)
+        stage.model.save_pretrained(folder)
+        if stage.exits:
+            stage.exits.save(folder)
         tokenizer.save_pretrained(folder)
         pytorch.with_offsets(tokenizer).save(str(folder / TOKENIZER))

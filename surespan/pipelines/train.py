@@ -63,11 +63,13 @@ def train(
 
     # These need the extra that `training_inputs` asked for, or would slow start-up.
     from surespan.calibration.labels import fit_labels
-    from surespan.calibration.rules import Scorer
+    from surespan.calibration.routing import choose_exits
+    from surespan.calibration.scorer import Scorer
     from surespan.eval.evaluate import outcomes_of
     from surespan.training.assessment import log_assessment, with_growth
     from surespan.training.engine import processes
     from surespan.training.engine.checkpoints import clear_checkpoints, started_with, working_on
+    from surespan.training.exits import with_default_exits
     from surespan.training.trainer import fine_tune
 
     scorer = Scorer(progress=progress)
@@ -77,6 +79,8 @@ def train(
         if start.taught_labels(corpus):
             scored = scorer.score(trained, dev)
             extractor = with_growth(extractor, scored, start, dev, config.device)
+        if extractor.manifest.exits:
+            extractor = choose_exits(extractor, dev, config.max_f1_loss, scorer)
         if calibrated:
             try:
                 fit = fit_labels(extractor, dev, method=config.calibration, scorer=scorer)
@@ -98,7 +102,11 @@ def train(
 
     run = nullcontext(tracked) if tracked else tracking(config, config.out.resolve().name)
     with working_on(config.out), run as record:
-        recipe = with_defaults(config, start, corpus, started=started_with(config.out))
+        started = started_with(config.out)
+        recipe = with_defaults(config, start, corpus, started=started)
+        recipe = with_default_exits(recipe, start, corpus, started=started)
+        if config.max_f1_loss is not None and not recipe.exits:
+            raise InputError("max_f1_loss has no effect without exits. Add those, or leave it out.")
         trained = fine_tune(
             start, corpus, dev, recipe, on_augmented=on_augmented, scorer=scorer, progress=progress
         )

@@ -38,13 +38,15 @@ def unused_name(folder: Path, stem: str, suffix: str = "") -> str:
     return as_argument(path)
 
 
-def model_flags(precision: str, device: str) -> list[str]:
+def model_flags(precision: str, device: str, effort: str) -> list[str]:
     """Return the options that open a model in the same way again."""
     flags = []
     if precision != "auto":
         flags.append(f"--precision={precision}")
     if device != "auto":
         flags.append(f"--device={device}")
+    if effort != "balanced":
+        flags.append(f"--effort={effort}")
     return flags
 
 

@@ -5,7 +5,6 @@ import pickle
 import shutil
 import sys
 
-import numpy as np
 import pytest
 
 from surespan import Extractor, InputError
@@ -34,11 +33,15 @@ def test_rows_on_the_threshold_fail_no_gate(cascade_run, cascade_bundle, cascade
     """Every row lies a hair above it for PyTorch, and a hair below it for ONNX Runtime."""
     threshold = cascade.manifest.routing.threshold
 
-    def on_the_threshold(self, index, rows, logits, mask):
-        side = 1 if isinstance(self.stage(index), TorchStage) else -1
-        return np.full(len(rows), threshold + side * 1e-9)
+    trace = Backend.trace
 
-    monkeypatch.setattr(Backend, "doubts", on_the_threshold)
+    def on_the_threshold(self, rows, **options):
+        traced = trace(self, rows, **options)
+        for row in traced:
+            row.doubts = [threshold + (1e-9 if isinstance(self.stage(0), TorchStage) else -1e-9)]
+        return traced
+
+    monkeypatch.setattr(Backend, "trace", on_the_threshold)
     assert parity(cascade_run, cascade_bundle, data=DEV)["fp32"].passed
 
 
@@ -58,7 +61,7 @@ def test_calibrate_picks_another_point(cli, cascade_run, cascade_bundle, bundle,
     assert "chosen" in result.out
     assert len(Extractor.load(tmp_path / "alone").backend.stages) == 1
     assert parity(cascade_run, tmp_path / "alone", data=DEV)["fp32"].passed
-    assert "has no student" in cli("calibrate", bundle, *options, "--overwrite").err
+    assert "has no exits and no student" in cli("calibrate", bundle, *options, "--overwrite").err
 
 
 def test_a_preset_of_the_teacher_does_not_fit(cascade, on_onnx):
@@ -106,4 +109,4 @@ def test_bench_has_each_model_alone(cli, cascade_bundle):
     out = cli("bench", cascade_bundle, *options).out
     scores = {line.split()[-3] for line in out.splitlines()[2:6] if "int8" in line}
     assert len(scores) == 3
-    assert "times its teacher's speed" in out
+    assert "times the speed of best" in out

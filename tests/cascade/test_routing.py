@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 
 from surespan import Extractor, InputError
 from surespan.backends.backend import Backend
-from surespan.backends.base import Stage
+from surespan.backends.base import Output, Stage
 from surespan.calibration.routing import RoutingGoal, choose_routing
+from surespan.calibration.scorer import Scorer
+from surespan.confidence.efforts import Routing
 from surespan.corpus import read_corpus
 from surespan.eval.evaluate import evaluate
 from tests.support import DEV, confidences, spans
@@ -22,15 +24,15 @@ class Known(Stage):
     def __init__(self, sign):
         self.sign = sign
 
-    def forward(self, pieces, mask, _single_thread=False, /):
-        return np.stack([self.sign * pieces, 0 * pieces], axis=-1).astype(np.float32)
+    def forward(self, pieces, mask, *_):
+        return Output(np.stack([self.sign * pieces, 0 * pieces], axis=-1).astype(np.float32))
 
 
 @given(st.lists(st.lists(st.integers(1, 6), min_size=1, max_size=9)), st.integers(0, 6))
 def test_a_row_goes_on_by_its_least_sure_piece(rows, last_doubtful):
     """The second stage is twice as sure as the first, and the third is told by its sign."""
     threshold = 1 / (1 + np.exp(last_doubtful + 0.5))
-    backend = Backend(Known(1), [lambda: Known(2), lambda: Known(-1)], threshold=threshold)
+    backend = Backend(Known(1), [lambda: Known(2), lambda: Known(-1)], Routing(threshold=threshold))
     answers = backend.run(rows)
     for row, logits, stage in zip(rows, answers.logits, answers.stages, strict=True):
         assert stage == (min(row) <= last_doubtful) + (2 * min(row) <= last_doubtful)
@@ -54,7 +56,7 @@ def test_a_text_gets_the_same_answer_alone_and_in_a_batch(cascade_bundle, precis
 
 def test_the_curve_runs_from_the_student_to_the_teacher_and_tells_the_truth(cascade, on_onnx):
     corpus = read_corpus(DEV)
-    routed, curve = choose_routing(cascade, corpus, RoutingGoal(max_f1_loss=3))
+    routed, curve = choose_routing(cascade, corpus, RoutingGoal(max_f1_loss=3), Scorer())
     first, last = curve.points[0], curve.points[-1]
     assert (first.threshold, first.teacher_share, last.teacher_share) == (None, 0, 1)
     assert last.f1 == evaluate(on_onnx, corpus, resamples=0).overall.f1

@@ -9,7 +9,7 @@ from hypothesis import given
 
 from surespan import Extractor, InputError, Span
 from surespan.backends.backend import Backend
-from surespan.backends.base import Stage
+from surespan.backends.base import Output, Stage
 from surespan.corpus import read_corpus
 from surespan.text.windows import WindowShape
 from tests.support import DEV, confidences, spans, tiny
@@ -54,12 +54,12 @@ class NameSpotter(Stage):
     def __init__(self, first, second):
         self.first, self.second = first, second
 
-    def forward(self, pieces, mask, single_thread):
+    def forward(self, pieces, *_):
         tags = np.zeros_like(pieces)
         pair = (pieces[:, :-1] == self.first) & (pieces[:, 1:] == self.second)
         tags[:, :-1][pair] = tiny.TAGS.index("B-PER")
         tags[:, 1:][pair] = tiny.TAGS.index("I-PER")
-        return 9 * np.eye(len(tiny.TAGS), dtype=np.float32)[tags]
+        return Output(9 * np.eye(len(tiny.TAGS), dtype=np.float32)[tags])
 
 
 @pytest.mark.parametrize("filler", ["the ", "qzxqz ", "qzx" * 20 + " "])

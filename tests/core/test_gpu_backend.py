@@ -88,7 +88,7 @@ def test_one_more_record_is_one_more_provider(full_bundle, on_onnx, monkeypatch)
     extractor = Extractor.load(full_bundle)
     backend = extractor.backend
     assert (backend.is_gpu, backend.precision) == (True, "fp32")
-    assert (backend.max_batch_tokens, backend.max_padding_share) == (4096, 0.3)
+    assert (backend.max_batch_tokens, backend.stages[0].max_padding_share) == (4096, 0.3)
     assert_same(extractor.extract(TEXTS), on_onnx.extract(TEXTS))
     assert (choice.count_gpus(), choice.count_gpus("auto", "fp16")) == (2, 0)
 

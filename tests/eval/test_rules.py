@@ -7,9 +7,10 @@ import pytest
 
 from surespan import Example, Extractor, Span
 from surespan.backends.backend import Backend
-from surespan.backends.base import Stage
+from surespan.backends.base import Output, Stage
 from surespan.calibration.labels import fit_labels
-from surespan.calibration.rules import Scorer, choose_case_and_context
+from surespan.calibration.rules import choose_case_and_context
+from surespan.calibration.scorer import Scorer
 from surespan.corpus import Corpus, read_corpus
 from surespan.corpus.writing import write_corpus
 from surespan.eval.evaluate import evaluate
@@ -37,9 +38,9 @@ class Spotter(Stage):
     def __init__(self, pieces):
         self.pieces = pieces
 
-    def forward(self, pieces, mask, single_thread):
+    def forward(self, pieces, *_):
         tags = np.isin(pieces, self.pieces) * tiny.TAGS.index("B-PER")
-        return 9 * np.eye(len(tiny.TAGS), dtype=np.float32)[tags]
+        return Output(9 * np.eye(len(tiny.TAGS), dtype=np.float32)[tags])
 
 
 @pytest.mark.parametrize(

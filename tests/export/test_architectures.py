@@ -11,7 +11,7 @@ from surespan.export.precisions import write_precision
 from surespan.pipelines.export import export
 from surespan.pipelines.parity import parity
 from tests.support import DEV, ROOT, tiny, vulkan
-from tests.support.graphs import assert_lower_precisions_follow
+from tests.support.graphs import assert_cuts_into_stages, assert_lower_precisions_follow
 
 FUSED_ATTENTION = {"bert", "distilbert", "roberta", "xlm-roberta"}
 
@@ -67,6 +67,7 @@ def test_export_and_parity(exported):
     if architecture in FUSED_ATTENTION:
         assert (operators["Attention"], operators["Softmax"]) == (2, 0)
     assert_lower_precisions_follow(tmp_path / "bundle")
+    assert_cuts_into_stages(checkpoint, tmp_path / "bundle")
 
 
 def test_a_model_too_large_for_one_file_keeps_its_weights_beside_it(run, tmp_path, monkeypatch):

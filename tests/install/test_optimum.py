@@ -13,7 +13,7 @@ from surespan.pipelines.bench import bench
 from surespan.pipelines.calibrate import calibrate
 from surespan.pipelines.parity import parity
 from tests.support import DEV, ROOT, tiny, vulkan
-from tests.support.graphs import assert_lower_precisions_follow
+from tests.support.graphs import assert_cuts_into_stages, assert_lower_precisions_follow
 
 pytestmark = pytest.mark.environments
 
@@ -82,6 +82,7 @@ def test_other_architectures(tmp_path, architecture):
     assert result.returncode == 0, result.stderr
     assert parity(run, tmp_path / "bundle", data=DEV)["fp32"].passed
     assert_lower_precisions_follow(tmp_path / "bundle")
+    assert_cuts_into_stages(run, tmp_path / "bundle")
 
 
 def test_a_run_that_the_older_library_misreads_is_refused(tmp_path):

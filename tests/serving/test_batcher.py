@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from prometheus_client import REGISTRY
 
 from surespan.backends.backend import Backend
-from surespan.backends.base import Stage
+from surespan.backends.base import Output, Stage
+from surespan.confidence.efforts import Routing
 from surespan.errors import BackendError
 from surespan.serving.admission import OverloadedError
 from surespan.serving.batcher import Batcher
@@ -27,7 +28,7 @@ class EchoStage(Stage):
         self.echo = echo
 
     def forward(self, *batch):
-        return self.echo.forward(*batch)
+        return Output(self.echo.forward(*batch))
 
 
 class Echo(Backend):
@@ -37,7 +38,7 @@ class Echo(Backend):
         super().__init__(EchoStage(self))
         self.batches, self.started, self.go = [], threading.Event(), threading.Event()
 
-    def forward(self, pieces, mask, single_thread):
+    def forward(self, pieces, mask, hidden, single_thread):
         self.batches.append(pieces)
         self.started.set()
         assert self.go.wait(30)
@@ -65,14 +66,14 @@ def finish(backend, batcher):
 @given(st.lists(st.lists(st.integers(1, 130), max_size=12), max_size=8), st.booleans())
 def test_each_job_gets_its_own_rows_from_batches_within_the_budget(lengths, may_pad):
     backend, batcher = busy()
-    backend.max_padding_share = 0.1 if may_pad else 0
+    backend.stages[0].may_pad = may_pad
     jobs = [
         [[1 + 100 * job + row] * length for row, length in enumerate(rows)]
         for job, rows in enumerate(lengths)
     ]
     futures = [batcher.submit(rows) for rows in jobs]
     finish(backend, batcher)
-    assert [[logits[:, 0].tolist() for logits in f.result(0)] for f in futures] == jobs
+    assert [[logits[:, 0].tolist() for logits in f.result(0).logits] for f in futures] == jobs
     assert sum(map(len, backend.owners())) == sum(map(len, jobs))
     for batch in backend.batches[1:]:
         assert len(batch) == 1 or batch.size <= backend.max_batch_tokens
@@ -134,7 +135,7 @@ def test_a_row_that_fails_fails_only_its_own_request():
     bad, good = batcher.submit([[POISON], [1] * 90]), batcher.submit([[2]])
     finish(backend, batcher)
     assert isinstance(bad.exception(0), BackendError)
-    assert good.result(0)[0].tolist() == [[2]]
+    assert good.result(0).logits[0].tolist() == [[2]]
     assert [1] not in backend.owners()
 
 
@@ -158,25 +159,25 @@ def test_the_queue_holds_what_the_measured_speed_can_finish(monkeypatch):
     just_in_time.cancel()
     accepted = batcher.submit([[2] * 100] * 2), batcher.submit([[3] * 100] * 3)
     finish(backend, batcher)
-    assert [len(future.result(0)) for future in accepted] == [2, 3]
+    assert [len(future.result(0).logits) for future in accepted] == [2, 3]
 
 
 def test_a_lone_batch_takes_every_core_and_a_crowd_takes_one_each():
     backend, lanes = Echo(), []
     backend.parallel_batches, together, forward = 3, threading.Barrier(3), backend.forward
 
-    def meeting(pieces, mask, single_thread):
+    def meeting(pieces, mask, hidden, single_thread):
         lanes.append(single_thread)
         if single_thread:
             together.wait(30)
-        return forward(pieces, mask, single_thread)
+        return forward(pieces, mask, hidden, single_thread)
 
     backend.forward = meeting
     backend.go.set()
     batcher = Batcher(backend, deadline_seconds=60)
     batcher.submit([[1] * 20] * 2).result(30)
     rows = [[row] * 100 for row in range(3)]
-    assert [logits[:, 0].tolist() for logits in batcher.submit(rows).result(30)] == rows
+    assert [logits[:, 0].tolist() for logits in batcher.submit(rows).result(30).logits] == rows
     batcher.close()
     assert lanes == [False, True, True, True]
 
@@ -248,7 +249,7 @@ def test_short_requests_wait_only_so_long_and_a_long_one_still_ends(monkeypatch,
     long = batcher.submit([[3] * 100] * 10)
     backend.seconds = seconds
     finish(backend, batcher)
-    assert len(long.result(0)) == 10
+    assert len(long.result(0).logits) == 10
     outcomes = [type(future.exception(0)) for future in short]
     assert outcomes == [type(None)] * answered + [OverloadedError] * (10 - answered)
 
@@ -264,7 +265,7 @@ def test_a_refused_paragraph_does_not_shut_out_a_sentence(monkeypatch):
         batcher.submit([[2] * 100] * 5)
     sentence = batcher.submit([[3] * 10])
     finish(backend, batcher)
-    assert len(sentence.result(0)) == 1
+    assert len(sentence.result(0).logits) == 1
 
 
 def test_models_share_by_time_however_many_requests_each_has(monkeypatch):
@@ -280,3 +281,67 @@ def test_models_share_by_time_however_many_requests_each_has(monkeypatch):
     finish(slow, crowded)
     quiet.close()
     assert slow.owners()[:40].count([2]) == pytest.approx(30, abs=1)
+
+
+class Handing(Stage):
+    """Is in doubt of a row whose first piece is above `sure_up_to`, and adds 1 to hidden states."""
+
+    provider, max_batch_tokens = "test", 100
+
+    def __init__(self, sure_up_to, go):
+        self.sure_up_to, self.go, self.continues, self.batches = sure_up_to, go, sure_up_to > 1, []
+
+    def forward(self, pieces, mask, hidden, single_thread):
+        assert self.go.wait(30)
+        self.batches.append(pieces[:, 0].tolist())
+        hidden = 1 + (pieces[..., None] if hidden is None else hidden)
+        margin = np.where(pieces[:, :1, None] > self.sure_up_to, 0, 9)
+        return Output(np.concatenate([hidden, hidden - margin], axis=-1), hidden)
+
+
+def staged_queue(parallel_batches=1):
+    go = threading.Event()
+    stages = [Handing(sure_up_to, go) for sure_up_to in (1, 2, 3)]
+    stages[0].parallel_batches = parallel_batches
+    backend = Backend.of(stages, Routing(threshold=0.4))
+    return backend, Batcher(backend, deadline_seconds=60), go
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.lists(st.tuples(st.integers(1, 4), st.integers(1, 110)), max_size=12), max_size=8),
+    st.integers(1, 3),
+)
+def test_each_row_stops_at_its_own_stage_with_its_own_hidden_states(shapes, threads):
+    backend, batcher, go = staged_queue(threads)
+    jobs = [[[first, *range(5, 4 + length)] for first, length in job] for job in shapes]
+    # Every other job is to be masked, and so goes on from each stage.
+    routes = [backend.with_threshold(0) if number % 2 else None for number in range(len(jobs))]
+    futures = [batcher.submit(job, routed_as=r) for job, r in zip(jobs, routes, strict=True)]
+    go.set()
+    batcher.close()
+    for rows, route, future in zip(jobs, routes, futures, strict=True):
+        for row, logits, stage in zip(rows, *future.result(0), strict=True):
+            assert stage == (2 if route else min(row[0], 3) - 1)
+            assert logits[:, 0].tolist() == [piece + stage + 1 for piece in row]
+
+
+def test_rows_of_several_requests_that_go_on_share_a_batch_again():
+    backend, batcher, go = staged_queue()
+    for first in [1, 1, 1, 2] * 5:
+        batcher.submit([[first] * 20])
+    go.set()
+    batcher.close()
+    assert backend.stages[1].batches == [[2] * 5]
+
+
+def test_hidden_states_do_not_pile_up_behind_a_long_request():
+    backend, batcher, go = staged_queue()
+    first, second, _ = backend.stages
+    first.batches = second.batches = order = []
+    forward = second.forward
+    second.forward = lambda *batch: (order.append("later"), forward(*batch))[1]
+    batcher.submit([[2] * 50] * 100)
+    go.set()
+    batcher.close()
+    assert order.index("later") == 2

@@ -203,7 +203,7 @@ def test_a_text_that_fails_fails_alone_and_stays_out_of_the_log(held, monkeypatc
 
     def poisoned(pieces, *rest):
         guilty = np.array([each[: len(row)].tolist() == row for each in pieces])
-        return np.where(guilty[:, None, None], np.nan, forward(pieces, *rest))
+        return np.where(guilty[:, None, None], np.nan, forward(pieces, *rest).logits), None
 
     def fussy(scored, query):
         return {}[bad] if bad in [item.text for item in scored] else decode(scored, query)

@@ -1,5 +1,6 @@
 """Checks on graphs that tests of both exporters share."""
 
+import shutil
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -8,12 +9,16 @@ import numpy as np
 import onnx
 
 from surespan.artifacts.folder import read_manifest
+from surespan.artifacts.locate import locate
+from surespan.backends import pytorch
 from surespan.backends.backend import Backend
 from surespan.backends.onnx.choice import open_graph
+from surespan.confidence.efforts import Routing
 from surespan.export.precisions import write_precision
 from surespan.export.precisions.int8 import Fitting
 from surespan.export.precisions.rounding import write_rounding_graph
 from surespan.export.precisions.sensitivity import input_means, measure_layers
+from surespan.export.stages import mark_exits, write_stages
 from surespan.text.encoder import Window
 
 
@@ -43,3 +48,27 @@ def assert_lower_precisions_follow(bundle):
         assert sum(len(weight.dims) == 2 for weight in rounded) >= (5 if fitting else 6)
         found = np.concatenate(backend.run_batch([row.pieces for row in rows]).logits)
         assert 0 < np.abs(found - expected).mean() < most * expected.std()
+
+
+def assert_cuts_into_stages(checkpoint, bundle):
+    """Give a graph of two layers an exit after the first, and hold both stages to PyTorch."""
+    model = pytorch.load_model(locate(checkpoint))
+    exits = pytorch.Exits(model, [1])
+    rows = [reference.pieces for reference in read_manifest(bundle).references]
+    expected = Backend.of(pytorch.stages_of(model, exits), Routing()).trace(rows)
+    with tempfile.TemporaryDirectory() as scratch:
+        fp32, int8 = Path(scratch, "fp32.onnx"), Path(scratch, "int8.onnx")
+        shutil.copyfile(bundle / "model.onnx", fp32)
+        mark_exits(fp32, model, [1], rows[1])
+        write_precision(fp32, "int8", int8)
+        for whole, most in ((fp32, 1e-4), (int8, 0.08)):
+            files = [Path(scratch, f"{whole.stem}-{number}.onnx") for number in (1, 2)]
+            write_stages(whole, files, exits, int8=whole == int8)
+            # No stage computes the other's layer again, or needs the table of all pieces.
+            table = list(model.get_input_embeddings().weight.shape)
+            assert table not in [list(w.dims) for w in onnx.load(files[1]).graph.initializer]
+            stages = [open_graph({whole.stem: file}, device="cpu", window=128) for file in files]
+            found = Backend.of(stages, Routing()).trace(rows)
+            for stage in (0, 1):
+                logits = [np.concatenate([r.logits[stage] for r in s]) for s in (expected, found)]
+                assert np.abs(logits[0] - logits[1]).mean() < most * logits[0].std()

@@ -21,7 +21,7 @@ from surespan.spans import Example
 from surespan.training.distill.config import DistillConfig
 from surespan.training.distill.student import fold_embeddings, new_student
 from surespan.training.distill.teacher import CachedTeacher, Lessons
-from surespan.training.distill.texts import Rewriter, completed
+from surespan.training.distill.texts import Rewriter, completed, whole_words
 from surespan.training.distill.trainer import seconds_to_learn, teach
 from surespan.training.engine import checkpoints
 from surespan.training.identity import model_hash
@@ -94,7 +94,7 @@ def train_student(
         originals,
         material.gold,
         copies=copies,
-        words=_whole_words(teacher, student.config.vocab_size),
+        words=whole_words(teacher, student.config.vocab_size),
         seed=config.seed,
         progress=progress,
     )
@@ -155,15 +155,6 @@ def _ask_teacher(
                 lessons.add(scored)
             bar.update(len(chunk))
     return lessons
-
-
-def _whole_words(teacher: Extractor, vocabulary_size: int) -> list[str]:
-    """List the teacher's pieces that start a word, and go on in letters."""
-    words = []
-    for spelling in teacher.encoder.tokenizer.spellings(vocabulary_size):
-        if spelling.startswith(" ") and spelling[2:].isalpha():
-            words.append(spelling[1:])
-    return words
 
 
 def _say_how_long(

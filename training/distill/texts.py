@@ -32,6 +32,15 @@ def sentences_of(extractor: Extractor, texts: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(sentences))
 
 
+def whole_words(teacher: Extractor, vocabulary_size: int) -> list[str]:
+    """List the teacher's pieces that start a word, and go on in letters."""
+    words = []
+    for spelling in teacher.encoder.tokenizer.spellings(vocabulary_size):
+        if spelling.startswith(" ") and spelling[2:].isalpha():
+            words.append(spelling[1:])
+    return words
+
+
 def completed(gold: Example, found: Example, labels: Collection[str]) -> Example:
     """Add the teacher's entities of other labels than `labels`, on which the gold is silent."""
     entities = list(gold.entities)

@@ -47,14 +47,18 @@ class Imitation(nn.Module):
         is_real = attention_mask.bool()
         logits = by_piece[is_real].float()
         places, tags = gold[is_real].unbind(dim=1)
-        targets = self.targets[places]
-        softened = (logits / _TEMPERATURE).log_softmax(dim=1)
-        softened_targets = (targets / _TEMPERATURE).log_softmax(dim=1)
-        soft = nn.functional.kl_div(softened, softened_targets, reduction="sum", log_target=True)
         hard = nn.functional.cross_entropy(logits, tags, ignore_index=IGNORED, reduction="sum")
-        squared_error = (logits - targets).square().mean(dim=1).sum()
-        total = _TEMPERATURE**2 * soft + _LOGIT_WEIGHT * squared_error + _GOLD_WEIGHT * hard
+        total = imitation_loss(logits, self.targets[places]) + _GOLD_WEIGHT * hard
         return {"loss": total / words}
+
+
+def imitation_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    """Sum how far `logits` `[..., tags]` are from a teacher's, softened and as they are."""
+    softened = (logits / _TEMPERATURE).log_softmax(dim=-1)
+    softened_targets = (targets / _TEMPERATURE).log_softmax(dim=-1)
+    soft = nn.functional.kl_div(softened, softened_targets, reduction="sum", log_target=True)
+    squared_error = (logits - targets).square().mean(dim=-1).sum()
+    return _TEMPERATURE**2 * soft + _LOGIT_WEIGHT * squared_error
 
 
 def seconds_to_learn(

@@ -24,6 +24,8 @@ class Editor:
         self.model = model
         self._prefix = prefix
         self._numbers = count()
+        stored = [value.const_value for value in model.graph.initializers.values()]
+        self._had_external_data = any(isinstance(tensor, ir.ExternalTensor) for tensor in stored)
         model.opset_imports.setdefault(CONTRIB, 1)
 
     def _new_name(self) -> str:
@@ -74,12 +76,10 @@ class Editor:
         self.model.graph.sort()
         RemoveUnusedNodesPass()(self.model)
 
-    def save(self, graph: Path, *, like: Path) -> None:
-        """Write the model. Its weights lie beside it if those of the graph `like` do."""
-        if like.with_name(f"{like.name}.data").exists():
-            ir.save(self.model, graph, external_data=f"{graph.name}.data")
-        else:
-            ir.save(self.model, graph)
+    def save(self, graph: Path) -> None:
+        """Write the model. Its weights lie beside it if they did where it was loaded from."""
+        external_data = f"{graph.name}.data" if self._had_external_data else None
+        ir.save(self.model, graph, external_data=external_data)
 
 
 def input_of(node: ir.Node, index: int) -> ir.Value | None:

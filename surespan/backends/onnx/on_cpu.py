@@ -8,7 +8,7 @@ from pathlib import Path
 from onnxruntime import InferenceSession, __version__
 from packaging.version import Version
 
-from surespan.backends.base import Logits
+from surespan.backends.base import Output
 from surespan.backends.onnx.cpus import inference_threads, return_freed_memory
 from surespan.backends.onnx.provider import Provider
 from surespan.backends.onnx.session import CPU_PROVIDER, Inputs, OnnxStage, open_session
@@ -41,10 +41,9 @@ class CpuStage(OnnxStage):
         self._single_thread_session = sessions[0]
         return_freed_memory()
 
-    def _run(self, inputs: Inputs, single_thread: bool) -> Logits:
+    def _run(self, inputs: Inputs, single_thread: bool) -> Output:
         session = self._single_thread_session if single_thread else self._session
-        logits: Logits = session.run(["logits"], inputs)[0]
-        return logits
+        return Output(*session.run(self._output_names, inputs))
 
 
 def _open_sharing_weights(graph: Path, thread_counts: list[int]) -> list[InferenceSession]:

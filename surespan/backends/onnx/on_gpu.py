@@ -7,13 +7,15 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
+from numpy.typing import NDArray
 
-from surespan.backends.base import Ids, Logits
+from surespan.backends.base import Output
 from surespan.backends.onnx.provider import GpuProvider
-from surespan.backends.onnx.session import Inputs, OnnxStage
+from surespan.backends.onnx.session import HIDDEN_IN, Inputs, OnnxStage
 from surespan.errors import GpuError, InputError, Problem
 
 logger = logging.getLogger(__name__)
@@ -91,9 +93,13 @@ class GpuStage(OnnxStage):
             self.try_shape(shape)
 
     def try_shape(self, shape: tuple[int, int]) -> None:
-        self.forward(np.zeros(shape, dtype=np.int64), np.ones(shape, dtype=np.int64))
+        hidden = None
+        for value in self._session.get_inputs():
+            if value.name == HIDDEN_IN:
+                hidden = np.zeros((*shape, value.shape[-1]), dtype=np.float32)
+        self.forward(np.zeros(shape, dtype=np.int64), np.ones(shape, dtype=np.int64), hidden, False)
 
-    def _run(self, inputs: Inputs, single_thread: bool) -> Logits:
+    def _run(self, inputs: Inputs, single_thread: bool) -> Output:
         rows, length = inputs["input_ids"].shape
         window = self._window if self.may_pad else length
         budget = self.max_batch_tokens
@@ -104,9 +110,9 @@ class GpuStage(OnnxStage):
         while done < rows:
             step = min(rows - done, most_rows(length, window=window, budget=budget))
             shape = padded_shape(step, length, window=window)
-            part = {name: _filled(ids[done : done + step], shape) for name, ids in inputs.items()}
+            part = {name: _filled(fed[done : done + step], shape) for name, fed in inputs.items()}
             try:
-                parts.append(self._run_padded(part)[:step, :length])
+                parts.append([output[:step, :length] for output in self._run_padded(part)])
                 done += step
             except Exception as error:
                 if step == 1 or not self._provider.is_out_of_memory(error):
@@ -114,22 +120,23 @@ class GpuStage(OnnxStage):
                 self._shrunk_budget = budget = shape[0] * shape[1] // 2
                 self._shrunk_until = time.monotonic() + _SHRUNK_SECONDS
                 logger.warning("Out of GPU memory: batches hold %d pieces for a minute.", budget)
-        return np.concatenate(parts)
+        return Output(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _run_padded(self, inputs: Inputs) -> Logits:
-        run: Callable[[], list[Logits]] = partial(self._session.run, ["logits"], inputs)
+    def _run_padded(self, inputs: Inputs) -> list[NDArray[np.float32]]:
+        run: Callable[[], list[Any]] = partial(self._session.run, self._output_names, inputs)
         with self._provider.lock:
             # Python ends every pool with the main thread, while the user's threads may go on.
             with contextlib.suppress(RuntimeError):
                 run = self._thread.submit(run).result
-            return run()[0]
+            return run()
 
 
-def _filled(ids: Ids, shape: tuple[int, int]) -> Ids:
+def _filled(values: NDArray[Any], shape: tuple[int, int]) -> NDArray[Any]:
     """Pad to a shape. Spare rows repeat the last one, as a row of padding alone could give NaN."""
-    filled = np.zeros(shape, dtype=np.int64)
-    filled[: len(ids), : ids.shape[1]] = ids
-    filled[len(ids) :] = filled[len(ids) - 1]
+    rows, length, *width = values.shape
+    filled = np.zeros((*shape, *width), dtype=values.dtype)
+    filled[:rows, :length] = values
+    filled[rows:] = filled[rows - 1]
     return filled
 
 

@@ -2,18 +2,24 @@
 
 from abc import abstractmethod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
+from numpy.typing import NDArray
 
-from surespan.backends.base import Ids, Logits, Stage
+from surespan.backends.base import Hidden, Ids, Output, Stage
 from surespan.backends.onnx.provider import Provider
 from surespan.errors import BackendError, first_line, whole_message
 
 CPU_PROVIDER = "CPUExecutionProvider"
 _FATAL_ONLY = 4
 
-Inputs = dict[str, Ids]
+# What a stage's graph calls the hidden states that it reads, and those that it hands on.
+HIDDEN_IN = "hidden_in"
+HIDDEN_OUT = "hidden_out"
+
+Inputs = dict[str, NDArray[Any]]
 
 
 class OnnxStage(Stage):
@@ -24,6 +30,10 @@ class OnnxStage(Stage):
     ) -> None:
         self._session = session
         self._input_names = input_names(session)
+        self.continues = HIDDEN_IN in self._input_names
+        self._output_names = ["logits"]
+        if any(value.name == HIDDEN_OUT for value in session.get_outputs()):
+            self._output_names.append(HIDDEN_OUT)
         self.provider = session.get_providers()[0]
         self.precision = precision
         self.device = provider.device
@@ -31,9 +41,11 @@ class OnnxStage(Stage):
         self.max_batch_tokens = provider.max_batch_tokens
         self.max_padding_share = provider.max_padding_share
 
-    def forward(self, pieces: Ids, mask: Ids, single_thread: bool = False, /) -> Logits:
+    def forward(
+        self, pieces: Ids, mask: Ids, hidden: Hidden | None, single_thread: bool, /
+    ) -> Output:
         try:
-            return self._run(graph_inputs(self._input_names, pieces, mask), single_thread)
+            return self._run(graph_inputs(self._input_names, pieces, mask, hidden), single_thread)
         except BackendError:
             raise
         except Exception as error:  # ONNX Runtime's errors derive from Exception alone.
@@ -43,16 +55,18 @@ class OnnxStage(Stage):
             ) from error
 
     @abstractmethod
-    def _run(self, inputs: Inputs, single_thread: bool) -> Logits: ...
+    def _run(self, inputs: Inputs, single_thread: bool) -> Output: ...
 
 
 def input_names(session: onnxruntime.InferenceSession) -> set[str]:
     return {value.name for value in session.get_inputs()}
 
 
-def graph_inputs(names: set[str], pieces: Ids, mask: Ids) -> Inputs:
+def graph_inputs(names: set[str], pieces: Ids, mask: Ids, hidden: Hidden | None = None) -> Inputs:
     """Return the feed of a graph with these inputs. Optimum's graphs also take token types."""
-    inputs = {"input_ids": pieces, "attention_mask": mask}
+    inputs: Inputs = {"input_ids": pieces, "attention_mask": mask}
+    if hidden is not None:
+        inputs[HIDDEN_IN] = hidden
     if "token_type_ids" in names:
         inputs["token_type_ids"] = np.zeros_like(pieces)
     return inputs

@@ -47,7 +47,7 @@ def write_for_webgpu(stored: Path, graph: Path) -> list[str]:
         if node in rotary_tables or _makes_indices_or_masks(node):
             node.name = f"on_cpu_{number}"
             on_cpu.append(node.name)
-    editor.save(graph, like=stored)
+    editor.save(graph)
     return on_cpu
 
 

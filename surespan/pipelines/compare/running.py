@@ -144,7 +144,8 @@ class _Runner:
 
     def _train(self, config: TrainConfig, folder: Path) -> None:
         train(
-            with_values(config, {"out": folder, "resume": True}),
+            # A study compares whole models, unless it asks for exits.
+            with_values(config, {"out": folder, "resume": True, "exits": config.exits or ()}),
             calibrated=self._plan.keep_runs,
             on_augmented=partial(self._perplexities.of_augmented, config),
             overwrite=True,
