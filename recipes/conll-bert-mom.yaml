@@ -9,4 +9,3 @@ calibration: temperature
 lr: 8.0e-5
 batch_size: 64
 epochs: 3
-exits: none

@@ -6,4 +6,3 @@ out: models/stockmark
 lr: 1.0e-4
 batch_size: 16
 epochs: 1
-exits: none

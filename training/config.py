@@ -105,9 +105,9 @@ Corpora = Annotated[
 ]
 
 
-def _in_order(layers: tuple[int, ...]) -> tuple[int, ...]:
-    _distinct(tuple(map(str, layers)))
-    return tuple(sorted(layers))
+def _in_order(layers: tuple[int, ...] | None) -> tuple[int, ...] | None:
+    _distinct(tuple(map(str, layers or ())))
+    return tuple(sorted(layers or ())) or None
 
 
 def _layers(value: Any) -> Any:
@@ -115,7 +115,9 @@ def _layers(value: Any) -> Any:
 
 
 # The layers that have an exit, counted from 1.
-ExitLayers = Annotated[tuple[PositiveInt, ...], BeforeValidator(_layers), AfterValidator(_in_order)]
+ExitLayers = Annotated[
+    tuple[PositiveInt, ...] | None, BeforeValidator(_layers), AfterValidator(_in_order)
+]
 
 
 class AugmentConfig(Record):
@@ -196,7 +198,7 @@ class TrainConfig(AugmentConfig):
     weight_decay: float = Field(default=0.01, ge=0)
     train_embeddings: bool | None = None
     lora_rank: int | None = Field(default=None, ge=1, le=1024)
-    exits: ExitLayers | None = None
+    exits: ExitLayers = None
     max_f1_loss: float | None = Field(default=None, ge=0, le=100)
     window: int | None = Field(default=None, ge=16)
     calibration: Method = "auto"
@@ -218,6 +220,8 @@ class TrainConfig(AugmentConfig):
         needs = super().unused_settings()
         if self.head != "mrc":
             needs |= dict.fromkeys(["descriptions", "mrc_weights"], "the mrc head")
+        if not _layers(self.exits):
+            needs["max_f1_loss"] = "exits"
         if self.loss != "mom":
             needs |= dict.fromkeys(["mom_base", "mom_lambda"], "the mom loss")
         if self.base_loss != "focal":
@@ -305,7 +309,7 @@ def overridden(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> Train
 
 def _unused_settings(values: Mapping[str, Any]) -> set[str]:
     """Name the settings that these methods do not use. The values are not validated yet."""
-    methods = {key: values[key] for key in ("head", "loss", "mom_base") if key in values}
+    methods = {key: values[key] for key in ("head", "loss", "mom_base", "exits") if key in values}
     augment = _with_shares(values.get("augment"))
     if isinstance(augment, list | tuple):
         methods["augment"] = tuple(map(str, augment))

@@ -81,11 +81,6 @@ def count_sentences(examples: Iterable[Example]) -> int:
     return count
 
 
-def is_small(train: Corpus) -> bool:
-    """Tell whether a corpus is one that the defaults for small corpora are for."""
-    return _small_batch_size(count_sentences(train.examples)) is not None
-
-
 def _small_batch_size(sentences: int) -> int | None:
     """Return the batch size for so many sentences, or None if that is no small corpus."""
     for most_sentences, batch_size in _BATCH_SIZES.items():

@@ -1,48 +1,20 @@
-"""Which layers get an exit, the heads that training starts from, and the model with them."""
+"""The layers that can have an exit, the heads that training starts from, and the model with them."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from surespan.backends import pytorch
 from surespan.backends.backend import Backend
 from surespan.backends.references import stage_references
-from surespan.corpus import Corpus
 from surespan.errors import InputError
 from surespan.extractor import Extractor
-from surespan.training.config import TrainConfig
-from surespan.training.defaults import is_small
 from surespan.training.objective import start_mrc_head
 from surespan.training.start import Start
-
-_FEWEST_LAYERS = 12
-# The architectures whose graphs the tests cut into stages.
-_TESTED = ("bert", "deberta-v2", "modernbert", "roberta", "xlm-roberta")
 
 
 def usual_exits(layer_count: int) -> tuple[int, ...]:
     """Return the layers at a third, a half and two thirds of an encoder's depth."""
     layers = {layer_count * sixths // 6 for sixths in (2, 3, 4)}
     return tuple(sorted(layers - {0}))
-
-
-def with_default_exits(
-    config: TrainConfig, start: Start, train: Corpus, *, started: Mapping[str, Any] | None
-) -> TrainConfig:
-    """Give exits to a deep encoder that has enough to learn from, unless the recipe decides.
-
-    Args:
-        config: The recipe.
-        start: Its model.
-        train: The training corpus.
-        started: The stored settings of an unfinished run, which goes on as it began.
-    """
-    if config.exits is not None or (started and "exits" not in started):
-        return config
-    encoder = pytorch.load_config(start.weights)
-    is_suited = encoder.model_type in _TESTED and encoder.num_hidden_layers >= _FEWEST_LAYERS
-    if not is_suited or config.head == "mrc" or is_small(train) or start.taught_labels(train):
-        return config
-    return config.model_copy(update={"exits": usual_exits(encoder.num_hidden_layers)})
 
 
 def check_exits(layers: Sequence[int], model: pytorch.Model) -> None:

@@ -102,8 +102,7 @@ def fine_tune(
     exits = None
     if config.exits:
         exits = starting_exits(start, model, config.exits, is_mrc=config.head == "mrc")
-    window = extractor.manifest.window.size
-    config = config.model_copy(update={"lr": lr, "window": window, "exits": config.exits or None})
+    config = config.model_copy(update={"lr": lr, "window": extractor.manifest.window.size})
     rows, inexpressible = gold_rows(extractor, train)
 
     settings = training_identity(config, start, train, dev)

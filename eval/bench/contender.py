@@ -51,6 +51,8 @@ class Task(BaseModel):
 
 class Timing(BaseModel):
     seconds: list[float]
+    # Of all the calls together, over all threads.
+    cpu_seconds: float
     entities: list[list[Entity]]
     # Of all the calls together, in ONNX Runtime. Only ours measure it.
     runtime_seconds: float | None
@@ -192,12 +194,14 @@ def _time_task(task: Task, extract: Extract, stopwatch: _Stopwatch | None) -> Ti
         stopwatch.seconds = 0
     seconds = []
     entities = []
+    cpu_started = time.process_time()
     for texts in task.calls:
         started = time.perf_counter()
         entities += extract(texts, task.batch_size, task.threads)
         seconds.append(time.perf_counter() - started)
     return Timing(
         seconds=seconds,
+        cpu_seconds=time.process_time() - cpu_started,
         entities=entities,
         runtime_seconds=stopwatch.seconds if stopwatch else None,
         peak_bytes=peak_bytes(os.getpid()),

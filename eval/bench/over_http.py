@@ -26,6 +26,8 @@ class Load:
     """The service's speed at one concurrency, with one text in each request."""
 
     requests_per_second: float
+    # For each second of the server's own CPU time. The client, on the same cores, is left out.
+    requests_per_cpu_second: float
     latency: Latency
     errors: int
 
@@ -38,6 +40,7 @@ class Service:
     by_concurrency: dict[int, Load]
     # The same graph in process, measured again right beside the loads.
     in_process_per_second: float
+    in_process_per_cpu_second: float
     in_process_latency: Latency
     # Short requests, one after another, for as long as one of 100,000 characters takes.
     slowest_beside_long_ms: float
@@ -59,21 +62,22 @@ def measure_service(ours: Contender, texts: Sequence[str], singles: Sequence[str
         url = f"{server.url}/extract"
         alone = ours.time([[text] for text in singles]).seconds
         loads = {}
+        workers = psutil.Process(server.pid).children(recursive=True)
         for concurrency in CONCURRENCIES:
             logger.info("HTTP at concurrency %d.", concurrency)
             # Twice over, so that the start and the end of a load count for little.
             sent = singles if concurrency == 1 else 2 * list(texts)
-            loads[concurrency] = asyncio.run(_load(url, sent, concurrency))
-        [together] = ours.time([texts]).seconds
+            loads[concurrency] = asyncio.run(_load(url, sent, concurrency, workers))
+        together = ours.time([texts])
         logger.info("HTTP beside a long request.")
         slowest, errors = asyncio.run(_beside_long(url, texts))
-        workers = psutil.Process(server.pid).children(recursive=True)
         return Service(
             precision=setting.precision,
             ready_seconds=server.ready_seconds,
             worker_peak_mb=max(peak_bytes(worker.pid) for worker in workers) / 1e6,
             by_concurrency=loads,
-            in_process_per_second=len(texts) / together,
+            in_process_per_second=len(texts) / sum(together.seconds),
+            in_process_per_cpu_second=len(texts) / together.cpu_seconds,
             in_process_latency=Latency.of(alone),
             slowest_beside_long_ms=1000 * slowest,
             errors_beside_long=errors,
@@ -98,7 +102,14 @@ class _Client:
         return time.perf_counter() - started
 
 
-async def _load(url: str, texts: Sequence[str], concurrency: int) -> Load:
+def _cpu_seconds(processes: Sequence[psutil.Process]) -> float:
+    times = [process.cpu_times() for process in processes]
+    return float(sum(each.user + each.system for each in times))
+
+
+async def _load(
+    url: str, texts: Sequence[str], concurrency: int, workers: Sequence[psutil.Process]
+) -> Load:
     async with aiohttp.ClientSession() as session:
         client = _Client(session, url)
         unsent = iter(texts)
@@ -108,12 +119,15 @@ async def _load(url: str, texts: Sequence[str], concurrency: int) -> Load:
             for text in unsent:
                 seconds.append(await client.send(text))
 
+        cpu_started = _cpu_seconds(workers)
         started = time.perf_counter()
         async with asyncio.TaskGroup() as senders:
             for _ in range(concurrency):
                 senders.create_task(send_until_done())
         rate = len(texts) / (time.perf_counter() - started)
-        return Load(rate, Latency.of(seconds), client.errors)
+        # The system counts it in hundredths of a second.
+        cpu_seconds = max(_cpu_seconds(workers) - cpu_started, 0.01)
+        return Load(rate, len(texts) / cpu_seconds, Latency.of(seconds), client.errors)
 
 
 async def _beside_long(url: str, texts: Sequence[str]) -> tuple[float, int]:

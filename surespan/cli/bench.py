@@ -113,16 +113,18 @@ def _with_range(ratios: list[float]) -> str:
 
 
 def _print_service(service: "Service") -> None:
-    rows = [[f"HTTP, {service.precision}", "requests/s", "p50 ms", "p99 ms", "errors"]]
+    heads = ["requests/s", "per CPU second", "p50 ms", "p99 ms", "errors"]
+    rows = [[f"HTTP, {service.precision}", *heads]]
 
-    def add_row(name: str, speed: float, latency: "Latency", errors: str) -> None:
-        rows.append(
-            [name, f"{speed:.1f}", f"{latency.p50_ms:.1f}", f"{latency.p99_ms:.1f}", errors]
-        )
+    def add_row(name: str, rates: tuple[float, float], latency: "Latency", errors: str) -> None:
+        figures = [*rates, latency.p50_ms, latency.p99_ms]
+        rows.append([name, *(f"{figure:.1f}" for figure in figures), errors])
 
-    add_row("in process", service.in_process_per_second, service.in_process_latency, "-")
+    rates = service.in_process_per_second, service.in_process_per_cpu_second
+    add_row("in process", rates, service.in_process_latency, "-")
     for count, load in service.by_concurrency.items():
-        add_row(f"concurrency {count}", load.requests_per_second, load.latency, str(load.errors))
+        rates = load.requests_per_second, load.requests_per_cpu_second
+        add_row(f"concurrency {count}", rates, load.latency, str(load.errors))
     print(
         f"\n{table(rows)}\nReady in {service.ready_seconds:.1f} s, and the worker peaks at "
         f"{service.worker_peak_mb:.0f} MB. Beside a long request the slowest short one takes "

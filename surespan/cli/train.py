@@ -40,7 +40,7 @@ def train(
     ] = None,
     exits: Annotated[
         str | None,
-        typer.Option(help="Layers that may end a sentence, as 4,6,8, or none. [default: if deep]"),
+        typer.Option(help="Layers at which an easy sentence may stop, as 4,6,8. [default: none]"),
     ] = None,
     epochs: Annotated[int | None, typer.Option(help="At most. [default: by the data]")] = None,
     lr: Annotated[float | None, typer.Option(help="[default: by the encoder's width]")] = None,

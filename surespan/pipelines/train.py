@@ -69,7 +69,6 @@ def train(
     from surespan.training.assessment import log_assessment, with_growth
     from surespan.training.engine import processes
     from surespan.training.engine.checkpoints import clear_checkpoints, started_with, working_on
-    from surespan.training.exits import with_default_exits
     from surespan.training.trainer import fine_tune
 
     scorer = Scorer(progress=progress)
@@ -102,11 +101,7 @@ def train(
 
     run = nullcontext(tracked) if tracked else tracking(config, config.out.resolve().name)
     with working_on(config.out), run as record:
-        started = started_with(config.out)
-        recipe = with_defaults(config, start, corpus, started=started)
-        recipe = with_default_exits(recipe, start, corpus, started=started)
-        if config.max_f1_loss is not None and not recipe.exits:
-            raise InputError("max_f1_loss has no effect without exits. Add those, or leave it out.")
+        recipe = with_defaults(config, start, corpus, started=started_with(config.out))
         trained = fine_tune(
             start, corpus, dev, recipe, on_augmented=on_augmented, scorer=scorer, progress=progress
         )

@@ -18,9 +18,9 @@ from surespan.pipelines.distill import distill
 from surespan.pipelines.train import train
 from surespan.training.config import TrainConfig
 from surespan.training.distill.config import DistillConfig
-from surespan.training.exits import starting_exits, usual_exits, with_default_exits
+from surespan.training.exits import starting_exits, usual_exits
 from surespan.training.start import Start
-from tests.support import DEV, TRAIN, tiny
+from tests.support import DEV, TRAIN
 
 CORPUS = read_corpus(TRAIN)
 SEEN = Corpus("seen", CORPUS.examples[:150])
@@ -90,19 +90,12 @@ def test_training_goes_on_from_the_exits_of_a_run(exits_run):
     assert starting_exits(start, model, [2], is_mrc=False).layers == [2]
 
 
-def test_which_models_get_exits_unasked(tmp_path):
-    folder = tiny.save_checkpoint(tmp_path, tags=None, num_hidden_layers=12, hidden_size=8)
-    large = Corpus("large", CORPUS.examples * 10)
+def test_how_layers_are_named():
+    def exits(written):
+        return TrainConfig(train="a", out="o", model="m", exits=written).exits
 
-    def exits(model=folder, corpus=large, started=None, **settings):
-        config = TrainConfig(train="a", out="o", model=str(model), **settings)
-        return with_default_exits(config, Start.of(config), corpus, started=started).exits
-
-    assert exits() == exits(started={"exits": [4, 6, 8]}) == (4, 6, 8)
-    assert (exits(exits="none"), exits(exits="5,3")) == ((), (3, 5))
-    assert exits(corpus=CORPUS) is exits(head="mrc") is exits(started={"epochs": 5}) is None
-    assert exits(tiny.save_checkpoint(tmp_path / "shallow", tags=None)) is None
-    assert (usual_exits(24), usual_exits(2)) == ((8, 12, 16), (1,))
+    assert list(map(exits, ["none", [], "5,3", 4])) == [None, None, (3, 5), (4,)]
+    assert list(map(usual_exits, [12, 24, 2])) == [(4, 6, 8), (8, 12, 16), (1,)]
 
 
 @pytest.mark.parametrize(

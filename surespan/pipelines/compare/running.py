@@ -144,8 +144,7 @@ class _Runner:
 
     def _train(self, config: TrainConfig, folder: Path) -> None:
         train(
-            # A study compares whole models, unless it asks for exits.
-            with_values(config, {"out": folder, "resume": True, "exits": config.exits or ()}),
+            with_values(config, {"out": folder, "resume": True}),
             calibrated=self._plan.keep_runs,
             on_augmented=partial(self._perplexities.of_augmented, config),
             overwrite=True,
