@@ -1,4 +1,4 @@
-"""The layers that can have an exit, the heads that training starts from, and the model with them."""
+"""Where exits may lie, the heads that training starts from, and the model that has them."""
 
 from collections.abc import Sequence
 

@@ -14,12 +14,13 @@ def same_weights(manifest: Manifest) -> Marks:
 
 def same_job(manifest: Manifest) -> Marks:
     """Match this very model, and any other result of the commands that made it."""
-    if not manifest.cascade:
-        return same_weights(manifest) | _same_teacher(manifest)
     texts = manifest.data.get("texts")
-    if texts is None:
+    student = manifest.cascade and manifest.cascade.student
+    if texts and len(manifest.stages) > 1:
+        return same_weights(manifest) | same_distilling(manifest, student, texts)
+    if student:
         return same_weights(manifest)
-    return same_weights(manifest) | same_distilling(manifest, manifest.cascade.student, texts)
+    return same_weights(manifest) | _same_teacher(manifest)
 
 
 def same_training(base: BaseCheckpoint, base_sha256: str | None, train: Fingerprint) -> Marks:
@@ -31,9 +32,10 @@ def same_training(base: BaseCheckpoint, base_sha256: str | None, train: Fingerpr
     return frozenset([digest(["train", start, train.sha256])] if start else [])
 
 
-def same_distilling(teacher: Manifest, student: BaseCheckpoint, texts: Fingerprint) -> Marks:
-    """Match the cascades whose student started here, and learnt these texts from such a teacher."""
-    job = ["distill", student.name, student.revision, texts.sha256]
+def same_distilling(teacher: Manifest, student: BaseCheckpoint | None, texts: Fingerprint) -> Marks:
+    """Match the models whose student, or else exits, learnt these texts from such a teacher."""
+    start = [student.name, student.revision] if student else ["exits"]
+    job = ["distill", *start, texts.sha256]
     return frozenset(digest([*job, mark]) for mark in _same_teacher(teacher))
 
 

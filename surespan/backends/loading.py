@@ -170,8 +170,8 @@ def _open_graph(
 def manifest_at(location: Location, manifest: Manifest, effort: Effort) -> Manifest:
     """Return a stored manifest at an effort, unless that would drop its precision goal."""
     chosen = manifest.at(effort)
-    goal = manifest.calibration.threshold
-    if goal and not chosen.calibration.threshold:
+    goal, reached = manifest.calibration.threshold, chosen.calibration.threshold
+    if goal and (not reached or reached.target_precision < goal.target_precision):
         raise InputError(
             f"{location.name} has a precision goal of {goal.target_precision:g}, and no threshold "
             f"that reaches it at effort {effort}. Choose effort balanced, or look for one with "

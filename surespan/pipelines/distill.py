@@ -9,7 +9,7 @@ from random import Random
 from typing import TYPE_CHECKING, Literal
 
 from surespan.artifacts.folder import atomic_artifact, check_target, write_manifest
-from surespan.artifacts.lineage import same_distilling, same_weights
+from surespan.artifacts.lineage import same_distilling
 from surespan.artifacts.locate import Location, ModelName, locate, weights_of
 from surespan.artifacts.manifest import Manifest
 from surespan.artifacts.stages import EXITS_FILE, STUDENT, Student
@@ -135,6 +135,7 @@ def distill(
     config = config or DistillConfig()
     out = Path(out)
     check_target(out, "run", replaces=None, overwrite=overwrite)
+    base = None
     if exits is None:
         base = locate(student)
     else:
@@ -155,10 +156,7 @@ def distill(
         all_texts = _Fingerprinted(texts_of(opened.rows, input_name(Path(texts))))
         sample_bytes = _BYTES_IN_A_SENTENCE * config.sentences
         sample = sample_texts(all_texts, size=sample_bytes, random=Random(config.seed))
-    if exits is None:
-        earlier = same_distilling(teacher.manifest, base.origin, all_texts.fingerprint())
-    else:
-        earlier = same_weights(teacher.manifest)
+    earlier = same_distilling(teacher.manifest, base and base.origin, all_texts.fingerprint())
     check_target(out, "run", replaces=earlier, overwrite=overwrite)
     sentences = sentences_of(teacher, sample)
     if len(sentences) < _FEWEST_SENTENCES:
@@ -183,7 +181,7 @@ def distill(
 
     work = working_folder(out)
     with working_on(out):
-        if exits is None:
+        if base:
             trained = train_student(
                 teacher,
                 base,
@@ -196,6 +194,7 @@ def distill(
             )
             extractor = _as_cascade(teacher, trained, base)
         else:
+            assert exits is not None
             extractor = _with_new_exits(teacher, exits, material.sentences, config, progress)
         extractor = extractor.changed(
             data={**teacher.manifest.data, "texts": all_texts.fingerprint()},

@@ -120,6 +120,7 @@ def test_added_exits_imitate_the_model_and_leave_its_answers(cli, run, on_pytorc
     assert Extractor.load(out, effort="best").extract(SEEN.texts) == on_pytorch.extract(SEEN.texts)
     assert f1_at(out, "fast") > 0.6 * f1_at(out, "best")
     assert read_manifest(out).weights_sha256 == on_pytorch.manifest.weights_sha256
+    assert "holds another model" in cli("calibrate", run, "--data", DEV, "--out", out).err
 
 
 def test_new_exits_replace_a_runs_own(exits_run, tmp_path):
