@@ -21,7 +21,7 @@ from surespan.backends.references import LOGIT_TOLERANCE
 from surespan.errors import InputError
 from surespan.export.precisions.int8 import integer_products
 from surespan.export.precisions.sensitivity import session_for
-from surespan.export.precisions.unfusing import split_skip_norm
+from surespan.export.precisions.unfusing import mask_by_length, split_skip_norm
 
 # The operators that a layer can end with.
 _LAST_STEPS = ("Add", "LayerNormalization", "Mul", "SkipLayerNormalization")
@@ -45,6 +45,9 @@ def mark_exits(fp32: Path, model: pytorch.Model, layers: Sequence[int], pieces: 
     found = _values_on(fp32, pieces)
     editor = Editor(ir.load(fp32), prefix="exit")
     by_name = ir.convenience.create_value_mapping(editor.model.graph)
+    if editor.nodes("EmbedLayerNormalization", domain=CONTRIB):
+        # It also gives attention the rows' lengths, and each stage would run it again for those.
+        mask_by_length(editor)
     for layer in layers:
         name = _closest(found, output.hidden_states[layer].numpy())
         if name is None:

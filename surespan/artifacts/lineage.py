@@ -15,7 +15,7 @@ def same_weights(manifest: Manifest) -> Marks:
 def same_job(manifest: Manifest) -> Marks:
     """Match this very model, and any other result of the commands that made it."""
     texts = manifest.data.get("texts")
-    student = manifest.cascade and manifest.cascade.student
+    student = manifest.cascade.student if manifest.cascade else None
     if texts and len(manifest.stages) > 1:
         return same_weights(manifest) | same_distilling(manifest, student, texts)
     if student:

@@ -156,7 +156,8 @@ def distill(
         all_texts = _Fingerprinted(texts_of(opened.rows, input_name(Path(texts))))
         sample_bytes = _BYTES_IN_A_SENTENCE * config.sentences
         sample = sample_texts(all_texts, size=sample_bytes, random=Random(config.seed))
-    earlier = same_distilling(teacher.manifest, base and base.origin, all_texts.fingerprint())
+    origin = base.origin if base else None
+    earlier = same_distilling(teacher.manifest, origin, all_texts.fingerprint())
     check_target(out, "run", replaces=earlier, overwrite=overwrite)
     sentences = sentences_of(teacher, sample)
     if len(sentences) < _FEWEST_SENTENCES:

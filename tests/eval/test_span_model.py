@@ -63,7 +63,9 @@ def test_the_traits_of_a_worked_example(ann_lee):
     sentences = [sentence_at(text, words[:5]), sentence_at(text, words[5:], recased=[0])]
     edges = np.array([[1, 5, 8], [3, 7, 10]])
     decoded = Decoded(*edges, ["PER", "PER", "LOC"], Candidates.of(ann_lee * 3).evidence)
-    described = describe(WordBatch([(text, sentences)]), decoded, np.array([9.0, 12.0]))
+    described = describe(
+        WordBatch([(text, sentences)]), decoded, np.array([9.0, 12.0]), np.zeros(2, int)
+    )
     found = span_features(described, 1.0, usual_familiarity=10)
     odds = math.log(0.4 / 0.6) - 3
     assert {name: found[name].tolist() for name in TRAIT_FEATURES} == {

@@ -44,7 +44,8 @@ def test_a_cpu_on_which_padding_moves_logits_gets_no_padding(full_bundle, monkey
 
     def unsteady(self, inputs, single_thread):
         masks.append(inputs["attention_mask"])
-        return run(self, inputs, single_thread) + 1e-6 * inputs["input_ids"].shape[1]
+        logits, hidden = run(self, inputs, single_thread)
+        return logits + 1e-6 * inputs["input_ids"].shape[1], hidden
 
     monkeypatch.setattr(CpuStage, "_run", unsteady)
     extractor = Extractor.load(full_bundle, "cpu")

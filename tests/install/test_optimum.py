@@ -82,7 +82,7 @@ def test_other_architectures(tmp_path, architecture):
     assert result.returncode == 0, result.stderr
     assert parity(run, tmp_path / "bundle", data=DEV)["fp32"].passed
     assert_lower_precisions_follow(tmp_path / "bundle")
-    assert_cuts_into_stages(run, tmp_path / "bundle")
+    assert_cuts_into_stages(run, tmp_path / "bundle", embeds_again="deberta" in architecture)
 
 
 def test_a_run_that_the_older_library_misreads_is_refused(tmp_path):

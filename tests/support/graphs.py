@@ -50,7 +50,7 @@ def assert_lower_precisions_follow(bundle):
         assert 0 < np.abs(found - expected).mean() < most * expected.std()
 
 
-def assert_cuts_into_stages(checkpoint, bundle):
+def assert_cuts_into_stages(checkpoint, bundle, *, embeds_again=False):
     """Give a graph of two layers an exit after the first, and hold both stages to PyTorch."""
     model = pytorch.load_model(locate(checkpoint))
     exits = pytorch.Exits(model, [1])
@@ -64,9 +64,9 @@ def assert_cuts_into_stages(checkpoint, bundle):
         for whole, most in ((fp32, 1e-4), (int8, 0.08)):
             files = [Path(scratch, f"{whole.stem}-{number}.onnx") for number in (1, 2)]
             write_stages(whole, files, exits, int8=whole == int8)
-            # No stage computes the other's layer again, or needs the table of all pieces.
             table = list(model.get_input_embeddings().weight.shape)
-            assert table not in [list(w.dims) for w in onnx.load(files[1]).graph.initializer]
+            stored = [list(weight.dims) for weight in onnx.load(files[1]).graph.initializer]
+            assert (table in stored) == embeds_again
             stages = [open_graph({whole.stem: file}, device="cpu", window=128) for file in files]
             found = Backend.of(stages, Routing()).trace(rows)
             for stage in (0, 1):

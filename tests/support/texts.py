@@ -1,5 +1,6 @@
 """Awkward text for property tests."""
 
+import numpy as np
 from hypothesis import strategies as st
 
 from surespan.confidence.describe import describe
@@ -57,4 +58,6 @@ def sentence_at(text, words, *, piece_counts=None, recased=(), borders=()):
 def candidates(head, text, sentence, logits):
     batch = WordBatch([(text, [sentence])])
     found = head.decode(batch, [logits])
-    return list(describe(batch, found, head.familiarity(batch, [logits]))) if found else []
+    if not found:
+        return []
+    return list(describe(batch, found, head.familiarity(batch, [logits]), np.zeros(1, int)))
