@@ -89,12 +89,15 @@ def write_draft(
 ) -> Manifest:
     """Write a whole bundle into the empty folder `draft`, with no results of a gate yet."""
     graphs = {precision: _graph_files(manifest, precision) for precision in precisions}
+    exits = None
     for stage in reversed(_networks(manifest)):
         fp32 = draft / graphs["fp32"][stage.graph]
         # A second copy: exporters patch it, and the gate must compare with an untouched one.
         _write_graph(pytorch.load_stage(run, stage), manifest, exporter, fp32)
         if manifest.exits:
-            mark_exits(fp32, pytorch.load_model(run), manifest.exits, manifest.references[1].pieces)
+            model = pytorch.load_model(run)
+            exits = pytorch.Exits.load(run, model, manifest.exits)
+            mark_exits(fp32, model, manifest.exits, manifest.references[1].pieces)
         for precision in precisions:
             if precision != "fp32":
                 write_precision(fp32, precision, draft / graphs[precision][stage.graph])
@@ -104,8 +107,7 @@ def write_draft(
     manifest = manifest.changed(
         kind="bundle", exporter=exporter, graphs=graphs, libraries=library_versions()
     )
-    if manifest.exits:
-        exits = pytorch.Exits.load(run, pytorch.load_model(run), manifest.exits)
+    if exits:
         for precision in precisions:
             _cut(draft, manifest, precision, exits)
     write_manifest(draft, manifest)

@@ -93,8 +93,9 @@ def settle_padding(references: Sequence[Reference], stages: Sequence[Stage]) -> 
     # The last row is there to give the others their padding.
     alone = [backend.run_batch([row]).logits[0] for row in rows[:-1]]
     padded = backend.run_batch(rows).logits[:-1]
+    may_pad = largest_gap(alone, padded) <= tolerance
     for stage in stages:
-        stage.may_pad = largest_gap(alone, padded) <= tolerance
+        stage.may_pad = may_pad
 
 
 def largest_gap(expected: Sequence[Logits], found: Sequence[Logits]) -> float:
