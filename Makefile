@@ -2,11 +2,7 @@ PYTHON ?= python3
 HOST ?= 127.0.0.1
 PORT ?= 3000
 
-# The revision whose weights the preset was fitted to.
-CHECKPOINT := dslim/bert-base-NER@d1a3e8f13f8c3566299d95fcfc9a8d2382a9affc
-PRESET := recipes/bert-base-NER.calibration.json
 MODELS := models
-BUNDLE := $(MODELS)/default
 BIN := .venv/bin
 EXTRAS := train,ja,ray,spacy,presidio,openvino,webgpu,dev
 # An older wheel is better than a newer release that would need a compiler.
@@ -16,7 +12,7 @@ UV_INSTALL := $(BIN)/uv pip install --quiet $(addprefix --find-links ,$(PIP_FIND
 
 export BENTOML_DO_NOT_TRACK := true
 
-.PHONY: serve install prefill vulkan bundle template student test test-real test-environments test-gpu lint preset
+.PHONY: serve install prefill vulkan builtin student test test-real test-environments test-gpu lint
 
 serve: .venv/.serves
 	$(BIN)/bentoml serve --host $(HOST) --port $(PORT)
@@ -32,12 +28,9 @@ prefill: | .venv/bin/pip
 vulkan:
 	micromamba create --quiet --yes --prefix ./.vulkan --channel conda-forge mesa-lavapipe=26.2 > /dev/null
 
-# What `default` holds, made by way of PyTorch, the exporter and the gate. Name it by its path.
-bundle: $(BUNDLE)/surespan.json
-
-# Writes that bundle without its weights into the package. Run it after `make preset`.
-template: bundle
-	$(BIN)/python tools/default_template.py $(BUNDLE)
+# The built-in models, from the public corpora to the files in the package: make builtin CORPORA=DIR
+builtin: install
+	$(MAKE) -f recipes/builtin/Makefile
 
 # A cascade for your own text, as models/fast: make student TEXTS=FILE [DEV=LABELLED_FILE]
 student: install $(MODELS)/samples.jsonl
@@ -78,22 +71,6 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-
-# Fits the shipped calibration again, on dev sets of news, web text and tweets: make preset CORPORA=DIR
-WNUT_LABELS := person=PER+location=LOC+corporation=ORG+group=ORG
-preset: install
-	$(if $(CORPORA),,$(error set CORPORA to a folder with conll2003/, uner/ and wnut17/))
-	mkdir -p $(MODELS)
-	$(BIN)/python tools/natural_text.py $(CORPORA)/conll2003/valid.txt --mixed > $(MODELS)/news.jsonl
-	$(BIN)/python tools/natural_text.py $(CORPORA)/uner/en_ewt-ud-dev.iob2 --mixed > $(MODELS)/web.jsonl
-	$(BIN)/surespan calibrate $(CHECKPOINT) --out $(BUNDLE)-run --save-preset $(PRESET) \
-		--data $(MODELS)/news.jsonl \
-		--data $(MODELS)/web.jsonl::labels=PER+LOC+ORG \
-		--data $(CORPORA)/wnut17/emerging.dev.conll::labels=PER+LOC+ORG,label_map=$(WNUT_LABELS)
-
-$(BUNDLE)/surespan.json: $(PRESET) $(MODELS)/samples.jsonl | install
-	$(BIN)/surespan calibrate $(CHECKPOINT) --preset $(PRESET) --out $(BUNDLE)-run
-	$(BIN)/surespan export $(BUNDLE)-run --data $(MODELS)/samples.jsonl --out $(BUNDLE)
 
 # Either file alone has too few entities to show that int8 is good enough.
 $(MODELS)/samples.jsonl: samples/train.jsonl samples/dev.jsonl

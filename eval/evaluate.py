@@ -137,6 +137,7 @@ def evaluate(
     mc_dropout: int | None = None,
     seed: int = 0,
     masking: bool = False,
+    only_shown: bool = False,
     resamples: int = RESAMPLES,
     progress: bool = False,
 ) -> Evaluation:
@@ -150,6 +151,7 @@ def evaluate(
         mc_dropout, seed: A number of passes with dropout to average, and their seed. They stand
             in for the model's calibration and thresholds, which were fitted to single passes.
         masking: Whether people are shown what `redact` masks, for a model with no recall goal.
+        only_shown: Measure masking only if it is shown. With exits, it takes every layer.
         resamples: How many draws the intervals come from.
         progress: Whether to show a bar on a terminal.
     """
@@ -163,7 +165,9 @@ def evaluate(
         logger.warning("Intervals need %d documents or more to be trusted.", FEWEST_DOCUMENTS)
 
     plain = extractor.changed(calibration=Calibration())
-    scored, for_masking = _score(extractor, corpus.texts, progress=progress)
+    shows_masking = masking or extractor.decoder.masking.goal is not None
+    masks = extractor.for_masking if shows_masking or not only_shown else None
+    scored, for_masking = _score(extractor, masks or extractor, corpus.texts, progress=progress)
     uncalibrated = outcomes_of(plain, scored, corpus)
     model = extractor
     if mc_dropout is not None:
@@ -199,31 +203,31 @@ def evaluate(
         slices=_slices(outcomes, slice_values),
         mc_dropout=mc_dropout,
         seqeval=seqeval_scores(corpus, entities),
-        shows_masking=masking or model.decoder.masking.goal is not None,
+        shows_masking=shows_masking,
         calibrated=extractor.manifest.is_calibrated,
     )
     if mc_dropout:
         return evaluation
     return replace(
         evaluation,
-        masking=_masking(model.for_masking, for_masking, corpus, labels),
+        masking=_masking(masks, for_masking, corpus, labels) if masks else None,
         near_misses=_near_misses(model, scored, corpus),
         conclusion=conclude(outcomes, uncalibrated, corpus, model.manifest),
     )
 
 
 def _score(
-    extractor: Extractor, texts: Sequence[str], *, progress: bool
+    extractor: Extractor, masks: Extractor, texts: Sequence[str], *, progress: bool
 ) -> tuple[list[ScoredText], list[ScoredText]]:
     """Score texts at the model's effort and at the one that masks, in one pass."""
-    if extractor.for_masking is extractor:
+    if masks is extractor:
         scored = extractor.score(texts, progress=progress)
         return scored, scored
     encoded = extractor.encode(texts)
     traced = extractor.backend.trace(encoded.rows, progress=progress)
     own, masking = (
         encoded.scored(*answers_under(traced, model.manifest.routing.threshold))
-        for model in (extractor, extractor.for_masking)
+        for model in (extractor, masks)
     )
     return own, masking
 

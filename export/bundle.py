@@ -20,7 +20,9 @@ from surespan.export.exporters import Exporter
 from surespan.export.limits import FEWEST_ENTITIES, FEWEST_TO_DECIDE, lacks_only_data, why_it_failed
 from surespan.export.mixed import split_for_choosing, write_mixed
 from surespan.export.parity import ParityGate
-from surespan.export.precisions import write_precision
+from surespan.export.precisions import write_fp16, write_int8
+from surespan.export.precisions.int8 import Fitting
+from surespan.export.precisions.sensitivity import input_moments
 from surespan.export.stages import mark_exits, write_stages
 from surespan.extractor import Extractor
 from surespan.extras import library_versions
@@ -98,9 +100,12 @@ def write_draft(
             model = pytorch.load_model(run)
             exits = pytorch.Exits.load(run, model, manifest.exits)
             mark_exits(fp32, model, manifest.exits, manifest.references[1].pieces)
-        for precision in precisions:
-            if precision != "fp32":
-                write_precision(fp32, precision, draft / graphs[precision][stage.graph])
+        if "fp16" in precisions:
+            write_fp16(fp32, draft / graphs["fp16"][stage.graph])
+        if "int8" in precisions:
+            # The features that matter are large for every piece, so a few rows show them.
+            moments = input_moments(fp32, [reference.pieces for reference in manifest.references])
+            write_int8(fp32, draft / graphs["int8"][stage.graph], Fitting(moments))
     # The config and every tokenizer file, so that other libraries can open the bundle too.
     copied = [name for name in manifest.files if ".safetensors" not in name]
     copy_files(copied, run.folder, draft)
@@ -130,7 +135,7 @@ def _graph_files(manifest: Manifest, precision: str) -> dict[str, str]:
 def _cut(draft: Path, manifest: Manifest, precision: str, exits: pytorch.Exits) -> None:
     graphs = manifest.graphs[precision]
     files = [draft / graphs[stage.graph] for stage in manifest.stages]
-    write_stages(draft / graphs[manifest.head], files, exits, int8=precision == "int8")
+    write_stages(draft / graphs[manifest.head], files, exits)
 
 
 def _require_entities(passed: Parity, corpus: Corpus, out: Path) -> None:

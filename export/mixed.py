@@ -10,9 +10,9 @@ from surespan.artifacts.manifest import FileName
 from surespan.corpus import Corpus
 from surespan.corpus.checks import folded
 from surespan.corpus.dev_set import by_sentence
-from surespan.export.precisions import write_precision
+from surespan.export.precisions import write_int8
 from surespan.export.precisions.int8 import Fitting
-from surespan.export.precisions.sensitivity import input_means, measure_layers
+from surespan.export.precisions.sensitivity import input_moments, measure_layers
 from surespan.extractor import Extractor
 from surespan.text.encoder import Window
 
@@ -65,8 +65,8 @@ def write_mixed(
     kept = {}
     for name in names:
         fp32 = folder / graphs["fp32"][name]
-        means = input_means(fp32, rows)
-        measured = measure_layers(fp32, rows, means)
+        moments = input_moments(fp32, [row.pieces for row in rows])
+        measured = measure_layers(fp32, rows, moments)
         kept[name] = layers = measured.worst()
         logger.info(
             "Keeping %d of the %s's %d layers in fp32: %.0f%% of its arithmetic, and %.0f%% of the "
@@ -77,5 +77,5 @@ def write_mixed(
             100 * measured.costs[layers].sum(),
             100 * measured.errors[layers].sum(),
         )
-        write_precision(fp32, "int8", folder / graphs["int8"][name], Fitting(means, layers))
+        write_int8(fp32, folder / graphs["int8"][name], Fitting(moments, layers))
     return kept

@@ -19,7 +19,6 @@ from surespan.backends.onnx.session import HIDDEN_IN, HIDDEN_OUT, graph_inputs, 
 from surespan.backends.pytorch.exits import ExitHead
 from surespan.backends.references import LOGIT_TOLERANCE
 from surespan.errors import InputError
-from surespan.export.precisions.int8 import integer_products
 from surespan.export.precisions.sensitivity import session_for
 from surespan.export.precisions.unfusing import mask_by_length, split_skip_norm
 
@@ -101,14 +100,13 @@ def _mark(editor: Editor, value: ir.Value, name: str) -> None:
         user.replace_input_with(index, marked)
 
 
-def write_stages(whole: Path, files: Sequence[Path], exits: pytorch.Exits, *, int8: bool) -> None:
+def write_stages(whole: Path, files: Sequence[Path], exits: pytorch.Exits) -> None:
     """Write the graph of each stage.
 
     Args:
         whole: A graph from `mark_exits`, in any precision.
         files: The files to write beside it: one for each exit, and one for the model's own head.
-        exits: The heads.
-        int8: Whether the graph is in int8, which most of each head then is too.
+        exits: The heads. They stay in fp32, at a hundredth of a stage's arithmetic.
     """
     width = exits.inputs_width
     starts = [None, *exits.layers]
@@ -125,14 +123,14 @@ def write_stages(whole: Path, files: Sequence[Path], exits: pytorch.Exits, *, in
             [last_logits] = graph.outputs
             last_logits.name = "last_logits"
             head = exits.head_at(end)
-            logits = _add_head(editor, by_name[_border(end)], head, int8=int8)
+            logits = _add_head(editor, by_name[_border(end)], head)
             graph.outputs[0] = _named(logits, "logits", head.outer.out_features)
             graph.outputs.append(_named(by_name[_border(end)], HIDDEN_OUT, width))
         editor.finish()
         ir.save(editor.model, file)
 
 
-def _add_head(editor: Editor, hidden: ir.Value, head: ExitHead, *, int8: bool) -> ir.Value:
+def _add_head(editor: Editor, hidden: ir.Value, head: ExitHead) -> ir.Value:
     """Add what `ExitHead` computes, and return its logits."""
 
     def stored(weight: torch.Tensor) -> ir.Value:
@@ -143,10 +141,6 @@ def _add_head(editor: Editor, hidden: ir.Value, head: ExitHead, *, int8: bool) -
         "LayerNormalization", hidden, stored(norm.weight), stored(norm.bias), epsilon=norm.eps
     )
     inner = editor.add("MatMul", normed, stored(head.inner.weight.T))
-    if int8:
-        product = inner.producer()
-        assert product is not None
-        [inner] = integer_products(editor, [(product, head.inner.weight.detach().numpy().T)], None)
     bent = editor.add("Gelu", editor.add("Add", inner, stored(head.inner.bias)), domain=CONTRIB)
     outer = editor.add("MatMul", bent, stored(head.outer.weight.T))
     return editor.add("Add", outer, stored(head.outer.bias))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from surespan.artifacts.default import DEFAULT
+from surespan.artifacts.builtin import DEFAULT
 from surespan.artifacts.folder import copy_files
 from surespan.artifacts.locate import STORE_TAG, Location, is_built_in, locate
 from surespan.errors import InputError

@@ -5,10 +5,11 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import groupby, islice
 from typing import Any, Generic, Protocol, Self, TypeVar
 
+from surespan.artifacts.builtin import DEFAULT, MULTILINGUAL
 from surespan.artifacts.locate import ModelName, locate
 from surespan.artifacts.manifest import Manifest
 from surespan.backends.backend import Backend
@@ -31,6 +32,7 @@ from surespan.selection import Selector, check_threshold, checked_labels
 from surespan.spans import Entity, Example, Span
 from surespan.text.batch import PART, part_number
 from surespan.text.encoder import Sentence
+from surespan.text.language import is_plainly_not_english
 from surespan.text.pieces import PieceTokenizer
 
 __all__ = ["EncodedTexts", "Extraction", "Extractor", "ScoredText", "sentence_logits"]
@@ -143,6 +145,11 @@ class Extractor:
             )
         origin = Origin(location.name, location.folder.resolve(), device, gpu)
         return cls(parts.manifest, parts.tokenizer, parts.backend, rules, origin)
+
+    @property
+    def is_default(self) -> bool:
+        """Whether it was loaded by the name `default`."""
+        return self.origin is not None and self.origin.name == DEFAULT
 
     @property
     def labels(self) -> list[str]:
@@ -259,6 +266,7 @@ class Extractor:
         """
         found: list[list[Entity]] = [[] for _ in texts]
         model = self.answering(query)
+        self._watch_language(texts)
 
         def answer(parts: _Turn) -> Iterator[tuple[int, list[Entity]]]:
             encoded = EncodedTexts([(texts[index], sentences) for index, sentences in parts])
@@ -274,6 +282,10 @@ class Extractor:
             for index, entities in turn:
                 found[index] += entities
         return found
+
+    def _watch_language(self, texts: Sequence[str]) -> None:
+        if self.is_default and any(map(is_plainly_not_english, texts)):
+            _warn_of_language()
 
     def _in_turns(self, texts: Sequence[str]) -> Iterator[_Turn]:
         """Yield a few parts at a time, so that memory is bound."""
@@ -430,7 +442,9 @@ class Extractor:
 
     def encode(self, texts: Iterable[str]) -> EncodedTexts:
         """Cut texts into sentences, words, pieces and windows."""
-        return EncodedTexts([(text, self.encoder.encode(text)) for text in _checked(texts)])
+        listed = _checked(texts)
+        self._watch_language(listed)
+        return EncodedTexts([(text, self.encoder.encode(text)) for text in listed])
 
     def decode_all(self, scored: Sequence[ScoredText]) -> list[list[Entity]]:
         """Return every entity of each scored text with its confidence, and apply no threshold."""
@@ -463,6 +477,16 @@ def sentence_logits(scored: Iterable[ScoredText]) -> list[Logits]:
     for text in scored:
         logits.extend(text.logits)
     return logits
+
+
+@cache
+def _warn_of_language() -> None:
+    logger.warning(
+        "Some of this text is not English, and `%s` misses many names in other languages. The "
+        "model `%s` reads them.",
+        DEFAULT,
+        MULTILINGUAL,
+    )
 
 
 def _without_near_misses(entities: list[Entity]) -> list[Entity]:

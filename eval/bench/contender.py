@@ -13,8 +13,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from surespan.artifacts.locate import locate
-from surespan.artifacts.manifest import Manifest
+from surespan.artifacts.locate import Location, locate, weights_of
 from surespan.backends.base import Device, Hidden, Ids, Output, Stage
 from surespan.confidence.efforts import Effort
 from surespan.errors import InputError
@@ -109,19 +108,20 @@ class Contender:
 
 def peers_of(
     ours: Contender,
-    manifest: Manifest,
+    bundle: Location,
     run: str | None,
     optimum_python: PathName | None,
     texts: Sequence[str],
 ) -> list[Contender]:
     """List the peers. A batch size above 1 marks those whose best size is to be found."""
-    base = manifest.base_model
-    if not run and (manifest.training or not base.revision):
+    try:
+        weights = locate(run) if run else weights_of(bundle)
+    except InputError as error:
         raise InputError(
-            "the transformers pipeline needs the model that this bundle was exported from. Name "
-            "it with --run, or leave the peers out with --no-peers."
-        )
-    folder = str(locate(run or f"{base.name}@{base.revision}").folder.resolve())
+            f"for the transformers pipeline: {error} Name it with --run, or leave the peers out "
+            "with --no-peers."
+        ) from None
+    folder = str(weights.folder.resolve())
     device = ours.setting.device
     if device == "webgpu":
         from surespan.backends.pytorch import choose_device  # It needs the [train] extra.

@@ -9,21 +9,17 @@ from surespan.export.precisions.fp16 import to_fp16
 from surespan.export.precisions.int8 import Fitting, to_int8
 
 
-def write_precision(
-    fp32: Path, precision: str, graph: Path, fitting: Fitting | None = None
-) -> None:
-    """Rewrite a graph in a lower precision.
-
-    Args:
-        fp32: The graph that an exporter wrote.
-        precision: "fp16" or "int8".
-        graph: The .onnx file to write. Its weights lie beside it if those of `fp32` do.
-        fitting: For int8, what was measured on data.
-    """
+def write_fp16(fp32: Path, graph: Path) -> None:
+    """Rewrite an exporter's graph in fp16. Its weights lie beside it if those of `fp32` do."""
     editor = Editor(ir.load(fp32))
-    if precision == "int8":
-        to_int8(editor, fitting)
-    else:
-        to_fp16(editor)
+    to_fp16(editor)
+    editor.finish()
+    editor.save(graph)
+
+
+def write_int8(fp32: Path, graph: Path, fitting: Fitting) -> None:
+    """Do as `write_fp16` does, in int8. `fitting` is what was measured on some rows."""
+    editor = Editor(ir.load(fp32))
+    to_int8(editor, fitting)
     editor.finish()
     editor.save(graph)

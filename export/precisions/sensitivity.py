@@ -1,4 +1,4 @@
-"""Measuring a graph's layers on data: the mean of their inputs, and how much int8 hurts each."""
+"""Measuring a graph's layers on data: the moments of their inputs, and how much int8 hurts each."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ import onnx_ir as ir
 from numpy.typing import NDArray
 from onnxruntime import InferenceSession
 
-from surespan.backends.base import pad_pieces, plan_batches
+from surespan.backends.base import Rows, pad_pieces, plan_batches
 from surespan.backends.onnx.cpus import inference_threads
 from surespan.backends.onnx.editing import Editor
 from surespan.backends.onnx.session import (
@@ -21,7 +21,7 @@ from surespan.backends.onnx.session import (
     input_names,
     open_session,
 )
-from surespan.export.precisions.int8 import integer_products, open_layers
+from surespan.export.precisions.int8 import Moments, integer_products, open_layers
 from surespan.text.encoder import Window
 
 # Of the arithmetic. Past it, int8 gains too little on a processor without VNNI.
@@ -50,8 +50,8 @@ class LayerErrors:
         return sorted(kept)
 
 
-def input_means(fp32: Path, rows: Sequence[Window]) -> list[NDArray[np.float32]]:
-    """Return the mean `[width]` of each layer's input in a graph, over the pieces of `rows`."""
+def input_moments(fp32: Path, rows: Rows) -> list[Moments]:
+    """Measure each layer's input in a graph, over the pieces of `rows`."""
     editor = Editor(ir.load(fp32))
     inputs = [editor.add("Identity", layer[0][0].inputs[0]) for layer in open_layers(editor)]
     for value in inputs:
@@ -61,25 +61,24 @@ def input_means(fp32: Path, rows: Sequence[Window]) -> list[NDArray[np.float32]]
     with session_for(editor) as session:
         names = [value.name for value in inputs]
         found = [session.run(names, _feed(session, [row])) for row in rows]
-    means = []
+    moments = []
     for layer_inputs in zip(*found, strict=True):
         by_piece = [values.reshape(-1, values.shape[-1]) for values in layer_inputs]
-        means.append(np.concatenate(by_piece).mean(axis=0))
-    return means
+        pieces = np.concatenate(by_piece)
+        moments.append(Moments(pieces.mean(axis=0), pieces.std(axis=0)))
+    return moments
 
 
-def measure_layers(
-    fp32: Path, rows: Sequence[Window], means: Sequence[NDArray[np.float32]]
-) -> LayerErrors:
+def measure_layers(fp32: Path, rows: Sequence[Window], inputs: Sequence[Moments]) -> LayerErrors:
     """Quantise one layer at a time, and see how far the logits of the words move.
 
     Args:
         fp32: The graph that an exporter wrote.
         rows: What it is run on.
-        means: What `input_means` gives for these rows.
+        inputs: What `input_moments` gives for these rows.
     """
     editor = Editor(ir.load(fp32))
-    costs = _add_switches(editor, means)
+    costs = _add_switches(editor, inputs)
     batches = []
     for indices in plan_batches([len(row.pieces) for row in rows], _PIECES_IN_A_BATCH):
         batches.append([rows[index] for index in indices])
@@ -88,7 +87,8 @@ def measure_layers(
         def logits(quantised: NDArray[np.bool_]) -> NDArray[np.float64]:
             found = []
             for batch in batches:
-                [padded] = session.run(["logits"], {**_feed(session, batch), _SWITCHES: quantised})
+                feed = _feed(session, [row.pieces for row in batch])
+                [padded] = session.run(["logits"], {**feed, _SWITCHES: quantised})
                 for row_logits, row in zip(padded, batch, strict=True):
                     found.append(row_logits[row.positions])
             return np.concatenate(found, dtype=np.float64)
@@ -99,15 +99,15 @@ def measure_layers(
     return LayerErrors(costs / costs.sum(), errors / (errors.sum() or 1))
 
 
-def _add_switches(editor: Editor, means: Sequence[NDArray[np.float32]]) -> NDArray[np.float64]:
+def _add_switches(editor: Editor, inputs: Sequence[Moments]) -> NDArray[np.float64]:
     """Give the graph an input that says which layers are int8. Return each one's size."""
     layers = open_layers(editor)
     switches = ir.val(_SWITCHES, ir.DataType.BOOL, [len(layers)])
     editor.model.graph.inputs.append(switches)
     sizes = np.zeros(len(layers))
-    for number, (layer, mean) in enumerate(zip(layers, means, strict=True)):
+    for number, (layer, moments) in enumerate(zip(layers, inputs, strict=True)):
         is_on = editor.add("Gather", switches, editor.constant(np.int64(number)))
-        products = integer_products(editor, layer, mean)
+        products = integer_products(editor, layer, moments)
         for (node, weights), product in zip(layer, products, strict=True):
             sizes[number] += weights.size
             exact = editor.add("MatMul", *node.inputs)
@@ -115,9 +115,8 @@ def _add_switches(editor: Editor, means: Sequence[NDArray[np.float32]]) -> NDArr
     return sizes
 
 
-def _feed(session: InferenceSession, rows: Sequence[Window]) -> Inputs:
-    pieces, mask = pad_pieces([row.pieces for row in rows])
-    return graph_inputs(input_names(session), pieces, mask)
+def _feed(session: InferenceSession, rows: Rows) -> Inputs:
+    return graph_inputs(input_names(session), *pad_pieces(rows))
 
 
 @contextmanager

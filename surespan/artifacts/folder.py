@@ -34,7 +34,7 @@ def read_manifest(folder: Path) -> Manifest:
     damaged = f"the {manifest.kind} {folder} is damaged"
     remedy = Manifest.remedy
     if manifest.parity_note and not manifest.refitted_from:
-        remedy += " The model `default` is made again once its folder is deleted."
+        remedy += " A built-in model is made again once its folder is deleted."
     for name in ("config.json", TOKENIZER, *manifest.graph_files()):
         if name not in manifest.files:
             raise InputError(f"{damaged}: {MANIFEST} has no hash for {name}. {remedy}")

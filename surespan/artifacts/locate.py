@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from surespan.artifacts.default import DEFAULT, default_bundle
+from surespan.artifacts.builtin import BUILT_IN, built_bundle, merged_checkpoint
 from surespan.artifacts.hub import download_model, hub_errors
 from surespan.artifacts.manifest import MANIFEST, Manifest
 from surespan.errors import InputError
@@ -53,7 +53,7 @@ ModelName = str | os.PathLike[str] | Location
 
 def is_built_in(model: ModelName) -> bool:
     """Tell whether this names a built-in model. A Path never does: it cannot spell ./default."""
-    return model == DEFAULT
+    return model in BUILT_IN
 
 
 def locate(model: ModelName) -> Location:
@@ -66,7 +66,7 @@ def locate(model: ModelName) -> Location:
     if is_built_in(model):
         if Path(name, "config.json").is_file():
             logger.warning("Using the built-in model %s. The folder here is ./%s.", name, name)
-        return Location(name, default_bundle(), BaseCheckpoint(name=name))
+        return Location(name, built_bundle(name), BaseCheckpoint(name=name))
     if is_built_in(name):
         # Pickles and other processes find a model again by its name.
         name = f"./{name}"
@@ -88,12 +88,14 @@ def locate(model: ModelName) -> Location:
 
 
 def weights_of(model: Location) -> Location:
-    """Find a model's PyTorch checkpoint. A bundle has one only if it is a hub model, exported."""
+    """Find a model's PyTorch checkpoint. A bundle has one if it is built in, or a hub model."""
     if not model.is_artifact:
         return model
     manifest = Manifest.read(model.folder / MANIFEST)
     if manifest.kind == "run":
         return model
+    if merged := merged_checkpoint(manifest):
+        return Location(model.name, merged, model.origin)
     hub = manifest.base_model
     if manifest.training or len(manifest.stages) > 1 or not hub.revision:
         raise InputError(

@@ -2,33 +2,33 @@
 
 A template is a folder. It has the bundle's files, each with SUFFIX after its name. Its graphs keep
 their weights in a file beside them, which it lacks, and its tokenizer has no vocabulary. WEIGHTS
-says how each weight follows from the checkpoint, and the manifest has the hashes of the result.
+says how each weight follows from the checkpoint, with the template's ADAPTER merged in if it has
+one. The manifest has the hashes of the result.
 """
 
 import json
 import shutil
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
-from pydantic import TypeAdapter
-from safetensors import safe_open
+from pydantic import Field, TypeAdapter
 
+from surespan.artifacts.adapter import ADAPTER, TENSORS, Array, Merged
 from surespan.artifacts.manifest import TOKENIZER
 from surespan.records import Record
 
 SUFFIX = ".template"
 WEIGHTS = "weights.json"
-# What is read from the checkpoint.
-TENSORS = "model.safetensors"
-VOCABULARY = "vocab.txt"
+_WORD_PIECES = "vocab.txt"
+# The parts of a tokenizer's model that a template leaves out.
+VOCABULARY_KEYS = ("vocab", "merges")
 SMALLEST_SCALE = np.float32(1e-12)
 # Without VNNI, x86 adds two products in 16 bits, and 2 x 255 x 64 is the most that fits.
 _LARGEST_LEVEL = 64
 
-Array = NDArray[Any]
 Form = Literal["fp32", "fp16", "levels", "scales"]
 
 
@@ -39,17 +39,23 @@ class Weight(Record):
     transposed: bool = False
     form: Form = "fp32"
     offset: int = 0
+    # What some rows of a transposed matrix are multiplied by, before it is quantised.
+    row_factors: dict[int, int] = Field(default_factory=dict)
 
     def values(self, read: Callable[[str], Array]) -> Array:
         """Compute the weight. `read` gives the checkpoint's tensor of a name."""
-        joined = np.concatenate([read(name) for name in self.tensors])
+        parts = [read(name) for name in self.tensors]
+        # Joining copies, and a table of embeddings can take most of a gigabyte.
+        joined = np.concatenate(parts) if len(parts) > 1 else parts[0]
         if self.transposed:
             joined = joined.T
         if self.form == "fp32":
             return joined
         if self.form == "fp16":
             return joined.astype(np.float16)
-        levels, scales = quantise_columns(joined)
+        factors = np.ones((len(joined), 1), dtype=np.float32)
+        factors[list(self.row_factors), 0] = list(self.row_factors.values())
+        levels, scales = quantise_columns(joined * factors)
         if self.form == "levels":
             return levels
         return scales
@@ -65,25 +71,50 @@ def quantise_columns(weights: Array) -> tuple[Array, Array]:
     return np.round(weights / scales).astype(np.int8), scales
 
 
+def vocabulary_file(template: Path) -> str:
+    """Name the checkpoint's file that has the vocabulary. A BERT's may have no tokenizer.json."""
+    tokenizer = json.loads((template / f"{TOKENIZER}{SUFFIX}").read_bytes())
+    return _WORD_PIECES if tokenizer["model"]["type"] == "WordPiece" else TOKENIZER
+
+
+def merged_model(template: Path, checkpoint: Path) -> Merged:
+    """Return the tensors that a template's weights follow from."""
+    adapter = template / ADAPTER
+    return Merged(checkpoint / TENSORS, adapter if adapter.exists() else None)
+
+
 def fill_template(template: Path, checkpoint: Path, bundle: Path) -> None:
     """Write a bundle's files. Opening the bundle checks them.
 
     Args:
         template: The folder that `export.template.write_template` wrote.
-        checkpoint: The folder with TENSORS and VOCABULARY.
+        checkpoint: The folder with TENSORS and the `vocabulary_file`.
         bundle: An empty folder.
     """
     for path in template.glob(f"*{SUFFIX}"):
         shutil.copyfile(path, bundle / path.stem)
+    _fill_vocabulary(bundle / TOKENIZER, checkpoint / vocabulary_file(template))
 
-    tokenizer = json.loads((bundle / TOKENIZER).read_bytes())
-    pieces = (checkpoint / VOCABULARY).read_text(encoding="utf-8").removesuffix("\n").split("\n")
-    tokenizer["model"]["vocab"] = {piece: number for number, piece in enumerate(pieces)}
-    (bundle / TOKENIZER).write_bytes(json.dumps(tokenizer).encode())
+    places = []
+    for name, weights in WeightFiles.validate_json((template / WEIGHTS).read_bytes()).items():
+        (bundle / name).touch()
+        places += [(weight, bundle / name) for weight in weights]
+    # In this order a tensor's precisions follow each other, and so do attention's three tensors.
+    places.sort(key=lambda place: place[0].tensors[0])
+    read = lru_cache(maxsize=3)(merged_model(template, checkpoint).tensor)
+    for weight, path in places:
+        with path.open("r+b") as stream:
+            stream.seek(weight.offset)
+            stream.write(np.ascontiguousarray(weight.values(read)).data)
 
-    with safe_open(checkpoint / TENSORS, "numpy") as tensors:
-        for name, weights in WeightFiles.validate_json((template / WEIGHTS).read_bytes()).items():
-            with (bundle / name).open("wb") as stream:
-                for weight in weights:
-                    stream.seek(weight.offset)
-                    stream.write(weight.values(tensors.get_tensor).tobytes())
+
+def _fill_vocabulary(path: Path, vocabulary: Path) -> None:
+    tokenizer = json.loads(path.read_bytes())
+    text = vocabulary.read_text(encoding="utf-8")
+    if vocabulary.name == _WORD_PIECES:
+        pieces = text.removesuffix("\n").split("\n")
+        tokenizer["model"]["vocab"] = {piece: number for number, piece in enumerate(pieces)}
+    else:
+        model = json.loads(text)["model"]
+        tokenizer["model"] |= {key: model[key] for key in VOCABULARY_KEYS if key in model}
+    path.write_bytes(json.dumps(tokenizer).encode())

@@ -14,6 +14,7 @@ from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
 
+from surespan.artifacts.builtin import name_with_id
 from surespan.bulk.answers import AnswerChunks, pack, unpack
 from surespan.bulk.rows import Answer, Chunk
 from surespan.decoder import ENTITIES, Query
@@ -62,6 +63,14 @@ class Journal:
         self._path = folder / f"{name}{_SUFFIX}"
         # The rows that were answered from the file.
         self.resumed = 0
+        for path in folder.glob(f"*{_SUFFIX}"):
+            other_id = path.stem.partition("-")[0]
+            if other_id != model_id and path.stat().st_size and not self._path.exists():
+                logger.warning(
+                    "Starting from the first row, as the stopped run's answers are those of the "
+                    "model %s. To go on from them, stop now and name that model.",
+                    name_with_id(other_id) or other_id,
+                )
 
     def answered(
         self, chunks: Iterator[Chunk], engine: AnswerChunks

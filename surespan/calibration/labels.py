@@ -236,7 +236,7 @@ def _fit_entities(
     prior = prior_for(model.manifest, is_cased=model.encoder.tokenizer.is_cased)
     if prior and not base and method in ("auto", "span"):
         return adjust(sample, prior, bias_penalty=BIAS_PENALTY, seen=seen)
-    return fit_method(sample, method, fallback=old, base=base, seen=seen)
+    return fit_method(sample, method, fallback=old, base=base, seen=seen, corpora=data.documents)
 
 
 def _fit_some_labels(

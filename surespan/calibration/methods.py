@@ -2,15 +2,20 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from surespan.backends.base import Logits
-from surespan.calibration.sample import FOLDS, Sample
-from surespan.calibration.span_model import BIAS_PENALTY, PENALTIES, fit_span_calibration
+from surespan.calibration.sample import FOLDS, Groups, Sample
+from surespan.calibration.span_model import (
+    BIAS_PENALTY,
+    PENALTIES,
+    SUSPECT_FEATURES,
+    fit_span_calibration,
+)
 from surespan.calibration.temperature import HIGHEST, solve_temperature, tune_temperature
 from surespan.confidence import Calibration, Method
 
@@ -18,6 +23,8 @@ logger = logging.getLogger(__name__)
 
 # The least that a method is fitted on: predicted entities, and among them right and wrong ones.
 NEEDS = {"temperature": (20, 1), "span": (100, 10)}
+# With fewer, a fit that leaves one corpus out has nothing to tell the others apart by.
+_FEWEST_CORPORA = 3
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,7 @@ class _Option:
     # A span calibrator that was fitted on other data, to correct in place of starting afresh.
     base: Calibration | None = field(default=None, hash=False)
     bias_penalty: float = BIAS_PENALTY
+    unused: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,7 @@ def fit_method(
     base: Calibration | None = None,
     seen: frozenset[str] = frozenset(),
     search: Callable[[Logits, NDArray[np.intp]], float] = tune_temperature,
+    corpora: Groups = (),
 ) -> Fitted:
     """Choose a calibration by its cross-validated Brier score, and fit it to the whole sample.
 
@@ -68,11 +77,34 @@ def fit_method(
         base: A span calibration from other data, which the fit may build on.
         seen: Hashes of the model's training mentions, which then become a feature.
         search: Finds the temperature from logits `[words, tags]` and gold tags `[words]`.
+        corpora: The documents of each corpus. With three or more, the choice is made by leaving
+            out one at a time, so that it suits text of yet another kind.
     """
     options = _options(sample.originals(), method, base)
     if not options:
         return Fitted(fallback, None, is_fallback=True)
+    if len(corpora) >= _FEWEST_CORPORA and _can_spare_each(sample, corpora):
+        options = [_best_on_unseen_corpora(sample, options, seen, corpora)]
     return _fit_best(sample, options, seen, search, logs=method == "auto")
+
+
+def _can_spare_each(sample: Sample, corpora: Groups) -> bool:
+    return not any(_shortfall(sample.without(each).originals(), "span") for each in corpora)
+
+
+def _best_on_unseen_corpora(
+    sample: Sample, options: list[_Option], seen: frozenset[str], corpora: Groups
+) -> _Option:
+    tried = []
+    for option in options:
+        if option.method == "span":
+            tried += [replace(option, unused=features) for features in SUSPECT_FEATURES]
+        tried.append(option)
+    confidences = _cross_validate(sample, tried, seen, corpora)
+    best = min(tried, key=lambda option: _brier(sample, confidences[option]))
+    if best.unused:
+        logger.info("Features that only recognise a corpus: %s.", ", ".join(sorted(best.unused)))
+    return best
 
 
 def adjust(
@@ -179,11 +211,11 @@ def _shortfall(sample: Sample, method: str) -> str | None:
 
 
 def _cross_validate(
-    sample: Sample, options: list[_Option], seen: frozenset[str]
+    sample: Sample, options: list[_Option], seen: frozenset[str], groups: Groups = ()
 ) -> dict[_Option, NDArray[np.float64]]:
     """Return, for each option, each span's confidence under a fit to the other folds."""
     confidences = {option: np.zeros(len(sample.candidates)) for option in options}
-    for rest, held_out in sample.folds():
+    for rest, held_out in sample.folds(groups):
         candidates = sample.candidates_at(held_out)
         temperature = solve_temperature(rest.word_logits, rest.word_tags)
         for option in options:
@@ -218,4 +250,5 @@ def _fit(sample: Sample, option: _Option, temperature: float, seen: frozenset[st
         bias_penalty=option.bias_penalty,
         seen=seen,
         base=option.base,
+        unused=option.unused,
     )

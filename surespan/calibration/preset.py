@@ -1,5 +1,6 @@
 """Taking a calibration from a preset, with no fit."""
 
+from surespan.artifacts.builtin import BUILT_IN, manifest_of
 from surespan.confidence.preset import Preset
 from surespan.errors import InputError
 from surespan.extractor import Extractor
@@ -16,6 +17,13 @@ def with_preset(extractor: Extractor, preset: Preset) -> Extractor:
         InputError: If the weights or the tags differ, or a bundle's window does.
     """
     old = extractor.manifest
+    if old.logits_sha256() != preset.weights_sha256:
+        for name in BUILT_IN:
+            if manifest_of(name).logits_sha256() == preset.weights_sha256:
+                raise InputError(
+                    f"the preset was fitted to the built-in model {name}, and holds for no other. "
+                    "Name that model, or fit this one with --data."
+                )
     new = old.with_preset(preset)
     if old.kind == "bundle" and new.window != old.window:
         raise InputError(

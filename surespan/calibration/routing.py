@@ -3,9 +3,11 @@
 import logging
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surespan.backends.backend import Backend
 from surespan.backends.base import Rows
@@ -73,13 +75,13 @@ class Curve:
 
 
 def choose_routing(
-    extractor: Extractor, corpus: Corpus, goal: RoutingGoal, scorer: Scorer
+    extractor: Extractor, corpora: Sequence[Corpus], goal: RoutingGoal, scorer: Scorer
 ) -> tuple[Extractor, Curve]:
-    """Choose the threshold that meets a goal. Each stage runs once over the corpus.
+    """Choose the threshold that meets a goal. Each stage runs once over the text.
 
     Args:
         extractor: A model with several stages.
-        corpus: The labelled text that F1 is measured on.
+        corpora: The labelled text that F1 is measured on. Several count equally.
         goal: The F1 that may be lost, or the share for the last stage.
         scorer: What runs the model. A fit of the confidence can use it again.
 
@@ -89,12 +91,14 @@ def choose_routing(
     manifest = extractor.manifest
     if len(manifest.stages) == 1:
         raise InputError("this model has no exits and no student. `surespan distill` adds either.")
-    corpus.require_entities()
-    routes = _Routes(extractor, corpus, scorer)
+    for corpus in corpora:
+        corpus.require_entities()
+    routes = [_Routes(extractor, corpus, scorer) for corpus in corpora]
+    costs = _costs(extractor, routes[0].rows)
 
-    thresholds = {routes.threshold_for(share, past=0) for share in (0, *_SHARES, 1)}
-    asked = routes.threshold_for(goal.teacher_share or 0, past=-1)
-    points = {threshold: routes.point(threshold) for threshold in {*thresholds, asked}}
+    thresholds = {_threshold_for(share, routes, past=0) for share in (0, *_SHARES, 1)}
+    asked = _threshold_for(goal.teacher_share or 0, routes, past=-1)
+    points = {threshold: _point(threshold, routes, costs) for threshold in {*thresholds, asked}}
     curve = sorted(points.values(), key=_order)
     if goal.teacher_share is not None:
         chosen = points[asked]
@@ -131,7 +135,7 @@ def choose_exits(
                 F1_LOSS,
             )
             return extractor
-    routed, curve = choose_routing(extractor, dev, RoutingGoal(max_f1_loss), scorer)
+    routed, curve = choose_routing(extractor, [dev], RoutingGoal(max_f1_loss), scorer)
     logger.info(
         "Stopping early, a bundle is about %.1f times as fast, and dev F1 goes from %.2f to %.2f.",
         curve.chosen.speed,
@@ -151,10 +155,9 @@ class _Routes:
     def __init__(self, extractor: Extractor, corpus: Corpus, scorer: Scorer) -> None:
         self._extractor = extractor
         self._encoded = extractor.encode(corpus.texts)
-        rows = self._encoded.rows
+        self.rows = rows = self._encoded.rows
         self._sizes = np.array([len(row) for row in rows])
         self._traced = scorer.trace(extractor, rows)
-        self._costs = _costs(extractor, rows)
         self._corpus = corpus
         if extractor.manifest.taught_labels:
             in_full = extractor.decode_all(self._encoded.scored(*answers_under(self._traced, 0)))
@@ -162,24 +165,35 @@ class _Routes:
         # [rows, stages - 1]: the highest threshold under which a row gets past each early stage.
         self._least_doubts = np.minimum.accumulate([row.doubts for row in self._traced], axis=1)
 
-    def threshold_for(self, share: float, *, past: int) -> float | None:
-        """Return the threshold that sends about this share of the pieces past an early stage."""
-        if share == 0:
-            return None
-        if share == 1:
-            return 0
-        piece_doubts = self._least_doubts[:, past].repeat(self._sizes)
-        return float(f"{np.quantile(piece_doubts, 1 - share):.4g}")
+    def piece_doubts(self, past: int) -> NDArray[np.float64]:
+        """Return, for each piece, the highest threshold under which it gets past a stage."""
+        return np.asarray(self._least_doubts[:, past].repeat(self._sizes))
 
-    def point(self, threshold: float | None) -> Point:
+    def under(self, threshold: float | None) -> tuple[float, list[float]]:
+        """Return the F1, and for each stage the share of the pieces that reach it."""
         answers = answers_under(self._traced, threshold)
         outcomes = outcomes_of(self._extractor, self._encoded.scored(*answers), self._corpus)
         answered_by = np.array(answers.stages)
         shares = []
-        for index in range(len(self._costs)):
+        for index in range(self._extractor.backend.stage_count):
             shares.append(float(self._sizes[answered_by >= index].sum() / self._sizes.sum()))
-        speed = 1 / float(np.dot(shares, self._costs))
-        return Point(threshold, tuple(shares), outcomes.scores().f1 or 0.0, speed)
+        return outcomes.scores().f1 or 0.0, shares
+
+
+def _threshold_for(share: float, routes: Sequence[_Routes], *, past: int) -> float | None:
+    """Return the threshold that sends about this share of the pieces past an early stage."""
+    if share == 0:
+        return None
+    if share == 1:
+        return 0
+    doubts = np.concatenate([each.piece_doubts(past) for each in routes])
+    return float(f"{np.quantile(doubts, 1 - share):.4g}")
+
+
+def _point(threshold: float | None, routes: Sequence[_Routes], costs: list[float]) -> Point:
+    f1s, by_corpus = zip(*(each.under(threshold) for each in routes), strict=True)
+    shares = np.mean(by_corpus, axis=0)
+    return Point(threshold, tuple(shares.tolist()), float(np.mean(f1s)), 1 / float(shares @ costs))
 
 
 def _costs(extractor: Extractor, rows: Rows) -> list[float]:

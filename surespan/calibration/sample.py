@@ -14,6 +14,8 @@ from surespan.corpus import Corpus
 from surespan.extractor import Extractor, ScoredText
 
 FOLDS = 5
+# Each has the numbers of some documents.
+Groups = Sequence[NDArray[np.intp]]
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,14 @@ class Sample:
         no_word = np.zeros(len(self.word_tags), dtype=np.bool_)
         return replace(self._where(every_span, no_word), is_copy=every_span)
 
-    def folds(self) -> Iterator[tuple[Self, NDArray[np.bool_]]]:
-        """Yield, for each fold of whole documents, the rest of the sample and the fold's spans."""
+    def folds(self, groups: Groups = ()) -> Iterator[tuple[Self, NDArray[np.bool_]]]:
+        """Yield, for each fold of whole documents, the rest of the sample and the fold's spans.
+
+        Args:
+            groups: The documents of each fold. With none, they are dealt out at random.
+        """
         shuffled = np.random.default_rng(0).permutation(self.documents)
-        for held_out in np.array_split(shuffled, FOLDS):
+        for held_out in groups or np.array_split(shuffled, FOLDS):
             yield self.without(held_out), np.isin(self.document, held_out)
 
     def _where(self, spans: NDArray[np.bool_], words: NDArray[np.bool_]) -> Self:

@@ -9,12 +9,24 @@ from surespan.calibration.logistic import fit_logistic
 from surespan.calibration.sample import Sample
 from surespan.confidence import Calibration, SpanModel
 from surespan.confidence.candidates import Candidates
-from surespan.confidence.features import LABEL_FEATURES, span_features
+from surespan.confidence.features import LABEL_FEATURES, SURFACE_FEATURES, span_features
 
 # The ridge penalties that cross-validation chooses from, strongest first.
 PENALTIES = (100.0, 10.0, 1.0)
 # A shift of all confidences is the likeliest correction, so it is held back least.
 BIAS_PENALTY = 0.25
+_OF_THE_SENTENCE = frozenset(
+    [
+        "familiarity",
+        "odds_by_familiarity",
+        "sentence_upper",
+        "sentence_lower_share",
+        "sentence_digit_share",
+    ]
+)
+_OF_THE_SPELLING = frozenset([*SURFACE_FEATURES, "lower_share", "capitals", "recased_share"])
+# Features that may do no more than recognise a corpus. A fit to several tries doing without.
+SUSPECT_FEATURES = (_OF_THE_SENTENCE | _OF_THE_SPELLING, _OF_THE_SENTENCE)
 
 
 def fit_span_calibration(
@@ -25,6 +37,7 @@ def fit_span_calibration(
     bias_penalty: float = BIAS_PENALTY,
     seen: frozenset[str] = frozenset(),
     base: Calibration | None = None,
+    unused: frozenset[str] = frozenset(),
 ) -> Calibration:
     """Fit a span calibrator, as a penalised change of an earlier one.
 
@@ -35,6 +48,7 @@ def fit_span_calibration(
         bias_penalty: That on the change of the bias.
         seen: Hashes of the model's training mentions, which then become a feature.
         base: The calibration to change. Without one, that is plain temperature scaling.
+        unused: The features whose weights stay as they are.
     """
     old = SpanModel.neutral()
     if base and base.span:
@@ -51,8 +65,9 @@ def fit_span_calibration(
     # The columns: each feature, each label, and then each of LABEL_FEATURES for each label.
     labels = np.unique(sample.labels)
     has_label = sample.labels[:, None] == labels
-    by_label = [features[name][:, None] * has_label for name in LABEL_FEATURES]
-    columns = np.column_stack([*features.values(), has_label, *by_label])
+    used = {name: values * (name not in unused) for name, values in features.items()}
+    by_label = [used[name][:, None] * has_label for name in LABEL_FEATURES]
+    columns = np.column_stack([*used.values(), has_label, *by_label])
     offset = old.log_odds(features, candidates)
     ridge = np.array([bias_penalty] + [penalty] * columns.shape[1])
     bias_change, changes = _fit_changes(sample, columns, offset, ridge)

@@ -101,7 +101,7 @@ def _answers(
     extractor: Extractor, scored: Sequence[ScoredText], records: Sequence[VerdictRecord], name: str
 ) -> Answers:
     """Set the answers beside the model's confidences, and check that they are enough for a fit."""
-    predictions = Predictions(name)
+    predictions = Predictions(name, of_default=extractor.is_default)
     predictions.add(texts_in(records), extractor.decode_all(scored))
     predictions.match(records)
     answers = predictions.answers()

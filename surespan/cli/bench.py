@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from surespan.artifacts.default import DEFAULT
+from surespan.artifacts.builtin import DEFAULT
 from surespan.cli.options import DataOption, DeviceOption, JsonOption, OverwriteOption
 from surespan.eval.bench.contender import BASELINE
 from surespan.formatting import counted, points, table

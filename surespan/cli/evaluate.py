@@ -71,6 +71,7 @@ def evaluate(
         mc_dropout=passes,
         seed=seed,
         masking=masking,
+        only_shown=not as_json,
         report=report,
         diagram=diagram,
         effort=effort,

@@ -9,6 +9,7 @@ from dataclasses import asdict, astuple, dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from surespan.artifacts.locate import is_built_in
 from surespan.bulk.earlier_output import TASKS
 from surespan.bulk.label_studio import region, write_tasks
 from surespan.corpus import Corpus, read_corpus
@@ -143,7 +144,7 @@ def _check_out(out: PathName, corpus: Corpus, *, overwrite: bool) -> None:
 def _unlearnt(start: Start, corpus: Corpus) -> Start:
     """Go back from a run to its encoder. A model repeats the mistakes that it has learnt."""
     manifest = start.manifest
-    if manifest is None or manifest.training is None:
+    if manifest is None or manifest.training is None or is_built_in(start.location.name):
         return start
     base = manifest.base_model
     if base.revision:

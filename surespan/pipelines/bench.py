@@ -54,7 +54,8 @@ def bench(
     Args:
         bundle: The model.
         data, sample: A corpus, and how many of its texts to use.
-        run: The bundle's model for the transformers pipeline; by default, its hub checkpoint.
+        run: The bundle's model for the transformers pipeline; by default, its own weights if
+            it is built in or from the hub.
         rounds: How many turns each contender gets.
         peers, optimum_python: Whether to run transformers, and the Python that has optimum.
         http: Whether to load a server on loopback too.
@@ -103,7 +104,7 @@ def bench(
             setting = fastest.setting.model_copy(update={"effort": effort})
             contenders.append(Contender(f"{fastest.name}, effort {effort}", setting))
     if peers:
-        contenders += peers_of(exact, manifest, run, optimum_python, for_peers.texts)
+        contenders += peers_of(exact, location, run, optimum_python, for_peers.texts)
     with ExitStack() as stack:
         for contender in contenders:
             in_process.start(stack.enter_context(contender), for_peers.texts)

@@ -217,12 +217,7 @@ def _route(
     """Choose anew when a sentence goes on to the next stage, if there is a goal for it."""
     if goal == RoutingGoal():
         return extractor, None
-    if len(corpora) > 1:
-        raise InputError(
-            f"the rule for stopping early is for one kind of text, and --data names {len(corpora)} "
-            "files. Give one."
-        )
-    return choose_routing(extractor, corpora[0], goal, scorer)
+    return choose_routing(extractor, corpora, goal, scorer)
 
 
 def _check_preset_target(

@@ -99,7 +99,7 @@ def distill(
     """Train a student or exits, choose which sentences go on from there, and write a run.
 
     Args:
-        model: The teacher: a tagger's run or checkpoint, or a hub checkpoint's bundle.
+        model: The teacher: a tagger's run or checkpoint, a built-in model or a hub model's bundle.
         texts, format, text_field, encoding: Unlabelled text, as `predict` takes it.
         out: The run's folder.
         dev: Labelled text, on which the rule and the confidence are fitted. Without it some of
@@ -202,7 +202,7 @@ def distill(
             libraries=library_versions(),
         )
         scorer = Scorer(progress=progress)
-        extractor, curve = choose_routing(extractor, judge, goal, scorer)
+        extractor, curve = choose_routing(extractor, [judge], goal, scorer)
         if labelled:
             extractor = fit_labels(extractor, labelled, scorer=scorer).extractor
         else:
@@ -273,7 +273,8 @@ def _open_teacher(source: Location, device: Device) -> tuple[Location, Extractor
         source = weights_of(source)
         teacher = Extractor.load(source, device)
         if "calibration" in manifest.data:
-            teacher = teacher.changed(**dict(teacher.manifest.with_preset(manifest.preset())))
+            preset = manifest.last_stage_alone().preset()
+            teacher = teacher.changed(**dict(teacher.manifest.with_preset(preset)))
     return source, _last_stage_alone(teacher)
 
 

@@ -27,6 +27,7 @@ def evaluate(
     mc_dropout: int | None = None,
     seed: int = 0,
     masking: bool = False,
+    only_shown: bool = False,
     report: PathName | None = None,
     diagram: PathName | None = None,
     effort: Effort = "balanced",
@@ -45,6 +46,7 @@ def evaluate(
         by: A field of the records to slice by.
         mc_dropout, seed: A number of passes with dropout to average, and their seed.
         masking: Whether the report shows what `redact` masks, for a model with no recall goal.
+        only_shown: Measure masking only if it is shown. With exits, it takes every layer.
         report, diagram: Files for the HTML page, and for its reliability diagram as SVG.
         overwrite: Whether those may replace files of another kind.
         progress: Whether to show a bar on a terminal.
@@ -63,6 +65,7 @@ def evaluate(
         mc_dropout=mc_dropout,
         seed=seed,
         masking=masking,
+        only_shown=only_shown,
         progress=progress,
     )
     if report or diagram:

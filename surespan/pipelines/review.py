@@ -100,7 +100,7 @@ def review(
                 f"the model finds no {' or '.join(labels or ['entity'])} in {input_name(source)}, "
                 "so there is nothing to review. --recall N asks what it missed."
             )
-        predictions = Predictions(str(file.path))
+        predictions = Predictions(str(file.path), of_default=extractor.is_default)
         predictions.follow(records, extractor, progress=progress)
         if not before:
             records[0].drawn_from = describe_population(extractor, texts, labels)

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from surespan.artifacts.builtin import EARLIER_DEFAULT
 from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.formatting import counted
@@ -16,6 +17,9 @@ from surespan.review.verdicts import Verdict, VerdictRecord, texts_in, verdicts_
 from surespan.spans import Entity, Span
 
 logger = logging.getLogger(__name__)
+
+# Another precision or processor changes about one entity in a hundred.
+_MOST_LOST_TO_ROUNDING = 0.04
 
 
 @dataclass(frozen=True)
@@ -57,10 +61,12 @@ class Predictions:
 
     Args:
         name: What messages call the file.
+        of_default: Whether the model is `default`, which was another one in earlier releases.
     """
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *, of_default: bool = False) -> None:
         self._name = name
+        self._of_default = of_default
         self.by_text: dict[str, dict[Span, Entity]] = {}
         # The verdicts on entities that the model finds, each with its text.
         self.verdicts: list[tuple[str, Verdict]] = []
@@ -87,11 +93,17 @@ class Predictions:
                 matched.append((text, verdict))
             else:
                 unmatched += 1
+        total = unmatched + len(matched)
+        missing = f"this model does not find {unmatched} of the {total} entities in {self._name}"
+        # What two models agree on is right far more often than what either finds.
+        if self._of_default and unmatched > max(2, _MOST_LOST_TO_ROUNDING * total):
+            raise InputError(
+                f"{missing}, so they were drawn from another. If that was the `default` of an "
+                f"earlier release, name it: {EARLIER_DEFAULT}. Or review anew, into another file."
+            )
         if unmatched > len(matched):
             raise InputError(
-                f"this model does not find {unmatched} of the {unmatched + len(matched)} entities "
-                f"in {self._name}. Use the model that they were drawn from, with offsets in code "
-                "points."
+                f"{missing}. Use the model that they were drawn from, with offsets in code points."
             )
         if unmatched:
             left_out = counted(unmatched, "entity", "entities")

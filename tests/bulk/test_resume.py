@@ -6,6 +6,7 @@ import time
 import pytest
 
 from surespan import InputError
+from surespan.bulk.journal import Journal
 from surespan.pipelines.predict import predict
 from tests.support import write_jsonl
 from tests.support.bulk import numbered_records, start
@@ -103,3 +104,11 @@ def test_other_filters_and_formats_use_the_answers(stopped):
 
 def test_another_model_does_not(stopped, checkpoint):
     assert stopped(checkpoint) == 0
+
+
+def test_the_answers_of_a_built_in_model_are_named_before_another_starts_anew(tmp_path, caplog):
+    (tmp_path / "91c658fe6ac22054.answers").write_bytes(b"answers\n")
+    Journal(tmp_path, "91c658fe6ac22054")
+    assert not caplog.text
+    Journal(tmp_path, "0123456789abcdef")
+    assert "those of the model bert-base-ner" in caplog.text

@@ -11,7 +11,7 @@ from surespan.backends.base import Output, Stage
 from surespan.calibration.routing import RoutingGoal, choose_routing
 from surespan.calibration.scorer import Scorer
 from surespan.confidence.efforts import Routing
-from surespan.corpus import read_corpus
+from surespan.corpus import Corpus, read_corpus
 from surespan.eval.evaluate import evaluate
 from tests.support import DEV, confidences, spans
 
@@ -56,7 +56,7 @@ def test_a_text_gets_the_same_answer_alone_and_in_a_batch(cascade_bundle, precis
 
 def test_the_curve_runs_from_the_student_to_the_teacher_and_tells_the_truth(cascade, on_onnx):
     corpus = read_corpus(DEV)
-    routed, curve = choose_routing(cascade, corpus, RoutingGoal(max_f1_loss=3), Scorer())
+    routed, curve = choose_routing(cascade, [corpus], RoutingGoal(max_f1_loss=3), Scorer())
     first, last = curve.points[0], curve.points[-1]
     assert (first.threshold, first.teacher_share, last.teacher_share) == (None, 0, 1)
     assert last.f1 == evaluate(on_onnx, corpus, resamples=0).overall.f1
@@ -64,6 +64,15 @@ def test_the_curve_runs_from_the_student_to_the_teacher_and_tells_the_truth(casc
     at = curve.points.index(curve.chosen)
     assert all(point.f1 >= last.f1 - 0.03 for point in curve.points[at:])
     assert at == 0 or curve.points[at - 1].f1 < last.f1 - 0.03
+
+
+def test_several_corpora_count_equally_whatever_their_size(cascade):
+    examples = read_corpus(DEV).examples
+    corpora = [Corpus("few", examples[:15]), Corpus("many", examples[15:])]
+    routed, curve = choose_routing(cascade, corpora, RoutingGoal(teacher_share=0.5), Scorer())
+    each = [evaluate(routed, corpus, resamples=0).overall.f1 for corpus in corpora]
+    assert each[0] != each[1]
+    assert curve.chosen.f1 == pytest.approx(np.mean(each))
 
 
 @pytest.mark.parametrize(

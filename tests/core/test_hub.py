@@ -67,7 +67,7 @@ def test_one_form_of_a_checkpoints_weights_is_downloaded(hub, offered, taken):
     assert hub.sent == ["config.json", "vocab.txt", *taken]
 
 
-@pytest.mark.parametrize("model", ["default", DEFAULT_REPO])
+@pytest.mark.parametrize("model", ["bert-base-ner", DEFAULT_REPO])
 def test_a_cache_that_cannot_be_written_is_named(hub, tmp_path, model):
     hub.add(DEFAULT_REPO, RELEASED / "encoder")
     hub.repos[DEFAULT_REPO]["vocab.txt"] = b"a"
@@ -84,11 +84,11 @@ def test_a_cache_that_cannot_be_written_is_named(hub, tmp_path, model):
 def test_a_failed_download_says_why_and_leaves_no_bundle(hub, tmp_path, files, message):
     hub.repos[DEFAULT_REPO] = {name: name.encode() for name in ["vocab.txt", *files]}
     with pytest.raises(InputError, match=message):
-        locate("default")
-    assert not list((tmp_path / "cache").glob("*default*"))
+        locate("bert-base-ner")
+    assert not list((tmp_path / "cache").glob("*bert-base-ner*"))
 
 
-@pytest.mark.parametrize("model", ["default", DEFAULT_REPO])
+@pytest.mark.parametrize("model", ["bert-base-ner", DEFAULT_REPO])
 def test_ctrl_c_stops_a_download(hub, tmp_path, model):
     names = ["config.json", "vocab.txt", "model.safetensors"]
     hub.repos[DEFAULT_REPO], hub.endless = {name: name.encode() for name in names}, names[-1]
@@ -109,7 +109,7 @@ def test_ctrl_c_stops_a_download(hub, tmp_path, model):
             child.kill()
     assert child.returncode == 130
     assert b"Traceback" not in said
-    assert not list((tmp_path / "cache").glob("*default*"))
+    assert not list((tmp_path / "cache").glob("*bert-base-ner*"))
 
 
 @pytest.mark.parametrize("graph", ["model.onnx", "model_quantized.onnx", "onnx/model.onnx"])
@@ -125,7 +125,7 @@ def test_a_foreign_onnx_tagger_is_told_to_give_its_checkpoint(hub, tmp_path, gra
 
 def test_a_built_in_name_wins_over_a_folder(tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(locating, "default_bundle", lambda: RELEASED / "tagger-bundle")
+    monkeypatch.setattr(locating, "built_bundle", lambda _: RELEASED / "tagger-bundle")
     shutil.copytree(RELEASED / "mrc-bundle", "default")
     assert Extractor.load("default").manifest.head == "tagger"
     assert "./default" in caplog.text

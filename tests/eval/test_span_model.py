@@ -157,3 +157,24 @@ def test_with_little_data_an_earlier_calibrator_is_adjusted_and_not_thrown_away(
     ]
     assert adjusted != base
     assert errors[0] < errors[1] / 2
+
+
+def test_a_feature_that_only_recognises_a_corpus_gets_no_weight():
+    """Each corpus has its own share of digits, which says nothing of how hard another is."""
+    digits = SURFACE_FEATURES.index("sentence_digit_share")
+    parts = []
+    for seed, (share, temperature) in enumerate([(0, 1), (0.7, 4), (1, 1.5)]):
+        sample, _ = sample_with(1_500, seed=seed, temperature=temperature, lower_case_penalty=2)
+        marked = []
+        for candidate in sample.candidates:
+            surface = (*candidate.surface[:digits], share, *candidate.surface[digits + 1 :])
+            marked.append(replace(candidate, surface=surface))
+        document = sample.document + 1_000 * seed
+        parts.append(replace(sample, candidates=marked, document=document, word_document=document))
+    sample, corpora = joined(parts, [1, 1, 1]), [part.documents for part in parts]
+    options = {"fallback": Calibration(), "search": solve_temperature}
+    pooled = fit_method(sample, "span", **options).calibration.span.weights
+    apart = fit_method(sample, "span", corpora=corpora, **options).calibration.span.weights
+    assert abs(pooled["sentence_digit_share"]) > 0.1
+    assert apart["sentence_digit_share"] == 0
+    assert apart["starts_lower"] < -1

@@ -105,6 +105,12 @@ def test_masking_runs_every_layer(cli, exits_bundle, staged, tmp_path):
     corpus = read_corpus(DEV)
     masked = [evaluate(model, corpus, resamples=0).masking for model in (staged, best)]
     assert masked[0] == masked[1]
+    quick, shown = (
+        evaluate(staged, corpus, resamples=0, only_shown=True, masking=flag)
+        for flag in (False, True)
+    )
+    assert (quick.masking, shown.masking) == (None, masked[0])
+    assert quick.overall.f1 == shown.overall.f1
 
 
 def test_goals_are_fitted_for_each_effort_and_go_into_a_preset(exits_bundle, tmp_path):

@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 from surespan.export import exporters
-from surespan.export.precisions import write_precision
+from surespan.export.precisions import write_fp16
 from surespan.pipelines.export import export
 from surespan.pipelines.parity import parity
 from tests.support import DEV, ROOT, tiny, vulkan
@@ -27,7 +27,7 @@ def exported(request, tmp_path_factory):
 def test_on_the_cuda_provider_nothing_heavy_or_copied_involves_the_cpu(exported, machine, tmp_path):
     architecture, folder, _ = exported
     graphs = [shutil.copy(folder / "bundle" / "model.onnx", tmp_path), tmp_path / "fp16.onnx"]
-    write_precision(Path(graphs[0]), "fp16", graphs[1])
+    write_fp16(Path(graphs[0]), graphs[1])
     for placed in json.loads(machine.python("-m", "tests.cuda.placement", *graphs).stdout):
         on_gpu, on_cpu = placed.values()
         assert not [operator for operator in [*on_gpu, *on_cpu] if operator.startswith("Memcpy")], (
@@ -51,7 +51,7 @@ def test_on_webgpu_it_passes_the_gate_with_nothing_heavy_on_the_cpu(
     assert vulkan.gap_to_the_cpu(graph, "fp32") < 1e-4
     if "fp16" in software_gpu:
         # On logits, since a random model's entities turn on margins too small for fp16.
-        write_precision(graph, "fp16", tmp_path / "fp16.onnx")
+        write_fp16(graph, tmp_path / "fp16.onnx")
         assert 0 < vulkan.gap_to_the_cpu(tmp_path / "fp16.onnx", "fp16") < 0.1
 
 

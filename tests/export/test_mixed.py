@@ -10,8 +10,8 @@ from surespan.backends.onnx.editing import Editor
 from surespan.backends.onnx.session import CPU_PROVIDER, open_session
 from surespan.corpus import Corpus, read_corpus
 from surespan.export.mixed import split_for_choosing
-from surespan.export.precisions import int8, write_precision
-from surespan.export.precisions.sensitivity import LayerErrors, input_means
+from surespan.export.precisions import int8, write_int8
+from surespan.export.precisions.sensitivity import LayerErrors, input_moments
 from tests.support import DEV, TRAIN
 from tests.support.graphs import operators
 
@@ -43,12 +43,12 @@ def test_the_mean_takes_away_the_error_of_features_that_are_always_large(tmp_pat
     rows, weights = (rng.normal(size=shape).astype(np.float32) for shape in ((200, 32), (32, 16)))
     rows += 10
     errors = []
-    for mean in (None, rows.mean(axis=0)):
+    for mean in (0 * rows[0], rows.mean(axis=0)):
         given = ir.val("rows", ir.DataType.FLOAT, rows.shape)
         graph = ir.Graph([given], [], nodes=[], opset_imports={"": 20}, name="product")
         editor = Editor(ir.Model(graph, ir_version=10))
         node = editor.add("MatMul", editor.add(before, given), editor.constant(weights)).producer()
-        [product] = int8.integer_products(editor, [(node, weights)], mean)
+        [product] = int8.integer_products(editor, [(node, weights)], int8.Moments(mean, 0 * mean))
         product.dtype = ir.DataType.FLOAT
         graph.outputs.append(product)
         editor.finish()
@@ -60,8 +60,8 @@ def test_the_mean_takes_away_the_error_of_features_that_are_always_large(tmp_pat
 
 def test_batch_mates_change_nothing_in_a_fitted_graph(bundle, tmp_path):
     fp32, model = bundle / "model.onnx", Extractor.load(bundle)
-    means = input_means(fp32, split_for_choosing(model, read_corpus(TRAIN))[0])
-    write_precision(fp32, "int8", tmp_path / "model.onnx", int8.Fitting(means, [0]))
+    moments = input_moments(fp32, model.encode(read_corpus(TRAIN).texts[:20]).rows)
+    write_int8(fp32, tmp_path / "model.onnx", int8.Fitting(moments, [0]))
     backend = Backend(open_graph({"int8": tmp_path / "model.onnx"}, device="cpu", window=128))
     rows = model.encode(read_corpus(DEV).texts[:40]).rows
     together = np.concatenate(backend.run(rows).logits)

@@ -13,7 +13,7 @@ from surespan.backends.onnx.editing import Editor
 from surespan.backends.onnx.on_cpu import CpuStage
 from surespan.backends.onnx.session import CPU_PROVIDER, open_session
 from surespan.corpus import read_corpus
-from surespan.export.precisions import int8, write_precision
+from surespan.export.precisions import int8, write_fp16
 from surespan.export.precisions.rounding import write_rounding_graph
 from surespan.pipelines.export import export
 from tests.support import DEV, TRAIN, confidences, contents, spans
@@ -173,7 +173,7 @@ def test_the_gate_fails_a_model_whose_activations_overflow_in_fp16(run, tmp_path
     manifest = export(tmp_path / "large", data=DEV, out=tmp_path / "bundle")
     assert "fp16" not in manifest.graphs
     assert "failed_runs" in manifest.parity["fp16"].failures()
-    write_precision(tmp_path / "bundle" / "model.onnx", "fp16", tmp_path / "fp16.onnx")
+    write_fp16(tmp_path / "bundle" / "model.onnx", tmp_path / "fp16.onnx")
     weights = onnx.load(tmp_path / "fp16.onnx").graph.initializer
     halves = [
         onnx.numpy_helper.to_array(w) for w in weights if w.data_type == onnx.TensorProto.FLOAT16

@@ -26,7 +26,7 @@ def test_the_wheel_holds_every_module_and_installs_only_surespan():
     expected = {"surespan/py.typed", "surespan/eval/report/report.html"}
     expected |= {f"surespan/serving/http/{page}.html" for page in ("ui", "docs")}
     expected.add("surespan/review/review.html")
-    template = (ROOT / "surespan/artifacts/default").glob("*.*")
+    template = (ROOT / "surespan/artifacts/builtin").glob("[!_]*/*")
     expected |= {path.relative_to(ROOT).as_posix() for path in template}
     for folder in ("surespan", "training", "export", "eval", "serving"):
         for path in (ROOT / folder).rglob("*.py"):

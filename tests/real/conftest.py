@@ -1,5 +1,3 @@
-import subprocess
-
 import pytest
 
 from surespan import Extractor
@@ -12,13 +10,10 @@ def clone(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def default_bundle(clone):
-    """Built with PyTorch, by the Makefile's own recipe."""
-    result = subprocess.run(["make", "bundle"], cwd=clone, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    return clone / "models" / "default"
+def default():
+    return Extractor.load("default", "cpu")
 
 
 @pytest.fixture(scope="session")
-def default(default_bundle):
-    return Extractor.load(default_bundle, "cpu")
+def earlier_default():
+    return Extractor.load("bert-base-ner", "cpu")

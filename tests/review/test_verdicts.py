@@ -6,7 +6,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from surespan import Extractor
+from surespan import Extractor, InputError
 from surespan.calibration.adjustment import Adjustment, fit_adjustment
 from surespan.calibration.verdicts import fit_verdicts
 from surespan.confidence import Calibration
@@ -209,3 +209,14 @@ def test_a_lucky_run_of_yeses_is_no_gain(on_onnx):
     fit = fit_verdicts(extractor, records, name="verdicts")
     assert 0.9 < fit.claimed[0] < fit.claimed[1]
     assert fit.brier_gain[0] < 0
+
+
+def test_default_refuses_the_verdicts_of_another_model_and_names_the_earlier_one(bundle, verdicts):
+    records = read_verdicts(verdicts)
+    for record in records[:10]:
+        record.entities[0].label = "OTHER"
+    model = Extractor.load(bundle)
+    assert fit_verdicts(model, records, name="old.jsonl").answers == 90
+    model.origin = model.origin._replace(name="default")
+    with pytest.raises(InputError, match=r"not find 10 of the 100 .* name it: bert-base-ner"):
+        fit_verdicts(model, records, name="old.jsonl")

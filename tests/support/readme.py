@@ -30,6 +30,8 @@ def fresh_clone(folder):
     patterns = [line.strip("/") for line in (ROOT / ".gitignore").read_text().split()]
     ignored = shutil.ignore_patterns(".git", *patterns)
     shutil.copytree(ROOT, folder, symlinks=True, ignore=ignored, dirs_exist_ok=True)
+    for adapter in ROOT.glob("surespan/artifacts/builtin/*/adapter.safetensors"):
+        shutil.copyfile(adapter, folder / adapter.relative_to(ROOT))
     (folder / ".venv").mkdir()
     (folder / ".venv" / "bin").symlink_to(f"{sys.prefix}/bin")
     for name in (".installed", ".serves"):

@@ -1,17 +1,24 @@
-"""dslim/bert-base-NER on the served path. The expected entities are model-labelled."""
+"""The built-in models on the served path. The expected entities are model-labelled."""
 
 import re
+import subprocess
+import sys
 import textwrap
 from dataclasses import replace
 
 import pytest
 
-from surespan import Extractor, Span
+from surespan import Extractor, InputError, Span
+from surespan.backends import pytorch
+from surespan.calibration.preset import with_preset
+from surespan.confidence.preset import Preset
 from surespan.corpus import Corpus, read_corpus
 from surespan.eval.evaluate import evaluate
 from surespan.pipelines.calibrate import apply_preset
 from surespan.pipelines.distill import distill
 from surespan.training.distill.config import DistillConfig
+from surespan.training.exits import starting_exits
+from surespan.training.start import Start
 from tests.support import DEV, ROOT, confidences, read_jsonl, spans
 from tools.natural_text import natural_text
 
@@ -25,44 +32,78 @@ def found(extractor, text):
     return [(entity.text, entity.label) for entity in extractor.extract([text])[0]]
 
 
-def test_it_is_calibrated_and_gated_on_enough_entities(default):
-    assert default.manifest.calibration.temperature > 1
-    assert default.manifest.data["calibration"].entities == 5_942 + 966 + 617
-    assert len(default.manifest.profiles) == 3
+def test_the_default_is_calibrated_and_stops_early_in_int8(default):
+    assert default.manifest.is_calibrated
     assert list(default.manifest.graphs) == ["fp32", "fp16", "int8"]
-    assert [gate.data.examples for gate in default.manifest.parity.values()] == [400] * 3
+    assert all(gate.passed for gate in default.manifest.parity.values())
     assert default.backend.precision == "int8"
+    assert set(default.backend.run(default.encode(read_corpus(DEV).texts).rows).stages) >= {0, 3}
 
 
-def test_the_default_bundle_keeps_its_id():
-    assert Extractor.load("default", "cpu").model_id == "91c658fe6ac22054"
+def test_the_earlier_default_keeps_its_id_and_its_answers(earlier_default):
+    assert earlier_default.model_id == "91c658fe6ac22054"
+    [entities] = earlier_default.extract(["Maria Keller joined Siemens in Munich."])
+    # int8 rounds a little differently on each kind of CPU.
+    assert confidences([entities]) == pytest.approx([0.976, 0.904, 0.927], abs=0.01)
 
 
 def test_the_default_of_format_1_keeps_its_id(tmp_path):
-    """It had the same weights, and this preset."""
+    """It had the weights of bert-base-ner, and this preset."""
     preset = ROOT / "tests" / "release" / "default-preset-v1.json"
-    apply_preset("default", preset=preset, out=tmp_path / "old")
+    apply_preset("bert-base-ner", preset=preset, out=tmp_path / "old")
     assert Extractor.load(tmp_path / "old", "cpu").model_id == "27eee286cdb2b328"
 
 
-@pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
-def test_the_template_gives_what_export_does(default_bundle, precision):
-    filled, exported = (
-        Extractor.load(name, "cpu", precision) for name in ("default", default_bundle)
-    )
-    assert filled.model_id == exported.model_id, "run `make template`"
-    assert filled.manifest.profiles == exported.manifest.profiles
-    assert "template" in filled.manifest.parity_note
-    texts = [case["text"] for case in CASES]
-    assert filled.extract(texts) == exported.extract(texts)
+def test_a_preset_of_the_earlier_default_names_it(default):
+    preset = Preset.read(ROOT / "recipes" / "bert-base-NER.calibration.json")
+    with pytest.raises(InputError, match="fitted to the built-in model bert-base-ner"):
+        with_preset(default, preset)
 
 
-def test_a_student_of_the_default_model(default, tmp_path):
+def test_a_student_of_the_default_has_the_merged_model_as_its_teacher(default, tmp_path):
     options = {"texts": DEV, "config": DistillConfig(sentences=60, epochs=1), "teacher_share": 1}
     distill("default", out=tmp_path / "run", **options)
-    cascade = Extractor.load(tmp_path / "run")
-    assert cascade.manifest.calibration == default.manifest.calibration
-    assert found(cascade, "maria keller left") == found(default, "maria keller left") != []
+    cascade, best = Extractor.load(tmp_path / "run"), default.at("best")
+    assert cascade.manifest.weights_sha256 == default.manifest.weights_sha256
+    assert cascade.manifest.calibration == best.manifest.calibration
+    assert found(cascade, "maria keller left") == found(best, "maria keller left") != []
+
+
+def test_training_starts_from_the_merged_model_and_its_exits(default):
+    start = Start.named("default")
+    model = pytorch.load_model(start.weights)
+    exits = starting_exits(start, model, [4, 6, 8], is_mrc=False)
+    assert pytorch.weights_sha256(model) == default.manifest.weights_sha256
+    assert pytorch.weights_sha256(exits) == default.manifest.exits_sha256
+
+
+def test_the_default_says_once_that_a_text_is_not_english(default):
+    script = """
+        import logging
+        from surespan import Extractor
+
+        logging.basicConfig(format="%(message)s")
+        model = Extractor.load("default")
+        model.extract(["She lives in Bonn."])
+        logging.warning("English so far.")
+        for call in (model.extract, model.redact):
+            call(["Sie wohnt seit dem Sommer in Bonn und ist dort nicht allein."])
+    """
+    command = [sys.executable, "-c", textwrap.dedent(script)]
+    first, warning = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    assert first == "English so far."
+    assert "`multilingual`" in warning
+
+
+def test_multilingual_reads_other_languages():
+    model = Extractor.load("multilingual", "cpu")
+    texts = {
+        "Maria Keller arbeitet bei Siemens in München.": ["Maria Keller", "Siemens", "München"],
+        "Анна Петрова работает в Газпроме в Москве.": ["Анна Петрова", "Газпроме", "Москве"],
+        "山田太郎はトヨタ自動車を辞めて大阪に住んでいる。": ["山田太郎", "トヨタ自動車", "大阪"],
+    }
+    for text, names in texts.items():
+        assert found(model, text) == list(zip(names, ["PER", "ORG", "LOC"], strict=True))
 
 
 @pytest.mark.parametrize("case", CASES, ids=[case["kind"] for case in CASES])
@@ -132,8 +173,8 @@ def test_variants_of_the_hard_texts(default, marked):
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
-def test_batch_mates_do_not_change_an_answer(default_bundle, precision):
-    extractor, texts = Extractor.load(default_bundle, "cpu", precision), read_corpus(DEV).texts[:30]
+def test_batch_mates_do_not_change_an_answer(precision):
+    extractor, texts = Extractor.load("default", "cpu", precision), read_corpus(DEV).texts[:30]
     together, alone = extractor.extract(texts), [extractor.extract([text])[0] for text in texts]
     assert spans(alone) == spans(together)
     assert confidences(alone) == pytest.approx(confidences(together), abs=1e-4)
