@@ -9,7 +9,7 @@ from functools import cache, cached_property, lru_cache
 from itertools import groupby, islice
 from typing import Any, Generic, Protocol, Self, TypeVar
 
-from surespan.artifacts.builtin import DEFAULT, MULTILINGUAL
+from surespan.artifacts.builtin import DEFAULT, MULTILINGUAL, manifest_of
 from surespan.artifacts.locate import ModelName, locate
 from surespan.artifacts.manifest import Manifest
 from surespan.backends.backend import Backend
@@ -146,10 +146,10 @@ class Extractor:
         origin = Origin(location.name, location.folder.resolve(), device, gpu)
         return cls(parts.manifest, parts.tokenizer, parts.backend, rules, origin)
 
-    @property
+    @cached_property
     def is_default(self) -> bool:
-        """Whether it was loaded by the name `default`."""
-        return self.origin is not None and self.origin.name == DEFAULT
+        """Whether it has the weights of `default`, under any name and calibration."""
+        return self.manifest.weights_sha256 == manifest_of(DEFAULT).weights_sha256
 
     @property
     def labels(self) -> list[str]:

@@ -23,7 +23,7 @@ from surespan.confidence.efforts import AtEffort, Effort, Routing
 from surespan.confidence.masking import Masking
 from surespan.confidence.preset import Preset
 from surespan.confidence.profile import Profile
-from surespan.errors import InputError
+from surespan.errors import InputError, check_choice
 from surespan.heads.base import HeadName
 from surespan.heads.mrc import OUTPUTS
 from surespan.io.stored import Stored
@@ -322,6 +322,7 @@ class Manifest(Stored):
 
         An effort that nothing was fitted to has the present calibration, without its thresholds.
         """
+        check_choice("effort", effort, get_args(Effort))
         if effort == self.effort or len(self.stages) == 1:
             return self
         others = {**self.efforts, self.effort: self.at_effort()}

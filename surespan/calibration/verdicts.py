@@ -18,6 +18,7 @@ from surespan.review.answers import Answers, Predictions
 from surespan.review.verdicts import (
     FEWEST_TO_FIT,
     VerdictRecord,
+    check_effort,
     fingerprint,
     population_of,
     texts_in,
@@ -68,6 +69,7 @@ def fit_verdicts(
         GateError: If the answers cannot show that the goal is reached.
     """
     old = extractor.manifest
+    check_effort(records, old, name)
     if was_fitted_to(old, records):
         raise InputError(
             f"this model was already fitted to answers in {name}, which would count twice. "

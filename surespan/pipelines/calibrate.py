@@ -5,7 +5,6 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
 
 from surespan.artifacts.folder import check_target, stored_manifest
 from surespan.artifacts.lineage import same_weights
@@ -22,7 +21,7 @@ from surespan.confidence import Method
 from surespan.confidence.efforts import Effort
 from surespan.confidence.preset import PRESET, Preset
 from surespan.corpus import Corpus, read_corpus
-from surespan.errors import InputError, check_choice
+from surespan.errors import InputError
 from surespan.extractor import Extractor
 from surespan.io.files import PathName
 from surespan.io.outputs import check_output
@@ -135,7 +134,6 @@ def apply_verdicts(
             them.
     """
     goal = _goal(target_precision, per_label)
-    check_choice("effort", effort, get_args(Effort))
     records = read_verdicts(Path(verdicts))
     source, extractor = _open(model, out, device, precision, overwrite)
     _check_preset_target(save_preset, out, [Path(verdicts), *source.model_files()], overwrite)

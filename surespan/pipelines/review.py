@@ -23,7 +23,7 @@ from surespan.review.assessment import most_asked
 from surespan.review.commands import model_flags
 from surespan.review.drawing import describe_population, draw_entities, draw_whole_texts
 from surespan.review.questions import Questions, ReviewOutcome
-from surespan.review.verdicts import VerdictFile, drawn_in, population_of
+from surespan.review.verdicts import VerdictFile, check_effort, drawn_in, population_of
 
 # The text that is held to draw from. The model reads only as much of it as the count needs.
 _SAMPLE_SIZE = 30_000_000
@@ -79,6 +79,7 @@ def review(
         _resume(file, overwrite)
         extractor = Extractor.load(location, device=device, precision=precision, effort=effort)
         extractor.check_filters(None, labels)
+        check_effort(file.records, extractor.manifest, str(file.path))
         # A longer review draws afresh, and the same command always draws the same.
         random = Random(f"{seed} {len(file.records)}")
         texts: list[str] = []

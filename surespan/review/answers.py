@@ -98,8 +98,8 @@ class Predictions:
         # What two models agree on is right far more often than what either finds.
         if self._of_default and unmatched > max(2, _MOST_LOST_TO_ROUNDING * total):
             raise InputError(
-                f"{missing}, so they were drawn from another. If that was the `default` of an "
-                f"earlier release, name it: {EARLIER_DEFAULT}. Or review anew, into another file."
+                f"{missing}, so they were drawn from another. Name that one, or review into "
+                f"another file. The `default` of an earlier release is now {EARLIER_DEFAULT}."
             )
         if unmatched > len(matched):
             raise InputError(

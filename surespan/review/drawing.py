@@ -157,4 +157,8 @@ def describe_population(
         if profiler.words > _PROFILED_WORDS and number > _PROFILED_TEXTS:
             break
         profiler.add(text, [])
-    return Population(labels=sorted(set(labels)) if labels else None, profile=profiler.profile())
+    return Population(
+        labels=sorted(set(labels)) if labels else None,
+        profile=profiler.profile(),
+        effort=extractor.manifest.effort,
+    )

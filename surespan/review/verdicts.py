@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from surespan.artifacts.manifest import Manifest
+from surespan.confidence.efforts import Effort
 from surespan.confidence.profile import Profile
 from surespan.errors import InputError, explain
 from surespan.io.files import check_readable, exclusive_lock, sha256_of, write_text
@@ -57,6 +58,7 @@ class Population(_Extensible):
     labels: list[str] | None
     # It has no entities, so that nothing in the file shows a confidence.
     profile: Profile
+    effort: Effort = "balanced"
 
 
 class VerdictRecord(_Extensible):
@@ -154,6 +156,16 @@ def verdicts_in(records: Iterable[VerdictRecord]) -> Iterator[tuple[str, Verdict
 def drawn_in(records: Iterable[VerdictRecord]) -> set[tuple[str, Span]]:
     """Return the entities that the records ask about, each with its text."""
     return {(text, verdict.span) for text, verdict in verdicts_in(records)}
+
+
+def check_effort(records: Iterable[VerdictRecord], manifest: Manifest, name: str) -> None:
+    """Refuse answers that were drawn at another effort, whose entities and errors differ."""
+    population = population_of(records)
+    if population and len(manifest.stages) > 1 and population.effort != manifest.effort:
+        raise InputError(
+            f"{name} was drawn at effort {population.effort}, and says nothing of effort "
+            f"{manifest.effort}. Add --effort {population.effort}, or review into another file."
+        )
 
 
 def population_of(records: Iterable[VerdictRecord]) -> Population | None:

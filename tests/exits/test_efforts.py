@@ -16,10 +16,12 @@ from surespan.backends.base import pad_pieces
 from surespan.confidence import Threshold
 from surespan.corpus import read_corpus
 from surespan.eval.evaluate import evaluate
-from surespan.pipelines.calibrate import apply_preset, calibrate
+from surespan.pipelines.calibrate import apply_preset, apply_verdicts, calibrate
 from surespan.pipelines.parity import parity
+from surespan.pipelines.review import review
 from tests.support import DEV, ROOT, TRAIN, confidences, read_jsonl, spans
 from tests.support.server import assert_answers_as, metric_samples, serving, total
+from tests.support.verdicts import answer_all
 
 TEXTS = read_corpus(DEV).texts
 EFFORTS = ["fast", "balanced", "best"]
@@ -179,3 +181,19 @@ def test_it_opens_from_the_hubs_cache_where_files_are_links(exits_bundle, staged
         (tmp_path / "snapshot" / path.name).symlink_to(blob)
     linked = Extractor.load(tmp_path / "snapshot", "cpu", "fp32")
     assert linked.extract(TEXTS[:5]) == staged.extract(TEXTS[:5])
+
+
+def test_verdicts_belong_to_the_effort_that_they_were_drawn_at(exits_bundle, tmp_path):
+    verdicts, out = tmp_path / "verdicts.jsonl", tmp_path / "adjusted"
+    review(exits_bundle, DEV, out=verdicts, count=30, effort="fast", page=False)
+    answer_all(verdicts, lambda number: number % 2 == 0)
+    with pytest.raises(InputError, match="Add --effort fast"):
+        apply_verdicts(exits_bundle, verdicts=verdicts, out=out)
+    with pytest.raises(InputError, match="Add --effort fast"):
+        review(exits_bundle, DEV, out=verdicts, effort="best", page=False)
+    assert apply_verdicts(exits_bundle, verdicts=verdicts, out=out, effort="fast").answers == 30
+
+
+def test_an_unknown_effort_is_named(staged):
+    with pytest.raises(InputError, match="'Best'"):
+        staged.at("Best")

@@ -26,6 +26,7 @@ pytestmark = pytest.mark.hub
 
 CASES = read_jsonl(ROOT / "tests" / "real" / "hard_texts.jsonl")
 CASES += read_jsonl(ROOT / "tests" / "real" / "everyday_texts.jsonl")
+CASES += read_jsonl(ROOT / "tests" / "real" / "awkward_names.jsonl")
 
 
 def found(extractor, text):
@@ -192,43 +193,33 @@ def test_an_entity_slid_across_a_window_edge_is_found_once(default):
         assert [entity.text for entity in entities] == ["Maria Keller", "New York City"]
 
 
-def test_conll_test_as_sentences_and_as_documents(default_bundle, corpora):
-    # In fp32, whose figures are the same on every CPU.
-    fp32 = Extractor.load(default_bundle, precision="fp32")
-    path = corpora / "conll2003" / "test.txt"
-    sentences, documents = (
-        evaluate(fp32, Corpus("test", natural_text(path, documents=whole)), resamples=0).overall
-        for whole in (False, True)
-    )
-    assert sentences.gold == documents.gold == 5_648
-    assert (sentences.f1, documents.f1) == pytest.approx((0.9132, 0.9171), abs=0.0005)
-    assert (sentences.ece, sentences.brier) == pytest.approx((0.0169, 0.0664), abs=0.001)
+@pytest.mark.parametrize(
+    ("name", "f1", "ece"),
+    [
+        ("conll2003/test.txt", 0.9154, 0.0083),
+        ("uner/en_ewt-ud-test.iob2::labels=PER+LOC+ORG", 0.8328, 0.0358),
+    ],
+    ids=["news", "web"],
+)
+def test_the_published_figures(default, corpora, name, f1, ece):
+    corpus = read_corpus(corpora / name)
+    if "conll" in name:
+        corpus = Corpus("test", natural_text(corpora / name))
+    scores = evaluate(default, corpus, resamples=0, only_shown=True).overall
+    # int8 rounds a little differently on each kind of CPU.
+    assert (scores.f1, scores.ece) == pytest.approx((f1, ece), abs=0.007)
 
 
 @pytest.mark.parametrize("case", ["lower", "upper"])
 def test_conll_test_without_its_case(default, corpora, case):
-    examples = natural_text(corpora / "conll2003" / "test.txt", case=case)[::3]
-    assert evaluate(default, Corpus("test", examples), resamples=0).overall.f1 >= 0.8
+    corpus = Corpus("test", natural_text(corpora / "conll2003" / "test.txt", case=case)[::5])
+    assert evaluate(default, corpus, resamples=0, only_shown=True).overall.f1 >= 0.85
 
 
-@pytest.mark.parametrize(
-    ("name", "f1", "ece"),
-    [
-        ("uner/en_ewt-ud-test.iob2", 0.7363, 0.0506),
-        (
-            "wnut17/emerging.test.annotated::label_map="
-            "person=PER+location=LOC+corporation=ORG+group=ORG",
-            0.5068,
-            0.0633,
-        ),
-    ],
-    ids=["web", "tweets"],
-)
-def test_the_published_figures_beyond_news(default, corpora, name, f1, ece):
-    corpus = read_corpus(corpora / name, labels=["PER", "LOC", "ORG"])
-    scores = evaluate(default, corpus, resamples=0).overall
-    # int8 rounds a little differently on each kind of CPU.
-    assert (scores.f1, scores.ece) == pytest.approx((f1, ece), abs=0.01)
+def test_the_earlier_default_keeps_its_figures_on_web_text(earlier_default, corpora):
+    corpus = read_corpus(corpora / "uner/en_ewt-ud-test.iob2", labels=["PER", "LOC", "ORG"])
+    scores = evaluate(earlier_default, corpus, resamples=0).overall
+    assert (scores.f1, scores.ece) == pytest.approx((0.7363, 0.0506), abs=0.01)
 
 
 def test_hard_wrapping_conll_dev_cuts_hardly_any_entity(default, corpora):

@@ -217,6 +217,6 @@ def test_default_refuses_the_verdicts_of_another_model_and_names_the_earlier_one
         record.entities[0].label = "OTHER"
     model = Extractor.load(bundle)
     assert fit_verdicts(model, records, name="old.jsonl").answers == 90
-    model.origin = model.origin._replace(name="default")
-    with pytest.raises(InputError, match=r"not find 10 of the 100 .* name it: bert-base-ner"):
+    model.is_default = True
+    with pytest.raises(InputError, match=r"not find 10 of the 100 .* is now bert-base-ner"):
         fit_verdicts(model, records, name="old.jsonl")

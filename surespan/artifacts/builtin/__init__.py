@@ -3,6 +3,7 @@
 import logging
 import shutil
 from collections.abc import Callable, Collection
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
@@ -34,18 +35,20 @@ def template_of(name: str) -> Path:
     return Path(__file__).with_name(name)
 
 
+@cache
 def manifest_of(name: str) -> Manifest:
     """Describe a built-in model without building it."""
     return Manifest.read(template_of(name) / f"{MANIFEST}{SUFFIX}")
 
 
 def name_with_id(model_id: str) -> str | None:
-    """Name the built-in model that has this id, in any precision and at any effort."""
+    """Name the built-in model that has this id, with the options that choose it."""
     for name in BUILT_IN:
         stored = manifest_of(name)
         for manifest in (stored, *map(stored.at, stored.efforts)):
-            if model_id in map(manifest.model_id, manifest.graphs):
-                return name
+            for precision in manifest.graphs:
+                if manifest.model_id(precision) == model_id:
+                    return f"{name} --effort {manifest.effort} --precision {precision}"
     return None
 
 
@@ -89,23 +92,23 @@ def _built(
     name: str, ending: str, files: Collection[str], fill: Callable[[Path, Path], None]
 ) -> Path:
     """Return a folder in the cache. If it lacks any of `files`, `fill(base, draft)` makes it."""
-    cache = cache_folder()
+    root = cache_folder()
     # A release with another template gets another folder.
     version = sha256_of(template_of(name) / f"{MANIFEST}{SUFFIX}")[:8]
-    folder = cache / f"{name}-{version}{ending}"
+    folder = root / f"{name}-{version}{ending}"
 
     def is_built() -> bool:
         return all((folder / file).is_file() for file in files)
 
     if not is_built():
         try:
-            cache.mkdir(parents=True, exist_ok=True)
-            with FileLock(cache / "lock"):
+            root.mkdir(parents=True, exist_ok=True)
+            with FileLock(root / "lock"):
                 if not is_built():
                     _build(name, folder, fill)
         except OSError as error:
             raise InputError(
-                f"cannot build the {name} model in {cache} ({error}). Set SURESPAN_CACHE to a "
+                f"cannot build the {name} model in {root} ({error}). Set SURESPAN_CACHE to a "
                 f"folder that you may write to, with {_SIZES[name][1]} free."
             ) from error
     return folder

@@ -93,6 +93,8 @@ def open_session(
     # Its errors are raised as well, and reported by us.
     options.log_severity_level = _FATAL_ONLY
     options.intra_op_num_threads = threads
+    # Each stage has its own threads, which would spin on the cores that the next stage needs.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     if save_packed:
         options.optimized_model_filepath = str(save_packed)
         set_entry = options.add_session_config_entry
