@@ -16,6 +16,8 @@ from tests.support import ROOT
 README = ROOT / "README.md"
 PAGES = [README, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]
 PAGES += sorted(ROOT.glob("docs/**/*.md"))
+CARDS = sorted(ROOT.glob("surespan/artifacts/builtin/*/README.md"))
+CARDS.append(ROOT / "recipes/builtin/README.md")
 FLAG = r"--[a-z][\w-]*"
 
 
@@ -68,7 +70,7 @@ def flags_by_command():
     return found
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", PAGES + CARDS, ids=lambda page: page.stem)
 def test_every_link_leads_somewhere(page):
     for target in local_links(page):
         name, _, anchor = target.partition("#")

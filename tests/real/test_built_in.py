@@ -26,7 +26,7 @@ pytestmark = pytest.mark.hub
 
 CASES = read_jsonl(ROOT / "tests" / "real" / "hard_texts.jsonl")
 CASES += read_jsonl(ROOT / "tests" / "real" / "everyday_texts.jsonl")
-CASES += read_jsonl(ROOT / "tests" / "real" / "awkward_names.jsonl")
+AWKWARD = read_jsonl(ROOT / "tests" / "real" / "awkward_names.jsonl")
 
 
 def found(extractor, text):
@@ -107,15 +107,27 @@ def test_multilingual_reads_other_languages():
         assert found(model, text) == list(zip(names, ["PER", "ORG", "LOC"], strict=True))
 
 
-@pytest.mark.parametrize("case", CASES, ids=[case["kind"] for case in CASES])
-def test_hard_and_everyday_texts(default, case):
-    expected = [
-        Span(entity["start"], entity["end"], entity["label"]) for entity in case["entities"]
-    ]
-    [entities] = default.extract([case["text"]])
-    # The one known mistake: a column's heading is taken for a place, though with little confidence.
-    kept = [e for e in entities if not (e.text == "City" and e.confidence < 0.5)]
-    assert [entity.span for entity in kept] == expected
+@pytest.fixture(scope="module")
+def exact():
+    """In fp32, so that a near tie falls the same way on every CPU."""
+    return Extractor.load("default", "cpu", "fp32")
+
+
+def is_right(extractor, case):
+    expected = [Span(each["start"], each["end"], each["label"]) for each in case["entities"]]
+    return [entity.span for entity in extractor.extract([case["text"]])[0]] == expected
+
+
+def test_hard_everyday_and_awkward_texts(exact):
+    wrong = [case["text"] for case in CASES + AWKWARD if not is_right(exact, case)]
+    # The model card lists these kinds.
+    assert wrong == ["Siemens\tMicrosoft", "Signed by\\nHelen Carter\\nand filed."]
+
+
+def test_hard_and_everyday_texts_under_the_earlier_default(earlier_default):
+    wrong = [case["text"] for case in CASES if not is_right(earlier_default, case)]
+    # A column's heading is taken for a place.
+    assert [text[:18] for text in wrong] == ["Name\tEmployer\tCity"]
 
 
 # Other texts of each kind. Expected entities are marked as {text|label}.
@@ -167,10 +179,17 @@ VARIANTS = [
 ]
 
 
+# Parts of the variants that `default` gets wrong. Its model card lists these kinds.
+KNOWN_MISTAKES = ("_{Paris", "LOC}ʼs", "{U.K.|", "{U.S.|", "®", "{MICROSOFT|")
+
+
 @pytest.mark.parametrize("marked", VARIANTS, ids=lambda marked: ascii(marked[-40:]))
-def test_variants_of_the_hard_texts(default, marked):
+def test_variants_of_the_hard_texts(exact, earlier_default, marked):
     mark = re.compile(r"\{([^{}]*?)\|(\w+)\}", re.DOTALL)
-    assert found(default, mark.sub(r"\1", marked)) == mark.findall(marked)
+    text, expected = mark.sub(r"\1", marked), mark.findall(marked)
+    assert found(earlier_default, text) == expected
+    is_known_mistake = any(part in marked for part in KNOWN_MISTAKES)
+    assert (found(exact, text) != expected) == is_known_mistake
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
