@@ -5,11 +5,11 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from itertools import groupby, islice
 from typing import Any, Generic, Protocol, Self, TypeVar
 
-from surespan.artifacts.builtin import DEFAULT, MULTILINGUAL, manifest_of
+from surespan.artifacts.builtin import DEFAULT, manifest_of
 from surespan.artifacts.locate import ModelName, locate
 from surespan.artifacts.manifest import Manifest
 from surespan.backends.backend import Backend
@@ -32,7 +32,7 @@ from surespan.selection import Selector, check_threshold, checked_labels
 from surespan.spans import Entity, Example, Span
 from surespan.text.batch import PART, part_number
 from surespan.text.encoder import Sentence
-from surespan.text.language import is_plainly_not_english
+from surespan.text.language import warn_unless_english
 from surespan.text.pieces import PieceTokenizer
 
 __all__ = ["EncodedTexts", "Extraction", "Extractor", "ScoredText", "sentence_logits"]
@@ -266,7 +266,8 @@ class Extractor:
         """
         found: list[list[Entity]] = [[] for _ in texts]
         model = self.answering(query)
-        self._watch_language(texts)
+        if self.is_default:
+            warn_unless_english(texts)
 
         def answer(parts: _Turn) -> Iterator[tuple[int, list[Entity]]]:
             encoded = EncodedTexts([(texts[index], sentences) for index, sentences in parts])
@@ -282,10 +283,6 @@ class Extractor:
             for index, entities in turn:
                 found[index] += entities
         return found
-
-    def _watch_language(self, texts: Sequence[str]) -> None:
-        if self.is_default and any(map(is_plainly_not_english, texts)):
-            _warn_of_language()
 
     def _in_turns(self, texts: Sequence[str]) -> Iterator[_Turn]:
         """Yield a few parts at a time, so that memory is bound."""
@@ -443,7 +440,8 @@ class Extractor:
     def encode(self, texts: Iterable[str]) -> EncodedTexts:
         """Cut texts into sentences, words, pieces and windows."""
         listed = _checked(texts)
-        self._watch_language(listed)
+        if self.is_default:
+            warn_unless_english(listed)
         return EncodedTexts([(text, self.encoder.encode(text)) for text in listed])
 
     def decode_all(self, scored: Sequence[ScoredText]) -> list[list[Entity]]:
@@ -477,16 +475,6 @@ def sentence_logits(scored: Iterable[ScoredText]) -> list[Logits]:
     for text in scored:
         logits.extend(text.logits)
     return logits
-
-
-@cache
-def _warn_of_language() -> None:
-    logger.warning(
-        "Some of this text is not English, and `%s` misses many names in other languages. The "
-        "model `%s` reads them.",
-        DEFAULT,
-        MULTILINGUAL,
-    )
 
 
 def _without_near_misses(entities: list[Entity]) -> list[Entity]:

@@ -46,7 +46,8 @@ def corpora(source: Path) -> Iterator[tuple[str, list[Example]]]:
     # News would otherwise take most of the time of calibrating and exporting.
     news = str(source / "conll2003/valid.txt")
     yield "conll-dev-part", natural_text(news)[::4]
-    yield "conll-lower-dev-part", natural_text(news, case="lower")[::4]
+    for case in ("lower", "upper"):
+        yield f"conll-{case}-dev-part", natural_text(news, case=case)[::4]
 
     ewt_dev = names_in(f"uner/en_ewt-ud-dev.iob2{_ONLY_NAMES}")
     ewt_test = names_in(f"uner/en_ewt-ud-test.iob2{_ONLY_NAMES}")

@@ -34,7 +34,7 @@ def adapter(name: str) -> None:
     runs = [MODELS / f"{recipe}-trained" for recipe in recipes]
     rounded = MODELS / f"{name}-rounded"
     round_runs(runs, base_of(runs[0]), template_of(name) / ADAPTER, rounded, rank)
-    # Training tries this rule on its small dev set alone. On the others its gain is noise.
+    # It gains only on text in capitals, and knows no other language's.
     write_manifest(rounded, read_manifest(rounded).changed(case_rule=None))
 
 

@@ -31,7 +31,7 @@ def dev_sets() -> Iterator[Corpus]:
     news = read_corpus(FOLDER / "conll-dev.jsonl").examples
     documents = [joined(group) for _, group in groupby(news, lambda example: example.document)]
     yield Corpus("news documents", documents[:DOCUMENTS])
-    for name in ("conll-lower-dev-part", "wnut-dev"):
+    for name in ("conll-lower-dev-part", "conll-upper-dev-part", "wnut-dev"):
         yield read_corpus(FOLDER / f"{name}.jsonl")
     writer = Writer(seed=1, held_out=True)
     yield Corpus("everyday", [writer.example() for _ in range(EVERYDAY_TEXTS)])

@@ -1,6 +1,12 @@
 """Telling when a text is plainly not English. It names no language, and errs towards English."""
 
+import logging
+from collections.abc import Iterable
+from functools import cache
+
 import regex
+
+logger = logging.getLogger(__name__)
 
 _ENGLISH_WORDS = """
     the of and to in is was for that with on at by it as from are be this have has not you we i
@@ -35,3 +41,17 @@ def is_plainly_not_english(text: str) -> bool:
     words = set(start.split())
     others = len(words & _OTHER)
     return others >= _FEWEST_WORDS and others > 2 * len(words & _ENGLISH)
+
+
+def warn_unless_english(texts: Iterable[str]) -> None:
+    """Say, once in a process, that `default` was given text in another language."""
+    if any(map(is_plainly_not_english, texts)):
+        _warn()
+
+
+@cache
+def _warn() -> None:
+    logger.warning(
+        "Some of this text is not English, and `default` misses many names in other languages. "
+        "The model `multilingual` reads them."
+    )

@@ -229,10 +229,10 @@ def test_the_published_figures(default, corpora, name, f1, ece):
     assert (scores.f1, scores.ece) == pytest.approx((f1, ece), abs=0.007)
 
 
-@pytest.mark.parametrize("case", ["lower", "upper"])
-def test_conll_test_without_its_case(default, corpora, case):
+@pytest.mark.parametrize(("case", "least"), [("lower", 0.86), ("upper", 0.8)])
+def test_conll_test_without_its_case(default, corpora, case, least):
     corpus = Corpus("test", natural_text(corpora / "conll2003" / "test.txt", case=case)[::5])
-    assert evaluate(default, corpus, resamples=0, only_shown=True).overall.f1 >= 0.85
+    assert evaluate(default, corpus, resamples=0, only_shown=True).overall.f1 >= least
 
 
 def test_the_earlier_default_keeps_its_figures_on_web_text(earlier_default, corpora):

@@ -19,13 +19,12 @@ from surespan.io.files import atomic_directory, cache_folder, sha256_of
 logger = logging.getLogger(__name__)
 
 DEFAULT = "default"
-MULTILINGUAL = "multilingual"
 # What `default` was up to format version 2. Users have verdicts and journals of its answers.
 EARLIER_DEFAULT = "bert-base-ner"
 # For messages: the size of each one's download, and the room that its bundle takes.
 _SIZES = {
     DEFAULT: ("500 MB", "1 GB"),
-    MULTILINGUAL: ("1.1 GB", "2.6 GB"),
+    "multilingual": ("1.1 GB", "2.6 GB"),
     EARLIER_DEFAULT: ("430 MB", "1 GB"),
 }
 BUILT_IN = tuple(_SIZES)
