@@ -1,6 +1,7 @@
 """Put `default` beside the transformers pipeline and spaCy, in F1, ECE and speed.
 
-    micromamba create -p ./spacy -c conda-forge spacy-model-en_core_web_{sm,trf} pytorch-cpu
+    micromamba create -p ./spacy -c conda-forge spacy-model-en_core_web_{sm,trf} \\
+        pytorch-cpu click 'srsly<2.5.2'
     python benchmarks/field.py ./spacy/bin/python CORPUS... [--sample 600]
 
 All are scored on PER, ORG and LOC, since spaCy has no MISC. Its labels are renamed, and its spans
@@ -52,7 +53,7 @@ def timed(extract: Callable[[list[str]], Sequence[Sequence[Entity]]], texts: lis
 
 def by_spacy(python: str, model: str, texts: list[str]) -> Found:
     printed = subprocess.check_output(
-        [python, "-c", SPACY, model], input=json.dumps(texts).encode()
+        [python, "-I", "-c", SPACY, model], input=json.dumps(texts).encode()
     )
     found, seconds = json.loads(printed)
     by_text = []
