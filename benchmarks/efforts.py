@@ -9,13 +9,13 @@ import argparse
 import statistics
 from contextlib import ExitStack
 
+from surespan.artifacts.builtin import EARLIER_DEFAULT
 from surespan.artifacts.locate import locate, weights_of
 from surespan.corpus import read_corpus
 from surespan.eval.bench import in_process
 from surespan.eval.bench.contender import Contender, Setting
 from surespan.formatting import markdown_table
 
-EARLIER = "bert-base-ner"
 PEER = "OpenVINO int8, batched"
 ROUNDS = 3
 
@@ -33,9 +33,18 @@ def ratio(own: in_process.Measurement, other: in_process.Measurement) -> str:
 
 
 def speed_table(results: dict[str, in_process.Measurement]) -> str:
-    rows = [["", "sentences/s", f"times {EARLIER}", "times OpenVINO", "p50 ms", "alone = batched"]]
+    rows = [
+        [
+            "",
+            "sentences/s",
+            f"times {EARLIER_DEFAULT}",
+            "times OpenVINO",
+            "p50 ms",
+            "alone = batched",
+        ]
+    ]
     for name, found in results.items():
-        ratios = [ratio(found, results[other]) for other in (f"{EARLIER}, best", PEER)]
+        ratios = [ratio(found, results[other]) for other in (f"{EARLIER_DEFAULT}, best", PEER)]
         is_same = found.same_spans_alone and found.largest_confidence_change == 0
         speed, latency = f"{found.sentences_per_second:.0f}", f"{found.latency.p50_ms:.0f}"
         rows.append([name, speed, *ratios, latency, "yes" if is_same else "no"])
@@ -50,12 +59,12 @@ def main() -> None:
     parser.add_argument("--sample", type=int, default=600)
     options = parser.parse_args()
     tuning = in_process.even_sample(read_corpus(options.tune_on), in_process.TEXTS_FOR_TUNING).texts
-    checkpoint = str(weights_of(locate(EARLIER)).folder)
+    checkpoint = str(weights_of(locate(EARLIER_DEFAULT)).folder)
     peer = Setting(library="openvino", model=checkpoint, device="cpu", texts=tuning)
 
     contenders = [ours("default", effort) for effort in ("fast", "balanced", "best")]
     contenders += [ours(bundle, "balanced") for bundle in options.also]
-    contenders += [ours(EARLIER, "best"), Contender(PEER, peer, batch_size=8)]
+    contenders += [ours(EARLIER_DEFAULT, "best"), Contender(PEER, peer, batch_size=8)]
     with ExitStack() as stack:
         for contender in contenders:
             in_process.start(stack.enter_context(contender), tuning)

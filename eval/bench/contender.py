@@ -9,11 +9,14 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
-from surespan.artifacts.locate import Location, locate, weights_of
+from surespan.artifacts.builtin import merged_checkpoint
+from surespan.artifacts.locate import locate
+from surespan.artifacts.manifest import Manifest
 from surespan.backends.base import Device, Hidden, Ids, Output, Stage
 from surespan.confidence.efforts import Effort
 from surespan.errors import InputError
@@ -108,20 +111,13 @@ class Contender:
 
 def peers_of(
     ours: Contender,
-    bundle: Location,
+    manifest: Manifest,
     run: str | None,
     optimum_python: PathName | None,
     texts: Sequence[str],
 ) -> list[Contender]:
     """List the peers. A batch size above 1 marks those whose best size is to be found."""
-    try:
-        weights = locate(run) if run else weights_of(bundle)
-    except InputError as error:
-        raise InputError(
-            f"for the transformers pipeline: {error} Name it with --run, or leave the peers out "
-            "with --no-peers."
-        ) from None
-    folder = str(weights.folder.resolve())
+    folder = str(_peer_weights(manifest, run).resolve())
     device = ours.setting.device
     if device == "webgpu":
         from surespan.backends.pytorch import choose_device  # It needs the [train] extra.
@@ -142,6 +138,21 @@ def peers_of(
         python = str(optimum_python or sys.executable)
         peers.append(Contender("optimum, batched", optimum, batch_size=8, python=python))
     return peers
+
+
+def _peer_weights(manifest: Manifest, run: str | None) -> Path:
+    """Find the checkpoint for the peers. For a hub model with a student, that is the teacher."""
+    if run:
+        return locate(run).folder
+    if merged := merged_checkpoint(manifest):
+        return merged
+    base = manifest.base_model
+    if manifest.training or not base.revision:
+        raise InputError(
+            "the transformers pipeline needs the model that this bundle was exported from. Name "
+            "it with --run, or leave the peers out with --no-peers."
+        )
+    return locate(f"{base.name}@{base.revision}").folder
 
 
 class _Stopwatch:

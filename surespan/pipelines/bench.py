@@ -104,7 +104,7 @@ def bench(
             setting = fastest.setting.model_copy(update={"effort": effort})
             contenders.append(Contender(f"{fastest.name}, effort {effort}", setting))
     if peers:
-        contenders += peers_of(exact, location, run, optimum_python, for_peers.texts)
+        contenders += peers_of(exact, manifest, run, optimum_python, for_peers.texts)
     with ExitStack() as stack:
         for contender in contenders:
             in_process.start(stack.enter_context(contender), for_peers.texts)

@@ -9,10 +9,12 @@ from dataclasses import replace
 import pytest
 
 from surespan import Extractor, InputError, Span
+from surespan.artifacts.stages import Student
 from surespan.backends import pytorch
 from surespan.calibration.preset import with_preset
 from surespan.confidence.preset import Preset
 from surespan.corpus import Corpus, read_corpus
+from surespan.eval.bench.contender import Contender, Setting, peers_of
 from surespan.eval.evaluate import evaluate
 from surespan.pipelines.calibrate import apply_preset
 from surespan.pipelines.distill import distill
@@ -76,6 +78,16 @@ def test_training_starts_from_the_merged_model_and_its_exits(default):
     exits = starting_exits(start, model, [4, 6, 8], is_mrc=False)
     assert pytorch.weights_sha256(model) == default.manifest.weights_sha256
     assert pytorch.weights_sha256(exits) == default.manifest.exits_sha256
+
+
+def test_the_peers_get_the_weights_of_a_built_in_model_or_of_a_teacher(default, earlier_default):
+    hub_model = earlier_default.manifest
+    student = Student(base_model=hub_model.base_model, weights_sha256="0" * 64)
+    cascade = hub_model.changed(kind="run", graphs={}).with_student(student, hub_model.references)
+    ours = Contender("ours", Setting(library="surespan", model="default", device="cpu"))
+    for name, manifest in {"default": default.manifest, "bert-base-ner": cascade}.items():
+        peer = peers_of(ours, manifest, None, None, [])[0]
+        assert peer.setting.model == str(Start.named(name).weights.folder.resolve())
 
 
 def test_the_default_says_once_that_a_text_is_not_english(default):
