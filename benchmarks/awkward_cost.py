@@ -2,6 +2,8 @@
 
     python benchmarks/awkward_cost.py BUNDLE [--characters 200000] [--kinds prose] [--with-model]
 
+--redact times `redact` with pseudonyms instead.
+
 The model's cost is linear in the pieces and would hide the rest, so a lookup table stands in for it
 unless --with-model is given. Each figure is from a process of its own, and memory is what the call
 adds to the peak. Linear time shows as a ratio near 10.
@@ -10,6 +12,7 @@ adds to the peak. Linear time shows as a ratio near 10.
 import argparse
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -42,6 +45,16 @@ KINDS = {
     "commas": ("", "A, "),
     "flags": ("", "🇩🇪"),
     "joined emoji": ("", "👩\u200d"),
+    "digits": ("Tel: ", "1 "),
+    "long number": ("card ", "4"),
+    "dates": ("", "1 May and "),
+    "cues": ("", "password is user: ssn "),
+    "token": ("", "eyJ1"),
+    "escapes": ("", '%20\\n\\"&amp;\u200b'),
+    "backslashes": ("C:", "\\"),
+    "streets": ("", "1 Elm Elm St, "),
+    "links": ("", ",www.a.com/"),
+    "brackets": ("", '["1",{'),
     "Japanese": ("", "東京都に行く"),
 }
 
@@ -64,19 +77,20 @@ def peak_megabytes() -> float:
     return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1000
 
 
-def measure(bundle: str, kind: str, characters: int, with_model: bool) -> tuple[float, float]:
+def measure(options: argparse.Namespace, kind: str, characters: int) -> tuple[float, float]:
     """Return the seconds of CPU, and the megabytes that the peak rose by."""
-    loaded = extractor = Extractor.load(bundle, "cpu")
-    if not with_model:
+    loaded = extractor = Extractor.load(options.bundle, "cpu")
+    if not options.with_model:
         backend = Backend(Lookup(loaded.manifest.tags))
-        extractor = Extractor(loaded.manifest, loaded.encoder.tokenizer, backend)
+        extractor = Extractor(loaded.manifest.last_stage_alone(), loaded.encoder.tokenizer, backend)
+    call = partial(extractor.redact, style="pseudonym") if options.redact else extractor.extract
     opening, unit = KINDS[kind]
     text = opening + unit * (characters // len(unit))
-    extractor.extract([PROSE])
+    call([PROSE])
     # Linux then counts the peak from the present use.
     Path("/proc/self/clear_refs").write_text("5")
     before, started = peak_megabytes(), time.process_time()
-    extractor.extract([text])
+    call([text])
     return time.process_time() - started, peak_megabytes() - before
 
 
@@ -86,12 +100,13 @@ if __name__ == "__main__":
     parser.add_argument("--characters", type=int, default=200_000)
     parser.add_argument("--kinds", nargs="+", choices=list(KINDS), default=list(KINDS))
     parser.add_argument("--with-model", action="store_true")
+    parser.add_argument("--redact", action="store_true")
     arguments = parser.parse_args()
     rows = [["", "s at N", "s at 10N", "ratio", "MB at N", "MB at 10N"]]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         for kind in arguments.kinds:
             (short, small), (long, large) = (
-                pool.submit(measure, arguments.bundle, kind, size, arguments.with_model).result()
+                pool.submit(measure, arguments, kind, size).result()
                 for size in (arguments.characters, 10 * arguments.characters)
             )
             figures = f"{short:.2f} {long:.2f} {long / short:.1f} {small:.0f} {large:.0f}"

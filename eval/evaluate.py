@@ -28,6 +28,7 @@ from surespan.eval.sampling import (
 from surespan.eval.word_tags import seqeval_scores
 from surespan.extractor import Extractor, ScoredText
 from surespan.spans import Entity
+from surespan.text.reading import Reading
 
 logger = logging.getLogger(__name__)
 
@@ -220,15 +221,20 @@ def _score(
     extractor: Extractor, masks: Extractor, texts: Sequence[str], *, progress: bool
 ) -> tuple[list[ScoredText], list[ScoredText]]:
     """Score texts at the model's effort and at the one that masks, in one pass."""
-    if masks is extractor:
-        scored = extractor.score(texts, progress=progress)
-        return scored, scored
-    encoded = extractor.encode(texts)
-    traced = extractor.backend.trace(encoded.rows, progress=progress)
-    own, masking = (
-        encoded.scored(*answers_under(traced, model.manifest.routing.threshold))
-        for model in (extractor, masks)
-    )
+    if masks.manifest.routing == extractor.manifest.routing:
+        own = extractor.score(texts, progress=progress)
+        masking = list(own)
+    else:
+        encoded = extractor.encode(texts)
+        traced = extractor.backend.trace(encoded.rows, progress=progress)
+        own, masking = (
+            encoded.scored(*answers_under(traced, model.manifest.routing.threshold))
+            for model in (extractor, masks)
+        )
+    if masks.encoder.decodes:
+        escaped = [index for index, text in enumerate(texts) if Reading(text).text != text]
+        for index, scored in zip(escaped, masks.score([texts[at] for at in escaped]), strict=True):
+            masking[index] = scored
     return own, masking
 
 

@@ -205,18 +205,17 @@ class Engine:
         if not is_alone and python_seconds > allowed_seconds:
             raise OverloadedError(self._python_speed.seconds_for(characters))
 
+        model = self.extractor.answering(last_step.query)
+
         def encode() -> Extraction[T]:
             if characters > _INLINE_CHARACTERS:
                 # A word is at least a piece, so a full queue can refuse before the work of cutting.
                 self._batcher.check_room(sum(len(text.split()) for text in texts))
-            return Extraction(
-                self.extractor, self.extractor.encode(texts), last_step, self._observe
-            )
+            return Extraction(self.extractor, model.encode(texts), last_step, self._observe)
 
         extraction, encoding = await self._compute("encode", encode, characters)
-        backend = self.extractor.answering(last_step.query).backend
         waited = time.monotonic() - arrived
-        job = self._batcher.submit(extraction.rows, routed_as=backend, waited=waited)
+        job = self._batcher.submit(extraction.rows, routed_as=model.backend, waited=waited)
         if characters <= _INLINE_CHARACTERS:
             found, decoding = await self._shared_decoding.finish(extraction, job)
         else:

@@ -118,7 +118,7 @@ class Surespan:
         model: schemas.ModelName = None,
         ctx: bentoml.Context = IN_PROCESS,
     ) -> schemas.RedactReply:
-        """Mask the names, numbers and addresses of each text. Some may be missed."""
+        """Mask names, contact details, addresses, dates, ids and secrets. Some may be missed."""
         with self._engine(model, ctx) as engine:
             masked = await engine.redact(texts, labels=labels, keep=keep, style=style)
         return replies.redact_reply(engine.extractor, texts, masked, offsets=offsets)

@@ -4,7 +4,7 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import groupby, islice
 from typing import Any, Generic, Protocol, Self, TypeVar
@@ -177,11 +177,13 @@ class Extractor:
 
     @cached_property
     def for_masking(self) -> "Extractor":
-        """This model at the effort that masks. With exits, that runs every layer."""
-        return self.at(self.manifest.masking_effort)
+        """This model as it masks: on decoded text and, if it has exits, with every layer."""
+        masks = self.changed(**dict(self.manifest.for_masking()))
+        masks.encoder = replace(masks.encoder, decodes=True)
+        return masks
 
     def answering(self, query: Query) -> "Extractor":
-        """Return this model at the effort that a query needs."""
+        """Return this model as a query needs it."""
         return self.for_masking if query.doubtful else self
 
     def at(self, effort: Effort) -> Self:
@@ -275,7 +277,7 @@ class Extractor:
             entities = model.decoder.decode(encoded.scored(*answers), query)
             return zip([index for index, _ in parts], entities, strict=True)
 
-        turns = self._in_turns(texts)
+        turns = model._in_turns(texts)
         answered: Iterable[Iterator[tuple[int, list[Entity]]]] = map(answer, turns)
         if sum(map(len, texts)) > _AT_A_TIME:
             answered = overlapped(answer, turns, self.backend)
@@ -345,6 +347,8 @@ class Extractor:
             if both := sorted(named & kept):
                 raise InputError(f"{both[0]} is in labels and in keep. Name it in one of them.")
             wanted &= named
+        # A caller's threshold and a recall goal hold for every word.
+        spares_everyday_words = threshold is None and not self.decoder.masking.goal
         if threshold is None:
             threshold = self.decoder.masking.threshold
         return Redactor(
@@ -352,7 +356,9 @@ class Extractor:
             keep=kept,
             style=style,
             rules=self._masking_rules,
+            labels=frozenset(known),
             tokenizer=self.encoder.tokenizer,
+            spares_everyday_words=spares_everyday_words,
         )
 
     def start(

@@ -52,6 +52,8 @@ class Leaf:
     column: str
     text: str
     is_field_name: bool = False
+    # The path of its field, which may say what the text is.
+    key: str = ""
     start: int = 0
     # In the offsets of `text`.
     replacements: list[Replacement] = field(default_factory=list)
@@ -111,12 +113,12 @@ class RowTexts:
         self._in_order = with_words + without_words
         self.for_model = _BETWEEN.join(leaf.text for leaf in with_words)
         self.joined = _BETWEEN.join(leaf.text for leaf in self._in_order)
-        # The start and end of each leaf in `joined`.
-        self.parts: list[tuple[int, int]] = []
+        # The start and end of each leaf in `joined`, and its key.
+        self.parts: list[tuple[int, int, str]] = []
         start = 0
         for leaf in self._in_order:
             leaf.start = start
-            self.parts.append((start, start + len(leaf.text)))
+            self.parts.append((start, start + len(leaf.text), leaf.key))
             start += len(leaf.text) + len(_BETWEEN)
 
     def masked(self, replacements: Sequence[Replacement]) -> dict[str, Any]:
@@ -167,9 +169,9 @@ class RowTexts:
         if depth > DEEPEST:
             raise TooDeepError
         if isinstance(value, str) and value not in self._labels:
-            return change(Leaf(column, value))
+            return change(Leaf(column, value, key=path))
         if isinstance(value, Number) and _INTEGER.fullmatch(value.encoded_json):
-            changed = change(Leaf(column, value.encoded_json))
+            changed = change(Leaf(column, value.encoded_json, key=path))
             return value if changed == value.encoded_json else changed
         if isinstance(value, list):
             return [self._walk(item, column, path, change, depth + 1) for item in value]

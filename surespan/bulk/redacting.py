@@ -253,6 +253,8 @@ class Redacting:
         for leaf in texts.texts:
             blanks[leaf.column] = None
         for leaf in texts.others:
-            if leaf.has_words or leaf.is_field_name or self._redactor.replacements(leaf.text, []):
+            alone = [(0, len(leaf.text), leaf.key)]
+            may_be_name = leaf.has_words or leaf.is_field_name
+            if may_be_name or self._redactor.replacements(leaf.text, [], alone):
                 blanks[leaf.column] = None
         return blanks

@@ -52,6 +52,8 @@ class Fit:
     corpora: list[CorpusFit]
     # With a recall goal: what its threshold masks in the data.
     masking: MaskingScores | None = None
+    # And what is masked with no goal, which shows what the goal costs.
+    masking_without_goal: MaskingScores | None = None
     # For a model with several stages, whose rule was chosen anew.
     curve: Curve | None = None
 
@@ -120,12 +122,9 @@ def fit_labels(
 
     if goal or target_recall:
         data.warn_of_missing_documents()
-    masking = None
     if target_recall:
-        calibrated, masking = _fit_recall_goal(calibrated, data, labels, target_recall)
-    else:
-        calibrated = _without_stale_recall_goal(calibrated, extractor)
-    return replace(fit, extractor=calibrated, masking=masking)
+        return _with_recall_goal(replace(fit, extractor=calibrated), data, labels, target_recall)
+    return replace(fit, extractor=_without_stale_recall_goal(calibrated, extractor))
 
 
 @dataclass(frozen=True)
@@ -304,17 +303,20 @@ def _with_record_of(data: CalibrationData, calibrated: Extractor, method: Method
     return calibrated.changed(data=fingerprints, profiles=data.profiles(calibrated))
 
 
-def _fit_recall_goal(
-    model: Extractor, data: CalibrationData, labels: list[str], target: float
-) -> tuple[Extractor, MaskingScores]:
+def _with_recall_goal(fit: Fit, data: CalibrationData, labels: list[str], target: float) -> Fit:
+    model = fit.extractor
     [corpus] = data.corpora
     # A label with no mention would be named in a promise that nothing has tested.
     mentioned = sorted(set(labels) & set(corpus.labels))
     masks = model.for_masking
     scored = data.scorer.score(masks, corpus)
     masking = fit_masking(masks, scored, corpus, mentioned, target)
-    scores = measure_masking(masks.changed(masking=masking), scored, corpus, mentioned)
-    return model.changed(masking=masking), scores
+    with_goal, without = (
+        measure_masking(masks.changed(masking=setting), scored, corpus, mentioned)
+        for setting in (masking, None)
+    )
+    model = model.changed(masking=masking)
+    return replace(fit, extractor=model, masking=with_goal, masking_without_goal=without)
 
 
 def _without_stale_recall_goal(calibrated: Extractor, original: Extractor) -> Extractor:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from surespan.calibration.bounds import LEVEL, Counts, design_effect, shown_share
+from surespan.calibration.bounds import LEVEL, Counts, design_effect, lower_bound
 from surespan.confidence.masking import Masking, RecallGoal
 from surespan.corpus import Corpus
 from surespan.errors import GateError, InputError
@@ -107,27 +107,33 @@ def find_masking_threshold(evidence: Evidence, target: float) -> float:
     cost = {threshold: evidence.over_masking(threshold) for threshold in _GRID}
     grid = [threshold for threshold in _GRID[:-1] if cost[threshold] <= _MOST_OVER_MASKING]
     grid.append(_GRID[-1])
-    # At a low threshold there are too few leaks to tell how they cluster.
-    least_effect = design_effect(*evidence.counts(_GRID[-1]))
+    unseen_effect = design_effect(*evidence.counts(_GRID[-1]))
     found = None
     for threshold in grid:
-        if shown_share(*evidence.counts(threshold), least_effect) < target:
+        if _shown_recall(*evidence.counts(threshold), unseen_effect) < target:
             break
         found = threshold
     if found is None:
         mentions, masked = evidence.counts(grid[0])
-        raise GateError(f"{out_of_reach} {_remedy(mentions, masked, least_effect, target)}")
+        raise GateError(f"{out_of_reach} {_remedy(mentions, masked, unseen_effect, target)}")
     return min(threshold for threshold in grid if cost[threshold] <= cost[found] + _MARGIN)
 
 
-def _remedy(mentions: Counts, masked: Counts, least_effect: float, target: float) -> str:
-    most = math.floor(1000 * shown_share(mentions, masked, least_effect)) / 1000
+def _shown_recall(mentions: Counts, masked: Counts, unseen_effect: float) -> float:
+    """Bound the masked share. With no leak to show how leaks cluster, take `unseen_effect`."""
+    if (mentions == masked).all():
+        return lower_bound(mentions, masked, unseen_effect)
+    return lower_bound(mentions, masked, design_effect(mentions, masked))
+
+
+def _remedy(mentions: Counts, masked: Counts, unseen_effect: float, target: float) -> str:
+    most = math.floor(1000 * _shown_recall(mentions, masked, unseen_effect)) / 1000
     known = (
         f"With up to {_MOST_OVER_MASKING:.0%} of other words masked, so are {masked.sum():.0f} of "
         f"the {mentions.sum()} mentions, which shows at most {most}."
     )
     for times in _MORE_DATA:
-        if shown_share(np.tile(mentions, times), np.tile(masked, times), least_effect) >= target:
+        if _shown_recall(np.tile(mentions, times), np.tile(masked, times), unseen_effect) >= target:
             return (
                 f"{known} Lower the target, or give at least {times} times as much data: "
                 f"{times * mentions.sum()} mentions in {times * len(mentions)} documents."

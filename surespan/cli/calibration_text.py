@@ -7,6 +7,7 @@ from surespan.calibration.comparison import CorpusFit
 from surespan.calibration.labels import Fit
 from surespan.calibration.verdicts import VerdictFit
 from surespan.cli.tables import curve_table, masking_text, thresholds_text
+from surespan.eval.masking import MaskingScores
 from surespan.formatting import counted, points, table
 
 
@@ -31,7 +32,22 @@ def fit_text(fit: Fit) -> str:
             f"{masking_text(fit.masking)} That shows a recall of {masking.goal.target_recall} at "
             f"{masking.goal.confidence_level:.0%} confidence, only for text like this."
         )
+    if fit.masking and (without := fit.masking_without_goal):
+        parts.append(_cost_of_goal(fit.masking, without))
     return "\n".join(parts)
+
+
+def _cost_of_goal(with_goal: MaskingScores, without: MaskingScores) -> str:
+    cost = (with_goal.over_masking or 0) - (without.over_masking or 0)
+    compared = (
+        f"With no goal it hides {points(without.masked_share)}% and {points(without.over_masking)}%"
+    )
+    if cost <= 0:
+        return f"{compared}, so the goal costs nothing."
+    return (
+        f"{compared}, so the goal costs {points(cost)}% of other words. More documents, or a lower "
+        "goal, would lower that."
+    )
 
 
 def adjustment_text(fit: VerdictFit) -> str:

@@ -61,7 +61,10 @@ def redact(
     workers: WorkersOption = None,
     overwrite: OverwriteOption = False,
 ) -> None:
-    """Mask the names, emails, links, and phone and account numbers in every field of a file."""
+    """Mask names, contact details, addresses, dates, ids and secrets in every field of a file.
+
+    It does not mask ages, jobs, health, amounts or timestamps.
+    """
     counts = pipeline.redact(
         model,
         source,

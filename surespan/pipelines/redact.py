@@ -94,6 +94,7 @@ def redact(
 
     def make_task(extractor: Extractor) -> Redacting:
         redactor = extractor.redactor(labels, keep=keep, style=style, threshold=threshold)
+        _log_labels(redactor)
         _log_promise(extractor, redactor)
         return Redacting(
             extractor,
@@ -104,6 +105,16 @@ def redact(
 
     job, _ = run_job(model, Path(source), out, make_task, options)
     return RedactCounts(job.rows, job.bad_rows, job.resumed, job.extractor.model_id)
+
+
+def _log_labels(redactor: Redactor) -> None:
+    found = dict.fromkeys([*redactor.query.doubtful, *redactor.rules.labels])
+    masked = [label for label in found if label not in redactor.keep]
+    logger.info(
+        "Masking %s; not %s.",
+        ", ".join(masked) or "no label",
+        ", ".join([*sorted(redactor.keep), "ages, jobs, health, amounts or timestamps"]),
+    )
 
 
 def _log_promise(extractor: Extractor, redactor: Redactor) -> None:

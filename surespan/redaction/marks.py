@@ -1,32 +1,49 @@
-"""What to mask: all that was found, wherever it recurs, merged into spans that do not overlap."""
+"""Marks on what is to be masked, and how they merge into spans that do not overlap."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+
+import regex
 
 from surespan.heads.base import is_nameable
 from surespan.spans import Entity, Span
 from surespan.tags import is_person
-from surespan.text.terms import TermMatcher, fold
+from surespan.text.reading import Reading
+from surespan.text.terms import fold
 
 # The score of what is masked at every threshold.
 SURE = math.inf
+# A title tells a person's sex or rank, and is masked with the name.
+TITLE = r"\b(?:(?i:mrs?|ms|mx|dr|prof)\.?|Miss|Sir|Dame|Lord|Lady|Herr|Frau|Professor)\s"
+_TITLES = regex.compile(rf"\A(?:{TITLE})+")
+_TITLE_BEFORE = regex.compile(rf"(?r)(?:{TITLE}){{1,2}}")
 
 
 class Mark(NamedTuple):
-    """A stretch that is masked at every threshold up to its `score`."""
+    """A stretch that is masked at every threshold up to its `score`.
+
+    A recurrence that is spelt another way, as in a handle, has the `name` that it stands for.
+    """
 
     start: int
     end: int
     label: str
     score: float
+    name: str = ""
 
     @classmethod
     def of(cls, entity: Entity) -> "Mark":
         """Mark an entity at every threshold, and a doubtful word up to its probability."""
         score = entity.confidence if entity.near_miss else SURE
         return cls(entity.start, entity.end, entity.label, score)
+
+    def with_title(self, text: str) -> "Mark":
+        """Take in the title before a person's name."""
+        if is_person(self.label) and (title := _TITLE_BEFORE.match(text, 0, self.start)):
+            return self._replace(start=title.start())
+        return self
 
 
 class Masked(NamedTuple):
@@ -44,53 +61,6 @@ class _Group:
     end: int
 
 
-def recurrences(
-    text: str, found: Sequence[Entity], is_common: Callable[[str], bool]
-) -> Iterator[Mark]:
-    """Yield each place where a name, or a word of a person's name, stands in any case.
-
-    Args:
-        text: The text to search.
-        found: What is to be masked in it so far.
-        is_common: Knows the everyday lower-case words, so that "May" does not take "may" with it.
-    """
-    # By its folded form, the surest mark of each name.
-    surest: dict[str, Mark] = {}
-    spellings = set()
-    for entity in found:
-        mark = Mark.of(entity)
-        for name in _names(entity, is_common):
-            spellings.add(name)
-            folded = fold(name)
-            if folded and (folded not in surest or surest[folded].score < mark.score):
-                surest[folded] = mark
-    if not surest:
-        return
-    marks = list(surest.values())
-    for number, start, end in TermMatcher(surest).find(text):
-        spelling = text[start:end]
-        if spelling in spellings or not is_common(spelling):
-            yield Mark(start, end, marks[number].label, marks[number].score)
-
-
-def _names(entity: Entity, is_common: Callable[[str], bool]) -> Iterator[str]:
-    """Yield what to look for elsewhere: an entity's text, and each word of a person's name."""
-
-    def stands_alone(word: str) -> bool:
-        return sum(map(str.isalpha, word)) > 1 and not is_common(word)
-
-    if entity.near_miss:
-        if stands_alone(entity.text):
-            yield entity.text
-        return
-    yield entity.text
-    if is_person(entity.label):
-        for written in entity.text.replace("-", " ").split():
-            word = written.strip(',"')
-            if stands_alone(word):
-                yield word
-
-
 def merged(text: str, marks: Sequence[Mark]) -> list[Masked]:
     """Join the marks of a text that overlap, and a doubtful word with a neighbour of its label.
 
@@ -104,11 +74,12 @@ def merged(text: str, marks: Sequence[Mark]) -> list[Masked]:
         start = group.marks[0].start
         best = max(group.marks, key=lambda mark: (mark.score, mark.end - mark.start))
         if best.score == SURE:
-            name = fold(text[best.start : best.end])
+            name = best.name or text[best.start : best.end]
         elif is_nameable(text, start, group.end):
-            name = fold(text[start : group.end])
+            name = text[start : group.end]
         else:
             continue
+        name = fold(_TITLES.sub("", Reading(name).text))
         label = label_of_name.setdefault(name, best.label)
         masked.append(Masked(Span(start, group.end, label), name))
     return masked

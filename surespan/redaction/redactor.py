@@ -1,21 +1,33 @@
 """From what the model found in a text to its masked form."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
 from surespan.decoder import Query
 from surespan.errors import check_choice
 from surespan.redaction.encoded import ENCODED, encoded_spans
-from surespan.redaction.marks import SURE, Mark, merged, recurrences
-from surespan.redaction.styles import Redacted, Replacement, Style, replaced, with_placeholders
+from surespan.redaction.marks import SURE, Mark, merged
+from surespan.redaction.readable import between_delimiters, no_names, placeholders, quote_for_number
+from surespan.redaction.recurring import Recurrences, is_everyday
+from surespan.redaction.styles import (
+    MASK,
+    Redacted,
+    Replacement,
+    Style,
+    replaced,
+    with_placeholders,
+)
 from surespan.rules import Rules
 from surespan.rules.rule_set import outside
-from surespan.spans import Entity, RuleMatch
+from surespan.spans import Entity, RuleMatch, Span
+from surespan.tags import is_person
 from surespan.text.pieces import PieceTokenizer
 
-# The start and end of each text in a join of several.
-Parts = Sequence[tuple[int, int]]
+_SERIOUS_DOUBT = 0.3
+
+# The start and end of each text in a join of several, and the name of its field.
+Parts = Sequence[tuple[int, int, str]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,14 +39,18 @@ class Redactor:
         keep: The labels to leave as they are, whoever finds them.
         style: What to write in the place of a span.
         rules: The user's rules, with the built-in detectors.
+        labels: All that the model or a rule can find. Their placeholders are not masked again.
         tokenizer: The model's, whose vocabulary shows which words are everyday ones.
+        spares_everyday_words: Whether those need more doubt than the threshold of `query`.
     """
 
     query: Query
     keep: frozenset[str]
     style: Style
     rules: Rules
+    labels: frozenset[str]
     tokenizer: PieceTokenizer
+    spares_everyday_words: bool
 
     def __post_init__(self) -> None:
         check_choice("style", self.style, get_args(Style))
@@ -53,19 +69,20 @@ class Redactor:
             parts: Where each text of a join lies. The rules read each one alone.
         """
         if parts is None:
-            parts = [(0, len(text))]
+            parts = [(0, len(text), "")]
         matches = []
         encoded = []
-        for offset, part_end in parts:
+        for offset, part_end, field in parts:
             part = text[offset:part_end]
-            for match in self.rules.matches(part):
+            for match in self.rules.matches(part, field):
                 start, end = offset + match.start, offset + match.end
                 matches.append(RuleMatch(match.text, match.label, start, end))
             if ENCODED not in self.keep:
                 for start, end in encoded_spans(part):
                     encoded.append(Mark(offset + start, offset + end, ENCODED, SURE))
-        marks = self.marks(text, found, matches) + encoded
-        return with_placeholders(text, merged(text, marks), self.style)
+        marks = encoded + self.marks(text, found, matches)
+        replacements = with_placeholders(text, merged(text, marks), self.style)
+        return list(self._keeping_the_form(text, replacements))
 
     def marks(self, text: str, found: list[Entity], matches: Iterable[Entity] = ()) -> list[Mark]:
         """Mark what is to be masked, and each place where it recurs. The marks may overlap.
@@ -82,12 +99,27 @@ class Redactor:
                 kept_matches.append((match.start, match.end))
             else:
                 to_mask.append(match)
-        to_mask += outside(text, kept_matches, self._with_masked_labels(text, found))
+        masked_before = placeholders(text, {*self.labels, MASK.strip("[]")})
+        to_mask = outside(text, masked_before, to_mask)
+        spared = kept_matches + masked_before + no_names(text)
+        to_mask += outside(text, spared, self._with_masked_labels(text, found))
         to_mask = self.rules.allowed(text, to_mask)
 
-        repeats = list(recurrences(text, to_mask, self._is_common))
-        repeats = self.rules.allowed(text, outside(text, kept_matches, repeats))
-        return [Mark.of(entity) for entity in to_mask] + repeats
+        repeats = list(Recurrences(self.tokenizer)(text, to_mask))
+        repeats = self.rules.allowed(text, outside(text, spared, repeats))
+        return [mark.with_title(text) for mark in [*map(Mark.of, to_mask), *repeats]]
+
+    def _keeping_the_form(self, text: str, whole: list[Replacement]) -> Iterator[Replacement]:
+        """Leave each delimiter, so that JSON still parses and a row keeps its cells."""
+        # A user's pattern means all that it matches.
+        uncut = {ENCODED, *(pattern.label for pattern in self.rules.written.patterns)}
+        for span, placeholder in whole:
+            stretches = [(span.start, span.end)]
+            if span.label not in uncut:
+                stretches = list(between_delimiters(text, span.start, span.end))
+            for start, end in stretches:
+                quote = quote_for_number(text, start, end)
+                yield Span(start, end, span.label), f"{quote}{placeholder}{quote}"
 
     def _with_masked_labels(self, text: str, found: list[Entity]) -> list[Entity]:
         """Select what to mask of the model's answer. No doubt about a kept entity masks it."""
@@ -96,9 +128,12 @@ class Redactor:
         for entity in found:
             if entity.label in self.keep:
                 kept.append((entity.start, entity.end))
-            elif entity.label in self.query.doubtful:
+            elif entity.label in self.query.doubtful and not self._is_idle_doubt(entity):
                 to_mask.append(entity)
         return outside(text, kept, to_mask)
 
-    def _is_common(self, word: str) -> bool:
-        return word.isalpha() and word.islower() and len(self.tokenizer.pieces(word)) == 1
+    def _is_idle_doubt(self, entity: Entity) -> bool:
+        """Tell a slight doubt about an everyday word, such as "Court", that is no person's name."""
+        if not (self.spares_everyday_words and entity.near_miss) or is_person(entity.label):
+            return False
+        return entity.confidence < _SERIOUS_DOUBT and is_everyday(entity.text, self.tokenizer)

@@ -1,14 +1,14 @@
 """What is written in the place of a redaction."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from surespan.redaction.marks import Masked
+from surespan.redaction.pseudonyms import identities
 from surespan.spans import Span
-from surespan.tags import is_person
 
 Style = Literal["label", "mask", "pseudonym"]
 # A span, and the placeholder that is written in its place.
@@ -59,27 +59,18 @@ def replaced(text: str, replacements: Sequence[Replacement]) -> Redacted:
 
 
 def _with_pseudonyms(text: str, masked: Sequence[Masked]) -> list[Replacement]:
-    """Number the names of each label. "Keller" is "Maria Keller" if there is no other Keller."""
-    # By label and word, the people's names that have that word.
-    full_names = defaultdict(set)
-    for span, name in masked:
-        if is_person(span.label) and " " in name:
-            for word in name.split():
-                full_names[span.label, word].add(name)
-
+    """Number the people and things of each label."""
     # A text that was masked before has some already.
     taken = set(_PSEUDONYM.findall(text))
     last_number: Counter[str] = Counter()
-    pseudonyms: dict[tuple[str, str], str] = {}
+    pseudonyms: dict[tuple[str, Hashable], str] = {}
     replacements = []
-    for span, name in masked:
-        label = span.label
-        if len(full_names[label, name]) == 1:
-            [name] = full_names[label, name]
-        while (label, name) not in pseudonyms:
-            last_number[label] += 1
-            pseudonym = f"[{label}_{last_number[label]}]"
+    for (span, _), identity in zip(masked, identities(text, masked), strict=True):
+        key = span.label, identity
+        while key not in pseudonyms:
+            last_number[span.label] += 1
+            pseudonym = f"[{span.label}_{last_number[span.label]}]"
             if pseudonym not in taken:
-                pseudonyms[label, name] = pseudonym
-        replacements.append((span, pseudonyms[label, name]))
+                pseudonyms[key] = pseudonym
+        replacements.append((span, pseudonyms[key]))
     return replacements

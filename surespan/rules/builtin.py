@@ -6,7 +6,16 @@ To add one, write its function in `detectors/`, and put its label here and in `f
 from collections.abc import Sequence
 from functools import partial
 
-from surespan.rules.detectors import banking, contact, network
+from surespan.rules.detectors import (
+    addresses,
+    banking,
+    contact,
+    dates,
+    identifiers,
+    network,
+    secrets,
+    usernames,
+)
 from surespan.rules.file import Builtin, Finder
 
 
@@ -24,4 +33,9 @@ def builtin_finders(phone_regions: Sequence[str]) -> dict[Builtin, Finder]:
         "IP_ADDRESS": network.find_ip_addresses,
         "IBAN": banking.find_ibans,
         "CREDIT_CARD": banking.find_cards,
+        "ADDRESS": addresses.find_addresses,
+        "DATE": dates.find_dates,
+        "ID": identifiers.find_identifiers,
+        "SECRET": secrets.find_secrets,
+        "USERNAME": usernames.find_usernames,
     }

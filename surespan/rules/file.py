@@ -14,8 +14,20 @@ from surespan.rules.typed_lists import with_bare_names, with_given_name_first
 
 # Yields the start and end of each match of one rule in a text.
 Finder = Callable[[str], Iterator[tuple[int, int]]]
-# The labels of the built-in detectors.
-Builtin = Literal["EMAIL", "PHONE", "URL", "IP_ADDRESS", "IBAN", "CREDIT_CARD"]
+# The labels of the built-in detectors. Of two that find the same stretch, the earlier wins.
+Builtin = Literal[
+    "EMAIL",
+    "IBAN",
+    "CREDIT_CARD",
+    "ID",
+    "PHONE",
+    "URL",
+    "IP_ADDRESS",
+    "ADDRESS",
+    "DATE",
+    "SECRET",
+    "USERNAME",
+]
 # A comma would part it in `--labels`.
 Label = Annotated[str, Field(pattern=r"^[^\s,]+$")]
 

@@ -10,10 +10,12 @@ from surespan.errors import InputError
 from surespan.io.files import PathName
 from surespan.rules.file import Builtin, Finder, RulesFile, Terms, read_rules
 from surespan.spans import Entity, RuleMatch
+from surespan.text.reading import Reading
 from surespan.text.terms import TermMatcher, fold
 
 # The labels of the built-in detectors.
 DETECTORS: tuple[Builtin, ...] = get_args(Builtin)
+_LONGEST_CUE = 40
 
 
 class _Labelled(Protocol):
@@ -48,28 +50,28 @@ class Rules:
             self._finders.append((pattern.label, UserPattern(pattern)))
         for names in written.lists:
             self._finders.append((names.label, _term_finder(names)))
-        self._finders += self._detectors(written.builtin)
+        self._detectors = self._built_in(written.builtin)
         self._never = [(terms.label, _term_finder(terms)) for terms in written.never]
 
     @property
     def labels(self) -> list[str]:
         """The labels that a match can have, sorted."""
-        return sorted({label for label, _ in self._finders})
+        return sorted({label for label, _ in self._finders + self._detectors})
 
     def with_detectors(self, names: Iterable[Builtin]) -> Self:
         """Return these rules with more built-in detectors. Nothing is compiled again."""
         added = [name for name in names if name not in self.written.builtin]
         wider = copy.copy(self)
         wider.written = self.written.model_copy(update={"builtin": self.written.builtin + added})
-        wider._finders = [*self._finders, *self._detectors(added)]
+        wider._detectors = self._built_in(wider.written.builtin)
         return wider
 
-    def _detectors(self, names: Iterable[Builtin]) -> list[tuple[str, Finder]]:
+    def _built_in(self, names: Sequence[Builtin]) -> list[tuple[str, Finder]]:
         # Imported here, as their libraries take a tenth of a second.
         from surespan.rules.builtin import builtin_finders
 
         finders = builtin_finders(self.written.phone_regions)
-        return [(name, finders[name]) for name in names]
+        return [(name, finders[name]) for name in DETECTORS if name in names]
 
     @classmethod
     def read(cls, path: PathName) -> Self:
@@ -95,13 +97,31 @@ class Rules:
                     f"Choose from {', '.join(known)}, or leave it out for all."
                 )
 
-    def matches(self, text: str) -> list[Entity]:
-        """Find every match of every rule, overlapping ones included."""
-        matches: list[Entity] = []
+    def matches(self, text: str, field: str = "") -> list[Entity]:
+        """Find every match of every rule, overlapping ones included.
+
+        Args:
+            text: As it is written. The rules find what it says once it is decoded.
+            field: The name of the column or key that holds it, which is a cue for the detectors.
+        """
+        reading = Reading(text)
+        found = []
         for label, finder in self._finders:
-            for start, end in finder(text):
-                matches.append(RuleMatch(text[start:end], label, start, end))
-        return matches
+            for start, end in finder(reading.text):
+                found.append((label, *reading.written_span(start, end)))
+            # A user's pattern may spell an escape out.
+            if reading.text != text:
+                found += [(label, start, end) for start, end in finder(text)]
+
+        cue = f"{field[-_LONGEST_CUE:]}: " if field else ""
+        cued = cue + reading.text
+        for label, finder in self._detectors:
+            for start, end in finder(cued):
+                if end > len(cue):
+                    span = reading.written_span(max(start - len(cue), 0), end - len(cue))
+                    found.append((label, *span))
+        distinct = dict.fromkeys(found)
+        return [RuleMatch(text[start:end], label, start, end) for label, start, end in distinct]
 
     def allowed(self, text: str, spans: list[S]) -> list[S]:
         """Leave out the spans of a text that lie wholly inside terms of `never`."""

@@ -10,6 +10,7 @@ from surespan.errors import InputError
 from surespan.text.case import CaseRestorer, CaseRule, Spellings
 from surespan.text.pieces import PieceTokenizer
 from surespan.text.reader import WordReader
+from surespan.text.reading import Reading
 from surespan.text.sentences import Segment, SentenceRule, split_sentences
 from surespan.text.windows import WindowShape, plan_windows
 from surespan.text.words import WordRule
@@ -69,6 +70,7 @@ class Encoder:
         window: The size and overlap of a row, in pieces.
         case_rule: How to restore the case of text that has none. None leaves it as written.
         questions: A description of each label, for a head that reads the text once after each.
+        decodes: Whether the model gets the text's `Reading`, as it does for masking.
     """
 
     tokenizer: PieceTokenizer
@@ -77,6 +79,7 @@ class Encoder:
     window: WindowShape
     case_rule: CaseRule | None = None
     questions: Mapping[str, str] = field(default_factory=dict)
+    decodes: bool = False
 
     @cached_property
     def openings(self) -> list[tuple[int, ...]]:
@@ -115,9 +118,15 @@ class Encoder:
 
     def sentences(self, text: str) -> Iterator[Sentence]:
         """Yield the sentences that hold a word, cutting each only when it is asked for."""
-        nearby = Spellings(text)
-        for segment in split_sentences(text, self.sentence_rule):
-            if sentence := self._sentence(text, segment, nearby):
+        reading = Reading(text) if self.decodes else None
+        read = reading.text if reading else text
+        nearby = Spellings(read)
+        for segment in split_sentences(read, self.sentence_rule):
+            if sentence := self._sentence(read, segment, nearby):
+                if reading and read != text:
+                    spans = [reading.written_span(*word) for word in sentence.words]
+                    sentence.starts = [start for start, _ in spans]
+                    sentence.written = [text[start:end] for start, end in spans]
                 yield sentence
 
     def words(self, text: str) -> Iterator[list[PiecedWord]]:

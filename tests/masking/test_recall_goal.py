@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ from surespan import Extractor, GateError, Span
 from surespan.calibration.recall import Evidence, cover_of, find_masking_threshold
 from surespan.corpus import Corpus, read_corpus
 from surespan.eval.masking import measure_masking, score_redactions
+from surespan.rules import Rules
+from surespan.rules.file import RulesFile
 from surespan.spans import Example
 from tests.support import DEV, TRAIN
 
@@ -69,7 +72,8 @@ def test_it_says_when_no_data_would_do():
 def test_the_search_judges_what_redact_does(on_onnx, threshold):
     corpus = read_corpus(DEV)
     cover = cover_of(on_onnx, on_onnx.score(corpus.texts), corpus, ["PER"])
-    redacted = on_onnx.redact(corpus.texts, labels=["PER"], threshold=threshold)
+    mask = replace(on_onnx.redactor(["PER"], threshold=threshold), rules=Rules(RulesFile()))
+    redacted = map(mask, corpus.texts, on_onnx.find(corpus.texts, mask.query))
     scores = score_redactions(corpus, ["PER"], [result.redactions for result in redacted])
     assert scores.masked_share == (cover.of_mentions >= threshold).mean()
     assert scores.over_masking == (cover.of_words >= threshold).mean()
@@ -84,6 +88,7 @@ def test_a_goal_is_stored_used_and_reported(cli, bundle, tmp_path):
 
     result = cli("calibrate", bundle, "--data", DEV, "--out", out, *goal, 0.8)
     assert "of other words" in result.out
+    assert "so the goal costs" in result.out
     stored = Extractor.load(out).manifest.masking
     report = tmp_path / "report.html"
     scores = json.loads(cli("evaluate", out, "--data", DEV, "--json", "--report", report).out)

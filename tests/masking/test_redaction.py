@@ -2,12 +2,14 @@ import base64
 from itertools import pairwise
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from surespan import Entity, Extractor, InputError, Span
 from surespan.corpus import read_corpus
+from surespan.redaction.readable import no_names
 from surespan.spans import NearMiss
+from surespan.text.reading import Reading
 from tests.support import DEV, RELEASED
 from tests.support.texts import awkward_texts
 
@@ -35,6 +37,12 @@ def covered(spans):
     return {at for span in spans for at in range(span.start, span.end)}
 
 
+def letters_of(text, spans):
+    """A delimiter, an escape of one and a greeting are left on purpose."""
+    left = covered(Span(*stretch, "") for stretch in no_names(text))
+    return {at for at in covered(spans) - left if text[at].isalnum() and text[at - 1 : at] != "\\"}
+
+
 @given(awkward_texts.filter(bool), st.data())
 def test_any_overlapping_finds_are_masked_whole_and_all_else_stays(on_onnx, text, data):
     edges = st.lists(st.integers(0, len(text)), min_size=2, max_size=2, unique=True).map(sorted)
@@ -42,7 +50,7 @@ def test_any_overlapping_finds_are_masked_whole_and_all_else_stays(on_onnx, text
     found = [kind.in_text(text, label, *at, 0.5) for at, label, kind in data.draw(st.lists(one))]
     redacted = on_onnx.redactor(None, style="mask", threshold=None)(text, found)
     assert_only_the_redactions_changed(text, redacted)
-    assert covered(e for e in found if not e.near_miss) <= covered(redacted.redactions)
+    assert letters_of(text, [e for e in found if not e.near_miss]) <= covered(redacted.redactions)
 
 
 @given(awkward_texts, st.sampled_from(TEXTS), awkward_texts)
@@ -50,7 +58,8 @@ def test_all_that_extract_finds_is_masked_and_all_else_stays(on_onnx, before, mi
     text = before + middle + after
     [redacted] = on_onnx.redact([text], style="mask")
     assert_only_the_redactions_changed(text, redacted)
-    assert covered(on_onnx.extract([text], threshold=0)[0]) <= covered(redacted.redactions)
+    assume(Reading(text).text == text)
+    assert letters_of(text, on_onnx.extract([text], threshold=0)[0]) <= covered(redacted.redactions)
 
 
 @pytest.mark.parametrize("head", ["tagger", "mrc"])
@@ -133,7 +142,7 @@ def test_bad_arguments_are_refused(on_onnx, options, message):
 
 def test_each_half_of_a_double_name_recurs(on_onnx):
     found = ("Ann Zworn-Qirk", "PER")
-    assert masked(on_onnx, "Ann Zworn-Qirk: /home/qirk/", found) == "[PER]: /home/[PER]/"
+    assert masked(on_onnx, "Ann Zworn-Qirk: /srv/qirk/", found) == "[PER]: /srv/[PER]/"
 
 
 def test_the_detectors_are_on_and_labels_turns_off_none_of_them_nor_a_rule(bundle, rules):
@@ -195,4 +204,4 @@ def test_no_part_of_a_text_in_base64_passes(on_onnx, words):
 )
 def test_what_is_encoded_is_masked_unread(on_onnx, text, expected):
     assert masked(on_onnx, text) == (expected or text)
-    assert masked(on_onnx, text, keep=["ENCODED"]) == text
+    assert masked(on_onnx, text, keep=["ENCODED", "SECRET", "ID"]) == text

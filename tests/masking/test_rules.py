@@ -64,8 +64,8 @@ def test_what_only_looks_like_one_is_not(rules, text):
 
 
 def test_national_numbers_follow_the_regions(rules):
-    assert found(rules(builtin=["PHONE"]), "020 7946 0958") == []
-    assert found(rules(builtin=["PHONE"], phone_regions=["GB"]), "020 7946 0958") != []
+    assert found(rules(builtin=["PHONE"]), "612 34 56 78") == []
+    assert found(rules(builtin=["PHONE"], phone_regions=["ES"]), "612 34 56 78") != []
 
 
 @pytest.mark.parametrize(

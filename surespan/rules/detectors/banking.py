@@ -1,10 +1,19 @@
 """Account and card numbers, which have check digits."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import regex
 from stdnum import iban, luhn
 
+from surespan.rules.detectors.cues import (
+    CUE_END,
+    CUE_START,
+    FEW_WORDS,
+    JOINT,
+    Spans,
+    is_other_number,
+    values,
+)
 from surespan.text.terms import is_word_edge
 
 _GAP = r"(?:[\p{Zs}\-]|\r?\n)"
@@ -15,16 +24,29 @@ _CARD = regex.compile(
     rf"|(?:{_GAP}[0-9]{{4}}){{2}}{_GAP}[0-9]{{1,4}}(?:{_GAP}[0-9]{{3}})?)"
 )
 _SHORTEST_NUMBER = 13
+# After a cue, a mistyped digit or any grouping is no reason to leave a number.
+_CUED_CARD = regex.compile(
+    rf"{CUE_START}(?i:card|cc|visa|mastercard|amex|pan)(?i:{JOINT}(?:number|num|no))?{CUE_END}"
+    rf"{FEW_WORDS}(?P<value>\d{{4}}(?:[ .\-]\d{{4}}){{3}}|\d(?:[ .\-]?\d){{11,18}})(?!\d)"
+)
+_CUED_IBAN = regex.compile(
+    rf"\b(?i:iban){CUE_END}{FEW_WORDS}"
+    rf"(?P<value>[A-Za-z]{{2}}\d\d(?: ?(?=[A-Z]{{0,4}} ?\d)[A-Z\d]{{1,4}}+){{3,8}})"
+)
 
 
-def find_ibans(text: str) -> Iterator[tuple[int, int]]:
-    """Find IBANs of the right length, form and check digits."""
-    return _valid_numbers(text, _IBAN, _is_iban)
+def find_ibans(text: str) -> Spans:
+    """Find IBANs of the right length, form and check digits, and any after the cue "IBAN"."""
+    yield from _valid_numbers(text, _IBAN, _is_iban)
+    yield from values(_CUED_IBAN, text)
 
 
-def find_cards(text: str) -> Iterator[tuple[int, int]]:
-    """Find card numbers of 13 to 19 digits that pass Luhn's check."""
-    return _valid_numbers(text, _CARD, luhn.is_valid)
+def find_cards(text: str) -> Spans:
+    """Find card numbers of 13 to 19 digits that pass Luhn's check, and any after a cue."""
+    for start, end in _valid_numbers(text, _CARD, luhn.is_valid):
+        if not is_other_number(text, start, end):
+            yield start, end
+    yield from values(_CUED_CARD, text)
 
 
 def _is_iban(number: str) -> bool:
@@ -34,7 +56,7 @@ def _is_iban(number: str) -> bool:
 
 def _valid_numbers(
     text: str, pattern: regex.Pattern[str], is_valid: Callable[[str], bool]
-) -> Iterator[tuple[int, int]]:
+) -> Spans:
     """Find numbers with a check digit. A match may run on into the next words, and is cut back."""
     reached = 0
     for match in pattern.finditer(text, overlapped=True):

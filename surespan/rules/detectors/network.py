@@ -1,27 +1,39 @@
 """Links and IP addresses."""
 
 import ipaddress
-from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 import regex
 
+from surespan.rules.detectors.cues import Spans
+from surespan.text.reading import INNER_SPACE
 from surespan.text.terms import is_word_edge
 
-_URL = regex.compile(r"(?i)(?<![a-z0-9@.])(?:(?:https?|ftp)://|www\.)[^\s<>\"|“”«»、。（）「」]++")
+_URL = regex.compile(
+    # In a cell or a quoted string, the mark that opens it also ends it.
+    r"(?i)(?<![a-z0-9@.])(?<=(?P<mark>[,;'])?)(?:(?:https?|ftp)://|www\."
+    r"|(?<![\-/_])(?:[a-z0-9\-]{1,63}+\.){1,4}"
+    r"(?-i:com|org|net|edu|gov|io|me|co|uk|de|fr|ly)/)"
+    rf"(?:(?!(?P=mark))[^\s<>\"`\\|“”«»、。（）「」]|{INNER_SPACE})++"
+)
 _PUNCTUATION = ".,;:!?'’*"
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _IPV4 = r"(?<![0-9]\.?)[0-9]{1,3}(?:\.[0-9]{1,3}){3}(?!\.?[0-9])"
 _IPV6 = rf"(?<![0-9a-f])(?:[0-9a-f]{{0,4}}:){{2,8}}(?:{_IPV4}|[0-9a-f]{{0,4}})"
 _IP_ADDRESS = regex.compile(f"(?i){_IPV6}|{_IPV4}")
+_VERSION_BEFORE = regex.compile(
+    r"(?<=(?i:\b(?:v|ver|version|release|build|firmware)\b)[\s\"':=.]{0,4}(?:is |to )?"
+    r"|==|\b\p{Lu}\p{Ll}{2,12}/)"
+)
 
 
-def find_urls(text: str) -> Iterator[tuple[int, int]]:
-    """Find what starts with http://, https://, ftp:// or www., and has a host."""
+def find_urls(text: str) -> Spans:
+    """Find what starts with http://, https://, ftp:// or www., and a usual domain with a path."""
     for match in _URL.finditer(text):
+        start = match.start()
         url = _without_trailing_punctuation(match[0])
         if _has_host(url):
-            yield match.start(), match.start() + len(url)
+            yield start, start + len(url)
 
 
 def _without_trailing_punctuation(url: str) -> str:
@@ -38,7 +50,7 @@ def _without_trailing_punctuation(url: str) -> str:
 
 
 def _has_host(url: str) -> bool:
-    if url.lower().startswith("www"):
+    if not regex.match(r"[A-Za-z]+://", url):
         url = f"//{url}"
     try:
         host = urlsplit(url).hostname
@@ -47,7 +59,7 @@ def _has_host(url: str) -> bool:
     return bool(host) and host != "www"
 
 
-def find_ip_addresses(text: str) -> Iterator[tuple[int, int]]:
+def find_ip_addresses(text: str) -> Spans:
     """Find IPv4 and IPv6 addresses."""
     for match in _IP_ADDRESS.finditer(text, overlapped=True):
         address = match[0]
@@ -58,7 +70,9 @@ def find_ip_addresses(text: str) -> Iterator[tuple[int, int]]:
         except ValueError:
             continue
         start, end = match.start(), match.start() + len(address)
-        # With no digit it is more likely code, as in `a::b`.
-        has_digit = any(map(str.isdigit, address))
-        if has_digit and is_word_edge(text, start) and is_word_edge(text, end):
+        # These are more likely code, as in `a::b` and `a[::2]`.
+        is_code = not any(map(str.isdigit, address)) or address.strip(":").isalnum()
+        if is_code or _VERSION_BEFORE.match(text, start):
+            continue
+        if is_word_edge(text, start) and is_word_edge(text, end):
             yield start, end

@@ -1,0 +1,69 @@
+"""What masking leaves in place, so that a text can still be read and parsed."""
+
+from collections.abc import Collection, Iterator
+
+import regex
+
+from surespan.heads.base import is_nameable
+from surespan.rules.detectors.cues import DECIMAL, TIMESTAMP, UUID
+
+_PLACEHOLDER = regex.compile(r"\[(?P<label>[^\[\]\s]{1,60}?)(?:_[0-9]+)?\]")
+# The model may take these for names where they stand beside one.
+_NO_NAME = regex.compile(
+    rf"\b(?:{UUID}|{TIMESTAMP}|{DECIMAL}|true|false|null"
+    r"|(?i:hi|hello|hey|dear|thanks|cheers|regards|sincerely)"
+    r"|(?i:tel|phone|fax|mobile|mob|e-?mail|attn|cc|bcc|re|fwd?|dob|ssn|iban|id)(?=\.?:)"
+    r"|(?:Mon|Tues?|Wed|Thu(?:rs)?|Fri|Sat|Sun)(?=[,.]? (?:\d|(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug"
+    r"|Sep|Oct|Nov|Dec)\b))"
+    r"|(?<!\b(?!On|By|Due|Next|Last|Every)\p{Lu}\w{1,20} )(?:Mon|Tues?|Wed|Thu(?:rs)?|Fri)(?! \p{Lu}))\b"
+)
+# A quote with JSON's marks around it, a cell's border, and a line's end before a row of cells.
+_DELIMITER = regex.compile(
+    r'(?:[ ,\[\]{}]{0,8}\\{0,7}+"[ ,:\[\]{}]{0,8}|[\t|]|\\{1,2}[nrt](?!\p{Ll})'
+    r"|(?<!&#?\w{1,8}(?=;))[,;](?! )(?:\r?\n)?|(?<=\d)(?:[\]}]|, (?=\d+[,\]]))"
+    r"|\r?\n(?=[^\n,;\t]{0,80}(?:[,;]\S|\t)))++"
+)
+_KEY_BEFORE_NUMBER = regex.compile(r'(?<=(?P<quote>\\{0,7}")\s{0,2}[:,][\[\d,\s]{0,400})')
+_NUMBER = regex.compile(r'(?<=(?P<quote>\\{0,7}")\s{0,2}:\s{0,2}(?:\[[\d,\s]{0,400})?)')
+_NUMBER = regex.compile(r"\d+(?=\s*[,}\]])")
+
+_REACH = 90
+
+Stretch = tuple[int, int]
+
+
+def placeholders(text: str, labels: Collection[str]) -> list[Stretch]:
+    """List what an earlier masking wrote, such as [PER] or [PER_1]."""
+    if "[" not in text:
+        return []
+    return [found.span() for found in _PLACEHOLDER.finditer(text) if found["label"] in labels]
+
+
+def no_names(text: str) -> list[Stretch]:
+    """List the greetings, field names, weekdays, and values such as timestamps and UUIDs."""
+    return [found.span() for found in _NO_NAME.finditer(text)]
+
+
+def between_delimiters(text: str, start: int, end: int) -> Iterator[Stretch]:
+    """Cut a stretch into the parts that can be replaced without a change to the text's form."""
+    parts = []
+    # A delimiter may begin before the stretch, and what follows the stretch may make it one.
+    for delimiter in _DELIMITER.finditer(text, max(start - _REACH, 0), end + _REACH):
+        if delimiter.start() < end and delimiter.end() > start:
+            parts.append((start, delimiter.start()))
+            start = delimiter.end()
+    if not parts:
+        yield start, end
+        return
+    for first, stop in [*parts, (start, end)]:
+        if first < stop and is_nameable(text, first, stop):
+            part = text[first:stop]
+            yield stop - len(part.lstrip()), first + len(part.rstrip())
+
+
+def quote_for_number(text: str, start: int, end: int) -> str:
+    """Return the quote that a placeholder needs in the place of a JSON number, or else ""."""
+    number = _NUMBER.match(text, start)
+    if number and number.end() == end and (key := _KEY_BEFORE_NUMBER.match(text, start)):
+        return key["quote"]
+    return ""
