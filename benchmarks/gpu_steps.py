@@ -12,8 +12,9 @@ import torch
 import transformers
 
 from surespan import Extractor, InputError
+from surespan.artifacts.history import Parity
 from surespan.artifacts.locate import Location, locate
-from surespan.artifacts.manifest import FITTED, Parity
+from surespan.artifacts.manifest import FITTED
 from surespan.backends import pytorch
 from surespan.backends.base import Device, Rows, pad_pieces
 from surespan.backends.loading import open_model

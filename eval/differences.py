@@ -8,7 +8,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from surespan.artifacts.manifest import Check
+from surespan.artifacts.history import Check
 from surespan.eval import sampling
 from surespan.eval.metrics import BINS, Outcomes, bin_of
 

@@ -28,7 +28,6 @@ from surespan.eval.sampling import (
 from surespan.eval.word_tags import seqeval_scores
 from surespan.extractor import Extractor, ScoredText
 from surespan.spans import Entity
-from surespan.text.reading import Reading
 
 logger = logging.getLogger(__name__)
 
@@ -231,10 +230,9 @@ def _score(
             encoded.scored(*answers_under(traced, model.manifest.routing.threshold))
             for model in (extractor, masks)
         )
-    if masks.encoder.decodes:
-        escaped = [index for index, text in enumerate(texts) if Reading(text).text != text]
-        for index, scored in zip(escaped, masks.score([texts[at] for at in escaped]), strict=True):
-            masking[index] = scored
+    escaped = [index for index, text in enumerate(texts) if masks.encoder.read(text) != text]
+    for index, scored in zip(escaped, masks.score([texts[at] for at in escaped]), strict=True):
+        masking[index] = scored
     return own, masking
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from surespan.artifacts.manifest import Check
+from surespan.artifacts.history import Check
 from surespan.config import as_list
 from surespan.corpus import Corpus
 from surespan.errors import InputError

@@ -8,9 +8,10 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from surespan.artifacts.folder import atomic_artifact, copy_files, read_manifest, write_manifest
+from surespan.artifacts.history import Parity
 from surespan.artifacts.lineage import same_job
 from surespan.artifacts.locate import Location, locate
-from surespan.artifacts.manifest import PRECISIONS, Manifest, Parity
+from surespan.artifacts.manifest import PRECISIONS, Manifest
 from surespan.artifacts.stages import StageSpec, single_stage
 from surespan.backends import pytorch
 from surespan.backends.base import Device

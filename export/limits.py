@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from surespan.artifacts.manifest import Bound, Check, Parity
+from surespan.artifacts.history import Bound, Check, Parity
 from surespan.eval.differences import EVIDENCE, Metric, evidence_check, paired_difference
 from surespan.eval.metrics import Outcomes
 

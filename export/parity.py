@@ -12,8 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
+from surespan.artifacts.history import Check, Parity
 from surespan.artifacts.locate import Location
-from surespan.artifacts.manifest import FITTED, Check, Manifest, Parity
+from surespan.artifacts.manifest import FITTED, Manifest
 from surespan.backends.backend import Backend
 from surespan.backends.base import Device, Logits, Rows, Stage
 from surespan.backends.loading import open_model

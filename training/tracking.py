@@ -11,7 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from surespan.artifacts.manifest import Check, Manifest
+from surespan.artifacts.history import Check
+from surespan.artifacts.manifest import Manifest
 from surespan.errors import InputError, first_line
 from surespan.eval.metrics import METRICS
 from surespan.records import Fingerprint

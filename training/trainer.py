@@ -10,7 +10,7 @@ import numpy as np
 from torch import nn
 from transformers import TrainerCallback, set_seed
 
-from surespan.artifacts.manifest import Epoch, Training
+from surespan.artifacts.history import Epoch, Training
 from surespan.backends import pytorch
 from surespan.backends.references import make_references
 from surespan.calibration.rules import choose_case_and_context

@@ -4,10 +4,10 @@ TEXT := models/corpora
 PACK := $(BIN)/python -m recipes.builtin.pack
 
 # What each model's confidence and the threshold of its exits are fitted to. Each counts equally.
-DEV_default := conll-dev conll-lower-dev-part ewt-dev wnut-dev tweebank-dev samples-dev
+DEV_default := conll-dev ewt-dev wnut-dev tweebank-dev samples-dev
 DEV_multilingual := conll-dev-part ewt-dev samples-dev japanese-dev multiconer-es multiconer-hi
 # The points of mean F1 on those that stopping early may lose.
-LOSS_default := 0.6
+LOSS_default := 0.3
 LOSS_multilingual := 0.3
 
 .PHONY: all

@@ -22,6 +22,8 @@ from surespan.export.template import write_template
 MODELS = Path("models")
 # The recipes whose runs are averaged, and the rank that is shipped.
 ADAPTERS = {"default": (["default-wide", "default"], 48), "multilingual": (["multilingual"], 32)}
+# Restoring case gains on text in capitals, and knows no language but English.
+CASE_RULES = {"default": "vocabulary/1", "multilingual": None}
 
 
 def base_of(model: Path) -> Path:
@@ -34,8 +36,7 @@ def adapter(name: str) -> None:
     runs = [MODELS / f"{recipe}-trained" for recipe in recipes]
     rounded = MODELS / f"{name}-rounded"
     round_runs(runs, base_of(runs[0]), template_of(name) / ADAPTER, rounded, rank)
-    # It gains only on text in capitals, and knows no other language's.
-    write_manifest(rounded, read_manifest(rounded).changed(case_rule=None))
+    write_manifest(rounded, read_manifest(rounded).changed(case_rule=CASE_RULES[name]))
 
 
 def no_exits(name: str) -> None:

@@ -96,8 +96,8 @@ def _has_enough_entities(corpora: Sequence[Corpus]) -> bool:
 def _choose_words(extractor: Extractor, corpora: Sequence[Corpus], scorer: Scorer) -> Extractor:
     """Pick the word rule and scheme, as a checkpoint names neither. Ties change nothing."""
     manifest = extractor.manifest
-    version = manifest.word_rule.partition("/")[2]
-    word_rules = dict.fromkeys([manifest.word_rule, f"fine/{version}", f"treebank/{version}"])
+    rivals = ["fine/1", "treebank/1"] if manifest.word_rule.endswith("/1") else [FINE, TREEBANK]
+    word_rules = dict.fromkeys([manifest.word_rule, *rivals])
     schemes = dict.fromkeys([manifest.scheme, *possible_schemes(manifest.tags)])
     best = extractor
     best_f1 = 0.0

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from surespan.artifacts.manifest import Parity
+from surespan.artifacts.history import Parity
 from surespan.calibration.routing import Curve
 from surespan.eval.masking import MaskingScores
 from surespan.export.limits import lacks_only_data

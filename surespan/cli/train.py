@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from surespan.artifacts.manifest import Training
+from surespan.artifacts.history import Training
 from surespan.backends.base import Device
 from surespan.cli.options import OverwriteOption, ResumeOption, SetOption, comma_list
 from surespan.config import parse_overrides

@@ -27,7 +27,11 @@ _EMOJI = r"(?!\p{L})[\p{Extended_Pictographic}\p{Regional_Indicator}]"
 _LONGEST_WORD = 100
 # Unicode counts these two signs as emoji. A model trained here may have learnt them as parts of
 # product names; a checkpoint trained on treebank words has seldom met one.
-_SYMBOLS = {"fine": regex.compile(f"(?![®™]){_EMOJI}"), "treebank": regex.compile(_EMOJI)}
+_SYMBOLS = {
+    # Or a literal "\n", which is a word of its own from version 3 on.
+    "fine": regex.compile(rf"(?![®™]){_EMOJI}|\\[nrt]"),
+    "treebank": regex.compile(_EMOJI),
+}
 _BARRED = {
     kind: WordTests(lambda word: len(word) > _LONGEST_WORD, symbol.match)
     for kind, symbol in _SYMBOLS.items()

@@ -1,8 +1,8 @@
 """Checking each graph of a bundle against the run that it was made from."""
 
 from surespan.artifacts.folder import read_bundle
+from surespan.artifacts.history import Parity
 from surespan.artifacts.locate import ModelName, locate
-from surespan.artifacts.manifest import Parity
 from surespan.backends.base import Device
 from surespan.corpus import read_corpus
 from surespan.errors import InputError

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import yaml
 
 from surespan.artifacts.folder import check_work_folder
-from surespan.artifacts.manifest import Epoch
+from surespan.artifacts.history import Epoch
 from surespan.config import Config, validated
 from surespan.errors import InputError
 from surespan.formatting import counted

@@ -7,15 +7,17 @@ import regex
 from surespan.heads.base import is_nameable
 from surespan.rules.detectors.cues import DECIMAL, TIMESTAMP, UUID
 
-_PLACEHOLDER = regex.compile(r"\[(?P<label>[^\[\]\s]{1,60}?)(?:_[0-9]+)?\]")
+_PLACEHOLDER = regex.compile(r"\[(?P<label>[^\[\]\s]{1,60}?)(?:_[0-9]+)?\](?:[,;|\"]+(?=\[))?")
 # The model may take these for names where they stand beside one.
 _NO_NAME = regex.compile(
     rf"\b(?:{UUID}|{TIMESTAMP}|{DECIMAL}|true|false|null"
     r"|(?i:hi|hello|hey|dear|thanks|cheers|regards|sincerely)"
-    r"|(?i:tel|phone|fax|mobile|mob|e-?mail|attn|cc|bcc|re|fwd?|dob|ssn|iban|id)(?=\.?:)"
+    r"|(?i:tel|phone|fax|mobile|mob|e-?mail|attn|cc|bcc|re|fwd?|id)(?=\.?:)"
+    r"|(?i:dob|ssn|mrn|iban|password|username)|(?<=--)[a-z]{2,20}|[a-z]{1,20}(?==)"
     r"|(?:Mon|Tues?|Wed|Thu(?:rs)?|Fri|Sat|Sun)(?=[,.]? (?:\d|(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug"
     r"|Sep|Oct|Nov|Dec)\b))"
-    r"|(?<!\b(?!On|By|Due|Next|Last|Every)\p{Lu}\w{1,20} )(?:Mon|Tues?|Wed|Thu(?:rs)?|Fri)(?! \p{Lu}))\b"
+    r"|(?<!\b(?!On|By|Due|Next|Last|Every)\p{Lu}\w{1,20} )"
+    r"(?:Mon|Tues?|Wed|Thu(?:rs)?|Fri)(?! \p{Lu}))\b"
 )
 # A quote with JSON's marks around it, a cell's border, and a line's end before a row of cells.
 _DELIMITER = regex.compile(
@@ -23,10 +25,8 @@ _DELIMITER = regex.compile(
     r"|(?<!&#?\w{1,8}(?=;))[,;](?! )(?:\r?\n)?|(?<=\d)(?:[\]}]|, (?=\d+[,\]]))"
     r"|\r?\n(?=[^\n,;\t]{0,80}(?:[,;]\S|\t)))++"
 )
-_KEY_BEFORE_NUMBER = regex.compile(r'(?<=(?P<quote>\\{0,7}")\s{0,2}[:,][\[\d,\s]{0,400})')
-_NUMBER = regex.compile(r'(?<=(?P<quote>\\{0,7}")\s{0,2}:\s{0,2}(?:\[[\d,\s]{0,400})?)')
-_NUMBER = regex.compile(r"\d+(?=\s*[,}\]])")
-
+_KEY_BEFORE_NUMBER = regex.compile(r'(?<=(?P<quote>\\{0,7}")\s{0,2}[:,][\[\d,.\-\s]{0,400})')
+_NUMBER = regex.compile(r"(?<![\d.])\d+(?:\.0)?(?=\s*[,}\]])")
 _REACH = 90
 
 Stretch = tuple[int, int]
@@ -61,9 +61,14 @@ def between_delimiters(text: str, start: int, end: int) -> Iterator[Stretch]:
             yield stop - len(part.lstrip()), first + len(part.rstrip())
 
 
-def quote_for_number(text: str, start: int, end: int) -> str:
-    """Return the quote that a placeholder needs in the place of a JSON number, or else ""."""
+def with_json_number(text: str, start: int, end: int) -> tuple[int, int, str]:
+    """Widen a stretch to the JSON number that it is, and give the quote for its placeholder.
+
+    Any other stretch stays as it is, and needs no quote.
+    """
     number = _NUMBER.match(text, start)
-    if number and number.end() == end and (key := _KEY_BEFORE_NUMBER.match(text, start)):
-        return key["quote"]
-    return ""
+    if not number or number.end() < end or not (key := _KEY_BEFORE_NUMBER.match(text, start)):
+        return start, end, ""
+    if text[start - 1] == "-":
+        start -= 1
+    return start, number.end(), key["quote"]

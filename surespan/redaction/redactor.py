@@ -8,7 +8,7 @@ from surespan.decoder import Query
 from surespan.errors import check_choice
 from surespan.redaction.encoded import ENCODED, encoded_spans
 from surespan.redaction.marks import SURE, Mark, merged
-from surespan.redaction.readable import between_delimiters, no_names, placeholders, quote_for_number
+from surespan.redaction.readable import between_delimiters, no_names, placeholders, with_json_number
 from surespan.redaction.recurring import Recurrences, is_everyday
 from surespan.redaction.styles import (
     MASK,
@@ -113,12 +113,17 @@ class Redactor:
         """Leave each delimiter, so that JSON still parses and a row keeps its cells."""
         # A user's pattern means all that it matches.
         uncut = {ENCODED, *(pattern.label for pattern in self.rules.written.patterns)}
+        reached = 0
         for span, placeholder in whole:
             stretches = [(span.start, span.end)]
             if span.label not in uncut:
                 stretches = list(between_delimiters(text, span.start, span.end))
-            for start, end in stretches:
-                quote = quote_for_number(text, start, end)
+            for stretch in stretches:
+                start, end, quote = with_json_number(text, *stretch)
+                # Two stretches may lie in one number.
+                if end <= reached:
+                    continue
+                reached = end
                 yield Span(start, end, span.label), f"{quote}{placeholder}{quote}"
 
     def _with_masked_labels(self, text: str, found: list[Entity]) -> list[Entity]:

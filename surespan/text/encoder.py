@@ -118,16 +118,23 @@ class Encoder:
 
     def sentences(self, text: str) -> Iterator[Sentence]:
         """Yield the sentences that hold a word, cutting each only when it is asked for."""
-        reading = Reading(text) if self.decodes else None
-        read = reading.text if reading else text
+        read = self.read(text)
+        reading = Reading(text) if read != text else None
         nearby = Spellings(read)
         for segment in split_sentences(read, self.sentence_rule):
             if sentence := self._sentence(read, segment, nearby):
-                if reading and read != text:
+                if reading:
                     spans = [reading.written_span(*word) for word in sentence.words]
                     sentence.starts = [start for start, _ in spans]
                     sentence.written = [text[start:end] for start, end in spans]
                 yield sentence
+
+    def read(self, text: str) -> str:
+        """Return a text as the model gets it."""
+        if not self.decodes:
+            return text
+        # The model misses a name between underscores, as in a file's name.
+        return Reading(text).text.replace("_", " ")
 
     def words(self, text: str) -> Iterator[list[PiecedWord]]:
         """Yield the words of each sentence that has any, in the case that the text has."""

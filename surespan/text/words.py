@@ -9,9 +9,9 @@ import regex
 
 from surespan.text.abbreviations import ABBREVIATION
 
-WordRule = Literal["fine/1", "treebank/1", "fine/2", "treebank/2"]
+WordRule = Literal["fine/1", "treebank/1", "fine/2", "treebank/2", "fine/3"]
 # All new work uses these. The older versions are there for stored models.
-FINE: WordRule = "fine/2"
+FINE: WordRule = "fine/3"
 TREEBANK: WordRule = "treebank/2"
 
 GRAPHEME = regex.compile(r"\X")
@@ -100,11 +100,16 @@ def _treebank(*, unglued: bool) -> regex.Pattern[str]:
     )
 
 
+# The "S." of "U.S." at a sentence's end, whose stop a model would otherwise give to the sentence.
+_LAST_INITIAL = r"""(?<=(?<![\p{L}\p{N}])[A-Z]\.)[A-Z]\.(?=[\s"'”’)]*+\Z)"""
+# A literal "\n" is no part of the name after it.
+_ESCAPE = r"\\[nrt](?=[A-Z])"
 _FINE = _compile(_run_of(_LETTER), _run_of(r"\p{Nd}"))
-# Both of version 2 also read character references and broken words, as `plain.py` describes.
+# From version 2 on, they also read character references and broken words, as `plain.py` describes.
 _RULES: dict[WordRule, regex.Pattern[str]] = {
     "fine/1": _FINE,
     "fine/2": _FINE,
+    "fine/3": _compile(_LAST_INITIAL, _ESCAPE, _run_of(rf"[{_LETTER}--ʼ]"), _run_of(r"\p{Nd}")),
     "treebank/1": _treebank(unglued=False),
     "treebank/2": _treebank(unglued=True),
 }

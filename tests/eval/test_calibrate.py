@@ -45,7 +45,7 @@ def test_logits_are_computed_once_and_spans_do_not_change(on_onnx, monkeypatch, 
     assert spans(fit.extractor.extract(CORPUS.texts)) == expected
 
 
-@pytest.mark.parametrize(("rule", "scheme"), [("fine/2", "iob1"), ("treebank/2", "iob2")])
+@pytest.mark.parametrize(("rule", "scheme"), [("fine/3", "iob1"), ("treebank/2", "iob2")])
 def test_the_rules_that_suit_the_data_are_chosen(checkpoint, rule, scheme):
     extractor = Extractor.load(checkpoint)
     corpus = labelled_by(extractor.changed(word_rule=rule, scheme=scheme))

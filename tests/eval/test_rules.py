@@ -22,7 +22,7 @@ CORPUS = read_corpus(DEV)
 
 def test_a_new_run_has_the_new_rules_and_reports_the_f1_that_a_client_gets(on_pytorch):
     manifest = on_pytorch.manifest
-    assert (manifest.sentence_rule, manifest.word_rule) == ("prose/2", "fine/2")
+    assert (manifest.sentence_rule, manifest.word_rule) == ("prose/2", "fine/3")
     assert (
         manifest.rules().items() >= choose_case_and_context(on_pytorch, [CORPUS], Scorer()).items()
     )

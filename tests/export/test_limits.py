@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from surespan.artifacts.manifest import Parity
+from surespan.artifacts.history import Parity
 from surespan.eval import sampling
 from surespan.eval.differences import paired_difference
 from surespan.export.limits import entity_checks, holds_on_both, lacks_only_data, why_it_failed

@@ -58,12 +58,16 @@ def test_the_reading_of_a_json_string_is_that_string(text):
 def test_the_model_reads_what_is_escaped(on_onnx):
     text = "Maria Keller joined Siemens in Munich."
     [plain] = on_onnx.redact([text])
-    for space in ("%20", "&nbsp;", "\\u0020"):
+    for space in ("_", "%20", "&nbsp;", "\\u0020"):
         [escaped] = on_onnx.redact([text.replace(" ", space)])
         assert escaped.text.replace(space, " ") == plain.text != text
 
 
-@given(st.lists(cells | st.sampled_from([4156824471, 7]), min_size=1, max_size=4))
+@given(
+    st.lists(
+        cells | st.sampled_from([4156824471, -4156824471, 4156824471.0, 7]), min_size=1, max_size=4
+    )
+)
 def test_masked_json_still_parses(on_onnx, values):
     text = json.dumps({f"k{number}": value for number, value in enumerate(values)})
     redacted = on_onnx.redact([text], threshold=0.001)[0].text
@@ -150,7 +154,7 @@ def test_pseudonyms_keep_people_apart(on_onnx, text, names, expected):
 
 
 def test_a_placeholder_is_not_masked_again(on_onnx):
-    text = "[PER_1] of [REDACTED], per [ZWORN]. password: [SECRET]"
+    text = "[PER_1] of [REDACTED], per [ZWORN]. password: '[SECRET],[SECRET]'"
     found = people("PER", "REDACTED", "ZWORN")
     assert masked(on_onnx, text, *found) == text.replace("ZWORN", "[PER]")
 

@@ -140,7 +140,7 @@ def test_calibrating_moves_a_model_to_new_rules_only_when_asked(cli, folder):
     moved = cli("calibrate", folder, "--data=dev.jsonl", "--out=moved", "--upgrade")
     assert moved.code == 0, moved.err
     new = Extractor.load("moved")
-    assert (new.manifest.sentence_rule, new.manifest.word_rule) == ("prose/2", "fine/2")
+    assert (new.manifest.sentence_rule, new.manifest.word_rule) == ("prose/2", "fine/3")
     assert new.encode(text).rows != Extractor.load(folder).encode(text).rows
     # An older release then says to upgrade, and not that the folder is damaged.
     assert json.loads(Path("moved/surespan.json").read_bytes())["format_version"] == 3

@@ -8,7 +8,8 @@ import pytest
 
 from surespan import Extractor, InputError
 from surespan.artifacts.folder import write_manifest
-from surespan.artifacts.manifest import Check, Manifest
+from surespan.artifacts.history import Check
+from surespan.artifacts.manifest import Manifest
 from surespan.eval import report
 from surespan.export import with_transformers
 from surespan.pipelines.calibrate import calibrate

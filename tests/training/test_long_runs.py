@@ -13,7 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from surespan import InputError
 from surespan.artifacts.folder import read_manifest
-from surespan.artifacts.manifest import Epoch
+from surespan.artifacts.history import Epoch
 from surespan.backends import pytorch
 from surespan.corpus import read_corpus
 from surespan.eval.bench.server import free_port

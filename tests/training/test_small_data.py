@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from surespan import Example, Extractor, InputError, Span
+from surespan.artifacts.history import Epoch
 from surespan.artifacts.locate import locate
-from surespan.artifacts.manifest import Epoch
 from surespan.backends import pytorch
 from surespan.calibration import prior
 from surespan.calibration.labels import fit_labels

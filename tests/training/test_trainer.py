@@ -6,7 +6,7 @@ import torch
 import transformers
 
 from surespan import Example, Extractor, InputError, Span
-from surespan.artifacts.manifest import Epoch
+from surespan.artifacts.history import Epoch
 from surespan.corpus import Corpus, read_corpus, write_corpus
 from surespan.eval.evaluate import evaluate
 from surespan.heads.base import IGNORED
@@ -148,7 +148,7 @@ def test_the_loop_overrides_no_private_method_of_trainer():
 def test_a_run_is_a_normal_checkpoint_that_describes_itself(run, on_pytorch):
     assert transformers.pipeline("token-classification", model=str(run))("We flew to Lisbon.")
     manifest = on_pytorch.manifest
-    assert (manifest.word_rule, manifest.calibration.method) == ("fine/2", "span")
+    assert (manifest.word_rule, manifest.calibration.method) == ("fine/3", "span")
     assert manifest.training.config["loss"] == "mom"
     assert manifest.data["dev"].sha256 == read_corpus(DEV).sha256()
     assert {path.suffix for path in run.iterdir()} == {".json", ".safetensors"}

@@ -6,7 +6,7 @@ import yaml
 
 from surespan import InputError
 from surespan.artifacts.folder import read_manifest
-from surespan.artifacts.manifest import Epoch
+from surespan.artifacts.history import Epoch
 from surespan.config import validated
 from surespan.errors import DivergedError
 from surespan.pipelines.tune import tune

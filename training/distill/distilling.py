@@ -10,8 +10,8 @@ from pathlib import Path
 from tqdm import tqdm
 from transformers import set_seed
 
+from surespan.artifacts.history import Epoch
 from surespan.artifacts.locate import Location
-from surespan.artifacts.manifest import Epoch
 from surespan.backends import pytorch
 from surespan.corpus import Corpus
 from surespan.eval.evaluate import outcomes_of

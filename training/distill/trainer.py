@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from surespan.artifacts.manifest import Epoch
+from surespan.artifacts.history import Epoch
 from surespan.backends import pytorch
 from surespan.backends.base import pad_pieces, plan_batches
 from surespan.heads.base import IGNORED

@@ -11,7 +11,7 @@ import optuna
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from surespan.artifacts.manifest import Epoch
+from surespan.artifacts.history import Epoch
 from surespan.calibration.temperature import quiet_optuna
 from surespan.config import differences
 from surespan.errors import DivergedError, InputError, whole_message

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from surespan.artifacts.manifest import Epoch
+from surespan.artifacts.history import Epoch
 from surespan.calibration.labels import fit_labels
 from surespan.confidence import Calibration
 from surespan.config import ShellPath

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from surespan.artifacts.folder import read_manifest
-from surespan.artifacts.manifest import Parity
+from surespan.artifacts.history import Parity
 from surespan.artifacts.workspace import Workspace, content_hash
 from surespan.errors import GateError
 from surespan.export.limits import holds_on_both

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from surespan.artifacts.folder import read_manifest
-from surespan.artifacts.manifest import Parity
+from surespan.artifacts.history import Parity
 from surespan.artifacts.promotion import CARD, Outcome, Promotion
 from surespan.artifacts.store import Version, Versions, check_store_name
 from surespan.artifacts.workspace import Stage, Workspace, content_hash

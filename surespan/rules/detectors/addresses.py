@@ -2,7 +2,16 @@
 
 import regex
 
-from surespan.rules.detectors.cues import CUE_END, CUE_START, FEW_WORDS, JOINT, Spans, values
+from surespan.rules.detectors.cues import (
+    ASSIGNS,
+    CUE_END,
+    CUE_START,
+    FEW_WORDS,
+    JOINT,
+    Spans,
+    digit_count,
+    values,
+)
 
 _HOUSE = r"\d{1,5}(?:[A-Za-z]|[-/]\d{1,4}[A-Za-z]?)?(?![\w%]|[.,:]\d)"
 _NAME = r"(?:\p{Lu}[\p{L}'’\-]{0,25}+\.?|\d{1,3}(?i:st|nd|rd|th))"
@@ -12,8 +21,8 @@ _KINDS = (
     "|gardens|grove|mews|row|walk|hill|highway|hwy|trail|plaza|parade|quay|wharf|loop|broadway)"
 )
 _UNIT = (
-    r"(?:\b(?i:apt|apartment|flat|suite|ste|unit|floor|room|building|bldg)\.? #?|#)"
-    r"(?:[A-Za-z]?-?\d{1,5}[A-Za-z]?|[A-Z])\b"
+    r"(?:(?:\b(?i:apt|apartment|flat|suite|ste|unit|floor|room|building|bldg)\.? #?|#)"
+    r"(?:[A-Za-z]?-?\d{1,5}[A-Za-z]?|[A-Z])\b|\d\d?[ºª°] ?[A-Z]?\b)"
 )
 # "12 elm street", and not "10 minutes down the road" or "a 4 lane road".
 _PLAIN_WORD = (
@@ -51,13 +60,14 @@ _STATES = (
     "|T[NX]|UT|V[AT]|W[AIVY]"
 )
 _BRITISH = r"[A-PR-UWYZ][A-HK-Y]?\d[A-Z\d]? \d[ABD-HJLNP-UW-Z]{2}"
+_LOWER_BRITISH = r"[a-z]{1,2}\d[a-z\d]? \d(?![kmgt]b|nd|rd|st|th|px|hz|ft)[abd-hjlnp-uw-z]{2}"
 _CANADIAN = r"[ABCEGHJ-NPRSTVXY]\d[A-Z] ?\d[A-Z]\d"
 _ANY_POSTCODE = (
     r"(?:\d{5}-\d{3,4}|\d{2,4}-\d{3,4}|\d{4} ?[A-Z]{2}|\d{3} \d{2,3}|(?:[A-Z]{1,2}-)?\d{4,6}"
     r"|(?i:[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2})|[A-Z]\d\d [A-Z\d]{4})(?![\w\-/]|[.:]\d)"
 )
 _POSTCODE = regex.compile(
-    rf"\b(?P<value>{_BRITISH}|{_CANADIAN})\b"
+    rf"\b(?P<value>{_BRITISH}|{_LOWER_BRITISH}|{_CANADIAN})\b"
     rf"|(?<=\p{{L}}(?:, |(?<=\p{{Ll}}) (?!ID|IN|OR|OK)))(?:{_STATES}),? {{1,2}}"
     r"(?P<value>\d{5}(?:-\d{4})?)\b"
     r"|\b(?:NSW|VIC|QLD|TAS) (?P<value>\d{4})\b"
@@ -66,9 +76,16 @@ _POSTCODE = regex.compile(
 )
 # After a street line: a unit, and a postcode before or after the town.
 _REST = regex.compile(
-    rf"\.?(?:[,\s]{{1,8}}(?P<value>{_UNIT}))?[,;|\s]{{1,8}}"
+    rf"\.?(?:[,\s]{{1,8}}(?P<value>{_UNIT}))?[,;|^\s\-]{{1,8}}"
     r"(?:(?!(?i:in|on|since|by|until|from|and|at|for|tel|phone|fax|order)\b)"
-    rf"\p{{L}}[\p{{L}}'’\-]{{0,25}}+[,;|\s]{{1,8}}){{0,5}}(?P<value>{_ANY_POSTCODE})"
+    rf"\p{{L}}[\p{{L}}'’\-]{{0,25}}+[,;|^\s\-]{{1,8}}){{0,5}}(?P<value>{_ANY_POSTCODE})"
+)
+# After a cue, any run of names and numbers that has both.
+_WORD = r"(?:[\p{Lu}\d#][\w.'’/\-º]{0,30}+(?<![a-z]{5}\.)|d[aeiou]s?|del|l[ae]s?|van|der|am)"
+_CUED = regex.compile(
+    rf"{CUE_START}(?<!(?i:mail|ip|mac|web|memory|wallet|server){JOINT})"
+    rf"(?i:(?:address|street)(?:{JOINT}line)?{JOINT}\d?)(?:{ASSIGNS}\"?| is )"
+    rf"(?P<value>{_WORD}(?:,? {_WORD}(?![\w:@])){{1,14}})(?<!\.)"
 )
 
 
@@ -79,3 +96,6 @@ def find_addresses(text: str) -> Spans:
         if rest := _REST.match(text, street.end()):
             yield from rest.spans("value")
     yield from values(_POSTCODE, text)
+    for start, end in values(_CUED, text):
+        if digit_count(text[start:end]):
+            yield start, end

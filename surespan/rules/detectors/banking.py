@@ -16,7 +16,7 @@ from surespan.rules.detectors.cues import (
 )
 from surespan.text.terms import is_word_edge
 
-_GAP = r"(?:[\p{Zs}\-]|\r?\n)"
+_GAP = r"(?:[\p{Zs}\-]|(?<=\d)\.(?=\d{4})|\r?\n)"
 _IBAN = regex.compile(rf"(?i)(?<![a-z0-9])[a-z]{{2}}[0-9]{{2}}(?:{_GAP}?[a-z0-9]){{11,30}}")
 # Cards are written whole or in their printed groups. Any other row of numbers would often pass.
 _CARD = regex.compile(

@@ -18,7 +18,8 @@ FEW_WORDS = r"[^\d.!?]{0,24}?(?:\.[:\s]{1,3})?"
 
 UUID = r"[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}"
 TIMESTAMP = r"\d{4}[-/]\d\d[-/]\d\d[T _]\d\d(?::\d\d){0,2}(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
-DECIMAL = r"(?<![\d.])\d{1,19}\.\d{1,20}(?!\.?\d)"
+# pandas writes whole numbers with a .0.
+DECIMAL = r"(?<![\d.])\d{1,19}\.(?!0\b)\d{1,20}(?!\.?\d)"
 _MACHINE_VALUE = regex.compile(rf"{UUID}|(?<!\d){TIMESTAMP}(?!\d)|{DECIMAL}")
 _LONGEST_MACHINE_VALUE = 40
 _COUNTS_A_THING = regex.compile(

@@ -35,11 +35,13 @@ _VERSION_BEFORE = regex.compile(r"(?i)(?<=\b(?:v|version|release|build)[\s:=]{0,
 _YEARS = regex.compile(
     r"\b(?i:in|since|from|until|till|between|during|before|after|around|of|by|year|born|early|late"
     rf"|mid|spring|summer|autumn|winter)[\s\-](?P<value>{_YEAR}(?:{_AND}{_YEAR}){{0,5}})"
-    r"(?![\w%]|[-/.,:]\d| (?:ms|km|kg|[KMG]B|users|people|rows|items|words|euros|dollars)\b)"
+    r"(?![\w%]|[-/.,:]\d|(?<=00) (?!was|has)[a-z]{1,20}s\b"
+    r"| (?:ms|km|kg|[KMG]B|users|people|rows|items|words|euros|dollars)\b)"
 )
 _BIRTH = regex.compile(
     rf"{CUE_START}(?i:d\.?o\.?b|born|birth(?:{JOINT}(?:date|day|year))?){CUE_END}{FEW_WORDS}"
-    r"(?P<value>\d{1,4}(?:[-/. ]\d{1,4}){2}|\d\d?/\d{1,4}|\d{8}|\d{6}|(?:19|20)\d\d)(?!\d)"
+    r"(?P<value>\d{1,4}(?:[-/. ]\d{1,4}){2}|\d\d?/\d{1,4}|\d{6,13}|(?:19|20)\d\d"
+    r"|\d\d?\.? (?:de )?\p{L}{3,12} (?:de )?\d{4})(?!\d)"
 )
 
 

@@ -9,13 +9,11 @@ from stdnum.fi import hetu
 from stdnum.in_ import aadhaar, pan
 from stdnum.it import codicefiscale
 from stdnum.se import personnummer
-from stdnum.us import itin, ssn
 
 from surespan.rules.detectors.cues import CUE_END, CUE_START, JOINT, Spans, digit_count
 
 # Shapes that need no cue, each with its checks if it has any.
 _SHAPES = {
-    r"\d{3}-\d\d-\d{4}": [ssn.is_valid, itin.is_valid],
     r"\d{3}\.\d{3}\.\d{3}-\d\d": [cpf.is_valid],
     r"756\.\d{4}\.\d{4}\.\d\d": [ahv.is_valid],
     r"\d{6}(?:19|20)\d{9}[\dX]": [ric.is_valid],
@@ -24,7 +22,8 @@ _SHAPES = {
     r"(?<!\d )\d{4} \d{4} \d{4}(?! \d)": [aadhaar.is_valid],
     r"[A-Z]{5}\d{4}[A-Z]": [pan.is_valid],
     r"[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]": [codicefiscale.is_valid],
-    # A British National Insurance number, a court's case, and a network card.
+    # American and British social security, a court's case, and a network card.
+    r"\d{3}-\d\d-\d{4}": [],
     r"[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]": [],
     r"(?!(?:19|20)\d\d/)\d{4,6}/\d\d|\d:\d\d-[a-z]{2}-\d{3,6}(?:-[A-Z]{2,4}){0,2}": [],
     r"[0-9A-Fa-f]{2}(?:[:-][0-9A-Fa-f]{2}){5}": [],
@@ -41,12 +40,13 @@ _CUE = (
     rf"(?:ssn|social{JOINT}security|passport|mrn|nhs|nino|national{JOINT}(?:insurance|id)|medicare"
     rf"|medicaid|aadhaar|dni|cpf|bsn|ein|itin|utr|npi|vin|imei|sort{JOINT}code|acct|a/c|account"
     rf"|(?:driver'?’?s?|driving){JOINT}licen[cs]e|(?:number|licen[cs]e){JOINT}plate|id{JOINT}card"
-    rf"|docket|case|claim|policy)(?:{JOINT}{_NUMBER})?"
+    rf"|routing|docket|case|claim|policy)(?:{JOINT}{_NUMBER})?"
     r"|(?:patient|member|membership|customer|client|employee|staff|student|user|tax|taxpayer|vat"
-    r"|record|chart|insurance|subscriber|application|file|registration|licen[cs]e|routing|badge"
+    r"|record|chart|insurance|subscriber|application|file|registration|licen[cs]e|badge"
     r"|personal|identity|identification|id|ni|sin|tin|visa|permit|loan|booking|reference|flyer"
     rf"|hospital|payroll|voter|pension|loyalty|meter)(?:{JOINT}{_NUMBER}|(?= ?#))"
     r"|(?:my|his|her|their|your|our) (?:id|ref|reference)"
+    r"|last (?:four|4)(?: [a-z]{1,10}){0,5}|(?:card|account|number) ending(?: in| with)?"
 )
 _VALUE = (
     r"(?-i:(?:[A-Z]{1,4} (?=\d))?)(?=[A-Z\-/]{0,12}\d)[A-Z\d]{1,24}+(?:[-/.:][A-Z\d]{1,24}+){0,6}+"

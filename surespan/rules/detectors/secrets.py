@@ -32,20 +32,29 @@ _SHORTEST_TOKEN = 20
 _LONGEST_CHECKED = 300
 
 _CUE = (
-    rf"{CUE_START}(?:pass(?:{JOINT}(?:word|phrase|code)|wd)|pwd?|(?<=_)pass|secret|token|passwort"
+    rf"{CUE_START}(?:pass(?:{JOINT}(?:word|phrase|code)|wd)|pwd?|(?<=_)pass|pass(?=[\"']?[:=])|secret|token|passwort"
     rf"|(?:api|access|secret|private|licen[cs]e|auth|account|encryption|recovery){JOINT}key"
-    rf"|session{JOINT}id|credentials?){CUE_END}"
+    rf"|session{JOINT}id|credentials?)(?:s(?=\": ?\[))?{CUE_END}"
 )
 _UNQUOTED = (
     r"""[^ \t\r\n"'`<]{1,2000}?(?=[.,;)\]}]{0,3}(?:[ \t\r\n"'`<]|&\w{1,40}=|;\w{1,40}=|\Z))"""
 )
+# A quote with a letter after it was escaped, and closes nothing.
 _QUOTED = (
-    r"""(?:"(?P<value>[^"\n]{1,2000}+)"|'(?P<value>[^'\n]{1,2000}+)'"""
+    r"""(?:"(?!"[,}\s])(?P<value>[^\n]{1,500}?)"(?!\w)|'(?P<value>[^'\n]{1,2000}+)'"""
     r"|[`“](?P<value>[^`”\n]{1,200}+))"
 )
 _ASSIGNED = regex.compile(
-    rf"(?i)(?:{_CUE}{ASSIGNS}(?:\r?\n(?![^\n]{{0,80}}[ :=]))?|--(?:password|token|api-key) )"
-    rf"(?:{_QUOTED}|(?![\[{{])(?P<value>{_UNQUOTED}))"
+    rf"(?im)(?:{_CUE}(?:\", ?\"value)?{ASSIGNS}(?:\r?\n(?![^\n]{{0,80}}[ :=])|\[(?=\"))?"
+    r"|--(?:password|token|api-key) |\bidentified by |(?<=\bmysql\b[^\n]{0,100} )-p(?=\S)"
+    r"|(?<=\bcurl\b[^\n]{0,200} )(?:-u|--user) [\w.@\-]{1,60}:)"
+    rf"(?:{_QUOTED}(?:, ?\"(?P<value>[^\"\n]{{1,200}}+)\"(?=[,\]])){{0,20}}"
+    rf"|(?![\[{{]|[a-z_.]{{1,60}}[(\[])(?P<value>{_UNQUOTED}))"
+)
+# In a form or a column, a password is the rest of its line.
+_PASSPHRASE = regex.compile(
+    r"(?im)^[ \t\w.]{0,40}?pass(?:word|phrase): (?P<value>(?:[^\s:=(#]{1,60}(?<![,.]) ){1,7}"
+    r"[^\s:=(#]{1,60}(?<!\.))\r?$"
 )
 _SAID = regex.compile(
     rf"(?i)(?:(?P<cue>{_CUE})(?:(?: for [\w.@\- ]{{1,30}}?)? (?P<verb>is|was|to|as)"
@@ -53,12 +62,15 @@ _SAID = regex.compile(
     rf"|\bbearer|authorization: basic) (?:{_QUOTED}|(?P<bare>{_UNQUOTED}))"
 )
 _ENDS_CLAUSE = regex.compile(r"[.,;!]|\s*$| (?:and|but|if|so)\b", regex.MULTILINE)
-# What is said of a password, or stands in for one.
+_STAND_IN = regex.compile(
+    r"(?i)null|none|nil|true|false|[*x•?]+|%s|\$\{?\w+\}?|str|string|required|missing|invalid"
+    r"|expired|the|an?|see|please"
+)
+# What is said of a password.
 _NO_SECRET = regex.compile(
-    r"(?i)null|none|nil|true|false|[*x•]+|\$\{?\w+\}?|[a-z]+(?:ed|ing|ly|able)|(?:in)?(?:valid|correct)"
+    rf"{_STAND_IN.pattern}|[a-z]+(?:ed|ing|ly|able)|valid|(?:in)?correct"
     r"|wrong|right|weak|strong|empty|blank|reset|set|fine|ok|okay|good|bad|safe|secure|lost|gone"
     r"|stolen|broken|forgotten|sent|unknown|different|same|new|old|below|above|here|there|out"
-    r"|the|a|an|not|no|yes|my|your|me|you|it|i|we|see|please"
 )
 _SHAPED = regex.compile(
     r"://[^\s:/@]{0,100}+:(?P<value>[^\s/]{1,200})@"
@@ -74,11 +86,12 @@ _SHAPED = regex.compile(
 def find_secrets(text: str) -> Spans:
     """Find tokens by their form, and any value after a cue such as "password"."""
     yield from values(_SHAPED, text)
+    yield from values(_PASSPHRASE, text)
     for token in _TOKEN.finditer(text):
         if len(token[0]) >= _SHORTEST_TOKEN and _is_token(token[0][:_LONGEST_CHECKED]):
             yield token.span()
     for start, end in values(_ASSIGNED, text):
-        if not _NO_SECRET.fullmatch(text, start, end):
+        if not _STAND_IN.fullmatch(text, start, end):
             yield start, end
     for match in _SAID.finditer(text, overlapped=True):
         if match["value"] and match["verb"]:

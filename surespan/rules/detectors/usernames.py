@@ -4,17 +4,17 @@ import regex
 
 from surespan.rules.detectors.cues import ASSIGNS, CUE_END, CUE_START, JOINT, Spans, values
 
-_NAME = r"[\p{Latin}\d_](?:[\w.\-\\]{0,60}\w)?+(?![\w@]|\.\w)"
+_NAME = r"[\p{Latin}\d_](?:[\w.\-\\#]{0,60}\w)?+(?![\w@]|\.\w)"
 # A login is known by a digit or a mark, or by being the last word.
-_LOGIN = rf"(?=[a-zA-Z]{{1,40}}[\d_.\\]\w|[a-zA-Z]{{1,40}}\d){_NAME}"
+_LOGIN = rf"(?=[a-zA-Z]{{1,40}}[\d_.\\#]\w|[a-zA-Z]{{1,40}}\d){_NAME}"
 _LAST = rf"{_NAME}(?=[ \t]*+(?:$|[,;&<\"')]|\w{{1,30}}[=:]))"
 _CLEAR_CUE = (
     rf"(?:(?:user|screen|login|nick){JOINT}name|gamertag|(?:twitter|instagram|my|her|his) handle)"
 )
-_CUE = r"(?:user|login|handle|uid|skype|discord|telegram|instagram|github)"
+_CUE = r"(?:user|login|handle|uid|skype|discord|telegram|insta(?:gram)?|github)"
 _USERNAME = regex.compile(
     # Not the @ of a decorator, a package's scope or a time.
-    rf"(?<![\p{{Latin}}\d_.@/])(?P<value>@(?!\d{{1,2}}(?:[ap]m|x)?\b){_NAME})(?![(/])"
+    rf"(?<![\p{{Latin}}\d_.@/\]])(?P<value>@(?!\d{{1,2}}(?:[ap]m|x)?\b){_NAME})(?![(/])"
     rf"|(?<![\w/])/?u/(?P<value>{_NAME})"
     r"|(?:/home/|/Users/|\\Users\\)(?P<value>[\w.\-]{1,40}(?: [\w.\-]{1,40}(?=[\\/]))?(?<!\.))"
     rf"|{CUE_START}(?i:{_CLEAR_CUE}){CUE_END}"

@@ -24,7 +24,7 @@ def encoder(kind, rule="fine/1", size=16):
     return Encoder(
         tokenizer=PieceTokenizer(tiny.tokenizer_json(kind)),
         sentence_rule=f"prose/{rule[-1]}",
-        case_rule="vocabulary/1" if rule.endswith("2") else None,
+        case_rule="vocabulary/1" if not rule.endswith("1") else None,
         word_rule=rule,
         window=WindowShape.of_size(size),
     )
@@ -35,10 +35,10 @@ def pieces(kind, text):
 
 
 @each_tokenizer
-@pytest.mark.parametrize("rule", ["fine/1", "treebank/1", "fine/2", "treebank/2"])
+@pytest.mark.parametrize("rule", ["fine/1", "treebank/1", "fine/2", "treebank/2", "fine/3"])
 @given(text=awkward_texts)
 def test_words_are_ordered_whole_graphemes_that_miss_no_letter(kind, rule, text):
-    text = text.replace("&", "") if rule.endswith("2") else text
+    text = text.replace("&", "") if not rule.endswith("1") else text
     sentences = encoder(kind, rule).encode(text)
     words = [word for sentence in sentences for word in sentence.words]
     edges = {len(text), *(grapheme.start() for grapheme in regex.finditer(r"\X", text))}
@@ -100,6 +100,21 @@ def test_character_references_are_read_as_their_characters(rule, parts):
 def test_a_broken_word_is_mended_if_the_vocabulary_knows_it(rule, text, expected):
     [sentence] = encoder("wordpiece", rule).encode(text.replace("R&", "R &"))
     assert "|".join(sentence.spellings).lower() == expected.lower()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("The U.S. Army left the U.K.", "The|U|.|S|.|Army|left|the|U|.|K."),
+        ('"to the U.S.A."', '"|to|the|U|.|S|.|A.|"'),
+        ("in the U.S..", "in|the|U|.|S|.|."),
+        ("Plan B.", "Plan|B|."),
+        ("by\\nAnn C:\\new Peruʼs", "by|\\n|Ann|C|:|\\|new|Peru|ʼ|s"),
+    ],
+)
+def test_a_last_stop_an_escape_and_an_apostrophe(text, expected):
+    [sentence] = encoder("bpe", "fine/3", 128).encode(text)
+    assert "|".join(sentence.written) == expected
 
 
 def test_cells_are_read_as_one_row_with_a_stop_between_them():
