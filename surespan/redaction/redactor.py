@@ -21,7 +21,6 @@ from surespan.redaction.styles import (
 from surespan.rules import Rules
 from surespan.rules.rule_set import outside
 from surespan.spans import Entity, RuleMatch, Span
-from surespan.tags import is_person
 from surespan.text.pieces import PieceTokenizer
 
 _SERIOUS_DOUBT = 0.3
@@ -41,7 +40,7 @@ class Redactor:
         rules: The user's rules, with the built-in detectors.
         labels: All that the model or a rule can find. Their placeholders are not masked again.
         tokenizer: The model's, whose vocabulary shows which words are everyday ones.
-        spares_everyday_words: Whether those need more doubt than the threshold of `query`.
+        spares_everyday_words: Whether those need more doubt than `query` asks, to be MISC.
     """
 
     query: Query
@@ -133,12 +132,23 @@ class Redactor:
         for entity in found:
             if entity.label in self.keep:
                 kept.append((entity.start, entity.end))
-            elif entity.label in self.query.doubtful and not self._is_idle_doubt(entity):
+            elif entity.label in self.query.doubtful:
                 to_mask.append(entity)
+        if self.spares_everyday_words:
+            to_mask = self._without_idle_doubts(to_mask)
         return outside(text, kept, to_mask)
 
-    def _is_idle_doubt(self, entity: Entity) -> bool:
-        """Tell a slight doubt about an everyday word, such as "Court", that is no person's name."""
-        if not (self.spares_everyday_words and entity.near_miss) or is_person(entity.label):
-            return False
-        return entity.confidence < _SERIOUS_DOUBT and is_everyday(entity.text, self.tokenizer)
+    def _without_idle_doubts(self, found: list[Entity]) -> list[Entity]:
+        """Drop each slight doubt that a lone everyday word, such as "Convention", is MISC."""
+        beside_entities = set()
+        for entity in found:
+            if not entity.near_miss:
+                beside_entities.update([entity.start - 1, entity.start, entity.end, entity.end + 1])
+        serious = []
+        for entity in found:
+            is_slight = entity.near_miss and entity.confidence < _SERIOUS_DOUBT
+            is_lone = beside_entities.isdisjoint([entity.start, entity.end])
+            is_idle = is_slight and is_lone and entity.label == "MISC"
+            if not (is_idle and is_everyday(entity.text, self.tokenizer)):
+                serious.append(entity)
+        return serious

@@ -121,11 +121,13 @@ def test_a_name_that_is_an_everyday_word_recurs_where_it_is_used_as_one():
 
 @pytest.mark.hub
 def test_a_slight_doubt_about_an_everyday_word_masks_it_only_on_request():
-    model, text = Extractor.load("default"), "Court Zworn Rose"
-    doubts = [("ORG", 0, 5), ("ORG", 6, 11), ("PER", 12, 16)]
+    model, text = Extractor.load("default"), "Convention, Zworn, Court, Ulm Treaty"
+    doubts = [("MISC", 0, 10), ("MISC", 12, 17), ("ORG", 19, 24), ("MISC", 30, 36)]
     found = [NearMiss.in_text(text, *doubt, 0.05) for doubt in doubts]
-    assert model.redactor(None, threshold=None)(text, found).text == "Court [ORG] [PER]"
-    assert model.redactor(None, threshold=0.03)(text, found).text == "[ORG] [PER]"
+    found.append(Entity.in_text(text, "MISC", 26, 29, 0.9))
+    rest = ", [MISC], [ORG], [MISC]"
+    assert model.redactor(None, threshold=None)(text, found).text == f"Convention{rest}"
+    assert model.redactor(None, threshold=0.03)(text, found).text == f"[MISC]{rest}"
 
 
 @pytest.mark.parametrize(

@@ -133,7 +133,7 @@ def is_right(extractor, case):
 def test_hard_everyday_and_awkward_texts(exact):
     wrong = [case["text"] for case in CASES + AWKWARD if not is_right(exact, case)]
     # The model card lists these kinds.
-    assert wrong == ["Siemens\tMicrosoft", "Signed by\\nHelen Carter\\nand filed."]
+    assert wrong == ["Siemens\tMicrosoft"]
 
 
 def test_hard_and_everyday_texts_under_the_earlier_default(earlier_default):
@@ -192,7 +192,7 @@ VARIANTS = [
 
 
 # Parts of the variants that `default` gets wrong. Its model card lists these kinds.
-KNOWN_MISTAKES = ("_{Paris", "LOC}ʼs", "{U.K.|", "{U.S.|", "®", "{MICROSOFT|")
+KNOWN_MISTAKES = ("_{Paris", "®")
 
 
 @pytest.mark.parametrize("marked", VARIANTS, ids=lambda marked: ascii(marked[-40:]))
@@ -227,8 +227,8 @@ def test_an_entity_slid_across_a_window_edge_is_found_once(default):
 @pytest.mark.parametrize(
     ("name", "f1", "ece"),
     [
-        ("conll2003/test.txt", 0.9154, 0.0083),
-        ("uner/en_ewt-ud-test.iob2::labels=PER+LOC+ORG", 0.8328, 0.0358),
+        ("conll2003/test.txt", 0.9152, 0.0097),
+        ("uner/en_ewt-ud-test.iob2::labels=PER+LOC+ORG", 0.8368, 0.0345),
     ],
     ids=["news", "web"],
 )
@@ -241,7 +241,7 @@ def test_the_published_figures(default, corpora, name, f1, ece):
     assert (scores.f1, scores.ece) == pytest.approx((f1, ece), abs=0.007)
 
 
-@pytest.mark.parametrize(("case", "least"), [("lower", 0.86), ("upper", 0.8)])
+@pytest.mark.parametrize(("case", "least"), [("lower", 0.86), ("upper", 0.85)])
 def test_conll_test_without_its_case(default, corpora, case, least):
     corpus = Corpus("test", natural_text(corpora / "conll2003" / "test.txt", case=case)[::5])
     assert evaluate(default, corpus, resamples=0, only_shown=True).overall.f1 >= least
