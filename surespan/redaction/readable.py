@@ -14,6 +14,7 @@ _NO_NAME = regex.compile(
     r"|(?i:hi|hello|hey|dear|thanks|cheers|regards|sincerely)"
     r"|(?i:tel|phone|fax|mobile|mob|e-?mail|attn|cc|bcc|re|fwd?|id)(?=\.?:)"
     r"|(?i:dob|ssn|mrn|iban|password|username)|(?<=--)[a-z]{2,20}|[a-z]{1,20}(?==)"
+    r"|(?<=\w\.)(?:pdf|docx?|xlsx?|pptx?|txt|csv|jpe?g|png|zip|json|html|log)"
     r"|(?:Mon|Tues?|Wed|Thu(?:rs)?|Fri|Sat|Sun)(?=[,.]? (?:\d|(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug"
     r"|Sep|Oct|Nov|Dec)\b))"
     r"|(?<!\b(?!On|By|Due|Next|Last|Every)\p{Lu}\w{1,20} )"

@@ -16,7 +16,7 @@ from surespan.text.terms import TermMatcher, fold, is_word_edge
 _NOT_REPEATED = ("DATE",)
 # A shorter name is part of too many other words.
 _SHORTEST_INSIDE_A_WORD = 5
-# In the log of a word's frequency. Past it, "smith" is far more often a name than a trade.
+# In the log of a word's frequency. Past it, as for "john", the word is mostly a name.
 _MOSTLY_A_NAME = 1.5
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "Ä": "Ae", "Ö": "Oe", "Ü": "Ue"})
 
@@ -98,9 +98,11 @@ class Recurrences:
         spelling = text[start:end]
         is_someone = is_person(label)
         if is_word_edge(text, start) and is_word_edge(text, end):
-            if spelling in spellings or not self._is_one_piece(spelling):
+            if spelling in spellings or not all(map(self._is_one_piece, spelling.split())):
                 return start, end
-            return (start, end) if is_someone and self._is_used_as_name(text, start, end) else None
+            if is_someone:
+                return (start, end) if self._is_used_as_name(text, start, end) else None
+            return (start, end) if " " in spelling else None
         if not is_someone:
             return None
         if _is_inner_edge(text, start) and _is_inner_edge(text, end) and len(spelling) > 2:
@@ -123,7 +125,8 @@ class Recurrences:
         if _DETERMINER.match(text, start):
             return False
         is_addressed = bool(_ADDRESSED.match(text, start))
-        return is_addressed or not is_everyday(text[start:end], self.tokenizer)
+        words = text[start:end].split()
+        return is_addressed or not all(is_everyday(word, self.tokenizer) for word in words)
 
     def _stands_alone(self, word: str) -> bool:
         return sum(map(str.isalpha, word)) > 1 and not self._is_one_piece(word)

@@ -43,6 +43,7 @@ CASES = {
         "On «3 March 2021», «March 3rd, 2021» and that day",
         "due «03/04/2021», «3.4.2021», «2021-04-03» or «03-Apr-21».",
         "hearings on «12 and 14 May 1998» and in «June 1999»",
+        "born «12 Jan 85», and on «3 June» 40 people left",
         "by «7 July» or «Sept. 9», the «4th of July, 1976»",
         "born in «1925», she served from «1943 to 1945».",
         '{"dob": "«1962-04-17»T00:00:00Z"}',
@@ -112,7 +113,7 @@ CASES = {
         "Mobile:\n«612345678»",
         "try «06 12 34 56 78» or «0412 345 678»",
         "«+44(0) 161 48 27 193» and «+999 555 010 999»",
-        "«(555) 123-4567»",
+        "«(555) 123-4567» or «020 7946 0321 ext. 44»",
         "«415-682-4471»/«415-682-4472»",
         "it is «oh seven nine double one, two zero four» thanks",
         "order 4156824471 and tracking number: 4156824471",
@@ -124,13 +125,14 @@ CASES = {
     "CREDIT_CARD": [
         "card number «4111 1111 1111 1112», exp 09/28",
         "my visa is «4 5 3 9 1 4 8 8 0 3 4 3 6 4 6 7»",
-        "«4111.1111.1111.1111»",
+        "«4111.1111.1111.1111» or «5425233430109903 12/27 123» then",
         "«4539148803436467» «5425233430109903»",
         "0.4539148803436467, 4539148803436467.25 and trace id 4539148803436467",
     ],
     "IBAN": ["IBAN: «DE89 3704 0044 0532 0130 01» FAILED"],
     "EMAIL": [
         "«ilka [at] mail [dot] example» or «bo dot quax at mail dot example»",
+        "«ilka at gmail.com» or at home.",
         "to «ilka@\nmail.example» now",
         "icon@2x.png, getty@tty1.service, and look at the dot product",
     ],
@@ -141,7 +143,10 @@ CASES = {
         "«https://a.example/Ilka%20Zworn%22s» is",
         "and/or main.py/x",
     ],
-    "IP_ADDRESS": ["[«2001:db8::9f1»]:8443", "a[::2], version 10.2.0.1, Chrome/120.0.0.0"],
+    "IP_ADDRESS": [
+        "[«2001:db8::9f1»]:8443, «192.168.001.010»",
+        "a[::2], version 10.2.0.1, Chrome/120.0.0.0",
+    ],
 }
 # Values that are written with escapes or look-alikes.
 ENCODED = [

@@ -57,10 +57,16 @@ def test_the_reading_of_a_json_string_is_that_string(text):
 
 def test_the_model_reads_what_is_escaped(on_onnx):
     text = "Maria Keller joined Siemens in Munich."
-    [plain] = on_onnx.redact([text])
+
+    def hidden(space):
+        written = text.replace(" ", space)
+        [redacted] = on_onnx.redact([written])
+        parts = [written[span.start : span.end] for span in redacted.redactions]
+        return "".join(parts).replace(space, "")
+
+    assert "Keller" in hidden(" ")
     for space in ("_", "%20", "&nbsp;", "\\u0020"):
-        [escaped] = on_onnx.redact([text.replace(" ", space)])
-        assert escaped.text.replace(space, " ") == plain.text != text
+        assert hidden(space) == hidden(" ")
 
 
 @given(
@@ -113,9 +119,9 @@ def test_a_name_recurs_in_other_spellings(on_onnx, later, expected):
 
 @pytest.mark.hub
 def test_a_name_that_is_an_everyday_word_recurs_where_it_is_used_as_one():
-    text = "Mark Smith will mark it, as a smith does. smith agrees. Thanks, mark\nmark_cv.pdf"
-    assert masked(Extractor.load("default"), text, ("Mark Smith", "PER")) == (
-        "[PER] will mark it, as a smith does. [PER] agrees. Thanks, [PER]\n[PER]_cv.pdf"
+    text = "Mark Baker will mark it, as a baker does. baker agrees. Thanks, mark\nmark_cv.pdf"
+    assert masked(Extractor.load("default"), text, ("Mark Baker", "PER")) == (
+        "[PER] will mark it, as a baker does. [PER] agrees. Thanks, [PER]\n[PER]_cv.pdf"
     )
 
 

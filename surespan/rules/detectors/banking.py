@@ -24,6 +24,7 @@ _CARD = regex.compile(
     rf"|(?:{_GAP}[0-9]{{4}}){{2}}{_GAP}[0-9]{{1,4}}(?:{_GAP}[0-9]{{3}})?)"
 )
 _SHORTEST_NUMBER = 13
+_EXPIRY = regex.compile(r" [01]\d/\d\d(?: \d{3,4})?\b(?!/)")
 # After a cue, a mistyped digit or any grouping is no reason to leave a number.
 _CUED_CARD = regex.compile(
     rf"{CUE_START}(?i:card|cc|visa|mastercard|amex|pan)(?i:{JOINT}(?:number|num|no))?{CUE_END}"
@@ -45,7 +46,8 @@ def find_cards(text: str) -> Spans:
     """Find card numbers of 13 to 19 digits that pass Luhn's check, and any after a cue."""
     for start, end in _valid_numbers(text, _CARD, luhn.is_valid):
         if not is_other_number(text, start, end):
-            yield start, end
+            expiry = _EXPIRY.match(text, end)
+            yield start, expiry.end() if expiry else end
     yield from values(_CUED_CARD, text)
 
 

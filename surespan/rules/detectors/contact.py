@@ -22,7 +22,8 @@ from surespan.text.terms import UNSPACED
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"
 _AT = (
     r"(?:@(?:\r?\n)?| ?[\[({](?i:at)[\])}] ?| @ (?=[\w\-]{1,63}+\.(?:com|org|net)\b)"
-    r"| (?:at|AT) (?!(?:the|an?|this|that) )(?=[\w\-]{1,63}+ (?:dot|DOT) ))"
+    r"| (?:at|AT) (?!(?:the|an?|this|that) )(?=[\w\-]{1,63}+ (?:dot|DOT) )"
+    r"| at (?=(?:gmail|outlook|hotmail|yahoo|icloud)\.))"
 )
 _DOT = r"(?:\.| ?[\[({](?i:dot|\.)[\])}] ?| (?:dot|DOT) )"
 _EMAIL = regex.compile(
@@ -30,7 +31,7 @@ _EMAIL = regex.compile(
     rf"(?: (?:dot|DOT) {_LETTER}{{1,30}}+){{0,2}}{_AT}"
     rf"(?:[{_LETTER}\-]{{1,63}}+{_DOT}){{1,8}}(?P<ending>[{_LETTER}--\d]{{2,24}}+)"
 )
-_MAY_HAVE_EMAIL = regex.compile(r"(?i)@|[\[({]at[\])}]| dot ")
+_MAY_HAVE_EMAIL = regex.compile(r"(?i)@|[\[({]at[\])}]| dot | at [a-z]{5,7}\.")
 # These end the names of files and units, and of no domain.
 _NO_DOMAIN = regex.compile(r"png|jpe?g|gif|svg|webp|pdf|js|css|json|tgz|service|socket|timer")
 
@@ -59,8 +60,12 @@ _DATE_OR_AMOUNT = regex.compile(
     r"|\+?\d+\.\d+$|\d{1,3}(?:\.\d{1,3}){3}$|(?:19|20)\d\d-(?:19|20)\d\d$"
 )
 _SCORES_OR_PRICES = regex.compile(r"\d-\d \d-\d|\d+\.\d+ \d+\.\d")
+_EXTENSION = regex.compile(r"(?i) ?(?:x|ext\.?|extension) ?\d{1,6}\b")
 _DIGITS_OF_A_PHONE = range(7, 16)
-_DIGIT_WORD = r"(?:(?:double|triple) )?(?:zero|oh|one|two|three|four|five|six|seven|eight|nine)\b"
+_DIGIT_WORD = (
+    r"(?:zero|oh|one|two|three|four|five|six|seven|eight|nine|double|triple|hundred"
+    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty)\b"
+)
 _SPOKEN = regex.compile(
     rf"(?i)\b(?!one.? two.? three.? four){_DIGIT_WORD}(?:[ ,\-]{{1,3}}{_DIGIT_WORD}){{6,}}+"
 )
@@ -91,7 +96,8 @@ def find_phones(text: str, *, regions: Sequence[str]) -> Spans:
     for start, end in values(_LIKELY_PHONE, text):
         number = text[start:end]
         if digit_count(number) in _DIGITS_OF_A_PHONE and not _DATE_OR_AMOUNT.match(number):
-            yield start, end
+            extension = _EXTENSION.match(text, end)
+            yield start, extension.end() if extension else end
     yield from _matched_phones(text, regions)
     # It reads no number across a line break. Unwrapped, two numbers can run together: try both.
     unwrapped = _WRAP.sub(lambda wrap: " " * len(wrap[0]), text)

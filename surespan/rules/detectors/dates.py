@@ -19,6 +19,7 @@ _WITH_YEAR = (
     rf"{_DAY}(?:\.|\s(?:day )?of)?\s{_MONTH}[.,]{{0,2}}\s{_YEAR}"
     rf"|{_MONTH}\.?\s{_DAY}(?:{_AND}{_DAY})?(?:,\s?|\s){_YEAR}"
     rf"|{_CLEAR_MONTH}(?:[.,]| of)?\s{_YEAR}"
+    rf"|{_DAY} {_CLEAR_MONTH} '?\d\d\b(?![:.]\d| \p{{Ll}}{{4}})"
     rf"|\d\d?[-/]?(?i:{_MONTHS})[-/]?(?:{_YEAR}|\d\d\b)"
 )
 _WITHOUT_YEAR = rf"{_DAY}(?: of)? {_CLEAR_MONTH}|{_CLEAR_MONTH}\.? (?:the )?{_DAY}(?![.:]\d)"

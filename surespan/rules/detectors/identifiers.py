@@ -55,7 +55,8 @@ _VALUE = (
 )
 _CUED = regex.compile(
     rf"(?i){CUE_START}(?:{_CUE}){CUE_END}(?:[\s\"'*.,:=#(>]{{1,8}}(?:is|was|are|of|reads)\b)?"
-    rf"[\s\"'*.:=#(>\-]{{0,12}}(?P<value>{_VALUE})(?:(?:, | and | or )(?P<value>{_VALUE})){{0,20}}"
+    rf"[\s\"'*.:=#(>\-]{{0,12}}(?P<value>{_VALUE})"
+    rf"(?:(?:, | and | or )(?=\d)(?P<value>{_VALUE})){{0,20}}"
 )
 _YEAR_OR_AMOUNT = regex.compile(r"(?:19|20)\d\d|\d+\.\d\d?|\d{4}-\d\d-\d\d.*")
 _FEWEST_DIGITS = 3

@@ -21,8 +21,10 @@ _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _IPV4 = r"(?<![0-9]\.?)[0-9]{1,3}(?:\.[0-9]{1,3}){3}(?!\.?[0-9])"
 _IPV6 = rf"(?<![0-9a-f])(?:[0-9a-f]{{0,4}}:){{2,8}}(?:{_IPV4}|[0-9a-f]{{0,4}})"
 _IP_ADDRESS = regex.compile(f"(?i){_IPV6}|{_IPV4}")
+_PADDING = regex.compile(r"\b0+(?=\d)")
 _VERSION_BEFORE = regex.compile(
-    r"(?<=(?i:\b(?:v|ver|version|release|build|firmware)\b)[\s\"':=.]{0,4}(?:is |to )?"
+    r"(?<=(?i:\b(?:v|ver|version|release|build|firmware|up(?:grade|date)d?)\b)"
+    r"[\s\"':=.]{0,4}(?:is |to )?"
     r"|==|\b\p{Lu}\p{Ll}{2,12}/)"
 )
 
@@ -66,7 +68,8 @@ def find_ip_addresses(text: str) -> Spans:
         if not address.endswith("::"):
             address = address.removesuffix(":")
         try:
-            ipaddress.ip_address(address)
+            # Some logs pad an address with zeros, which the library refuses.
+            ipaddress.ip_address(_PADDING.sub("", address))
         except ValueError:
             continue
         start, end = match.start(), match.start() + len(address)

@@ -34,7 +34,7 @@ _LONGEST_CHECKED = 300
 _CUE = (
     rf"{CUE_START}(?:pass(?:{JOINT}(?:word|phrase|code)|wd)|pwd?|(?<=_)pass|pass(?=[\"']?[:=])|secret|token|passwort"
     rf"|(?:api|access|secret|private|licen[cs]e|auth|account|encryption|recovery){JOINT}key"
-    rf"|session{JOINT}id|credentials?)(?:s(?=\": ?\[))?{CUE_END}"
+    rf"|session{JOINT}id|session(?==)|credentials?)(?:s(?=\": ?\[))?{CUE_END}"
 )
 _UNQUOTED = (
     r"""[^ \t\r\n"'`<]{1,2000}?(?=[.,;)\]}]{0,3}(?:[ \t\r\n"'`<]|&\w{1,40}=|;\w{1,40}=|\Z))"""
