@@ -348,7 +348,7 @@ class Extractor:
                 raise InputError(f"{both[0]} is in labels and in keep. Name it in one of them.")
             wanted &= named
         # A caller's threshold and a recall goal hold for every word.
-        spares_everyday_words = threshold is None and not self.decoder.masking.goal
+        spares_harmless_words = threshold is None and not self.decoder.masking.goal
         if threshold is None:
             threshold = self.decoder.masking.threshold
         return Redactor(
@@ -358,7 +358,7 @@ class Extractor:
             rules=self._masking_rules,
             labels=frozenset(known),
             tokenizer=self.encoder.tokenizer,
-            spares_everyday_words=spares_everyday_words,
+            spares_harmless_words=spares_harmless_words,
         )
 
     def start(

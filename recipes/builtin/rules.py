@@ -40,7 +40,7 @@ def dev_sets() -> Iterator[Corpus]:
 def variants(model: Extractor) -> Iterator[tuple[str, Extractor]]:
     """Yield the model under each change of its rules, which lasts until the next is asked for."""
     yield "as shipped", model
-    yield "with case restored", model.changed(case_rule="vocabulary/1")
+    yield "without restoring case", model.changed(case_rule=None)
     yield "without context", model.changed(context_rule=None)
     with patch.multiple(layout, _RULED=NOTHING, _WIDE_GAP=NOTHING):
         yield "without the borders of cells", model

@@ -97,7 +97,10 @@ class RowTexts:
         self._has_schema = has_schema
         self._fields = fields
         # The leaves of the text columns, and those of all other columns.
-        self.texts = [Leaf(name, fields[name] or "") for name in text_columns]
+        self.texts = []
+        for name in text_columns:
+            # "text" would be a cue for a phone number.
+            self.texts.append(Leaf(name, fields[name] or "", key="" if name == "text" else name))
         self.others: list[Leaf] = []
         for column, value in fields.items():
             if column not in text_columns:

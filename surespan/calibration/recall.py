@@ -107,33 +107,40 @@ def find_masking_threshold(evidence: Evidence, target: float) -> float:
     cost = {threshold: evidence.over_masking(threshold) for threshold in _GRID}
     grid = [threshold for threshold in _GRID[:-1] if cost[threshold] <= _MOST_OVER_MASKING]
     grid.append(_GRID[-1])
-    unseen_effect = design_effect(*evidence.counts(_GRID[-1]))
+    unaided = evidence.counts(_GRID[-1])[1]
     found = None
     for threshold in grid:
-        if _shown_recall(*evidence.counts(threshold), unseen_effect) < target:
+        if _shown_recall(*evidence.counts(threshold), unaided) < target:
             break
         found = threshold
     if found is None:
         mentions, masked = evidence.counts(grid[0])
-        raise GateError(f"{out_of_reach} {_remedy(mentions, masked, unseen_effect, target)}")
+        raise GateError(f"{out_of_reach} {_remedy(mentions, masked, unaided, target)}")
     return min(threshold for threshold in grid if cost[threshold] <= cost[found] + _MARGIN)
 
 
-def _shown_recall(mentions: Counts, masked: Counts, unseen_effect: float) -> float:
-    """Bound the masked share. With no leak to show how leaks cluster, take `unseen_effect`."""
-    if (mentions == masked).all():
-        return lower_bound(mentions, masked, unseen_effect)
-    return lower_bound(mentions, masked, design_effect(mentions, masked))
+def _shown_recall(mentions: Counts, masked: Counts, unaided: Counts) -> float:
+    """Bound the masked share. `unaided` counts what is masked with no doubtful word.
+
+    A few leaks cannot show how leaks cluster. So they are taken to cluster at least as the many
+    unaided ones do, less by the root of how much rarer they are.
+    """
+    leaks, unaided_leaks = (mentions - masked).sum(), (mentions - unaided).sum()
+    rarity = min(1, math.sqrt((leaks + 1) / max(unaided_leaks, 1)))
+    effect = 1 + (design_effect(mentions, unaided) - 1) * rarity
+    if leaks:
+        effect = max(effect, design_effect(mentions, masked))
+    return lower_bound(mentions, masked, effect)
 
 
-def _remedy(mentions: Counts, masked: Counts, unseen_effect: float, target: float) -> str:
-    most = math.floor(1000 * _shown_recall(mentions, masked, unseen_effect)) / 1000
+def _remedy(mentions: Counts, masked: Counts, unaided: Counts, target: float) -> str:
+    most = math.floor(1000 * _shown_recall(mentions, masked, unaided)) / 1000
     known = (
         f"With up to {_MOST_OVER_MASKING:.0%} of other words masked, so are {masked.sum():.0f} of "
         f"the {mentions.sum()} mentions, which shows at most {most}."
     )
     for times in _MORE_DATA:
-        if _shown_recall(np.tile(mentions, times), np.tile(masked, times), unseen_effect) >= target:
+        if _shown_recall(*np.tile([mentions, masked, unaided], times)) >= target:
             return (
                 f"{known} Lower the target, or give at least {times} times as much data: "
                 f"{times * mentions.sum()} mentions in {times * len(mentions)} documents."

@@ -27,7 +27,7 @@ _DELIMITER = regex.compile(
     r"|\r?\n(?=[^\n,;\t]{0,80}(?:[,;]\S|\t)))++"
 )
 _KEY_BEFORE_NUMBER = regex.compile(r'(?<=(?P<quote>\\{0,7}")\s{0,2}[:,][\[\d,.\-\s]{0,400})')
-_NUMBER = regex.compile(r"(?<![\d.])\d+(?:\.0)?(?=\s*[,}\]])")
+_NUMBER = regex.compile(r"(?<![\d.])-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?(?=\s*[,}\]])")
 _REACH = 90
 
 Stretch = tuple[int, int]
@@ -45,8 +45,11 @@ def no_names(text: str) -> list[Stretch]:
     return [found.span() for found in _NO_NAME.finditer(text)]
 
 
-def between_delimiters(text: str, start: int, end: int) -> Iterator[Stretch]:
-    """Cut a stretch into the parts that can be replaced without a change to the text's form."""
+def between_delimiters(text: str, start: int, end: int, *, is_secret: bool) -> Iterator[Stretch]:
+    """Cut a stretch into the parts that can be replaced without a change to the text's form.
+
+    A part with only symbols is left, unless it is of a secret.
+    """
     parts = []
     # A delimiter may begin before the stretch, and what follows the stretch may make it one.
     for delimiter in _DELIMITER.finditer(text, max(start - _REACH, 0), end + _REACH):
@@ -57,8 +60,8 @@ def between_delimiters(text: str, start: int, end: int) -> Iterator[Stretch]:
         yield start, end
         return
     for first, stop in [*parts, (start, end)]:
-        if first < stop and is_nameable(text, first, stop):
-            part = text[first:stop]
+        part = text[first:stop]
+        if part.strip() and (is_secret or is_nameable(text, first, stop)):
             yield stop - len(part.lstrip()), first + len(part.rstrip())
 
 

@@ -67,6 +67,11 @@ class Recurrences:
             if span := self._name_at(reading.text, start, end, source.label, spellings):
                 start, end = reading.written_span(*span)
                 yield source._replace(start=start, end=end)
+        if "\\" in text:
+            # The backslash of CORP\nancy is no escape.
+            for number, start, end in matcher.find(text):
+                if text[start - 1 : start] == "\\" and not self._is_one_piece(text[start:end]):
+                    yield sources[number]._replace(start=start, end=end)
 
     def _forms(self, entity: Entity) -> Iterator[tuple[str, str]]:
         """Yield each spelling to look for, and the name that it stands for if that is longer."""

@@ -8,7 +8,13 @@ from surespan.decoder import Query
 from surespan.errors import check_choice
 from surespan.redaction.encoded import ENCODED, encoded_spans
 from surespan.redaction.marks import SURE, Mark, merged
-from surespan.redaction.readable import between_delimiters, no_names, placeholders, with_json_number
+from surespan.redaction.readable import (
+    Stretch,
+    between_delimiters,
+    no_names,
+    placeholders,
+    with_json_number,
+)
 from surespan.redaction.recurring import Recurrences, is_everyday
 from surespan.redaction.styles import (
     MASK,
@@ -24,6 +30,8 @@ from surespan.spans import Entity, RuleMatch, Span
 from surespan.text.pieces import PieceTokenizer
 
 _SERIOUS_DOUBT = 0.3
+# From here on, "Thu" is a person and no weekday.
+_NEARLY_SURE = 0.7
 
 # The start and end of each text in a join of several, and the name of its field.
 Parts = Sequence[tuple[int, int, str]]
@@ -40,7 +48,7 @@ class Redactor:
         rules: The user's rules, with the built-in detectors.
         labels: All that the model or a rule can find. Their placeholders are not masked again.
         tokenizer: The model's, whose vocabulary shows which words are everyday ones.
-        spares_everyday_words: Whether those need more doubt than `query` asks, to be MISC.
+        spares_harmless_words: Whether a greeting or an everyday word needs more than a doubt.
     """
 
     query: Query
@@ -49,7 +57,7 @@ class Redactor:
     rules: Rules
     labels: frozenset[str]
     tokenizer: PieceTokenizer
-    spares_everyday_words: bool
+    spares_harmless_words: bool
 
     def __post_init__(self) -> None:
         check_choice("style", self.style, get_args(Style))
@@ -100,8 +108,12 @@ class Redactor:
                 to_mask.append(match)
         masked_before = placeholders(text, {*self.labels, MASK.strip("[]")})
         to_mask = outside(text, masked_before, to_mask)
-        spared = kept_matches + masked_before + no_names(text)
-        to_mask += outside(text, spared, self._with_masked_labels(text, found))
+        spared = kept_matches + masked_before
+        by_model = outside(text, spared, self._with_masked_labels(text, found))
+        if self.spares_harmless_words:
+            spared += no_names(text)
+            by_model = self._without_idle_doubts(text, spared, by_model)
+        to_mask += by_model
         to_mask = self.rules.allowed(text, to_mask)
 
         repeats = list(Recurrences(self.tokenizer)(text, to_mask))
@@ -116,7 +128,8 @@ class Redactor:
         for span, placeholder in whole:
             stretches = [(span.start, span.end)]
             if span.label not in uncut:
-                stretches = list(between_delimiters(text, span.start, span.end))
+                is_secret = span.label == "SECRET"
+                stretches = list(between_delimiters(text, *stretches[0], is_secret=is_secret))
             for stretch in stretches:
                 start, end, quote = with_json_number(text, *stretch)
                 # Two stretches may lie in one number.
@@ -134,18 +147,21 @@ class Redactor:
                 kept.append((entity.start, entity.end))
             elif entity.label in self.query.doubtful:
                 to_mask.append(entity)
-        if self.spares_everyday_words:
-            to_mask = self._without_idle_doubts(to_mask)
         return outside(text, kept, to_mask)
 
-    def _without_idle_doubts(self, found: list[Entity]) -> list[Entity]:
-        """Drop each slight doubt that a lone everyday word, such as "Convention", is MISC."""
+    def _without_idle_doubts(
+        self, text: str, harmless: list[Stretch], found: list[Entity]
+    ) -> list[Entity]:
+        """Drop what is unsure in a harmless stretch, and doubts that a lone word is MISC."""
+        elsewhere = set(outside(text, harmless, found))
         beside_entities = set()
         for entity in found:
             if not entity.near_miss:
                 beside_entities.update([entity.start - 1, entity.start, entity.end, entity.end + 1])
         serious = []
         for entity in found:
+            if entity not in elsewhere and entity.confidence < _NEARLY_SURE:
+                continue
             is_slight = entity.near_miss and entity.confidence < _SERIOUS_DOUBT
             is_lone = beside_entities.isdisjoint([entity.start, entity.end])
             is_idle = is_slight and is_lone and entity.label == "MISC"

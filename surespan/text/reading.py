@@ -16,7 +16,7 @@ from surespan.text.plain import CHARACTER_REFERENCE
 
 # What a percent-encoded space or delimiter becomes. It parts words, and ends no URL or password.
 INNER_SPACE = "\xa0"
-_DELIMITERS = ' \t\r\n"<>|&\\'
+_DELIMITERS = " \t\r\n\"'<>|&,;\\"
 _HEX = "[0-9A-Fa-f]"
 _LATER_BYTE = f"%[89ABab]{_HEX}"
 
@@ -64,7 +64,8 @@ _DECODERS: dict[str, Callable[[str], str]] = {
     "invisible": lambda _: "",
     "space": lambda _: " ",
     "dash": lambda _: "-",
-    "digit": lambda written: str(unicodedata.digit(written)),
+    # The pattern may know a digit that this Python does not.
+    "digit": lambda written: str(unicodedata.digit(written, written)),
     "full_width": lambda written: unicodedata.normalize("NFKC", written),
 }
 # What an escape gives may itself be a look-alike, as `\u00a0` is.

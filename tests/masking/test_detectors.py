@@ -126,6 +126,7 @@ CASES = {
         "card number «4111 1111 1111 1112», exp 09/28",
         "my visa is «4 5 3 9 1 4 8 8 0 3 4 3 6 4 6 7»",
         "«4111.1111.1111.1111» or «5425233430109903 12/27 123» then",
+        "transaction «4111111111111111», id: «4111111111111111» \U00010d40",
         "«4539148803436467» «5425233430109903»",
         "0.4539148803436467, 4539148803436467.25 and trace id 4539148803436467",
     ],
@@ -133,6 +134,7 @@ CASES = {
     "EMAIL": [
         "«ilka [at] mail [dot] example» or «bo dot quax at mail dot example»",
         "«ilka at gmail.com» or at home.",
+        "saved «ilka@mail.example».pdf",
         "to «ilka@\nmail.example» now",
         "icon@2x.png, getty@tty1.service, and look at the dot product",
     ],
@@ -141,10 +143,11 @@ CASES = {
         "7,«https://a.example/x»,42 and '«https://a.example/y»','z'",
         '"curl \\"«https://a.example/x»\\" -o"',
         "«https://a.example/Ilka%20Zworn%22s» is",
+        "Hi,«https://a.example/m?q=1,2&u=bo» and '«https://a.example/o%27b»'",
         "and/or main.py/x",
     ],
     "IP_ADDRESS": [
-        "[«2001:db8::9f1»]:8443, «192.168.001.010»",
+        "[«2001:db8::9f1»]:8443, «192.168.001.010», updated to «10.0.0.7», ip==«10.0.0.8»",
         "a[::2], version 10.2.0.1, Chrome/120.0.0.0",
     ],
 }

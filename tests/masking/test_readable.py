@@ -173,6 +173,25 @@ def test_a_greeting_a_field_and_a_weekday_are_no_names(on_onnx):
     assert masked(on_onnx, text, *found) == "Hi [PER], Tel: none. On Mon, or with [PER]"
 
 
+def test_a_sure_name_is_no_weekday_and_a_threshold_spares_no_word(on_onnx):
+    text = "I spoke to Thu today"
+    for confidence, threshold in [(0.9, None), (0.4, 0.03)]:
+        found = [Entity.in_text(text, "PER", 11, 14, confidence)]
+        assert on_onnx.redactor(None, threshold=threshold)(text, found).text.count("[PER]") == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Nuri Zworn is CORP\\nuri", "[PER] is CORP\\[PER]"),
+        ("Nuri Zworn, password: ab1|#!%", "[PER], password: [SECRET]|[SECRET]"),
+        ('{"Nuri Zworn": 1, "token": -12.5e3}', '{"[PER]": 1, "token": "[SECRET]"}'),
+    ],
+)
+def test_no_part_of_a_value_is_left(on_onnx, text, expected):
+    assert masked(on_onnx, text, ("Nuri Zworn", "PER")) == expected
+
+
 def test_a_users_pattern_is_masked_whole_as_written_or_decoded(bundle, rules):
     written = [{"label": "SUM", "regex": r"1,\d+"}, {"label": "RAW", "regex": "x%40y|a@b"}]
     model = Extractor.load(bundle, rules=rules(patterns=written))

@@ -54,6 +54,16 @@ def test_the_goal_is_reached_as_often_as_claimed(size, target):
     assert missed[True] <= 10 < missed[False]
 
 
+def test_a_leak_never_helps_to_reach_a_goal():
+    clustered = np.ones((40, 15))
+    clustered[:4] = 0.5
+    assert find_masking_threshold(evidence(clustered), 0.97) <= 0.5
+    for leaks in (0, 1):
+        clustered[-1, :leaks] = 0
+        with pytest.raises(GateError):
+            find_masking_threshold(evidence(clustered), 0.99)
+
+
 def test_the_data_that_it_asks_for_is_enough():
     few = levels(12, np.random.default_rng(0))
     with pytest.raises(GateError, match=r"at least \d+ times as much") as refusal:

@@ -77,6 +77,9 @@ def find_emails(text: str) -> Spans:
         for match in _EMAIL.finditer(text):
             if not _NO_DOMAIN.fullmatch(match["ending"]):
                 yield match.span()
+            elif match[0].rpartition("@")[2].count(".") > 1:
+                # An address in a file's name.
+                yield match.start(), match.start("ending") - 1
 
 
 def check_regions(regions: Sequence[str]) -> None:

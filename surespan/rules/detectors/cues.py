@@ -23,9 +23,9 @@ DECIMAL = r"(?<![\d.])\d{1,19}\.(?!0\b)\d{1,20}(?!\.?\d)"
 _MACHINE_VALUE = regex.compile(rf"{UUID}|(?<!\d){TIMESTAMP}(?!\d)|{DECIMAL}")
 _LONGEST_MACHINE_VALUE = 40
 _COUNTS_A_THING = regex.compile(
-    rf"(?ir){CUE_START}(?:order|invoice|tracking|ticket|serial|sku|isbn|build|transaction"
-    rf"|confirmation|request"
-    rf"|trace|job|item|timestamp|epoch|ts|ms|at_ms|size|bytes|total|id)(?:{JOINT}(?:id|no|number))?"
+    rf"(?ir){CUE_START}(?:(?:order|invoice|tracking|ticket|serial|sku|isbn|build|confirmation"
+    rf"|timestamp|epoch|ts|at_ms|size|bytes|total)(?:{JOINT}(?:id|no|number))?"
+    rf"|(?:transaction|request|trace|job|item){JOINT}(?:id|no|number))"
     r"""(?: is| was)?[\s"':=#.]{1,6}\Z"""
 )
 _CUE_REACH = 40

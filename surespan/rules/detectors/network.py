@@ -14,7 +14,7 @@ _URL = regex.compile(
     r"(?i)(?<![a-z0-9@.])(?<=(?P<mark>[,;'])?)(?:(?:https?|ftp)://|www\."
     r"|(?<![\-/_])(?:[a-z0-9\-]{1,63}+\.){1,4}"
     r"(?-i:com|org|net|edu|gov|io|me|co|uk|de|fr|ly)/)"
-    rf"(?:(?!(?P=mark))[^\s<>\"`\\|“”«»、。（）「」]|{INNER_SPACE})++"
+    rf"(?:(?!(?P=mark)(?![^\s,;]{{0,80}}[&=]))[^\s<>\"`\\|“”«»、。（）「」]|{INNER_SPACE})++"
 )
 _PUNCTUATION = ".,;:!?'’*"
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
@@ -23,9 +23,9 @@ _IPV6 = rf"(?<![0-9a-f])(?:[0-9a-f]{{0,4}}:){{2,8}}(?:{_IPV4}|[0-9a-f]{{0,4}})"
 _IP_ADDRESS = regex.compile(f"(?i){_IPV6}|{_IPV4}")
 _PADDING = regex.compile(r"\b0+(?=\d)")
 _VERSION_BEFORE = regex.compile(
-    r"(?<=(?i:\b(?:v|ver|version|release|build|firmware|up(?:grade|date)d?)\b)"
+    r"(?<=(?i:\b(?:v|ver|version|release|build|firmware)\b)"
     r"[\s\"':=.]{0,4}(?:is |to )?"
-    r"|==|\b\p{Lu}\p{Ll}{2,12}/)"
+    r"|(?:Chrome|Safari|Edg|OPR)/)"
 )
 
 
