@@ -15,8 +15,8 @@ from surespan.text.terms import fold
 
 # The score of what is masked at every threshold.
 SURE = math.inf
-# A title tells a person's sex or rank, and is masked with the name.
-TITLE = r"\b(?:(?i:mrs?|ms|mx|dr|prof)\.?|Miss|Sir|Dame|Lord|Lady|Herr|Frau|Professor)\s"
+# These titles tell a person's sex, and are masked with the name.
+TITLE = r"\b(?:(?i:mrs?|ms|mx)\.?|Miss|Sir|Dame|Lord|Lady|Herr|Frau)\s"
 _TITLES = regex.compile(rf"\A(?:{TITLE})+")
 _TITLE_BEFORE = regex.compile(rf"(?r)(?:{TITLE}){{1,2}}")
 

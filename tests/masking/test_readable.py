@@ -141,7 +141,11 @@ def test_a_slight_doubt_about_an_everyday_word_masks_it_only_on_request():
     [
         ("Mr Zworn accused Mrs Zworn.", ["Zworn"], "[PER_1] accused [PER_2]."),
         ("Bo Zworn, Mr Zworn, Mrs. Zworn", ["Bo Zworn"], "[PER_1], [PER_2], [PER_3]"),
-        ("Ilka Zworn left. Ms Zworn, Dr. Zworn", ["Ilka Zworn"], "[PER_1] left. [PER_1], [PER_1]"),
+        (
+            "Ilka Zworn left. Ms Zworn, Dr. Zworn",
+            ["Ilka Zworn"],
+            "[PER_1] left. [PER_1], Dr. [PER_1]",
+        ),
         (
             "Ilka Zworn; Zworn, Ilka; I. Zworn; B. Zworn",
             ["Ilka Zworn", "Zworn, Ilka", "I. Zworn", "B. Zworn"],
