@@ -60,7 +60,7 @@ def join(corpora: Sequence[Corpus], labels: Collection[str]) -> Corpus:
         for remark, noted in corpus.notes.items():
             notes.setdefault(remark, []).extend(noted)
     return Corpus(
-        " and ".join(corpus.name for corpus in corpora),
+        _joint_name(corpora),
         examples,
         scope=frozenset().union(*scopes),
         parts=() if is_alone else tuple(corpus.fingerprint() for corpus in corpora),
@@ -70,6 +70,13 @@ def join(corpora: Sequence[Corpus], labels: Collection[str]) -> Corpus:
         file_words=file_words,
         own_words=file_words,
     )
+
+
+def _joint_name(corpora: Sequence[Corpus]) -> str:
+    """Return a name that is short enough to start every message about the corpora."""
+    if len(corpora) > 2:
+        return f"{corpora[0].name} and {len(corpora) - 1} more corpora"
+    return " and ".join(corpus.name for corpus in corpora)
 
 
 def _among_others(example: Example, number: int, weight: float) -> Example:

@@ -167,6 +167,14 @@ def test_documents_of_the_same_number_in_two_files_stay_apart():
     assert join(parts, ["PER"]).document_numbers().tolist() == [0, 1]
 
 
+@pytest.mark.parametrize(("names", "joint"), [("ab", "a and b"), ("abcd", "a and 3 more corpora")])
+def test_many_corpora_have_a_short_name_and_each_example_names_its_own(names, joint):
+    parts = [Corpus(name, [Example(name, (Span(0, 1, "PER"),))]) for name in names]
+    joined = join(parts, ["PER"])
+    assert joined.name == joint
+    assert joined.place(1).startswith("b, ")
+
+
 def test_a_search_and_a_study_take_lists(halves, encoder, tmp_path):
     dev = [str(saved(tmp_path / "dev.jsonl", 10, marked=["PER"])), f"{halves[1]}::weight=2"]
     recipe = {"train": halves, "dev": dev, "model": str(encoder), "epochs": 2, "batch_size": 16}
