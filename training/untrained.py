@@ -71,6 +71,8 @@ def untrained(
     teacher = None
     if taught:
         teacher = _teacher_manifest(start, config)
+    if start.manifest:
+        _warn_of_lost_stages(start.manifest, config)
     descriptions = None
     if config.head == "mrc":
         descriptions = _descriptions(labels, config, start.manifest)
@@ -106,6 +108,13 @@ def untrained(
     return Extractor(manifest, tokenizer, pytorch.backend_of(model.to(device))), model
 
 
+def _warn_of_lost_stages(earlier: Manifest, config: TrainConfig) -> None:
+    if earlier.cascade:
+        logger.warning("The new model has no student. `surespan distill` trains one for it.")
+    elif earlier.exits and config.exits is None:
+        logger.warning("The new model has no exits. `surespan distill --exits auto` adds them.")
+
+
 def _teacher_manifest(start: Start, config: TrainConfig) -> Manifest:
     """Describe a model whose labels are to be kept, or raise InputError if they cannot be."""
     remedy = f"To train without its labels ({', '.join(start.labels)}), add --replace-labels."
@@ -115,10 +124,6 @@ def _teacher_manifest(start: Start, config: TrainConfig) -> Manifest:
             f"that one. Leave out --head {config.head}. {remedy}"
         )
     if start.manifest:
-        if start.manifest.cascade:
-            logger.warning("The new model has no student. `surespan distill` trains one for it.")
-        elif start.manifest.exits and config.exits is None:
-            logger.warning("The new model has no exits. `surespan distill --exits auto` adds them.")
         return start.manifest.last_stage_alone()
     try:
         model = pytorch.load_model(start.weights)

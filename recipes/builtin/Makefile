@@ -5,31 +5,37 @@ PACK := $(BIN)/python -m recipes.builtin.pack
 
 # What each model's confidence and the threshold of its exits are fitted to. Each counts equally.
 DEV_default := conll-dev ewt-dev wnut-dev tweebank-dev samples-dev
-DEV_multilingual := conll-dev-part ewt-dev samples-dev japanese-dev multiconer-es multiconer-hi
-# The points of mean F1 on those that stopping early may lose.
-LOSS_default := 0.3
-LOSS_multilingual := 0.3
+DEV_multilingual := conll-dev-part ewt-dev japanese-dev languages-dev multiconer-es multiconer-hi
+# The share of that text that runs every layer. More would make `default` under 2.2 times as fast
+# as bert-base-ner on news. `multilingual` has no exits.
+STOPPING_default := --teacher-share 0.055
 
 .PHONY: all
 .SECONDARY:
 
 all: surespan/artifacts/builtin/default/weights.json surespan/artifacts/builtin/multilingual/weights.json
 
-$(TEXT)/everyday-train.jsonl:
+# The last file that it writes.
+$(TEXT)/languages-dev.jsonl:
 	$(if $(CORPORA),,$(error set CORPORA to the folder of the public corpora))
 	$(BIN)/python -m recipes.builtin.corpora $(CORPORA)
 
-models/%-trained/surespan.json: recipes/builtin/%.yaml | $(TEXT)/everyday-train.jsonl
+models/%-trained/surespan.json: recipes/builtin/%.yaml | $(TEXT)/languages-dev.jsonl
 	$(BIN)/surespan train --config $< --resume --overwrite
 
-models/default-rounded/surespan.json: models/default-wide-trained/surespan.json
-models/%-rounded/surespan.json: models/%-trained/surespan.json
+models/default-first/surespan.json: models/default-wide-trained/surespan.json
+models/%-first/surespan.json: models/%-trained/surespan.json
+	$(PACK) first $*
+
+models/default-further-trained/surespan.json: models/default-first/surespan.json
+models/multilingual-further-trained/surespan.json: models/multilingual-first/surespan.json
+
+models/%-rounded/surespan.json: models/%-further-trained/surespan.json
 	$(PACK) adapter $*
 
 models/%-run/surespan.json: models/%-rounded/surespan.json
 	$(BIN)/surespan calibrate models/$*-rounded --out models/$*-run --overwrite \
-		--max-f1-loss $(LOSS_$*) $(foreach name,$(DEV_$*),--data $(TEXT)/$(name).jsonl)
-	$(if $(filter multilingual,$*),$(PACK) no-exits $*)
+		$(STOPPING_$*) $(foreach name,$(DEV_$*),--data $(TEXT)/$(name).jsonl)
 
 models/%-bundle/surespan.json: models/%-run/surespan.json
 	$(BIN)/surespan export models/$*-run --out models/$*-bundle --overwrite \

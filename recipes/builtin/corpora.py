@@ -2,9 +2,10 @@
 
     python -m recipes.builtin.corpora CORPORA
 
-CORPORA has the public corpora, laid out as docs/results.md describes.
+CORPORA has the public corpora, in the folders that README.md here names.
 """
 
+import random
 import re
 import sys
 import zlib
@@ -13,13 +14,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from recipes.builtin.everyday.grammar import Writer
+from recipes.builtin.written import written_texts
 from surespan import Example
 from surespan.corpus import read_corpus, write_corpus
 from surespan.corpus.joining import labelled_for
+from surespan.training.augment.edits import Edit, apply_edits
 from tools.natural_text import natural_text
 
 FOLDER = Path("models/corpora")
 EVERYDAY_TEXTS = 8_000
+FURTHER_TEXTS = 1_500
+CAPITALISED_SHARE = 0.4
 _NAMES = ("PER", "ORG", "LOC")
 _ONLY_NAMES = "::labels=PER+ORG+LOC"
 _WNUT = f"{_ONLY_NAMES},label_map=person=PER+location=LOC+corporation=ORG+group=ORG"
@@ -29,6 +34,8 @@ _STOCKMARK = (
     "+地名=LOC+施設名=LOC"
 )
 _TITLE = re.compile(r"(?:(?:Mr|Mrs|Ms|Miss|Dr|Sir|Lord|Judge|Justice|Professor)\.? )*")
+_LONG_WORD = re.compile(r"\b\w{4,}")
+_HANDLE = re.compile(r"(?<=(?<!\w)@)\w+")
 
 
 def corpora(source: Path) -> Iterator[tuple[str, list[Example]]]:
@@ -58,7 +65,10 @@ def corpora(source: Path) -> Iterator[tuple[str, list[Example]]]:
     yield "ewt-test", ewt_test
     yield "german-test", names_in(f"uner/de_pud-ud-test.iob2{_ONLY_NAMES}")
 
-    yield "wnut-train", names_in(f"wnut17/wnut17train.conll{_WNUT}")
+    tweets = names_in(f"wnut17/wnut17train.conll{_WNUT}")
+    yield "wnut-train", tweets
+    handles = Writer(seed=2)
+    yield "wnut-handles-train", [with_labelled_handles(tweet, handles) for tweet in tweets]
     yield "wnut-dev", names_in(f"wnut17/emerging.dev.conll{_WNUT}")
     yield "wnut-test", names_in(f"wnut17/emerging.test.annotated{_WNUT}")
 
@@ -80,6 +90,46 @@ def corpora(source: Path) -> Iterator[tuple[str, list[Example]]]:
     yield "gate", samples[0] + samples[1] + natural_text(news)[::3]
     writer = Writer(seed=0)
     yield "everyday-train", [writer.example() for _ in range(EVERYDAY_TEXTS)]
+    yield "further-train", [writer.example("{further_text}") for _ in range(FURTHER_TEXTS)]
+
+    written = written_texts()
+    # It only helps to choose, so that the figures for German are of a language with no labels.
+    yield "german-dev", written.pop("de")
+    english = written.pop("en")
+    others = [example for examples in written.values() for example in examples]
+    rng = random.Random(0)
+    for name, examples in {"written": english, "languages": others}.items():
+        trained_on = [each for each in examples if _tenth_of(each) > 0]
+        yield f"{name}-train", trained_on
+        yield f"{name}-capitals-train", [with_more_capitals(each, rng) for each in trained_on]
+        yield f"{name}-dev", [each for each in examples if _tenth_of(each) == 0]
+
+
+def with_more_capitals(example: Example, rng: random.Random) -> Example:
+    """Capitalise some of the words that are no name, as headlines, contracts and German do."""
+    letters = list(example.text)
+    for match in _LONG_WORD.finditer(example.text):
+        capital = letters[match.start()].upper()
+        is_changed = rng.random() < CAPITALISED_SHARE and len(capital) == 1
+        if is_changed and _is_outside_entities(match, example):
+            letters[match.start()] = capital
+    return replace(example, text="".join(letters))
+
+
+def with_labelled_handles(tweet: Example, writer: Writer) -> Example:
+    """Put made-up handles in a tweet. WNUT-17's training set leaves even @MariaKeller unmarked."""
+    edits = []
+    for match in _HANDLE.finditer(tweet.text):
+        if _is_outside_entities(match, tweet):
+            handle = writer.example("{handle}")
+            edits.append(Edit(match.start(), match.end(), handle.text, handle.entities))
+    return apply_edits(tweet, edits)
+
+
+def _is_outside_entities(match: re.Match[str], example: Example) -> bool:
+    return not any(
+        span.start < match.end() and match.start() < span.end for span in example.entities
+    )
 
 
 def _without_titles(example: Example) -> Example:

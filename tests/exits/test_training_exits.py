@@ -152,3 +152,10 @@ def test_exits_of_another_model_are_refused(exits_run, checkpoint):
 def test_mc_dropout_passes_the_exits_by(cli, exits_run):
     result = cli("evaluate", exits_run, "--data", DEV, "--mc-dropout", "--passes", 2, "--json")
     assert json.loads(result.out)["mc_dropout"] == 2
+
+
+def test_training_on_from_a_model_says_that_its_exits_are_lost(exits_run, tmp_path, caplog):
+    options = {"train": DEV, "dev": DEV, "model": str(exits_run), "epochs": 1, "steps_per_epoch": 1}
+    manifest = train(TrainConfig(**options, out=tmp_path / "run"), calibrated=False)
+    assert not manifest.exits
+    assert "The new model has no exits" in caplog.text

@@ -40,7 +40,8 @@ def made(tmp_path_factory):
         config = TrainConfig(train=TRAIN, dev=DEV, model=str(made.base), out=run, **settings)
         train(config, calibrated=False)
     made.template.mkdir()
-    round_runs(made.runs, made.base, made.template / ADAPTER, made.rounded, rank=5)
+    shares = dict(zip(made.runs, (0.5, 0.25), strict=True))
+    round_runs(shares, made.base, made.template / ADAPTER, made.rounded, rank=5)
     made.bundle.mkdir()
     manifest = read_manifest(made.rounded)
     run = locate(made.rounded)
@@ -49,11 +50,23 @@ def made(tmp_path_factory):
     return made
 
 
-def test_the_adapter_keeps_the_mean_of_the_runs(made):
+def test_the_adapter_keeps_the_weighted_mean_of_the_runs_and_the_base(made):
     base = load_file(made.base / TENSORS)[QUERY]
-    mean = np.mean([load_file(run / TENSORS)[QUERY] for run in made.runs], axis=0)
+    first, second = (load_file(run / TENSORS)[QUERY] for run in made.runs)
+    mean = 0.5 * first + 0.25 * second + 0.25 * base
     rounded = load_file(made.rounded / TENSORS)[QUERY]
     assert 0 < np.linalg.norm(rounded - mean) < 0.02 * np.linalg.norm(mean - base)
+
+
+def test_a_run_without_exits_gives_an_adapter_and_a_run_without_them(made, tmp_path):
+    run, rounded = tmp_path / "run", tmp_path / "rounded"
+    settings = {"lora_rank": 2, "epochs": 1, "lr": 1e-2}
+    config = TrainConfig(train=TRAIN, dev=DEV, model=str(made.base), out=run, **settings)
+    train(config, calibrated=False)
+    round_runs({run: 1}, made.base, tmp_path / ADAPTER, rounded, rank=2)
+    assert read_manifest(rounded).exits == []
+    base, trained, kept = (load_file(each / TENSORS)[QUERY] for each in (made.base, run, rounded))
+    assert 0 < np.linalg.norm(kept - trained) < 0.02 * np.linalg.norm(trained - base)
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
@@ -95,4 +108,4 @@ def test_a_merge_is_what_integers_give_at_the_largest_levels(tmp_path):
 
 def test_a_run_without_adapters_is_refused(made, run, tmp_path):
     with pytest.raises(InputError, match="Train it with lora_rank"):
-        round_runs([run], made.base, tmp_path / ADAPTER, tmp_path / "rounded", rank=4)
+        round_runs({run: 1}, made.base, tmp_path / ADAPTER, tmp_path / "rounded", rank=4)

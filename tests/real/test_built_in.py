@@ -131,9 +131,14 @@ def is_right(extractor, case):
 
 
 def test_hard_everyday_and_awkward_texts(exact):
-    wrong = [case["text"] for case in CASES + AWKWARD if not is_right(exact, case)]
-    # The model card lists these kinds.
-    assert wrong == ["Siemens\tMicrosoft"]
+    assert [case["text"] for case in CASES + AWKWARD if not is_right(exact, case)] == []
+
+
+def test_a_handle_that_spells_a_name_is_an_entity(exact):
+    text = "@Maria can you check this? Great talk by @JohnSmith at @Microsoft. Mail jo.doe@acme.com"
+    assert found(exact, text) == [("Maria", "PER"), ("JohnSmith", "PER"), ("Microsoft", "ORG")]
+    masked = exact.redact(["thanks @jane_doe and @Maria"])[0].text
+    assert masked == "thanks [USERNAME] and [USERNAME]"
 
 
 def test_hard_and_everyday_texts_under_the_earlier_default(earlier_default):
@@ -191,17 +196,12 @@ VARIANTS = [
 ]
 
 
-# Parts of the variants that `default` gets wrong. Its model card lists these kinds.
-KNOWN_MISTAKES = ("_{Paris", "®")
-
-
 @pytest.mark.parametrize("marked", VARIANTS, ids=lambda marked: ascii(marked[-40:]))
 def test_variants_of_the_hard_texts(exact, earlier_default, marked):
     mark = re.compile(r"\{([^{}]*?)\|(\w+)\}", re.DOTALL)
     text, expected = mark.sub(r"\1", marked), mark.findall(marked)
     assert found(earlier_default, text) == expected
-    is_known_mistake = any(part in marked for part in KNOWN_MISTAKES)
-    assert (found(exact, text) != expected) == is_known_mistake
+    assert found(exact, text) == expected
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
@@ -227,8 +227,8 @@ def test_an_entity_slid_across_a_window_edge_is_found_once(default):
 @pytest.mark.parametrize(
     ("name", "f1", "ece"),
     [
-        ("conll2003/test.txt", 0.9152, 0.0097),
-        ("uner/en_ewt-ud-test.iob2::labels=PER+LOC+ORG", 0.8368, 0.0345),
+        ("conll2003/test.txt", 0.9159, 0.0134),
+        ("uner/en_ewt-ud-test.iob2::labels=PER+LOC+ORG", 0.8469, 0.0241),
     ],
     ids=["news", "web"],
 )
