@@ -15,7 +15,7 @@ from pathlib import Path
 
 from recipes.builtin.everyday.grammar import Writer
 from recipes.builtin.written import written_texts
-from surespan import Example
+from surespan import Example, Span
 from surespan.corpus import read_corpus, write_corpus
 from surespan.corpus.joining import labelled_for
 from surespan.training.augment.edits import Edit, apply_edits
@@ -127,9 +127,8 @@ def with_labelled_handles(tweet: Example, writer: Writer) -> Example:
 
 
 def _is_outside_entities(match: re.Match[str], example: Example) -> bool:
-    return not any(
-        span.start < match.end() and match.start() < span.end for span in example.entities
-    )
+    matched = Span(match.start(), match.end(), label="")
+    return not any(matched.overlaps(span) for span in example.entities)
 
 
 def _without_titles(example: Example) -> Example:
