@@ -1,10 +1,12 @@
-"""Temperature scaling, searched as in Hashimoto, Kamigaito and Watanabe."""
+"""Temperature scaling, searched as in Hashimoto, Kamigaito and Watanabe.
+
+Optuna is imported where it is used, as the base install does not have it.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-import optuna
 from numpy.typing import NDArray
 from scipy import optimize
 
@@ -38,6 +40,7 @@ def tune_temperature(logits: Logits, tags: NDArray[np.intp], *, seed: int = 0) -
         tags: The gold tag ids, `[words]`.
         seed: Of Optuna's sampler.
     """
+    import optuna
 
     def objective(trial: optuna.Trial) -> float:
         return word_loss(logits, tags, trial.suggest_float("t", LOWEST, HIGHEST, step=STEP))
@@ -52,6 +55,8 @@ def tune_temperature(logits: Logits, tags: NDArray[np.intp], *, seed: int = 0) -
 @contextmanager
 def quiet_optuna() -> Iterator[None]:
     """Hide the line that Optuna logs for each trial."""
+    import optuna
+
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:

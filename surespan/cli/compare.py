@@ -23,7 +23,7 @@ def compare(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Compare methods over seeds and test sets. Run it again to resume or to help."""
-    require("scipy", "matplotlib", "optuna", extra="eval", purpose="comparing")
+    require("matplotlib", "optuna", extra="eval", purpose="comparing")
     # Here, since they need the extra.
     from surespan.eval.study.render import tables
     from surespan.eval.study.results import StudyResults, summaries

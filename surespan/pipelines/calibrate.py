@@ -23,6 +23,7 @@ from surespan.confidence.preset import PRESET, Preset
 from surespan.corpus import Corpus, read_corpus
 from surespan.errors import InputError
 from surespan.extractor import Extractor
+from surespan.extras import require
 from surespan.io.files import PathName
 from surespan.io.outputs import check_output
 from surespan.pipelines.save import save_artifact
@@ -74,6 +75,7 @@ def calibrate(
     Raises:
         GateError: If the data cannot show that a goal is reached. Nothing is then written.
     """
+    require("optuna", extra="eval", purpose="calibrating on labelled text")
     goal = _goal(target_precision, per_label)
     routing = RoutingGoal(max_f1_loss, teacher_share)
     corpora = _read_corpora(data, labels, label_map)

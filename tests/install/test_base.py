@@ -20,6 +20,11 @@ def base(program, *arguments, cwd):
     return subprocess.run([BIN / program, *arguments], cwd=cwd, capture_output=True, text=True)
 
 
+def with_eval(program, *arguments, cwd):
+    command = [ROOT / ".venv-eval" / "bin" / program, *arguments]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+
+
 def test_the_wheel_holds_every_module_and_installs_only_surespan():
     [wheel] = (ROOT / "dist").glob("*.whl")
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
@@ -34,7 +39,7 @@ def test_the_wheel_holds_every_module_and_installs_only_surespan():
     assert packed == expected
 
 
-@pytest.mark.parametrize("module", ["torch", "transformers", "sklearn", "matplotlib"])
+@pytest.mark.parametrize("module", ["torch", "transformers", "sklearn", "matplotlib", "optuna"])
 def test_the_heavy_libraries_are_absent(module, tmp_path):
     assert "ModuleNotFoundError" in base("python", "-c", f"import {module}", cwd=tmp_path).stderr
 
@@ -66,6 +71,7 @@ def test_other_commands_name_their_extra(run, bundle, tmp_path):
         ("train", "parity", run, bundle, "--data", DEV),
         ("train", "predict", run, DEV, "--out", "x"),
         ("eval", "evaluate", bundle, "--data", DEV),
+        ("eval", "calibrate", bundle, "--data", DEV, "--out", "x"),
     ]:
         result = base("surespan", *arguments, cwd=tmp_path)
         assert (result.returncode, result.stderr.count("\n")) == (2, 1)
@@ -89,25 +95,22 @@ def test_it_checks_reviews_and_calibrates_to_the_verdicts(bundle, tmp_path):
     assert read_manifest(tmp_path / calibrate[-1]).calibration.threshold.target_precision == 0.7
 
 
-def test_it_calibrates_to_labels_and_from_a_preset(bundle, tmp_path):
-    for options in (
-        ["--data", DEV, "--method", "temperature", "--save-preset", "preset.json", "--out", "fit"],
-        ["--preset", "preset.json", "--out", "copy"],
-    ):
-        result = base("surespan", "calibrate", bundle, *options, cwd=tmp_path)
-        assert result.returncode == 0, result.stderr
+def test_it_applies_a_preset_that_the_eval_extra_fitted_to_labels(bundle, tmp_path):
+    fit = ["--data", DEV, "--method", "temperature", "--save-preset", "preset.json", "--out", "fit"]
+    result = with_eval("surespan", "calibrate", bundle, *fit, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    copy = ["--preset", "preset.json", "--out", "copy"]
+    result = base("surespan", "calibrate", bundle, *copy, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
     fitted = read_manifest(tmp_path / "fit").calibration
     assert fitted != read_manifest(bundle).calibration
     assert read_manifest(tmp_path / "copy").calibration == fitted
 
 
 def test_the_eval_extra_reports_without_torch(bundle, tmp_path):
-    def there(program, *arguments):
-        command = [ROOT / ".venv-eval" / "bin" / program, *arguments]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).returncode
-
-    assert there("python", "-c", "import torch") == 1
-    assert there("surespan", "evaluate", bundle, "--data", DEV, "--report", "report.html") == 0
+    assert with_eval("python", "-c", "import torch", cwd=tmp_path).returncode == 1
+    evaluate = ["evaluate", bundle, "--data", DEV, "--report", "report.html"]
+    assert with_eval("surespan", *evaluate, cwd=tmp_path).returncode == 0
     assert "Reliability" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
