@@ -8,8 +8,10 @@ one. The manifest has the hashes of the result.
 
 import json
 import shutil
+from collections import defaultdict
 from collections.abc import Callable
-from functools import lru_cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
@@ -28,6 +30,7 @@ VOCABULARY_KEYS = ("vocab", "merges")
 SMALLEST_SCALE = np.float32(1e-12)
 # Without VNNI, x86 adds two products in 16 bits, and 2 x 255 x 64 is the most that fits.
 _LARGEST_LEVEL = 64
+_THREADS = 4
 
 Form = Literal["fp32", "fp16", "levels", "scales"]
 
@@ -95,13 +98,20 @@ def fill_template(template: Path, checkpoint: Path, bundle: Path) -> None:
         shutil.copyfile(path, bundle / path.stem)
     _fill_vocabulary(bundle / TOKENIZER, checkpoint / vocabulary_file(template))
 
-    places = []
+    # By module, so that a tensor is merged once for all its precisions.
+    places = defaultdict(list)
     for name, weights in WeightFiles.validate_json((template / WEIGHTS).read_bytes()).items():
         (bundle / name).touch()
-        places += [(weight, bundle / name) for weight in weights]
-    # In this order a tensor's precisions follow each other, and so do attention's three tensors.
-    places.sort(key=lambda place: place[0].tensors[0])
-    read = lru_cache(maxsize=3)(merged_model(template, checkpoint).tensor)
+        for weight in weights:
+            module = weight.tensors[0].rsplit(".", 2)[0]
+            places[module].append((weight, bundle / name))
+    write = partial(_write_weights, merged_model(template, checkpoint))
+    with ThreadPoolExecutor(_THREADS) as pool:
+        list(pool.map(write, places.values()))
+
+
+def _write_weights(model: Merged, places: list[tuple[Weight, Path]]) -> None:
+    read = cache(model.tensor)
     for weight, path in places:
         with path.open("r+b") as stream:
             stream.seek(weight.offset)
