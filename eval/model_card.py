@@ -116,7 +116,6 @@ def _fact_rows(manifest: Manifest, ids: Sequence[str]) -> list[list[str]]:
     if manifest.base_model.revision:
         base_model += f", revision {manifest.base_model.revision}"
     calibration = manifest.calibration
-    thresholds = calibration.threshold.by_label if calibration.threshold else {}
     rows = [
         ["fact", "value"],
         ["model id", ", ".join(ids)],
@@ -124,7 +123,7 @@ def _fact_rows(manifest: Manifest, ids: Sequence[str]) -> list[list[str]]:
         ["base model", base_model],
         ["graphs", ", ".join(manifest.graphs) or "none, as it was not exported"],
         ["calibration", calibration.method if manifest.is_calibrated else "uncalibrated"],
-        ["thresholds", _pairs(thresholds) or "none"],
+        ["thresholds", _pairs(manifest.thresholds) or "none"],
     ]
     if training := manifest.training:
         rows.append(["epoch kept", f"{training.best_epoch} of {len(training.epochs)}"])

@@ -427,10 +427,7 @@ class Extractor:
         """Return the lowest confidence by label: the one given, or else the model's stored ones."""
         if threshold is not None:
             return dict.fromkeys(self.labels, threshold)
-        stored = self.manifest.calibration.threshold
-        if stored is None:
-            return {}
-        return dict(stored.by_label)
+        return self.manifest.thresholds
 
     def check_filters(self, threshold: float | None, labels: Collection[str] | None) -> None:
         """Raise InputError unless the threshold is a confidence, and all labels are known."""

@@ -138,6 +138,7 @@ def _kept_confidence(teacher: Manifest, labels: list[str]) -> dict[str, Any]:
         logger.warning("The new model has no thresholds. `surespan calibrate` finds them anew.")
     return {
         "calibration": taken_over(teacher, labels),
+        "lowest_confidence": teacher.lowest_confidence,
         "near_misses": teacher.near_misses,
         "profiles": teacher.profiles,
     }

@@ -89,6 +89,9 @@ class Manifest(Stored):
     near_misses: Calibration | None = None
     # Only a model with a recall goal has one.
     masking: Masking | None = None
+    # By label, the default threshold where no precision goal sets one. It is a probability, so it
+    # holds under any calibration.
+    lowest_confidence: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(default_factory=dict)
     # In the order in which a row meets them.
     stages: list[StageSpec] = Field(min_length=1)
     routing: Routing = Routing()
@@ -144,8 +147,7 @@ class Manifest(Stored):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         self._check_head()
-        threshold = self.calibration.threshold
-        if threshold and not set(threshold.by_label) <= set(self.labels):
+        if not set(self.thresholds) <= set(self.labels):
             raise ValueError(f"the thresholds are for other labels than {self.labels}")
         if self.longest_input and self.window.size > self.longest_input:
             raise ValueError(f"the window is over the model's {self.longest_input} pieces")
@@ -198,6 +200,14 @@ class Manifest(Stored):
     def is_calibrated(self) -> bool:
         """Whether the confidence was fitted to labels, even if the fit left it as it was."""
         return self.calibration.method != "none" or "calibration" in self.data
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """The lowest confidence that is returned by default, for each label that has one."""
+        goal = self.calibration.threshold
+        if goal is None:
+            return dict(self.lowest_confidence)
+        return self.lowest_confidence | goal.by_label
 
     @property
     def taught_labels(self) -> list[str]:
@@ -316,7 +326,7 @@ class Manifest(Stored):
 
     def settings(self) -> dict[str, Any]:
         """Return the settings that decide an answer, apart from the weights and the tokenizer."""
-        fixed = {"head", "tags", "descriptions", "segmenter", "window"}
+        fixed = {"head", "tags", "descriptions", "segmenter", "window", "lowest_confidence"}
         settings = self.hashed_fields({*fixed, *RULES, *FITTED})
         if cascade := self.cascade:
             settings["cascade"] = cascade.settings()

@@ -25,8 +25,15 @@ _OF_THE_SENTENCE = frozenset(
     ]
 )
 _OF_THE_SPELLING = frozenset([*SURFACE_FEATURES, "lower_share", "capitals", "recased_share"])
+# It stands for each label's own bias and weights, which can learn one corpus's conventions.
+_LABEL = "label"
 # Features that may do no more than recognise a corpus. A fit to several tries doing without.
-SUSPECT_FEATURES = (_OF_THE_SENTENCE | _OF_THE_SPELLING, _OF_THE_SENTENCE)
+SUSPECT_FEATURES = (
+    _OF_THE_SENTENCE | _OF_THE_SPELLING | {_LABEL},
+    _OF_THE_SENTENCE | {_LABEL},
+    frozenset([_LABEL]),
+    _OF_THE_SENTENCE,
+)
 
 
 def fit_span_calibration(
@@ -64,7 +71,7 @@ def fit_span_calibration(
 
     # The columns: each feature, each label, and then each of LABEL_FEATURES for each label.
     labels = np.unique(sample.labels)
-    has_label = sample.labels[:, None] == labels
+    has_label = (sample.labels[:, None] == labels) & (_LABEL not in unused)
     used = {name: values * (name not in unused) for name, values in features.items()}
     by_label = [used[name][:, None] * has_label for name in LABEL_FEATURES]
     columns = np.column_stack([*used.values(), has_label, *by_label])

@@ -76,6 +76,8 @@ class SurespanRecognizer(LocalRecognizer):
         known = {**PRESIDIO_NAMES, **(names or {})}
         self._names = {label: known.get(label, label) for label in self.extractor.all_labels}
         self._near_misses = near_misses
+        # A name that is left out would be left unmasked, so only a precision goal drops any.
+        self._threshold = None if model.manifest.calibration.threshold else 0.0
         possible = sorted(set(self._names.values()))
         for entity in supported_entities or ():
             check_choice("the supported entity", entity, possible)
@@ -101,7 +103,9 @@ class SurespanRecognizer(LocalRecognizer):
         """
         wanted = set(entities or self.supported_entities) & set(self.supported_entities)
         labels = [label for label, name in self._names.items() if name in wanted]
-        [found] = self.extractor.extract([text], labels=labels, near_misses=self._near_misses)
+        [found] = self.extractor.extract(
+            [text], threshold=self._threshold, labels=labels, near_misses=self._near_misses
+        )
         return list(map(self._result, found))
 
     def _result(self, entity: Entity) -> RecognizerResult:

@@ -178,3 +178,19 @@ def test_a_feature_that_only_recognises_a_corpus_gets_no_weight():
     assert abs(pooled["sentence_digit_share"]) > 0.1
     assert apart["sentence_digit_share"] == 0
     assert apart["starts_lower"] < -1
+
+
+def test_a_label_that_only_recognises_a_corpus_gets_no_weight():
+    """Each corpus has one label, which says nothing of how hard another with that label is."""
+    parts = []
+    for seed, (label, temperature) in enumerate([("A", 1), ("B", 4), ("A", 4), ("B", 1.5)]):
+        sample, _ = sample_with(1_000, seed=seed, temperature=temperature)
+        marked = [replace(each, span=Span(0, 1, label)) for each in sample.candidates]
+        document = sample.document + 1_000 * seed
+        parts.append(replace(sample, candidates=marked, document=document, word_document=document))
+    sample, corpora = joined(parts, [1] * 4), [part.documents for part in parts]
+    options = {"fallback": Calibration(), "search": solve_temperature}
+    pooled = fit_method(sample, "span", **options).calibration.span
+    apart = fit_method(sample, "span", corpora=corpora, **options).calibration.span
+    assert pooled.weights_for("A") != pooled.weights_for("B")
+    assert apart.weights_for("A") == apart.weights_for("B")
