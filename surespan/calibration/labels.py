@@ -13,7 +13,7 @@ from surespan.calibration import rules
 from surespan.calibration.comparison import CorpusFit, compare_corpora
 from surespan.calibration.data import CalibrationData
 from surespan.calibration.kept import only_for, without_labels
-from surespan.calibration.methods import NEEDS, Fitted, adjust, fit_method
+from surespan.calibration.methods import NEEDS, Fitted, adjust, can_leave_out_each, fit_method
 from surespan.calibration.near_misses import fit_near_misses
 from surespan.calibration.prior import BIAS_PENALTY, prior_for
 from surespan.calibration.recall import check_target_recall, fit_masking
@@ -233,7 +233,8 @@ def _fit_entities(
     if old.span and not old.span.seen and not seen and data.is_new_to(model.manifest):
         base = old
     prior = prior_for(model.manifest, is_cased=model.encoder.tokenizer.is_cased)
-    if prior and not base and method in ("auto", "span"):
+    needs_prior = not base and not can_leave_out_each(sample, data.documents)
+    if prior and needs_prior and method in ("auto", "span"):
         return adjust(sample, prior, bias_penalty=BIAS_PENALTY, seen=seen)
     return fit_method(sample, method, fallback=old, base=base, seen=seen, corpora=data.documents)
 

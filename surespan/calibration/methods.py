@@ -83,12 +83,15 @@ def fit_method(
     options = _options(sample.originals(), method, base)
     if not options:
         return Fitted(fallback, None, is_fallback=True)
-    if len(corpora) >= _FEWEST_CORPORA and _can_spare_each(sample, corpora):
+    if can_leave_out_each(sample, corpora):
         options = [_best_on_unseen_corpora(sample, options, seen, corpora)]
     return _fit_best(sample, options, seen, search, logs=method == "auto")
 
 
-def _can_spare_each(sample: Sample, corpora: Groups) -> bool:
+def can_leave_out_each(sample: Sample, corpora: Groups) -> bool:
+    """Tell whether there is enough data to choose a fit by how it does on an unseen corpus."""
+    if len(corpora) < _FEWEST_CORPORA:
+        return False
     return not any(_shortfall(sample.without(each).originals(), "span") for each in corpora)
 
 

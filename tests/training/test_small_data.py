@@ -10,6 +10,7 @@ from surespan.artifacts.locate import locate
 from surespan.backends import pytorch
 from surespan.calibration import prior
 from surespan.calibration.labels import fit_labels
+from surespan.confidence import Calibration
 from surespan.corpus import Corpus, read_corpus, write_corpus
 from surespan.corpus.dev_set import epoch_sample, hold_out
 from surespan.eval.evaluate import evaluate
@@ -321,3 +322,16 @@ def test_a_small_dev_set_shifts_the_prior_and_no_gain_is_claimed(cli, small, tra
     assert "too little to show whether the confidence is better" in done.out
     assert "ECE" not in done.out + done.err
     assert prior.prior_for(train_small(steps_per_epoch=1, smoothing=0.1), is_cased=True) is None
+
+
+def test_the_prior_gives_way_to_corpora_that_can_each_be_left_out(on_pytorch):
+    training = on_pytorch.manifest.training
+    config = {**training.config, "steps_per_epoch": 30}
+    model = on_pytorch.changed(
+        training=training.model_copy(update={"config": config}), calibration=Calibration()
+    )
+    examples = read_corpus(TRAIN).examples + read_corpus(DEV).examples
+    thirds = [Corpus(str(start), examples[start::3]) for start in range(3)]
+    fits = [fit_labels(model, corpora).extractor for corpora in (thirds[:2], thirds)]
+    temperatures = [fit.manifest.calibration.temperature for fit in fits]
+    assert temperatures[0] == prior.TEMPERATURE != temperatures[1]
