@@ -164,7 +164,7 @@ def evaluate(
     if document.max() + 1 < FEWEST_DOCUMENTS:
         logger.warning("Intervals need %d documents or more to be trusted.", FEWEST_DOCUMENTS)
 
-    plain = extractor.changed(calibration=Calibration())
+    plain = extractor.changed(calibration=Calibration(), lowest_confidence={})
     shows_masking = masking or extractor.decoder.masking.goal is not None
     masks = extractor.for_masking if shows_masking or not only_shown else None
     scored, for_masking = _score(extractor, masks or extractor, corpus.texts, progress=progress)

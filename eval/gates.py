@@ -1,7 +1,7 @@
 """Judging a candidate on held-out data, alone and against the model that it would replace."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -63,17 +63,23 @@ class ModelOutcomes:
 
     outcomes: Outcomes
     thresholds: Mapping[str, float]
+    has_precision_goal: bool = False
+
+    @classmethod
+    def of(cls, model: Extractor, outcomes: Outcomes) -> Self:
+        has_goal = model.manifest.calibration.threshold is not None
+        return cls(outcomes, model.thresholds(), has_goal)
 
     @property
     def served(self) -> Outcomes:
         """Return the outcomes as clients get them, at the thresholds."""
         return self.outcomes.at(self.thresholds)
 
-    def within(self, labels: Collection[str]) -> "ModelOutcomes":
+    def within(self, labels: Collection[str]) -> Self:
         """Keep only the predicted and gold entities that have one of `labels`."""
         predicted = np.isin(self.outcomes.label, list(labels))
         gold = np.isin(self.outcomes.gold_label, list(labels))
-        return ModelOutcomes(self.outcomes.take(predicted, gold), self.thresholds)
+        return replace(self, outcomes=self.outcomes.take(predicted, gold))
 
 
 def shared_labels(
@@ -154,8 +160,8 @@ def relative_checks(
     if entities_needed:
         checks[EVIDENCE] = evidence_check(len(new.gold_label), max(entities_needed))
 
-    # Not where only one has thresholds: that trade of recall for precision is the recipe's wish.
-    if candidate.thresholds and current.thresholds:
+    # Not where only one has a goal: that trade of recall for precision is the recipe's wish.
+    if candidate.has_precision_goal and current.has_precision_goal:
         served = paired_difference(current.served, candidate.served, "f1", document)
         checks["served_f1_drop"] = _within_limit(served, f1_limit, confident=gates.confident)
     if gates.max_label_f1_drop is not None:
@@ -264,7 +270,7 @@ def apply_gates(
         Results whose `failures` are still empty; `with_failed_gates` fills them.
     """
     held_out = evaluation.corpus
-    ours = ModelOutcomes(evaluation.outcomes, new.thresholds())
+    ours = ModelOutcomes.of(new, evaluation.outcomes)
     checks = absolute_checks(gates, ours)
     shared = None
     against = None
@@ -273,7 +279,7 @@ def apply_gates(
         labels = shared_labels(new.labels, old.labels, held_out, gates, tag=tag)
         outcomes = outcomes_of(old, old.score(held_out.texts, progress=progress), held_out)
         ours = ours.within(labels)
-        theirs = ModelOutcomes(outcomes, old.thresholds()).within(labels)
+        theirs = ModelOutcomes.of(old, outcomes).within(labels)
         checks |= relative_checks(gates, ours, theirs, held_out.document_numbers())
         shared = {"labels": labels, **asdict(ours.outcomes.scores())}
         against = {"tag": tag, **_graph(old), **asdict(theirs.outcomes.scores())}

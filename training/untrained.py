@@ -94,6 +94,10 @@ def untrained(
     )
     if teacher:
         manifest = manifest.changed(**teacher.rules(), **_kept_confidence(teacher, taught))
+    if start.manifest:
+        lowest = start.manifest.lowest_confidence
+        kept = {label: lowest[label] for label in manifest.labels if label in lowest}
+        manifest = manifest.changed(lowest_confidence=kept)
     window = config.window
     if window is None and start.manifest:
         window = start.manifest.window.size
@@ -135,10 +139,11 @@ def _teacher_manifest(start: Start, config: TrainConfig) -> Manifest:
 def _kept_confidence(teacher: Manifest, labels: list[str]) -> dict[str, Any]:
     """Return the manifest's fields that give the teacher's labels their confidence."""
     if teacher.calibration.threshold or teacher.masking:
-        logger.warning("The new model has no thresholds. `surespan calibrate` finds them anew.")
+        logger.warning(
+            "The new model has no precision or recall goal. `surespan calibrate` sets them anew."
+        )
     return {
         "calibration": taken_over(teacher, labels),
-        "lowest_confidence": teacher.lowest_confidence,
         "near_misses": teacher.near_misses,
         "profiles": teacher.profiles,
     }

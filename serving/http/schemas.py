@@ -179,6 +179,7 @@ class ModelReply(BaseModel):
     window: dict[str, int]
     base_model: dict[str, str | None]
     calibration: dict[str, Any]
+    lowest_confidence: dict[str, float] = Field(description="The default threshold, by label.")
     parity: dict[str, Any]
     limits: Limits
     masked_labels: list[str] = Field(description="All that `/redact` masks, and `keep` may name.")

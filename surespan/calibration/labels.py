@@ -277,7 +277,9 @@ def _fit_thresholds(
 ) -> Threshold:
     threshold = choose_thresholds(goal, sample.originals(), confidence, labels)
     if unjudged := sorted(set(model.labels) - set(labels)):
-        logger.warning("The data does not judge %s, which get no threshold.", ", ".join(unjudged))
+        logger.warning(
+            "The data does not judge %s, which the goal leaves out.", ", ".join(unjudged)
+        )
     return threshold
 
 

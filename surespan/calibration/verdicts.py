@@ -123,7 +123,7 @@ def _fit_thresholds(
     labels = np.unique(answers.labels).tolist()
     threshold = choose_thresholds(goal, draws, draws.confidence, labels)
     if unjudged := sorted(set(extractor.labels) - set(labels)):
-        logger.warning("No answer is on %s, which get no threshold.", ", ".join(unjudged))
+        logger.warning("No answer is on %s, which the goal leaves out.", ", ".join(unjudged))
     kept = draws.confidence >= [threshold.by_label[label] for label in draws.labels]
     precision = float(draws.correct[kept].mean())
     right_kept = float(kept[draws.correct].mean())

@@ -77,7 +77,7 @@ class SurespanRecognizer(LocalRecognizer):
         self._names = {label: known.get(label, label) for label in self.extractor.all_labels}
         self._near_misses = near_misses
         # A name that is left out would be left unmasked, so only a precision goal drops any.
-        self._threshold = None if model.manifest.calibration.threshold else 0.0
+        self._finder = model.changed(lowest_confidence={})
         possible = sorted(set(self._names.values()))
         for entity in supported_entities or ():
             check_choice("the supported entity", entity, possible)
@@ -103,9 +103,7 @@ class SurespanRecognizer(LocalRecognizer):
         """
         wanted = set(entities or self.supported_entities) & set(self.supported_entities)
         labels = [label for label, name in self._names.items() if name in wanted]
-        [found] = self.extractor.extract(
-            [text], threshold=self._threshold, labels=labels, near_misses=self._near_misses
-        )
+        [found] = self._finder.extract([text], labels=labels, near_misses=self._near_misses)
         return list(map(self._result, found))
 
     def _result(self, entity: Entity) -> RecognizerResult:

@@ -271,7 +271,8 @@ def _open_teacher(source: Location, device: Device) -> tuple[Location, Extractor
         )
     if manifest.kind == "bundle":
         source = weights_of(source)
-        teacher = Extractor.load(source, device)
+        weights = Extractor.load(source, device)
+        teacher = weights.changed(lowest_confidence=manifest.lowest_confidence)
         if "calibration" in manifest.data:
             preset = manifest.last_stage_alone().preset()
             teacher = teacher.changed(**dict(teacher.manifest.with_preset(preset)))
@@ -337,7 +338,7 @@ def _labelled_by(teacher: Extractor, sentences: Sequence[str]) -> Corpus:
 
 def _without_thresholds(extractor: Extractor) -> Extractor:
     logger.warning(
-        "With no labels the model keeps its teacher's calibration, less any thresholds. "
+        "With no labels the model keeps its teacher's calibration, less any precision goal. "
         "`surespan review` shows whether that holds."
     )
     calibration = extractor.manifest.calibration.model_copy(update={"threshold": None})

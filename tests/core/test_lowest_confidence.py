@@ -8,7 +8,8 @@ import pytest
 from surespan import Extractor
 from surespan.artifacts.folder import read_manifest, write_manifest
 from surespan.confidence import Threshold
-from surespan.corpus import read_corpus
+from surespan.corpus import Corpus, read_corpus
+from surespan.eval.evaluate import evaluate
 from surespan.integrations.presidio import SurespanRecognizer
 from surespan.pipelines.calibrate import calibrate
 from surespan.pipelines.train import train
@@ -60,11 +61,14 @@ def test_it_leaves_no_name_unmasked(strict, on_onnx):
         assert ours.analyze(text, None) == whole.analyze(text, None)
 
 
-def test_a_precision_goal_replaces_it_for_the_labels_that_have_one(strict, lowest):
+def test_a_precision_goal_replaces_it_for_the_labels_that_have_one(strict, on_onnx, lowest):
     model = with_goal(strict, {"PER": 0.0, "ORG": 1.0})
     assert model.thresholds() == {"PER": 0, "ORG": 1, "LOC": lowest, "MISC": lowest}
-    found = chain(*(SurespanRecognizer(model).analyze(text, None) for text in TEXTS))
-    assert "ORGANIZATION" not in {result.entity_type for result in found}
+    ours = SurespanRecognizer(model)
+    goal_alone = SurespanRecognizer(with_goal(on_onnx, {"PER": 0.0, "ORG": 1.0}))
+    found = [ours.analyze(text, None) for text in TEXTS]
+    assert found == [goal_alone.analyze(text, None) for text in TEXTS]
+    assert "ORGANIZATION" not in {result.entity_type for result in chain(*found)}
 
 
 def test_a_new_calibration_keeps_it(bundle, copy, tmp_path):
@@ -79,6 +83,19 @@ def test_a_label_that_is_added_has_none(run, copy, tmp_path):
     grown = train(config)
     assert "ITEM" in grown.labels
     assert grown.thresholds == {"PER": 0.4}
+
+
+def test_training_on_all_the_labels_keeps_it(run, copy, tmp_path):
+    start = stored_with_lowest_confidence(copy(run))
+    config = TrainConfig(train=TRAIN, model=str(start), out=tmp_path / "more", steps_per_epoch=1)
+    assert train(config).thresholds == {"PER": 0.4}
+
+
+def test_mc_dropout_is_scored_without_it(on_pytorch):
+    model = on_pytorch.changed(lowest_confidence={"PER": 0.4})
+    corpus = Corpus("some", read_corpus(DEV).examples[:20])
+    assert evaluate(model, corpus, resamples=0).thresholds == {"PER": 0.4}
+    assert evaluate(model, corpus, resamples=0, mc_dropout=2).thresholds == {}
 
 
 def test_it_is_for_the_models_own_labels(on_onnx):

@@ -24,9 +24,8 @@ def side(found, *, confidence=1.0, thresholds=None):
         [Entity("x", label, 0, 1, confidence)] * (index in found)
         for index, label in enumerate(LABELS)
     ]
-    return ModelOutcomes(
-        judge(predicted, [[Span(0, 1, label)] for label in LABELS]), thresholds or {}
-    )
+    outcomes = judge(predicted, [[Span(0, 1, label)] for label in LABELS])
+    return ModelOutcomes(outcomes, thresholds or {}, has_precision_goal=bool(thresholds))
 
 
 def failed(candidate, current=None, **limits):
@@ -119,6 +118,12 @@ def test_thresholds_count_as_they_are_served():
     strict, lax = (side(range(100), confidence=0.9, thresholds={"PER": t}) for t in (0.95, 0.5))
     assert failed(strict, min_recall=0.5) == {"recall": 0.1}
     assert failed(strict, lax) == pytest.approx({"served_f1_drop": 1 - 20 / 110})
+
+
+def test_a_first_precision_goal_is_not_held_to_the_f1_at_a_lowest_confidence(on_onnx):
+    candidate = side(range(100), confidence=0.9, thresholds={"PER": 0.95})
+    model = on_onnx.changed(lowest_confidence={"PER": 0.4})
+    assert failed(candidate, ModelOutcomes.of(model, candidate.outcomes)) == {}
 
 
 @pytest.fixture(scope="module")

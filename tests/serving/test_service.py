@@ -34,6 +34,7 @@ def test_model_describes_what_really_runs(client, on_onnx):
     assert (reply["head"], reply["scheme"]) == ("tagger", on_onnx.manifest.scheme)
     assert (reply["descriptions"], reply["segmenter"]) == ({}, None)
     assert reply["parity"]["fp32"]["passed"]
+    assert reply["lowest_confidence"] == {}
     assert reply["limits"]["max_texts"] == 120
 
 
