@@ -38,11 +38,9 @@ def as_written(example: Example) -> Example:
     def moved(offset: int) -> int:
         return offset - sum(space < offset for space in dropped)
 
-    return Example(
-        "".join(character for at, character in enumerate(example.text) if at not in dropped),
-        tuple(Span(moved(span.start), moved(span.end), span.label) for span in example.entities),
-        example.document,
-    )
+    text = "".join(character for at, character in enumerate(example.text) if at not in dropped)
+    spans = [Span(moved(span.start), moved(span.end), span.label) for span in example.entities]
+    return replace(example, text=text, entities=tuple(spans))
 
 
 def joined(sentences: Iterable[Example]) -> Example:

@@ -2,6 +2,7 @@
 BIN := .venv/bin
 TEXT := models/corpora
 PACK := $(BIN)/python -m recipes.builtin.pack
+BLENDS := default-first default-second default-third default-rounded multilingual-first multilingual-rounded
 
 # What each model's confidence and the threshold of its exits are fitted to. Each counts equally.
 DEV_default := conll-dev ewt-dev wnut-dev tweebank-dev samples-dev
@@ -23,15 +24,21 @@ $(TEXT)/languages-dev.jsonl:
 models/%-trained/surespan.json: recipes/builtin/%.yaml | $(TEXT)/languages-dev.jsonl
 	$(BIN)/surespan train --config $< --resume --overwrite
 
-models/default-first/surespan.json: models/default-wide-trained/surespan.json
-models/%-first/surespan.json: models/%-trained/surespan.json
-	$(PACK) first $*
-
+# The rounds of training, each with the blend that follows it.
+models/default-first/surespan.json: models/default-trained/surespan.json models/default-wide-trained/surespan.json
 models/default-further-trained/surespan.json: models/default-first/surespan.json
-models/multilingual-further-trained/surespan.json: models/multilingual-first/surespan.json
+models/default-second/surespan.json: models/default-further-trained/surespan.json
+models/default-tags-trained/surespan.json: models/default-second/surespan.json
+models/default-third/surespan.json: models/default-tags-trained/surespan.json
+models/default-last-trained/surespan.json: models/default-third/surespan.json
+models/default-rounded/surespan.json: models/default-last-trained/surespan.json
 
-models/%-rounded/surespan.json: models/%-further-trained/surespan.json
-	$(PACK) adapter $*
+models/multilingual-first/surespan.json: models/multilingual-trained/surespan.json
+models/multilingual-further-trained/surespan.json: models/multilingual-first/surespan.json
+models/multilingual-rounded/surespan.json: models/multilingual-further-trained/surespan.json
+
+$(BLENDS:%=models/%/surespan.json): models/%/surespan.json:
+	$(PACK) blend $*
 
 models/%-run/surespan.json: models/%-rounded/surespan.json
 	$(BIN)/surespan calibrate models/$*-rounded --out models/$*-run --overwrite \

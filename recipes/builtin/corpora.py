@@ -19,11 +19,12 @@ from surespan import Example, Span
 from surespan.corpus import read_corpus, write_corpus
 from surespan.corpus.joining import labelled_for
 from surespan.training.augment.edits import Edit, apply_edits
-from tools.natural_text import natural_text
+from tools.natural_text import as_written, natural_text
 
 FOLDER = Path("models/corpora")
 EVERYDAY_TEXTS = 8_000
 FURTHER_TEXTS = 1_500
+FOOTNOTED_TEXTS = 500
 CAPITALISED_SHARE = 0.4
 _NAMES = ("PER", "ORG", "LOC")
 _ONLY_NAMES = "::labels=PER+ORG+LOC"
@@ -35,7 +36,9 @@ _STOCKMARK = (
 )
 _TITLE = re.compile(r"(?:(?:Mr|Mrs|Ms|Miss|Dr|Sir|Lord|Judge|Justice|Professor)\.? )*")
 _LONG_WORD = re.compile(r"\b\w{4,}")
-_HANDLE = re.compile(r"(?<=(?<!\w)@)\w+")
+# A handle or a hashtag. "#1" is neither.
+_TAG = re.compile(r"(?<![\w&])([@#])(?!\d+\b)\w+")
+_SYMBOL_OF_SIGN = {"@": "{handle}", "#": "{hashtag}"}
 
 
 def corpora(source: Path) -> Iterator[tuple[str, list[Example]]]:
@@ -43,6 +46,9 @@ def corpora(source: Path) -> Iterator[tuple[str, list[Example]]]:
 
     def names_in(file: str) -> list[Example]:
         return [labelled_for(example, _NAMES) for example in read_corpus(source / file).examples]
+
+    def tweets_in(file: str) -> list[Example]:
+        return list(map(as_written, names_in(f"wnut17/{file}{_WNUT}")))
 
     for split, file in {"train": "train.txt", "dev": "valid.txt", "test": "test.txt"}.items():
         path = str(source / "conll2003" / file)
@@ -65,15 +71,19 @@ def corpora(source: Path) -> Iterator[tuple[str, list[Example]]]:
     yield "ewt-test", ewt_test
     yield "german-test", names_in(f"uner/de_pud-ud-test.iob2{_ONLY_NAMES}")
 
-    tweets = names_in(f"wnut17/wnut17train.conll{_WNUT}")
-    yield "wnut-train", tweets
-    handles = Writer(seed=2)
-    yield "wnut-handles-train", [with_labelled_handles(tweet, handles) for tweet in tweets]
-    yield "wnut-dev", names_in(f"wnut17/emerging.dev.conll{_WNUT}")
-    yield "wnut-test", names_in(f"wnut17/emerging.test.annotated{_WNUT}")
+    yield "wnut-dev", tweets_in("emerging.dev.conll")
+    yield "wnut-test", tweets_in("emerging.test.annotated")
+    yield "tweebank-dev", natural_text(str(source / "tweebank/dev.bio"))
+    training_tweets = {
+        "wnut": tweets_in("wnut17train.conll"),
+        "tweebank": natural_text(str(source / "tweebank/train.bio")),
+    }
+    tags = Writer(seed=2)
+    for name, tweets in training_tweets.items():
+        yield f"{name}-train", tweets
+        yield f"{name}-tags-train", [with_labelled_tags(tweet, tags) for tweet in tweets * 2]
 
     for split in ("train", "dev"):
-        yield f"tweebank-{split}", read_corpus(source / f"tweebank/{split}.bio").examples
         yield f"multiconer-{split}", names_in(f"multiconer/en_{split}.conll{_MULTICONER}")
         cases = read_corpus(source / f"tab/{split}.jsonl::labels=PER,label_map=PERSON=PER")
         yield f"courts-{split}", [_without_titles(example) for example in cases.examples]
@@ -91,6 +101,7 @@ def corpora(source: Path) -> Iterator[tuple[str, list[Example]]]:
     writer = Writer(seed=0)
     yield "everyday-train", [writer.example() for _ in range(EVERYDAY_TEXTS)]
     yield "further-train", [writer.example("{further_text}") for _ in range(FURTHER_TEXTS)]
+    yield "footnotes-train", [writer.example("{footnoted_text}") for _ in range(FOOTNOTED_TEXTS)]
 
     written = written_texts()
     # It only helps to choose, so that the figures for German are of a language with no labels.
@@ -116,14 +127,20 @@ def with_more_capitals(example: Example, rng: random.Random) -> Example:
     return replace(example, text="".join(letters))
 
 
-def with_labelled_handles(tweet: Example, writer: Writer) -> Example:
-    """Put made-up handles in a tweet. WNUT-17's training set leaves even @MariaKeller unmarked."""
+def with_labelled_tags(tweet: Example, writer: Writer) -> Example:
+    """Put made-up handles and hashtags in a tweet, whose corpus leaves even #Oslo unmarked.
+
+    The few that it does mark stay, and their entities lose the sign.
+    """
     edits = []
-    for match in _HANDLE.finditer(tweet.text):
+    signs = set()
+    for match in _TAG.finditer(tweet.text):
+        signs.add(match.start())
         if _is_outside_entities(match, tweet):
-            handle = writer.example("{handle}")
-            edits.append(Edit(match.start(), match.end(), handle.text, handle.entities))
-    return apply_edits(tweet, edits)
+            tag = writer.example(_SYMBOL_OF_SIGN[match[1]])
+            edits.append(Edit(match.end(1), match.end(), tag.text, tag.entities))
+    spans = [replace(span, start=span.start + (span.start in signs)) for span in tweet.entities]
+    return apply_edits(replace(tweet, entities=tuple(spans)), edits)
 
 
 def _is_outside_entities(match: re.Match[str], example: Example) -> bool:

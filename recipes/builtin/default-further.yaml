@@ -6,8 +6,8 @@ train:
   - models/corpora/written-train.jsonl::weight=2.6
   - models/corpora/conll-train.jsonl::weight=1.2
   - models/corpora/ewt-train.jsonl::weight=0.5
-  - models/corpora/wnut-handles-train.jsonl::weight=1.2
-  - models/corpora/tweebank-train.jsonl::weight=1.4
+  - models/corpora/wnut-tags-train.jsonl::weight=0.6
+  - models/corpora/tweebank-tags-train.jsonl::weight=0.7
   - models/corpora/everyday-train.jsonl::weight=0.1
   - models/corpora/further-train.jsonl::weight=1
   - models/corpora/written-capitals-train.jsonl::weight=0.25

@@ -51,7 +51,7 @@ def score_table(model: Extractor, names: list[str]) -> str:
         scorer = Scorer()
         for effort, at_effort in efforts_of(model).items():
             scored = scorer.score(at_effort, corpus)
-            outcomes = outcomes_of(at_effort, scored, corpus)
+            outcomes = outcomes_of(at_effort, scored, corpus).at(at_effort.thresholds())
             scores = outcomes.scores()
             shares = [scores.f1, scores.ece, outcomes.confidence.mean(), scores.precision]
             masking = measure_masking(at_effort, scored, corpus, sorted(corpus.labels))

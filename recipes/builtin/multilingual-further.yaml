@@ -9,7 +9,7 @@ train:
   - models/corpora/written-capitals-train.jsonl::weight=0.4
   - models/corpora/conll-train.jsonl::weight=0.12
   - models/corpora/ewt-train.jsonl::weight=0.3
-  - models/corpora/wnut-handles-train.jsonl::weight=0.15
+  - models/corpora/wnut-tags-train.jsonl::weight=0.075
   - models/corpora/japanese-train.jsonl::weight=0.45
   - models/corpora/everyday-train.jsonl::weight=0.05
   - models/corpora/further-train.jsonl::weight=0.3

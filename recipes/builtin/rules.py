@@ -18,6 +18,7 @@ from recipes.builtin.everyday.grammar import Writer
 from surespan import Extractor
 from surespan.calibration.scorer import Scorer
 from surespan.corpus import Corpus, read_corpus
+from surespan.eval.evaluate import outcomes_of
 from surespan.formatting import markdown_table, points
 from surespan.text import layout
 from tools.natural_text import joined
@@ -42,6 +43,7 @@ def variants(model: Extractor) -> Iterator[tuple[str, Extractor]]:
     yield "as shipped", model
     yield "without restoring case", model.changed(case_rule=None)
     yield "without context", model.changed(context_rule=None)
+    yield "without the lowest confidence", model.changed(lowest_confidence={})
     with patch.multiple(layout, _RULED=NOTHING, _WIDE_GAP=NOTHING):
         yield "without the borders of cells", model
     with patch.object(layout, "_GREETING", NOTHING):
@@ -50,10 +52,15 @@ def variants(model: Extractor) -> Iterator[tuple[str, Extractor]]:
         yield "without cuts at line ends", model
 
 
+def f1_as_served(model: Extractor, corpus: Corpus, scorer: Scorer) -> str:
+    outcomes = outcomes_of(model, scorer.score(model, corpus), corpus)
+    return points(outcomes.at(model.thresholds()).scores().f1)
+
+
 if __name__ == "__main__":
     corpora = list(dev_sets())
     scorer = Scorer()
     rows = [["F1", *(corpus.name.rpartition("/")[2].partition(".")[0] for corpus in corpora)]]
     for change, variant in variants(Extractor.load(sys.argv[1])):
-        rows.append([change, *(points(scorer.f1(variant, [corpus])) for corpus in corpora)])
+        rows.append([change, *(f1_as_served(variant, corpus, scorer) for corpus in corpora)])
     print(markdown_table(rows))

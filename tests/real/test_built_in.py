@@ -69,6 +69,7 @@ def test_a_student_of_the_default_has_the_merged_model_as_its_teacher(default, t
     cascade, best = Extractor.load(tmp_path / "run"), default.at("best")
     assert cascade.manifest.weights_sha256 == default.manifest.weights_sha256
     assert cascade.manifest.calibration == best.manifest.calibration
+    assert cascade.thresholds() == default.thresholds() == dict.fromkeys(default.labels, 0.4)
     assert found(cascade, "maria keller left") == found(best, "maria keller left") != []
 
 

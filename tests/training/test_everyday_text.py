@@ -7,11 +7,11 @@ from itertools import chain
 
 import pytest
 
-from recipes.builtin.corpora import FURTHER_TEXTS, with_labelled_handles, with_more_capitals
+from recipes.builtin.corpora import FURTHER_TEXTS, with_labelled_tags, with_more_capitals
 from recipes.builtin.everyday import names
 from recipes.builtin.everyday.grammar import LABELS, Writer, read_symbols
 from recipes.builtin.written import read_line, written_texts
-from surespan import Example, Span
+from surespan import Span
 from surespan.artifacts.builtin import manifest_of
 from surespan.corpus import Corpus
 from surespan.text.words import FINE, split_words
@@ -76,21 +76,24 @@ def test_every_written_line_is_well_marked():
             assert name == name.strip(), example
 
 
-def test_a_tweet_gets_labelled_handles_and_keeps_its_entities():
-    tweet = Example(
-        "@qq1 met @Oslo , zz@qq2.com and Ada", (Span(10, 14, "LOC"), Span(32, 35, "PER"))
-    )
+@pytest.mark.parametrize(
+    ("sign", "labels"), [("@", {"PER", "ORG", None}), ("#", {"PER", "ORG", "LOC", None})]
+)
+def test_a_tweet_gets_labelled_tags_and_keeps_its_entities(sign, labels):
+    rest = f"{sign}Oslo, zz{sign}qq2.com, {sign}1 and Ada"
+    tweet = read_line(f"{sign}qq1 met {{LOC:{sign}Oslo}}, zz{sign}qq2.com, {sign}1 and {{PER:Ada}}")
     writer = Writer(seed=0)
-    labels = set()
-    for _ in range(50):
-        new = with_labelled_handles(tweet, writer)
-        handle, rest = new.text.split(" met ")
-        assert rest == "@Oslo , zz@qq2.com and Ada"
-        assert [new.text[span.start : span.end] for span in new.entities[-2:]] == ["Oslo", "Ada"]
-        for span in new.entities[:-2]:
-            assert (span.start, span.end) == (1, len(handle))
-            labels.add(span.label)
-    assert labels == {"PER", "ORG"}
+    found = set()
+    for _ in range(100):
+        new = with_labelled_tags(tweet, writer)
+        tag, after = new.text.split(" met ")
+        assert re.fullmatch(rf"{sign}\w+", tag)
+        assert after == rest
+        *of_tag, place, person = new.entities
+        assert [new.text[span.start : span.end] for span in (place, person)] == ["Oslo", "Ada"]
+        assert [(span.start, span.end) for span in of_tag] in ([], [(1, len(tag))])
+        found.add(of_tag[0].label if of_tag else None)
+    assert found == labels
 
 
 def test_more_capitals_leave_the_names_and_the_offsets_alone():

@@ -8,12 +8,14 @@ A language model wrote the grammar, so the texts are model-labelled. In it:
     {a|b|}          draws one of these, of which the last is empty
     {PER:...}       marks an entity, and likewise ORG, LOC and MISC
     {upper:...}     changes case, and likewise lower
+    {joined:...}    leaves out spaces and marks
     {rows:,}        draws a table with this between its cells
     ¶ → %           a line end, a tab and a digit
 """
 
 import random
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import regex
@@ -27,7 +29,12 @@ _LITERALS = {"pipe": "|", "open": "{", "close": "}", "semicolon": ";", "space": 
 _BRACES = r"(?P<braces>\{(?:[^{}]++|(?&braces))*+\})"
 _PART = regex.compile(rf"{_BRACES}|[^{{}}]+")
 _BAR = regex.compile(rf"{_BRACES}(*SKIP)(*FAIL)|\|")
-_OPERATOR = re.compile(rf"({'|'.join(LABELS)}|upper|lower|rows):(.*)")
+_OPERATOR = re.compile(rf"({'|'.join(LABELS)}|upper|lower|joined|rows):(.*)")
+_CHANGES: dict[str, Callable[[str], str]] = {
+    "upper": str.upper,
+    "lower": str.lower,
+    "joined": lambda written: re.sub(r"\W", "", written),
+}
 
 # Stretches of text, each with its label if it is an entity.
 Stretches = list[tuple[str, str | None]]
@@ -120,8 +127,7 @@ class Writer:
         stretches = self._expand(self._rng.choice(_choices(argument)))
         if operator in LABELS:
             return [("".join(written for written, _ in stretches), operator)]
-        change = str.upper if operator == "upper" else str.lower
-        return [(change(written), label) for written, label in stretches]
+        return [(_CHANGES[operator](written), label) for written, label in stretches]
 
     def _table(self, between: str) -> Stretches:
         cells = self._rng.sample(self._symbols["cell"], self._rng.randint(2, 5))
