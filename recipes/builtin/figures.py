@@ -5,6 +5,7 @@ python -m recipes.builtin.figures multilingual german japanese ewt
 """
 
 import operator
+import re
 import sys
 
 import numpy as np
@@ -61,6 +62,20 @@ def score_table(model: Extractor, names: list[str]) -> str:
     return markdown_table(rows)
 
 
+def tag_table(model: Extractor) -> str:
+    """Score WNUT-17's texts with and without a handle or a hashtag, which its dev set lacks."""
+    corpus = read_corpus(FOLDER / "wnut-test.jsonl")
+    outcomes = outcomes_of(model, model.score(corpus.texts), corpus).at(model.thresholds())
+    has_tag = np.array([bool(re.search("[@#]", text)) for text in corpus.texts])
+    rows = [["WNUT-17", "entities", "F1", "ECE", "claimed", "right"]]
+    for name, chosen in {"with @ or #": has_tag, "without": ~has_tag}.items():
+        part = outcomes.of_examples(chosen)
+        scores = part.scores()
+        shares = [scores.f1, scores.ece, part.confidence.mean(), scores.precision]
+        rows.append([name, str(scores.gold), *map(points, shares)])
+    return markdown_table(rows)
+
+
 def exact_share(model: Extractor, corpus: Corpus) -> str:
     found = model.extract(corpus.texts)
     spans = [tuple(entity.span for entity in entities) for entities in found]
@@ -84,3 +99,5 @@ if __name__ == "__main__":
         print(f"{path.stem}: {exact_share(extractor, read_corpus(path))} exactly right")
     print(f"\n{origin_table(extractor)}\n", flush=True)
     print(score_table(extractor, sys.argv[2:]))
+    if "wnut" in sys.argv[2:]:
+        print(f"\n{tag_table(extractor)}")

@@ -142,6 +142,16 @@ def test_a_handle_that_spells_a_name_is_an_entity(exact):
     assert masked == "thanks [USERNAME] and [USERNAME]"
 
 
+def test_a_hashtag_that_is_a_name_loses_its_sign_and_a_nickname_is_none(exact):
+    text = "Loving #London and #Bradford today with @maria_keller92 and @sleepycactus #blessed"
+    assert found(exact, text) == [("London", "LOC"), ("Bradford", "LOC"), ("maria_keller92", "PER")]
+
+
+def test_a_disease_is_no_person(exact):
+    assert found(exact, "He had COVID-19.") == []
+    assert found(exact, "Dr Graves treats Crohn's disease.") == [("Graves", "PER")]
+
+
 def test_hard_and_everyday_texts_under_the_earlier_default(earlier_default):
     wrong = [case["text"] for case in CASES if not is_right(earlier_default, case)]
     # A column's heading is taken for a place.
@@ -228,8 +238,8 @@ def test_an_entity_slid_across_a_window_edge_is_found_once(default):
 @pytest.mark.parametrize(
     ("name", "f1", "ece"),
     [
-        ("conll2003/test.txt", 0.9159, 0.0134),
-        ("uner/en_ewt-ud-test.iob2::labels=PER+LOC+ORG", 0.8469, 0.0241),
+        ("conll2003/test.txt", 0.9171, 0.0155),
+        ("uner/en_ewt-ud-test.iob2::labels=PER+LOC+ORG", 0.8565, 0.0216),
     ],
     ids=["news", "web"],
 )
@@ -237,7 +247,7 @@ def test_the_published_figures(default, corpora, name, f1, ece):
     corpus = read_corpus(corpora / name)
     if "conll" in name:
         corpus = Corpus("test", natural_text(corpora / name))
-    scores = evaluate(default, corpus, resamples=0, only_shown=True).overall
+    scores = evaluate(default, corpus, resamples=0, only_shown=True).at_threshold.overall
     # int8 rounds a little differently on each kind of CPU.
     assert (scores.f1, scores.ece) == pytest.approx((f1, ece), abs=0.007)
 
