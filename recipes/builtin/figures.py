@@ -63,7 +63,7 @@ def score_table(model: Extractor, names: list[str]) -> str:
 
 
 def tag_table(model: Extractor) -> str:
-    """Score WNUT-17's texts with and without a handle or a hashtag, which its dev set lacks."""
+    """Score WNUT-17's texts with and without a handle or a hashtag. Its dev set has few."""
     corpus = read_corpus(FOLDER / "wnut-test.jsonl")
     outcomes = outcomes_of(model, model.score(corpus.texts), corpus).at(model.thresholds())
     has_tag = np.array([bool(re.search("[@#]", text)) for text in corpus.texts])
