@@ -233,8 +233,8 @@ def _fit_entities(
     if old.span and not old.span.seen and not seen and data.is_new_to(model.manifest):
         base = old
     prior = prior_for(model.manifest, is_cased=model.encoder.tokenizer.is_cased)
-    needs_prior = not base and not can_leave_out_each(sample, data.documents)
-    if prior and needs_prior and method in ("auto", "span"):
+    may_start_afresh = not base and method in ("auto", "span")
+    if prior and may_start_afresh and not can_leave_out_each(sample, data.documents):
         return adjust(sample, prior, bias_penalty=BIAS_PENALTY, seen=seen)
     return fit_method(sample, method, fallback=old, base=base, seen=seen, corpora=data.documents)
 

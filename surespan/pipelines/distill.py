@@ -206,7 +206,7 @@ def distill(
         if labelled:
             extractor = fit_labels(extractor, labelled, scorer=scorer).extractor
         else:
-            extractor = _without_thresholds(extractor)
+            extractor = _without_precision_goal(extractor)
         extractor = _with_teacher_as_best(extractor, teacher.manifest)
         with atomic_artifact(out, "run", replaces=earlier, overwrite=overwrite) as draft:
             write_files(teacher, source, draft)
@@ -336,7 +336,7 @@ def _labelled_by(teacher: Extractor, sentences: Sequence[str]) -> Corpus:
     return Corpus("the held-out sentences", examples)
 
 
-def _without_thresholds(extractor: Extractor) -> Extractor:
+def _without_precision_goal(extractor: Extractor) -> Extractor:
     logger.warning(
         "With no labels the model keeps its teacher's calibration, less any precision goal. "
         "`surespan review` shows whether that holds."

@@ -67,7 +67,6 @@ class Writer:
     def __init__(self, seed: int, *, held_out: bool = False, origin: str | None = None) -> None:
         self._rng = random.Random(seed)
         self._symbols = read_symbols()
-        self._test_words = names.words_of_test_cases()
         self._origins = [origin] if origin else [*names.ORIGINS, "English", "English", "English"]
         self._people: dict[str, dict[str, list[str]]] = {}
         for locales in names.ORIGINS.values():
@@ -88,7 +87,7 @@ class Writer:
                 if label:
                     spans.append(Span(len(text), len(text) + len(written), label))
                 text += written
-            if self._test_words.isdisjoint(re.findall(r"\w+", text.lower())):
+            if not names.has_a_test_name(text):
                 return Example(text, tuple(spans))
 
     def _names_of(self, locale: str) -> tuple[list[str], list[str]]:

@@ -4,6 +4,7 @@ import json
 import re
 import zlib
 from collections.abc import Iterable
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -31,14 +32,20 @@ def is_held_out(name: str) -> bool:
     return zlib.crc32(name.encode()) % _HELD_OUT_ONE_IN == 0
 
 
-def words_of_test_cases() -> set[str]:
+@cache
+def words_of_test_cases() -> frozenset[str]:
     """Return the words of the names that the tests of the built-in model use, in lower case."""
     words: set[str] = set()
     for path in CASES.glob("*.jsonl"):
         for line in path.read_text(encoding="utf-8").splitlines():
             for entity in json.loads(line)["entities"]:
                 words.update(re.findall(r"\w{3,}", entity["text"].lower()))
-    return words - {"llc", "road", "new", "city"}
+    return frozenset(words - {"llc", "road", "new", "city"})
+
+
+def has_a_test_name(text: str) -> bool:
+    """Tell whether a text must stay out of training, as it has one of `words_of_test_cases`."""
+    return not words_of_test_cases().isdisjoint(re.findall(r"\w+", text.lower()))
 
 
 def people_of(locale: str) -> tuple[list[str], list[str]]:

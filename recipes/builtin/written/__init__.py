@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from recipes.builtin.everyday.grammar import LABELS
-from recipes.builtin.everyday.names import words_of_test_cases
+from recipes.builtin.everyday.names import has_a_test_name
 from surespan import Example, Span
 
 _ENTITY = re.compile(rf"\{{({'|'.join(LABELS)}):([^{{}}]+)\}}")
@@ -26,11 +26,10 @@ def read_line(line: str) -> Example:
 
 def written_texts() -> dict[str, list[Example]]:
     """Return each language's examples. None has a name that the tests of `default` use."""
-    test_words = words_of_test_cases()
     by_language: dict[str, list[Example]] = {}
     for path in sorted(Path(__file__).parent.glob("*.txt")):
         examples = by_language.setdefault(path.stem.partition("-")[0], [])
         for example in map(read_line, path.read_text(encoding="utf-8").splitlines()):
-            if test_words.isdisjoint(re.findall(r"\w+", example.text.lower())):
+            if not has_a_test_name(example.text):
                 examples.append(example)
     return by_language
